@@ -1,0 +1,10 @@
+//! The runtime of `cachey`. Use it through that crate: nothing here is stable by itself.
+
+mod error;
+mod key;
+mod memory;
+mod policy;
+mod size;
+mod tier;
+
+pub use error::Error;

@@ -1,0 +1,1 @@
+//! The concurrent table and its byte budget.

@@ -1,0 +1,1 @@
+//! Scores and the choice of victims. No lock, clock or I/O.

@@ -1,0 +1,1 @@
+//! Tiers that outlive the process.

@@ -1,0 +1,1 @@
+//! The macros of `cachey`. Use them through that crate.

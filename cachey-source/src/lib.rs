@@ -1,0 +1,1 @@
+//! Finds and hashes the code that a function can reach.

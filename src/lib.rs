@@ -1,0 +1,1 @@
+//! Memoization that keeps what saves the most time per byte.
