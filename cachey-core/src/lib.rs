@@ -5,6 +5,7 @@ mod key;
 mod memory;
 mod policy;
 mod size;
+mod sync;
 mod tier;
 
 pub use error::Error;
