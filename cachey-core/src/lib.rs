@@ -9,3 +9,4 @@ mod sync;
 mod tier;
 
 pub use error::Error;
+pub use tier::Tier;

@@ -1,0 +1,58 @@
+//! What this process must not read from a tier, because invalidating it there failed.
+
+use std::{
+    collections::HashMap,
+    sync::{Mutex, MutexGuard, PoisonError},
+};
+
+use crate::{Error, key::Fingerprint};
+
+#[derive(Default)]
+pub(super) struct Quarantine(Mutex<Failures>);
+
+#[derive(Default)]
+struct Failures {
+    count: u64,
+    /// By function, then by key, with `None` for all of them: the number of the last failure.
+    unrepeated: HashMap<String, HashMap<Option<Fingerprint>, u64>>,
+}
+
+impl Quarantine {
+    pub(super) fn covers(&self, function: &str, key: Fingerprint) -> bool {
+        let failures = self.lock();
+        let keys = failures.unrepeated.get(function);
+        keys.is_some_and(|keys| keys.contains_key(&None) || keys.contains_key(&Some(key)))
+    }
+
+    /// Runs the invalidation of one key, or of a whole function, and notes how it went.
+    pub(super) fn attempt<T>(
+        &self,
+        function: &str,
+        key: Option<Fingerprint>,
+        invalidate: impl FnOnce() -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let before = self.lock().count;
+        let outcome = invalidate();
+        let Failures { count, unrepeated } = &mut *self.lock();
+        if outcome.is_err() {
+            *count += 1;
+            let keys = unrepeated.entry(function.to_owned()).or_default();
+            keys.insert(key, *count);
+        } else if let Some(keys) = unrepeated.get_mut(function) {
+            // A success repeats only those failures that came before it began.
+            if key.is_none() {
+                keys.retain(|_, failure| *failure > before);
+            } else if keys.get(&key).is_some_and(|failure| *failure <= before) {
+                keys.remove(&key);
+            }
+            if keys.is_empty() {
+                unrepeated.remove(function);
+            }
+        }
+        outcome
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Failures> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

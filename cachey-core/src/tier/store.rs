@@ -1,0 +1,99 @@
+//! What a stored tier does, in terms of bytes. Every method blocks, and none waits for a holder.
+
+use super::{Tier, envelope::Sealed};
+use crate::{
+    Error,
+    key::{Code, Fingerprint},
+};
+
+/// A result's identity outside this process.
+#[derive(Clone, Debug)]
+pub(crate) struct Address {
+    /// The name in `Stats`. Arbitrary text.
+    pub(crate) function: &'static str,
+    pub(crate) code: &'static Code,
+    pub(crate) version: Fingerprint,
+    /// Covers all that `key` does but the version, so that one call can be found under an
+    /// earlier version of its code.
+    pub(crate) arguments: Fingerprint,
+    pub(crate) key: Fingerprint,
+}
+
+/// How a caller treats the stored result, and others who compute it.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub(crate) enum Access {
+    /// Reads, and gives way to a live holder of the key.
+    Share,
+    /// Reads, and computes whoever holds the key.
+    Alone,
+    /// Does not read or give way. Runs that began earlier no longer publish.
+    Overwrite,
+}
+
+/// A store's answer to a lookup.
+pub(crate) enum Found {
+    /// An envelope, not yet verified.
+    Entry(Vec<u8>),
+    /// The caller computes. There is no ticket when the store will not take the result.
+    Absent(Option<Box<dyn Ticket>>),
+    /// A live holder is computing. Only under [`Access::Share`].
+    Busy,
+}
+
+/// The right to publish one result, which any later invalidation of it revokes.
+///
+/// It holds the key's lock or lease, if it got one. Dropping it releases that promptly.
+pub(crate) trait Ticket: Send + Sync {
+    fn publish(self: Box<Self>, entry: &Sealed<'_>) -> Result<Published, Error>;
+}
+
+/// What became of an entry offered to a store.
+#[derive(Clone, Debug, Eq, PartialEq)]
+pub(crate) enum Published {
+    /// It was written, and `evicted` entries left to make room.
+    Stored { evicted: u64 },
+    /// The ticket had been revoked.
+    Superseded,
+    /// It was not written, for this reason, though nothing is at fault.
+    #[cfg(feature = "redis")]
+    Refused(String),
+}
+
+pub(crate) trait Store: Send + Sync {
+    fn tier(&self) -> Tier;
+
+    /// The longest envelope that it takes. Longer ones are never offered.
+    fn max_entry_size(&self) -> u64;
+
+    /// Gives the entry, which counts as a use, or else does as [`Store::claim`].
+    /// Never called with [`Access::Overwrite`].
+    fn look(&self, address: &Address, access: Access) -> Result<Found, Error>;
+
+    /// Takes a ticket whether or not an entry exists, so it never gives [`Found::Entry`].
+    fn claim(&self, address: &Address, access: Access) -> Result<Found, Error>;
+
+    /// The envelope, with no claim and without counting a use.
+    fn read(&self, address: &Address) -> Result<Option<Vec<u8>>, Error>;
+
+    fn contains(&self, address: &Address) -> Result<bool, Error>;
+
+    /// Revokes the key's tickets in every process, frees its lock and removes its entry.
+    fn invalidate(&self, address: &Address) -> Result<bool, Error>;
+
+    /// The same for every key and code version of a function. Gives the number of entries removed.
+    fn invalidate_function(&self, name: &str) -> Result<u64, Error>;
+
+    /// Why the entry is absent, from a store that keeps such records.
+    fn explain(&self, _address: &Address) -> Option<String> {
+        None
+    }
+
+    fn digests(&self) -> Option<&dyn DigestStore> {
+        None
+    }
+}
+
+pub(crate) trait DigestStore: Send + Sync {
+    fn recall(&self, stamp: &Fingerprint) -> Option<Fingerprint>;
+    fn remember(&self, stamp: &Fingerprint, content: &Fingerprint);
+}

@@ -1,0 +1,332 @@
+//! The stored tiers of one cache, taken together, in terms of values.
+
+use std::{
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
+
+use super::{
+    Access, Address, Codec, Tier,
+    codec::Encoded,
+    envelope::{self, Flaw, Header, Opened, Sealed},
+    quarantine::Quarantine,
+    store::{DigestStore, Found, Published, Store, Ticket},
+};
+use crate::Error;
+
+/// A smaller value is stored however cheap it was.
+const ALWAYS_WORTH_STORING: usize = 1 << 20;
+/// Bytes per second read and checksummed, from the page cache.
+const READ_SPEED: f64 = 1e9;
+
+/// A result read from a tier.
+pub(crate) struct Stored<V> {
+    pub(crate) value: V,
+    pub(crate) cost: Duration,
+    pub(crate) expires: Option<SystemTime>,
+    pub(crate) tier: Tier,
+}
+
+pub(crate) enum Lookup<V> {
+    Hit(Stored<V>),
+    Miss(Claim),
+    /// Another process is computing it. Look again soon.
+    Busy,
+}
+
+/// The tickets that a miss took, one per tier.
+pub(crate) struct Claim {
+    address: Address,
+    access: Access,
+    tickets: Vec<Option<Box<dyn Ticket>>>,
+}
+
+/// Something for the cache to count and log.
+#[derive(Debug)]
+pub(crate) enum Note {
+    Fault(Tier, Error),
+    Stored(Tier),
+    /// With the reason.
+    NotStored(Tier, String),
+    /// With the number of entries.
+    Evicted(Tier, u64),
+}
+
+#[derive(Default)]
+pub(crate) struct Tiers {
+    /// Nearest first.
+    levels: Vec<Level>,
+}
+
+struct Level {
+    store: Arc<dyn Store>,
+    quarantine: Quarantine,
+}
+
+impl Tiers {
+    /// Adds a store, in place of any other of its tier.
+    pub(super) fn set(&mut self, store: Arc<dyn Store>) {
+        self.levels.retain(|level| level.tier() != store.tier());
+        self.levels.push(Level {
+            store,
+            quarantine: Quarantine::default(),
+        });
+        self.levels.sort_by_key(|level| level.tier() as u8);
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.levels.is_empty()
+    }
+
+    /// Looks in each tier in turn, and fills the nearer ones from a hit.
+    pub(crate) fn look<V>(
+        &self,
+        address: &Address,
+        codec: Codec<V>,
+        access: Access,
+        notes: &mut Vec<Note>,
+    ) -> Lookup<V> {
+        let mut tickets: Vec<Option<Box<dyn Ticket>>> = Vec::new();
+        for level in &self.levels {
+            let mut found = if access == Access::Overwrite {
+                level.store.claim(address, access)
+            } else if level.may_read(address) {
+                level.store.look(address, access)
+            } else {
+                // Whatever a holder publishes could not be read, so it is not waited for.
+                level.store.claim(address, Access::Alone)
+            };
+            if let Ok(Found::Entry(bytes)) = &found {
+                found = match level.unpack(bytes, address, codec, notes) {
+                    Ok((stored, opened)) => {
+                        for (nearer, ticket) in self.levels.iter().zip(tickets) {
+                            nearer.offer(ticket, Ok(&opened.sealed()), notes);
+                        }
+                        return Lookup::Hit(stored);
+                    }
+                    Err(Unusable::Replace) => level.store.claim(address, access),
+                    Err(Unusable::Leave) => Ok(Found::Absent(None)),
+                };
+            }
+            tickets.push(match level.noting(found, notes) {
+                Some(Found::Busy) => return Lookup::Busy,
+                Some(Found::Absent(ticket)) => ticket,
+                Some(Found::Entry(_)) | None => None,
+            });
+        }
+        Lookup::Miss(Claim {
+            address: address.clone(),
+            access,
+            tickets,
+        })
+    }
+
+    /// Reads with no claim, and without counting a use.
+    pub(crate) fn peek<V>(
+        &self,
+        address: &Address,
+        codec: Codec<V>,
+        notes: &mut Vec<Note>,
+    ) -> Option<Stored<V>> {
+        self.readable(address).find_map(|level| {
+            let bytes = level.noting(level.store.read(address), notes)??;
+            let (stored, _) = level.unpack(&bytes, address, codec, notes).ok()?;
+            Some(stored)
+        })
+    }
+
+    /// Whether a tier seems to hold the result. Nothing is verified.
+    pub(crate) fn contains(&self, address: &Address) -> bool {
+        self.readable(address)
+            .any(|level| level.store.contains(address).unwrap_or(false))
+    }
+
+    /// Stores `value`, unless any process has invalidated it since the claim was taken.
+    pub(crate) fn publish<V>(
+        &self,
+        claim: Claim,
+        value: &V,
+        codec: Codec<V>,
+        cost: Duration,
+        expires: Option<SystemTime>,
+        notes: &mut Vec<Note>,
+    ) {
+        let takers = self.levels.iter().zip(&claim.tickets);
+        let limit = takers
+            .filter(|(_, ticket)| ticket.is_some())
+            .map(|(level, _)| level.store.max_entry_size())
+            .max();
+        let encoded = match limit {
+            Some(limit) => codec.encode(value, limit),
+            None => Err("no tier takes it".to_owned()),
+        };
+        let encoded = encoded.and_then(|encoded| worth_storing(encoded, cost));
+        self.publish_encoded(claim, &encoded, cost, expires, notes);
+    }
+
+    fn publish_encoded(
+        &self,
+        claim: Claim,
+        encoded: &Result<Encoded<'_>, String>,
+        cost: Duration,
+        expires: Option<SystemTime>,
+        notes: &mut Vec<Note>,
+    ) {
+        let address = &claim.address;
+        let header = Header {
+            key: address.key,
+            version: address.version,
+            name: address.function,
+            cost,
+            expires,
+        };
+        let sealed = encoded.as_ref().map(|value| Sealed::new(&header, value));
+        // Farthest first: whoever waits on a nearer tier's lock then finds every tier settled.
+        for (level, ticket) in self.levels.iter().zip(claim.tickets).rev() {
+            let entry = sealed.as_ref().map_err(|reason| reason.as_str());
+            if !level.offer(ticket, entry, notes) && claim.access == Access::Overwrite {
+                level.noting(level.invalidate(address), notes);
+            }
+        }
+    }
+
+    pub(crate) fn invalidate(&self, address: &Address) -> Result<bool, Error> {
+        let removed = self.in_every_tier(|level| level.invalidate(address).map(u64::from))?;
+        Ok(removed > 0)
+    }
+
+    /// Gives the number of entries removed, summed over the tiers.
+    pub(crate) fn invalidate_function(&self, name: &str) -> Result<u64, Error> {
+        self.in_every_tier(|level| {
+            let invalidate = || level.store.invalidate_function(name);
+            level.quarantine.attempt(name, None, invalidate)
+        })
+    }
+
+    /// Why a lookup just missed.
+    pub(crate) fn explain(&self, address: &Address) -> Option<String> {
+        self.levels.iter().find_map(|level| {
+            if level.may_read(address) {
+                level.store.explain(address)
+            } else {
+                Some(format!(
+                    "invalidating it in the {} tier failed",
+                    level.tier()
+                ))
+            }
+        })
+    }
+
+    pub(crate) fn digests(&self) -> Option<&dyn DigestStore> {
+        self.levels.iter().find_map(|level| level.store.digests())
+    }
+
+    fn readable(&self, address: &Address) -> impl Iterator<Item = &Level> {
+        self.levels.iter().filter(|level| level.may_read(address))
+    }
+
+    /// Farthest first, so that no tier is refilled from one that is yet to be cleared.
+    fn in_every_tier(&self, remove: impl Fn(&Level) -> Result<u64, Error>) -> Result<u64, Error> {
+        let outcomes: Vec<_> = self.levels.iter().rev().map(remove).collect();
+        outcomes.into_iter().sum()
+    }
+}
+
+/// What to do about an entry that gave no value.
+enum Unusable {
+    Replace,
+    /// A later release wrote it.
+    Leave,
+}
+
+impl Level {
+    fn tier(&self) -> Tier {
+        self.store.tier()
+    }
+
+    fn may_read(&self, address: &Address) -> bool {
+        !self.quarantine.covers(address.function, address.key)
+    }
+
+    fn invalidate(&self, address: &Address) -> Result<bool, Error> {
+        let invalidate = || self.store.invalidate(address);
+        self.quarantine
+            .attempt(address.function, Some(address.key), invalidate)
+    }
+
+    fn noting<T>(&self, outcome: Result<T, Error>, notes: &mut Vec<Note>) -> Option<T> {
+        outcome
+            .map_err(|error| notes.push(Note::Fault(self.tier(), error)))
+            .ok()
+    }
+
+    fn unpack<'a, V>(
+        &self,
+        bytes: &'a [u8],
+        address: &Address,
+        codec: Codec<V>,
+        notes: &mut Vec<Note>,
+    ) -> Result<(Stored<V>, Opened<'a>), Unusable> {
+        let mut fault = |reason: &str| {
+            let function = address.function;
+            let message = format!("cannot use a stored result of `{function}`: {reason}");
+            notes.push(Note::Fault(self.tier(), Error::new(message)));
+            Unusable::Replace
+        };
+        let opened = match Opened::new(bytes) {
+            Ok(opened) if opened.header.key == address.key => opened,
+            Ok(_) => return Err(fault("it belongs to another call")),
+            Err(Flaw::LaterFormat(_)) => return Err(Unusable::Leave),
+            Err(flaw) => return Err(fault(&flaw.to_string())),
+        };
+        let Header { cost, expires, .. } = opened.header;
+        if envelope::has_expired(expires) {
+            return Err(Unusable::Replace);
+        }
+        let value = codec.decode(opened.encoding, opened.payload);
+        let stored = Stored {
+            value: value.map_err(|reason| fault(&reason))?,
+            cost,
+            expires,
+            tier: self.tier(),
+        };
+        Ok((stored, opened))
+    }
+
+    /// True when the tier can no longer hold an older value.
+    fn offer(
+        &self,
+        ticket: Option<Box<dyn Ticket>>,
+        entry: Result<&Sealed<'_>, &str>,
+        notes: &mut Vec<Note>,
+    ) -> bool {
+        let Some(ticket) = ticket else { return false };
+        let (tier, limit) = (self.tier(), self.store.max_entry_size());
+        let reason = match entry {
+            Ok(entry) if entry.len() <= limit => match self.noting(ticket.publish(entry), notes) {
+                Some(Published::Stored { evicted }) => {
+                    notes.push(Note::Stored(tier));
+                    notes.extend((evicted > 0).then_some(Note::Evicted(tier, evicted)));
+                    return true;
+                }
+                Some(Published::Superseded) => return true,
+                #[cfg(feature = "redis")]
+                Some(Published::Refused(reason)) => reason,
+                None => return false,
+            },
+            Ok(_) => super::codec::too_large(limit),
+            Err(reason) => reason.to_owned(),
+        };
+        notes.push(Note::NotStored(tier, reason));
+        false
+    }
+}
+
+fn worth_storing(encoded: Encoded<'_>, cost: Duration) -> Result<Encoded<'_>, String> {
+    let len = encoded.bytes.len();
+    let reading = Duration::from_secs_f64(len as f64 / READ_SPEED) + encoded.decoding_took;
+    if len > ALWAYS_WORTH_STORING && reading > cost {
+        return Err("it is over 1 MiB, and slower to read back than to compute".to_owned());
+    }
+    Ok(encoded)
+}
