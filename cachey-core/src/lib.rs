@@ -9,4 +9,6 @@ mod sync;
 mod tier;
 
 pub use error::Error;
+#[cfg(feature = "redis")]
+pub use tier::Redis;
 pub use tier::Tier;

@@ -4,10 +4,14 @@ mod codec;
 pub(crate) mod envelope;
 mod kind;
 mod quarantine;
+#[cfg(feature = "redis")]
+pub(crate) mod redis;
 mod store;
 mod tiers;
 
 pub use codec::Codec;
 pub use kind::Tier;
+#[cfg(feature = "redis")]
+pub use redis::Redis;
 pub(crate) use store::{Access, Address};
 pub(crate) use tiers::{Claim, Lookup, Note, Stored, Tiers};

@@ -54,9 +54,6 @@ pub(crate) enum Published {
     Stored { evicted: u64 },
     /// The ticket had been revoked.
     Superseded,
-    /// It was not written, for this reason, though nothing is at fault.
-    #[cfg(feature = "redis")]
-    Refused(String),
 }
 
 pub(crate) trait Store: Send + Sync {
@@ -79,6 +76,12 @@ pub(crate) trait Store: Send + Sync {
 
     /// Revokes the key's tickets in every process, frees its lock and removes its entry.
     fn invalidate(&self, address: &Address) -> Result<bool, Error>;
+
+    /// As [`Store::invalidate`], but on behalf of a call, which must not wait for a store that is
+    /// known to be down.
+    fn discard(&self, address: &Address) -> Result<bool, Error> {
+        self.invalidate(address)
+    }
 
     /// The same for every key and code version of a function. Gives the number of entries removed.
     fn invalidate_function(&self, name: &str) -> Result<u64, Error>;

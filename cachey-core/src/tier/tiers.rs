@@ -142,6 +142,8 @@ impl Tiers {
     }
 
     /// Stores `value`, unless any process has invalidated it since the claim was taken.
+    ///
+    /// False when a tier said that one had, so that the value should stay out of memory too.
     pub(crate) fn publish<V>(
         &self,
         claim: Claim,
@@ -150,7 +152,7 @@ impl Tiers {
         cost: Duration,
         expires: Option<SystemTime>,
         notes: &mut Vec<Note>,
-    ) {
+    ) -> bool {
         let takers = self.levels.iter().zip(&claim.tickets);
         let limit = takers
             .filter(|(_, ticket)| ticket.is_some())
@@ -161,7 +163,7 @@ impl Tiers {
             None => Err("no tier takes it".to_owned()),
         };
         let encoded = encoded.and_then(|encoded| worth_storing(encoded, cost));
-        self.publish_encoded(claim, &encoded, cost, expires, notes);
+        self.publish_encoded(claim, &encoded, cost, expires, notes)
     }
 
     fn publish_encoded(
@@ -171,7 +173,7 @@ impl Tiers {
         cost: Duration,
         expires: Option<SystemTime>,
         notes: &mut Vec<Note>,
-    ) {
+    ) -> bool {
         let address = &claim.address;
         let header = Header {
             key: address.key,
@@ -181,13 +183,18 @@ impl Tiers {
             expires,
         };
         let sealed = encoded.as_ref().map(|value| Sealed::new(&header, value));
+        let mut superseded = false;
         // Farthest first: whoever waits on a nearer tier's lock then finds every tier settled.
         for (level, ticket) in self.levels.iter().zip(claim.tickets).rev() {
             let entry = sealed.as_ref().map_err(|reason| reason.as_str());
-            if !level.offer(ticket, entry, notes) && claim.access == Access::Overwrite {
-                level.noting(level.invalidate(address), notes);
+            // Only a farther tier hears of another machine's invalidation.
+            match level.offer(ticket.filter(|_| !superseded), entry, notes) {
+                Some(published) => superseded |= published == Published::Superseded,
+                None if claim.access == Access::Overwrite => level.discard(address, notes),
+                None => {}
             }
         }
+        !superseded
     }
 
     pub(crate) fn invalidate(&self, address: &Address) -> Result<bool, Error> {
@@ -254,6 +261,12 @@ impl Level {
             .attempt(address.function, Some(address.key), invalidate)
     }
 
+    fn discard(&self, address: &Address, notes: &mut Vec<Note>) {
+        let discard = || self.store.discard(address);
+        let (function, key) = (address.function, Some(address.key));
+        self.noting(self.quarantine.attempt(function, key, discard), notes);
+    }
+
     fn noting<T>(&self, outcome: Result<T, Error>, notes: &mut Vec<Note>) -> Option<T> {
         outcome
             .map_err(|error| notes.push(Note::Fault(self.tier(), error)))
@@ -293,32 +306,29 @@ impl Level {
         Ok((stored, opened))
     }
 
-    /// True when the tier can no longer hold an older value.
+    /// `None` when the tier may still hold an older value.
     fn offer(
         &self,
         ticket: Option<Box<dyn Ticket>>,
         entry: Result<&Sealed<'_>, &str>,
         notes: &mut Vec<Note>,
-    ) -> bool {
-        let Some(ticket) = ticket else { return false };
+    ) -> Option<Published> {
+        let ticket = ticket?;
         let (tier, limit) = (self.tier(), self.store.max_entry_size());
         let reason = match entry {
-            Ok(entry) if entry.len() <= limit => match self.noting(ticket.publish(entry), notes) {
-                Some(Published::Stored { evicted }) => {
+            Ok(entry) if entry.len() <= limit => {
+                let published = self.noting(ticket.publish(entry), notes);
+                if let Some(Published::Stored { evicted }) = published {
                     notes.push(Note::Stored(tier));
                     notes.extend((evicted > 0).then_some(Note::Evicted(tier, evicted)));
-                    return true;
                 }
-                Some(Published::Superseded) => return true,
-                #[cfg(feature = "redis")]
-                Some(Published::Refused(reason)) => reason,
-                None => return false,
-            },
+                return published;
+            }
             Ok(_) => super::codec::too_large(limit),
             Err(reason) => reason.to_owned(),
         };
         notes.push(Note::NotStored(tier, reason));
-        false
+        None
     }
 }
 

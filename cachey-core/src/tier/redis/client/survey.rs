@@ -1,0 +1,112 @@
+//! Visiting every key that matches a pattern, on every primary.
+
+use std::sync::Arc;
+
+use redis::{Cmd, Value, cmd, from_redis_value, from_redis_value_ref};
+
+use super::node::Node;
+use super::routes::Layout;
+use super::{Client, Effort};
+use crate::Error;
+
+/// How many keys the server looks at for one reply.
+const SCAN_STEP: usize = 1000;
+
+/// The primaries at one moment.
+pub(crate) struct Survey<'a> {
+    client: &'a Arc<Client>,
+    primaries: Vec<Arc<Node>>,
+    /// `None` for a single server.
+    layout: Option<Layout>,
+}
+
+impl<'a> Survey<'a> {
+    pub(crate) fn begin(client: &'a Arc<Client>) -> Result<Self, Error> {
+        let mut nodes = client.routes.lock().nodes();
+        nodes.sort_by_key(|node| node.outage().is_some());
+        let mut survey = Self::through(client, &nodes[0]);
+        for node in &nodes[1..] {
+            survey = survey.or_else(|_| Self::through(client, node));
+        }
+        survey
+    }
+
+    fn through(client: &'a Arc<Client>, node: &Arc<Node>) -> Result<Self, Error> {
+        let mut survey = Self {
+            client,
+            primaries: vec![Arc::clone(node)],
+            layout: None,
+        };
+        // Unlike `CLUSTER` and `INFO`, `HELLO` is open to every user.
+        let hello = survey.ask(node, cmd("HELLO").arg(2))?;
+        let mut facts = hello
+            .as_map_iter()
+            .ok_or_else(|| client.unexpected_reply())?;
+        if facts.any(|(name, value)| is(name, "mode") && is(value, "cluster")) {
+            let slots = survey.ask(node, cmd("CLUSTER").arg("SLOTS"))?;
+            let layout = Layout::parse(&slots, &node.location);
+            let layout = layout.ok_or_else(|| client.unexpected_reply())?;
+            let mut routes = client.routes.lock();
+            routes.learn_layout(&layout);
+            let primaries = layout.primaries().into_iter();
+            survey.primaries = primaries.map(|location| routes.node(location)).collect();
+            survey.layout = Some(layout);
+        }
+        Ok(survey)
+    }
+
+    /// Hands over, in batches, every matching key that exists throughout. Some may come twice.
+    pub(crate) fn scan(
+        &self,
+        pattern: &str,
+        mut visit: impl FnMut(Vec<Vec<u8>>) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        for node in &self.primaries {
+            let mut cursor = 0_u64;
+            loop {
+                let mut scan = cmd("SCAN");
+                scan.arg(cursor).arg("MATCH").arg(pattern);
+                let reply = self.ask(node, scan.arg("COUNT").arg(SCAN_STEP))?;
+                let (next, keys) =
+                    from_redis_value(reply).map_err(|_| self.client.unexpected_reply())?;
+                visit(keys)?;
+                if next == 0 {
+                    break;
+                }
+                cursor = next;
+            }
+        }
+        Ok(())
+    }
+
+    /// Fails if keys may have moved since [`Self::begin`], from a node that a scan had yet to visit
+    /// to one that it had left.
+    pub(crate) fn confirm_nothing_moved(&self) -> Result<(), Error> {
+        if self.layout.is_none() {
+            return Ok(());
+        }
+        let mut migrating = false;
+        for node in &self.primaries {
+            let nodes = self.ask(node, cmd("CLUSTER").arg("NODES"))?;
+            let nodes: String =
+                from_redis_value_ref(&nodes).map_err(|_| self.client.unexpected_reply())?;
+            // A slot on its way reads `[slot->-node]` or `[slot-<-node]`.
+            migrating |= nodes.contains("->-") || nodes.contains("-<-");
+        }
+        if migrating || Self::begin(self.client)?.layout != self.layout {
+            return Err(Error::new(
+                "the Redis cluster is moving slots between nodes; try again when it has finished",
+            ));
+        }
+        Ok(())
+    }
+
+    fn ask(&self, node: &Arc<Node>, command: &Cmd) -> Result<Value, Error> {
+        let reply = self.client.ask_node(node, command, Effort::Insist)?;
+        self.client.accept(node, reply)
+    }
+}
+
+fn is(value: &Value, text: &str) -> bool {
+    matches!(value, Value::BulkString(bytes) if bytes == text.as_bytes())
+}

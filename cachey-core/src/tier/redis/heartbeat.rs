@@ -1,0 +1,63 @@
+//! Renews the leases of runs under way.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::thread;
+
+use super::client::{Client, Effort};
+use super::protocol::{RENEWAL_PERIOD, Run, Token};
+use crate::sync::Mutex;
+
+/// One thread serves all of a tier's runs, and only while there are any.
+pub(super) struct Heartbeat {
+    client: Arc<Client>,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    runs: HashMap<Token, Arc<Run>>,
+    beating: bool,
+}
+
+impl Heartbeat {
+    pub(super) fn new(client: Arc<Client>) -> Arc<Self> {
+        Arc::new(Self {
+            client,
+            state: Mutex::default(),
+        })
+    }
+
+    pub(super) fn begin(self: &Arc<Self>, run: &Arc<Run>) {
+        let mut state = self.state.lock();
+        state.runs.insert(run.token, Arc::clone(run));
+        if !state.beating {
+            let this = Arc::clone(self);
+            let thread = thread::Builder::new().name("cachey-redis-lease".into());
+            // Without a thread the lease lapses, and at worst somebody else computes too.
+            state.beating = thread.spawn(move || this.beat()).is_ok();
+        }
+    }
+
+    /// False if it had ended already.
+    pub(super) fn end(&self, run: &Run) -> bool {
+        self.state.lock().runs.remove(&run.token).is_some()
+    }
+
+    fn beat(&self) {
+        loop {
+            thread::sleep(RENEWAL_PERIOD);
+            let mut state = self.state.lock();
+            if state.runs.is_empty() {
+                state.beating = false;
+                return;
+            }
+            let runs: Vec<_> = state.runs.values().cloned().collect();
+            drop(state);
+
+            let renewals: Vec<_> = runs.iter().map(|run| run.renew()).collect();
+            // A failure only lets a lease lapse. The run's own requests report the fault.
+            self.client.ask_all(&renewals, Effort::Skip);
+        }
+    }
+}

@@ -1,0 +1,214 @@
+//! The atomic steps by which runs of one call share, publish and are revoked.
+//!
+//! A run may publish only while the server shows its token as live. So a server that evicts the
+//! token, or restarts empty, can lose a result but cannot let a revoked one in. The lease only tells
+//! others to wait.
+//!
+//! Every script gets the call's entry, lease and runs as `KEYS`, and is harmless when repeated.
+//! They are short, so they are sent whole and no server needs to have seen them before.
+
+use std::hash::{BuildHasher, RandomState};
+use std::time::{Duration, SystemTime};
+
+use redis::{Cmd, RedisWrite, ToRedisArgs, Value, cmd};
+
+use super::client::Request;
+use super::keys::{Call, Keyspace, Role};
+use crate::tier::Access;
+use crate::tier::envelope::Sealed;
+
+pub(super) const RENEWAL_PERIOD: Duration = Duration::from_secs(1);
+const LEASE_MILLIS: u64 = 4_000;
+/// Outlasts a long outage, and clears up after a run that was killed.
+const RUNS_MILLIS: u64 = 600_000;
+
+// A full server lets a script go on writing once it has begun, so `DEL` comes first here.
+macro_rules! revoke_runs {
+    () => {
+        "redis.call('DEL', KEYS[2])
+for _, token in ipairs(redis.call('HKEYS', KEYS[3])) do
+  redis.call('HSET', KEYS[3], token, 'revoked')
+end
+"
+    };
+}
+
+macro_rules! end_run {
+    () => {
+        "redis.call('HDEL', KEYS[3], ARGV[1])
+if redis.call('GET', KEYS[2]) == ARGV[1] then redis.call('DEL', KEYS[2]) end
+"
+    };
+}
+
+const CLAIM: &str = concat!(
+    "if ARGV[4] == '1' then
+  local entry = redis.call('GET', KEYS[1])
+  if entry then return entry end
+end
+if ARGV[5] == 'overwrite' then ",
+    revoke_runs!(),
+    "end
+local holder = redis.call('GET', KEYS[2])
+if holder and holder ~= ARGV[1] and ARGV[5] == 'share' then return 0 end
+redis.call('HSET', KEYS[3], ARGV[1], 'live')
+redis.call('PEXPIRE', KEYS[3], ARGV[3])
+redis.call('SET', KEYS[2], ARGV[1], 'NX', 'PX', ARGV[2])
+return 1"
+);
+
+// A live run also takes a lease that has lapsed, or that its holder gave up.
+const RENEW: &str = "local state = redis.call('HGET', KEYS[3], ARGV[1])
+if state then redis.call('PEXPIRE', KEYS[3], ARGV[3]) end
+local holder = redis.call('GET', KEYS[2])
+if holder == ARGV[1] or (state == 'live' and not holder) then
+  redis.call('SET', KEYS[2], ARGV[1], 'PX', ARGV[2])
+end";
+
+// `SET` is the first write, so that a full server refuses it.
+const PUBLISH: &str = concat!(
+    "local state = redis.call('HGET', KEYS[3], ARGV[1])
+if state == 'live' then redis.call('SET', KEYS[1], unpack(ARGV, 2)) end
+",
+    end_run!(),
+    "return state"
+);
+
+const RELEASE: &str = end_run!();
+
+const INVALIDATE: &str = concat!(revoke_runs!(), "return redis.call('DEL', KEYS[1])");
+
+/// The three keys of one call.
+pub(super) struct CallKeys([String; 3]);
+
+impl CallKeys {
+    pub(super) fn new(keyspace: &Keyspace, call: Call<'_>) -> Self {
+        Self([Role::Entry, Role::Lease, Role::Runs].map(|role| keyspace.key(role, call)))
+    }
+
+    /// Replies with the number of entries removed.
+    pub(super) fn invalidate(&self) -> Request<'_> {
+        self.script(INVALIDATE, |_| ())
+    }
+
+    fn script(&self, source: &str, add_arguments: impl FnOnce(&mut Cmd)) -> Request<'_> {
+        let mut command = cmd("EVAL");
+        add_arguments(command.arg(source).arg(self.0.len()).arg(&self.0[..]));
+        Request {
+            key: self.0[0].as_bytes(),
+            command,
+        }
+    }
+}
+
+/// One computation of one call.
+pub(super) struct Run {
+    keys: CallKeys,
+    pub(super) token: Token,
+}
+
+impl Run {
+    pub(super) fn new(keys: CallKeys) -> Self {
+        Self {
+            keys,
+            token: Token::random(),
+        }
+    }
+
+    /// See [`Claimed`]. With `unless_stored`, an entry is given instead of a claim.
+    pub(super) fn claim(&self, access: Access, unless_stored: bool) -> Request<'_> {
+        let access = match access {
+            Access::Share => "share",
+            Access::Alone => "alone",
+            Access::Overwrite => "overwrite",
+        };
+        self.keys.script(CLAIM, |command| {
+            command.arg((self.token, LEASE_MILLIS, RUNS_MILLIS, unless_stored, access));
+        })
+    }
+
+    pub(super) fn renew(&self) -> Request<'_> {
+        self.keys.script(RENEW, |command| {
+            command.arg((self.token, LEASE_MILLIS, RUNS_MILLIS));
+        })
+    }
+
+    /// See [`Standing`].
+    pub(super) fn publish(&self, entry: &Sealed<'_>) -> Request<'_> {
+        self.keys.script(PUBLISH, |command| {
+            command.arg(self.token).arg(entry.parts().concat());
+            if let Some(expires) = entry.expires() {
+                command.arg("PX").arg(millis_until(expires));
+            }
+        })
+    }
+
+    pub(super) fn release(&self) -> Request<'_> {
+        self.keys.script(RELEASE, |command| {
+            command.arg(self.token);
+        })
+    }
+}
+
+/// The reply to [`Run::claim`].
+pub(super) enum Claimed {
+    Entry(Vec<u8>),
+    Busy,
+    Granted,
+}
+
+impl Claimed {
+    pub(super) fn parse(reply: Value) -> Option<Self> {
+        match reply {
+            Value::BulkString(entry) => Some(Self::Entry(entry)),
+            Value::Int(0) => Some(Self::Busy),
+            Value::Int(1) => Some(Self::Granted),
+            _ => None,
+        }
+    }
+}
+
+/// The reply to [`Run::publish`]. Only a live run's entry was stored.
+pub(super) enum Standing {
+    Live,
+    Revoked,
+    Forgotten,
+}
+
+impl Standing {
+    pub(super) fn parse(reply: Value) -> Option<Self> {
+        match reply {
+            Value::BulkString(state) if state == b"live" => Some(Self::Live),
+            Value::BulkString(state) if state == b"revoked" => Some(Self::Revoked),
+            Value::Nil => Some(Self::Forgotten),
+            _ => None,
+        }
+    }
+}
+
+/// Tells a run from every other, on any machine.
+#[derive(Clone, Copy, Eq, Hash, PartialEq)]
+pub(super) struct Token([u64; 2]);
+
+impl Token {
+    /// `RandomState` is seeded by the operating system, and no program can seed it again.
+    fn random() -> Self {
+        let state = RandomState::new();
+        Self([0, 1].map(|half| state.hash_one((half, std::process::id()))))
+    }
+}
+
+impl ToRedisArgs for Token {
+    fn write_redis_args<W: ?Sized + RedisWrite>(&self, out: &mut W) {
+        out.write_arg_fmt(format_args!("{:016x}{:016x}", self.0[0], self.0[1]));
+    }
+}
+
+/// Within what `PX` takes. The envelope holds the exact time.
+fn millis_until(expires: SystemTime) -> u64 {
+    const MAX: u128 = 1 << 52;
+    let left = expires
+        .duration_since(SystemTime::now())
+        .unwrap_or_default();
+    (left.as_millis() + 1).min(MAX) as u64
+}

@@ -1,0 +1,187 @@
+//! The tier, in terms of bytes.
+
+use std::sync::Arc;
+
+use redis::Value;
+
+use super::client::{Client, Effort, Request};
+use super::heartbeat::Heartbeat;
+use super::keys::{Call, Keyspace, Role};
+use super::protocol::{CallKeys, Claimed, Run, Standing};
+use super::{Redis, sweep};
+use crate::Error;
+use crate::tier::envelope::Sealed;
+use crate::tier::store::{Found, Published, Store, Ticket};
+use crate::tier::{Access, Address, Tier};
+
+pub(super) struct RedisStore {
+    pub(super) client: Arc<Client>,
+    pub(super) keyspace: Keyspace,
+    heartbeat: Arc<Heartbeat>,
+    read_only: bool,
+    max_entry_size: u64,
+}
+
+impl RedisStore {
+    pub(super) fn new(settings: &Redis) -> Self {
+        let client = Client::new(settings.endpoint.clone(), settings.timeout);
+        Self {
+            heartbeat: Heartbeat::new(Arc::clone(&client)),
+            client,
+            keyspace: Keyspace::new(&settings.namespace),
+            read_only: settings.read_only,
+            max_entry_size: settings.max_entry_size,
+        }
+    }
+
+    /// Removes the entries of `function`, or of all.
+    pub(super) fn clear(&self, function: Option<&str>) -> Result<u64, Error> {
+        self.check_writable()?;
+        sweep::clear(&self.client, &self.keyspace, function)
+    }
+
+    fn get(&self, role: Role, address: &Address) -> Result<Option<Vec<u8>>, Error> {
+        let key = self.keyspace.key(role, call(address));
+        let request = Request::on(key.as_bytes(), "GET");
+        match self.client.ask(&request, Effort::Skip)? {
+            Value::BulkString(bytes) => Ok(Some(bytes)),
+            Value::Nil => Ok(None),
+            _ => Err(self.client.unexpected_reply()),
+        }
+    }
+
+    fn begin_run(
+        &self,
+        address: &Address,
+        access: Access,
+        unless_stored: bool,
+    ) -> Result<Found, Error> {
+        if self.read_only {
+            // It cannot hold a lease, but it can wait for one.
+            let busy = access == Access::Share && self.get(Role::Lease, address)?.is_some();
+            return Ok(if busy {
+                Found::Busy
+            } else {
+                Found::Absent(None)
+            });
+        }
+        let run = Arc::new(Run::new(CallKeys::new(&self.keyspace, call(address))));
+        let reply = self
+            .client
+            .ask(&run.claim(access, unless_stored), Effort::Skip)?;
+        match Claimed::parse(reply) {
+            Some(Claimed::Entry(bytes)) if unless_stored => Ok(Found::Entry(bytes)),
+            Some(Claimed::Busy) if access == Access::Share => Ok(Found::Busy),
+            Some(Claimed::Granted) => {
+                self.heartbeat.begin(&run);
+                Ok(Found::Absent(Some(Box::new(RunTicket {
+                    run,
+                    client: Arc::clone(&self.client),
+                    heartbeat: Arc::clone(&self.heartbeat),
+                }))))
+            }
+            _ => Err(self.client.unexpected_reply()),
+        }
+    }
+
+    fn remove(&self, address: &Address, effort: Effort) -> Result<bool, Error> {
+        self.check_writable()?;
+        let keys = CallKeys::new(&self.keyspace, call(address));
+        self.ask_whether(&keys.invalidate(), effort)
+    }
+
+    fn ask_whether(&self, request: &Request<'_>, effort: Effort) -> Result<bool, Error> {
+        match self.client.ask(request, effort)? {
+            Value::Int(count) => Ok(count > 0),
+            _ => Err(self.client.unexpected_reply()),
+        }
+    }
+
+    fn check_writable(&self) -> Result<(), Error> {
+        if self.read_only {
+            return Err(Error::new(
+                "cannot remove results from Redis in read-only mode",
+            ));
+        }
+        Ok(())
+    }
+}
+
+impl Store for RedisStore {
+    fn tier(&self) -> Tier {
+        Tier::Redis
+    }
+
+    fn max_entry_size(&self) -> u64 {
+        self.max_entry_size
+    }
+
+    fn look(&self, address: &Address, access: Access) -> Result<Found, Error> {
+        match self.read(address)? {
+            Some(bytes) => Ok(Found::Entry(bytes)),
+            None => self.begin_run(address, access, true),
+        }
+    }
+
+    fn claim(&self, address: &Address, access: Access) -> Result<Found, Error> {
+        self.begin_run(address, access, false)
+    }
+
+    fn read(&self, address: &Address) -> Result<Option<Vec<u8>>, Error> {
+        self.get(Role::Entry, address)
+    }
+
+    fn contains(&self, address: &Address) -> Result<bool, Error> {
+        let key = self.keyspace.key(Role::Entry, call(address));
+        self.ask_whether(&Request::on(key.as_bytes(), "EXISTS"), Effort::Skip)
+    }
+
+    fn invalidate(&self, address: &Address) -> Result<bool, Error> {
+        self.remove(address, Effort::Insist)
+    }
+
+    fn discard(&self, address: &Address) -> Result<bool, Error> {
+        self.remove(address, Effort::Skip)
+    }
+
+    fn invalidate_function(&self, name: &str) -> Result<u64, Error> {
+        self.clear(Some(name))
+    }
+}
+
+struct RunTicket {
+    run: Arc<Run>,
+    client: Arc<Client>,
+    heartbeat: Arc<Heartbeat>,
+}
+
+impl Ticket for RunTicket {
+    fn publish(self: Box<Self>, entry: &Sealed<'_>) -> Result<Published, Error> {
+        let reply = self.client.ask(&self.run.publish(entry), Effort::Skip)?;
+        let standing = Standing::parse(reply).ok_or_else(|| self.client.unexpected_reply())?;
+        self.heartbeat.end(&self.run);
+        match standing {
+            Standing::Live => Ok(Published::Stored { evicted: 0 }),
+            Standing::Revoked => Ok(Published::Superseded),
+            Standing::Forgotten => Err(Error::new(
+                "a result was not shared: Redis restarted or evicted its claim while it was computed",
+            )),
+        }
+    }
+}
+
+impl Drop for RunTicket {
+    fn drop(&mut self) {
+        if self.heartbeat.end(&self.run) {
+            // If this fails, the lease lapses within seconds.
+            let _ = self.client.ask(&self.run.release(), Effort::Skip);
+        }
+    }
+}
+
+fn call(address: &Address) -> Call<'static> {
+    Call {
+        function: address.function,
+        key: address.key,
+    }
+}

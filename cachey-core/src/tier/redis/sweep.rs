@@ -1,0 +1,79 @@
+//! Finding and removing all the entries of a function or a namespace.
+
+use std::sync::Arc;
+
+use redis::Value;
+
+use super::client::{Client, Effort, Request, Survey};
+use super::keys::{Call, Keyspace, Role};
+use super::protocol::CallKeys;
+use crate::Error;
+use crate::key::Fingerprint;
+
+/// A key that we wrote.
+pub(super) struct OurKey {
+    pub(super) name: Vec<u8>,
+    pub(super) function: String,
+    pub(super) fingerprint: Fingerprint,
+}
+
+/// Visits, in batches, our keys of one role: those of `function`, or of all.
+pub(super) fn scan(
+    survey: &Survey<'_>,
+    keyspace: &Keyspace,
+    role: Role,
+    function: Option<&str>,
+    mut visit: impl FnMut(Vec<OurKey>) -> Result<(), Error>,
+) -> Result<(), Error> {
+    let ours = |name: Vec<u8>| {
+        let (function, fingerprint) = keyspace.parse(role, &name)?;
+        Some(OurKey {
+            name,
+            function,
+            fingerprint,
+        })
+    };
+    survey.scan(&keyspace.pattern(role, function), |names| {
+        visit(names.into_iter().filter_map(ours).collect())
+    })
+}
+
+/// Revokes the runs and removes the entries of `function`, or of all. Gives the number removed.
+///
+/// Runs come first. One that the first scan misses has by then ended, so its entry is there for
+/// the whole of the second. That needs no marker for the function, which a server could evict and
+/// which a script on a cluster could not read.
+pub(super) fn clear(
+    client: &Arc<Client>,
+    keyspace: &Keyspace,
+    function: Option<&str>,
+) -> Result<u64, Error> {
+    let mut removed = 0;
+    let mut remove = |requests: Vec<Request<'_>>| {
+        for reply in client.ask_all(&requests, Effort::Insist) {
+            match reply? {
+                Value::Int(count) => removed += u64::from(count > 0),
+                _ => return Err(client.unexpected_reply()),
+            }
+        }
+        Ok(())
+    };
+    let survey = Survey::begin(client)?;
+    scan(&survey, keyspace, Role::Runs, function, |keys| {
+        let calls = keys.iter().map(|key| Call {
+            function: &key.function,
+            key: key.fingerprint,
+        });
+        let calls: Vec<_> = calls.map(|call| CallKeys::new(keyspace, call)).collect();
+        remove(calls.iter().map(CallKeys::invalidate).collect())
+    })?;
+    scan(&survey, keyspace, Role::Entry, function, |keys| {
+        remove(
+            keys.iter()
+                .map(|key| Request::on(&key.name, "DEL"))
+                .collect(),
+        )
+    })?;
+    survey.confirm_nothing_moved()?;
+    Ok(removed)
+}
