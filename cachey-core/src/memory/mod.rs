@@ -1,1 +1,261 @@
 //! The concurrent table and its byte budget.
+//!
+//! # Hits
+//!
+//! A hit takes no lock and performs one atomic read-modify-write, on a cache line that is normally
+//! its thread's alone: see [`raw`]. Its counts go to a [ledger](ledger::Ledger) beside that line. It
+//! notes its use in the entry itself, and skips even that for an entry that is already as hot as can
+//! be recorded, so threads that share hot keys only read them.
+//!
+//! # Changes
+//!
+//! One lock covers every change, because there is one budget and a victim may be any entry. A node
+//! is allocated before the lock is taken. What leaves the cache is handed to the caller as
+//! [`Released`], so no `Clone` or `Drop` of a value runs under any lock.
+//!
+//! # Lock order
+//!
+//! A caller's flight lock, then one of: the writer's lock, the list of orphans, a ledger's carry
+//! lock. None of those three is held while another is taken. A writer may also wait for a reader to
+//! finish a search, during which the reader takes no lock but the carry lock and runs no user code.
+
+mod facts;
+mod few;
+mod ledger;
+mod raw;
+mod shelf;
+mod store;
+
+use std::sync::atomic::AtomicU32;
+use std::time::{Duration, Instant};
+
+use self::facts::{Facts, NEVER};
+use self::few::Few;
+use self::ledger::Ledger;
+pub(crate) use self::ledger::Tally;
+use self::raw::{Node, Table};
+use self::store::{Change, Store};
+use crate::key::{FunctionId, Slot};
+use crate::policy::{Clock, Departure, Policy, Ranking, Standing};
+
+/// What the policy needs to know of a value.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Worth {
+    /// The value's `cache_size()`.
+    pub(crate) bytes: u64,
+    pub(crate) cost: Duration,
+    pub(crate) expires: Option<Instant>,
+}
+
+/// Why a slot is empty, as far as is remembered.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub(crate) enum Absence {
+    New,
+    Expired,
+    Evicted,
+    Rejected,
+}
+
+/// What left the cache. Dropping it drops the values, so hold no lock then. A destructor may use the
+/// cache, and a panic in one goes no further.
+#[derive(Default)]
+#[must_use = "drop it once no lock is held"]
+pub(crate) struct Released {
+    nodes: Few<Node>,
+    evicted: Few<(FunctionId, u64)>,
+}
+
+impl Released {
+    /// The function and charge of each entry that left for want of room.
+    pub(crate) fn evicted(&self) -> impl Iterator<Item = (FunctionId, u64)> {
+        self.evicted.iter().copied()
+    }
+}
+
+/// The memory tier.
+pub(crate) struct Memory {
+    table: Table<Store, Ledger>,
+    clock: Clock,
+    /// Deadlines count from here.
+    epoch: Instant,
+}
+
+/// Saturates after 584 years.
+#[inline]
+fn nanos(duration: Duration) -> u64 {
+    u64::try_from(duration.as_nanos()).unwrap_or(u64::MAX)
+}
+
+impl Memory {
+    pub(crate) fn new(budget: u64, ranking: Ranking) -> Self {
+        let clock = Clock::new(ranking);
+        Self {
+            table: Table::new(Store::new(budget, Policy::new(&clock))),
+            clock,
+            epoch: Instant::now(),
+        }
+    }
+
+    /// The value and its cost. This is a use, and counts a hit but never a miss.
+    #[inline(always)]
+    pub(crate) fn get<V: Clone + 'static>(&self, slot: Slot<'_>) -> Option<(V, Duration)> {
+        self.table.read(slot, |node, ledger| {
+            let facts = node.facts();
+            let value = node.value::<V>().filter(|_| self.is_live(facts))?.clone();
+            self.clock.note_hit(&facts.standing, &ledger.uses);
+            ledger.count_hit(slot.function, facts.standing.nanos);
+            Some((value, Duration::from_nanos(facts.standing.nanos)))
+        })
+    }
+
+    /// Not a use, and not counted.
+    pub(crate) fn peek<V: Clone + 'static>(&self, slot: Slot<'_>) -> Option<V> {
+        self.table.read(slot, |node, _| {
+            node.value().filter(|_| self.is_live(node.facts())).cloned()
+        })
+    }
+
+    /// Not a use, and not counted. It runs no user code.
+    pub(crate) fn contains(&self, slot: Slot<'_>) -> bool {
+        let deadline = self.table.glance(slot, |facts| facts.deadline);
+        deadline.is_some_and(|deadline| self.is_ahead(deadline))
+    }
+
+    /// Returns whether the value was admitted. Either way, the slot's old value is gone.
+    #[inline]
+    pub(crate) fn insert<V>(&self, slot: Slot<'_>, value: V, worth: Worth) -> (bool, Released)
+    where
+        V: Send + Sync + 'static,
+    {
+        let deadline = (worth.expires).map_or(NEVER, |at| nanos(at.duration_since(self.epoch)));
+        let charge = facts::charge::<V>(slot.arguments.len(), worth.bytes, deadline);
+        let facts = Facts {
+            standing: Standing::new(charge.unwrap_or(u64::MAX), nanos(worth.cost)),
+            deadline,
+            function: slot.function,
+            row: AtomicU32::new(0),
+        };
+        let node = Node::new(facts, slot.arguments, value);
+        self.insert_node(slot, node, charge.is_some())
+    }
+
+    fn insert_node(&self, slot: Slot<'_>, node: Node, chargeable: bool) -> (bool, Released) {
+        let hash = self.table.hash(slot);
+        let (outcome, mut released) = self.change(|change| {
+            if chargeable {
+                return change.insert(hash, node);
+            }
+            change.reject(hash, slot);
+            Err(node)
+        });
+        let admitted = outcome.map_err(|node| released.nodes.push(node)).is_ok();
+        (admitted, released)
+    }
+
+    /// For a value that was not offered: counts a rejection and removes the slot's old value.
+    pub(crate) fn reject(&self, slot: Slot<'_>) -> Released {
+        let hash = self.table.hash(slot);
+        self.change(|change| change.reject(hash, slot)).1
+    }
+
+    /// Returns whether a live entry was there.
+    pub(crate) fn remove(&self, slot: Slot<'_>) -> (bool, Released) {
+        let hash = self.table.hash(slot);
+        self.change(|change| change.remove(hash, slot))
+    }
+
+    /// Returns how many live entries those functions had.
+    pub(crate) fn remove_functions(&self, functions: &[FunctionId]) -> (u64, Released) {
+        self.change(|change| change.remove_where(|facts| functions.contains(&facts.function)))
+    }
+
+    pub(crate) fn clear(&self) -> Released {
+        let clear = |change: &mut Change<'_, '_>| {
+            change.store.policy.forget_departed();
+            change.remove_where(|_| true)
+        };
+        self.change(clear).1
+    }
+
+    pub(crate) fn resize(&self, budget: u64) -> Released {
+        self.change(|change| change.resize(budget)).1
+    }
+
+    pub(crate) fn budget(&self) -> u64 {
+        self.table.inspect(|store| store.budget)
+    }
+
+    /// What the resident entries are charged.
+    pub(crate) fn bytes(&self) -> u64 {
+        self.table.inspect(|store| store.policy.bytes())
+    }
+
+    #[inline]
+    pub(crate) fn count_miss(&self, function: FunctionId) {
+        self.table.with_ledger(|ledger| ledger.count_miss(function));
+    }
+
+    /// For a call that was answered from elsewhere.
+    pub(crate) fn count_hit(&self, function: FunctionId, saved: Duration) {
+        (self.table).with_ledger(|ledger| ledger.count_hit(function, nanos(saved)));
+    }
+
+    pub(crate) fn absence(&self, slot: Slot<'_>) -> Absence {
+        let deadline = self.table.glance(slot, |facts| facts.deadline);
+        if deadline.is_some_and(|deadline| !self.is_ahead(deadline)) {
+            return Absence::Expired;
+        }
+        let hash = self.table.hash(slot);
+        match self.table.inspect(|store| store.policy.departure(hash)) {
+            None => Absence::New,
+            Some(Departure::Expired) => Absence::Expired,
+            Some(Departure::Evicted) => Absence::Evicted,
+            Some(Departure::Rejected) => Absence::Rejected,
+        }
+    }
+
+    /// The counts of each function that has any. Entries and bytes are those of one instant.
+    pub(crate) fn tallies(&self) -> Vec<(FunctionId, Tally)> {
+        let mut tallies = self.table.inspect(|store| store.tallies.clone());
+        for ledger in self.table.ledgers() {
+            ledger.add_to(&mut tallies);
+        }
+        let tallies = (0..).map(FunctionId).zip(tallies);
+        (tallies.filter(|(_, tally)| *tally != Tally::default())).collect()
+    }
+
+    #[inline]
+    fn change<R>(&self, change: impl FnOnce(&mut Change<'_, '_>) -> R) -> (R, Released) {
+        let mut released = Released::default();
+        let result = self.table.edit(&mut released.nodes, |editor, store| {
+            change(&mut Change {
+                memory: self,
+                editor,
+                store,
+                evicted: &mut released.evicted,
+            })
+        });
+        (result, released)
+    }
+
+    #[inline]
+    fn is_live(&self, facts: &Facts) -> bool {
+        self.is_ahead(facts.deadline)
+    }
+
+    #[inline]
+    fn is_ahead(&self, deadline: u64) -> bool {
+        deadline == NEVER || self.now() < deadline
+    }
+
+    #[inline(never)]
+    fn now(&self) -> u64 {
+        nanos(self.epoch.elapsed())
+    }
+}
+
+impl Drop for Memory {
+    fn drop(&mut self) {
+        drop(self.clear());
+    }
+}

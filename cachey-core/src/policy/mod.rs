@@ -1,1 +1,251 @@
-//! Scores and the choice of victims. No lock, clock or I/O.
+//! Scores and the choice of victims. It takes no lock, reads no clock and does no I/O.
+//!
+//! Two [rankings](scorer) share one way to evict: sample the [residents], keep a [shortlist] of the
+//! lowest, and let a newcomer in only if it scores at least as much as all that it displaces.
+
+mod departed;
+mod learned;
+mod residents;
+mod scorer;
+mod shortlist;
+mod usage;
+
+use std::sync::atomic::AtomicU32;
+
+use self::departed::Departed;
+pub(crate) use self::departed::Departure;
+use self::learned::Learned;
+use self::residents::{Place, Residents};
+use self::scorer::Scorer;
+use self::shortlist::Shortlist;
+pub(crate) use self::usage::{Clock, Stamp, Standing, Uses};
+
+/// With no more entries than this, every one is looked at.
+const FEW_ENTRIES: usize = 32;
+/// Entries are sampled this many at a time, so that their cache misses overlap.
+const SURVEY: usize = 32;
+/// How many of them come from one size class.
+const RUN: usize = 4;
+/// How many victims are chosen between two surveys.
+const CHOICES_PER_SURVEY: usize = 4;
+/// How many resident keys, and how many remembered ones, each tick looks at.
+const EXPOSURE_SAMPLES: usize = 2;
+
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub(crate) enum Ranking {
+    Learned,
+    /// The fixed formula, with its half-life in accesses.
+    HalfLife(u64),
+}
+
+/// An entry that the policy holds.
+pub(crate) trait Resident {
+    fn standing(&self) -> &Standing;
+    /// Where the policy notes the entry's place in its lists.
+    fn row(&self) -> &AtomicU32;
+}
+
+pub(crate) struct Policy<T> {
+    scorer: Scorer,
+    residents: Residents<T>,
+    shortlist: Shortlist,
+    choices_until_survey: usize,
+    departed: Departed,
+    random: fastrand::Rng,
+}
+
+impl<T: Resident> Policy<T> {
+    pub(crate) fn new(clock: &Clock) -> Self {
+        Self {
+            scorer: match clock.half_life {
+                None => Scorer::Learned(Box::new(Learned::new())),
+                Some(half_life) => Scorer::HalfLife(half_life, 0.0),
+            },
+            residents: Residents::new(),
+            shortlist: Shortlist::default(),
+            choices_until_survey: 0,
+            departed: Departed::default(),
+            random: fastrand::Rng::with_seed(0),
+        }
+    }
+
+    /// What the residents are charged.
+    #[inline]
+    pub(crate) fn bytes(&self) -> u64 {
+        self.residents.bytes()
+    }
+
+    #[inline]
+    pub(crate) fn score(&self, standing: &Standing) -> f64 {
+        self.scorer.score(standing)
+    }
+
+    /// Moves time on, and returns the history of the key that missed, this use included. `replaced`
+    /// is that of the entry that it had, if any.
+    #[inline]
+    pub(crate) fn note_miss<'a>(
+        &mut self,
+        clock: &Clock,
+        hash: u64,
+        replaced: Option<Stamp>,
+        readers: impl Iterator<Item = &'a Uses>,
+    ) -> Stamp {
+        match &mut self.scorer {
+            Scorer::HalfLife(half_life, level) => *level = clock.count_access(*half_life),
+            Scorer::Learned(learned) => {
+                if learned.count_miss(self.residents.len()) {
+                    self.tick(clock, readers);
+                }
+            }
+        }
+        let before = replaced.or_else(|| Some(self.scorer.restore(self.departed.recall(hash)?)));
+        match &mut self.scorer {
+            Scorer::Learned(learned) => learned.used(before.map(Into::into)).into(),
+            &mut Scorer::HalfLife(_, level) => {
+                before.map_or(Stamp::from_level(level), |before| before.raised(level))
+            }
+        }
+    }
+
+    /// Tells the learned ranking what states keys are in, and lets it catch up when that is due.
+    fn tick<'a>(&mut self, clock: &Clock, readers: impl Iterator<Item = &'a Uses>) {
+        let Scorer::Learned(learned) = &mut self.scorer else {
+            return;
+        };
+        clock.publish_tick(learned.now(), learned.fading);
+        let share = |keys: usize| keys as f32 / EXPOSURE_SAMPLES as f32;
+        for _ in 0..EXPOSURE_SAMPLES {
+            if self.residents.len() > 0 {
+                let stamp = self.residents.any(self.random.u64(..)).standing().stamp();
+                learned.expose(stamp.into(), share(self.residents.len()));
+            }
+            if let Some((history, keys)) = self.departed.sample(self.random.u64(..)) {
+                learned.expose(scorer::restore_recency(learned.now(), history), share(keys));
+            }
+        }
+        if learned.is_due() {
+            learned.rebuild(self.residents.len() + self.departed.capacity(), readers);
+            let score = |place| self.scorer.score(self.residents.get(place).standing());
+            self.shortlist.rescore(score);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn add(&mut self, entry: T) {
+        let score = self.score(entry.standing());
+        let place = self.residents.add(entry);
+        self.shortlist.offer(score, place);
+    }
+
+    /// Gives up the resident that has this standing and row.
+    pub(crate) fn take(&mut self, standing: &Standing, row: &AtomicU32) -> T {
+        self.take_at(Place::of(standing, row))
+    }
+
+    #[inline]
+    fn take_at(&mut self, place: Place) -> T {
+        let (entry, moved) = self.residents.take(place);
+        self.shortlist.follow(place, moved);
+        entry
+    }
+
+    pub(crate) fn take_where(&mut self, unwanted: impl Fn(&T) -> bool) -> Vec<T> {
+        self.shortlist.clear();
+        self.residents.take_where(unwanted)
+    }
+
+    /// Moves into `victims`, which is empty, residents of at least `bytes` together that each score
+    /// at most `limit`. If it finds too few it takes none, and returns false.
+    #[inline]
+    pub(crate) fn take_victims(&mut self, bytes: u64, limit: f64, victims: &mut Vec<T>) -> bool {
+        let mut found = 0;
+        // A large newcomer is not turned away by one unlucky sample among its many.
+        let mut second_looks = 0;
+        while found < bytes {
+            match self.lowest() {
+                Some((score, place)) if score <= limit => {
+                    let victim = self.take_at(place);
+                    found += victim.standing().bytes;
+                    victims.push(victim);
+                }
+                Some(_) if second_looks < victims.len() / 4 => {
+                    second_looks += 1;
+                    self.choices_until_survey = 0;
+                }
+                _ => {
+                    victims.drain(..).for_each(|spared| self.add(spared));
+                    return false;
+                }
+            }
+        }
+        // A large victim may have made smaller ones needless. The later ones score higher.
+        for index in (0..victims.len().saturating_sub(1)).rev() {
+            let without = found - victims[index].standing().bytes;
+            if without >= bytes {
+                found = without;
+                self.add(victims.swap_remove(index));
+            }
+        }
+        true
+    }
+
+    /// The lowest resident that a little sampling finds, with its present score.
+    #[inline]
+    fn lowest(&mut self) -> Option<(f64, Place)> {
+        let score = |this: &Self, place| this.score(this.residents.get(place).standing());
+        if self.residents.len() <= FEW_ENTRIES {
+            let scored = self
+                .residents
+                .places()
+                .map(|place| (score(self, place), place));
+            return scored.min_by(|a, b| a.0.total_cmp(&b.0));
+        }
+        loop {
+            if self.choices_until_survey == 0 || self.shortlist.lowest().is_none() {
+                self.survey();
+            }
+            self.choices_until_survey -= 1;
+            let (listed, place) = self.shortlist.lowest()?;
+            let present = score(self, place);
+            if present <= listed {
+                return Some((present, place));
+            }
+            self.shortlist.pop();
+            self.shortlist.offer(present, place);
+        }
+    }
+
+    /// Half of the samples go by bytes, or a few large entries would hide among many small ones.
+    fn survey(&mut self) {
+        let mut places = [Place::default(); SURVEY];
+        for (run, places) in places.chunks_exact_mut(RUN).enumerate() {
+            self.residents
+                .sample(self.random.u64(..), run % 2 == 0, places);
+        }
+        let scores = places.map(|place| self.score(self.residents.get(place).standing()));
+        for (score, place) in scores.into_iter().zip(places) {
+            self.shortlist.offer(score, place);
+        }
+        self.choices_until_survey = CHOICES_PER_SURVEY;
+    }
+
+    /// Keeps the history of a key that is not resident, for a while.
+    #[inline]
+    pub(crate) fn remember(&mut self, hash: u64, stamp: Stamp, why: Departure) {
+        let history = self.scorer.shorten(stamp);
+        (self.departed).remember(hash, history, why, self.residents.len());
+    }
+
+    pub(crate) fn departure(&self, hash: u64) -> Option<Departure> {
+        self.departed.departure(hash)
+    }
+
+    /// Shrinks the memory of departed keys, after residents were removed and not remembered.
+    pub(crate) fn trim(&mut self) {
+        self.departed.trim(self.residents.len());
+    }
+
+    pub(crate) fn forget_departed(&mut self) {
+        self.departed = Departed::default();
+    }
+}

@@ -1,0 +1,50 @@
+//! What is known of an entry besides its key and value, and what it is charged.
+
+use std::sync::atomic::AtomicU32;
+
+use super::raw::{Linked, Node};
+use crate::key::FunctionId;
+use crate::policy::{Resident, Standing};
+
+/// The deadline of an entry with no time to live.
+pub(super) const NEVER: u64 = u64::MAX;
+
+/// An entry's usual share of the hash table (20 bytes), of the policy's list (12) and of the
+/// remembered keys (16). All three shrink when entries leave.
+const SHARE_OF_TABLES: u64 = 48;
+/// Its share of the index of deadlines, whose tree nodes are about half full.
+const SHARE_OF_DEADLINES: u64 = 40;
+
+pub(super) struct Facts {
+    pub(super) standing: Standing,
+    /// Nanoseconds after the cache was made, or `NEVER`.
+    pub(super) deadline: u64,
+    pub(super) function: FunctionId,
+    pub(super) row: AtomicU32,
+}
+
+/// What an entry takes from the budget, or `None` if that is more than any budget.
+#[inline]
+pub(super) fn charge<V>(key_len: usize, value_bytes: u64, deadline: u64) -> Option<u64> {
+    // Allocators commonly add a word and round to two.
+    let node = (Node::size::<V>(key_len) as u64 + 8).next_multiple_of(16);
+    let deadline = if deadline == NEVER {
+        0
+    } else {
+        SHARE_OF_DEADLINES
+    };
+    let outside_node = value_bytes.saturating_sub(size_of::<V>() as u64);
+    outside_node.checked_add(node + SHARE_OF_TABLES + deadline)
+}
+
+impl Resident for Linked {
+    #[inline]
+    fn standing(&self) -> &Standing {
+        &self.view().facts().standing
+    }
+
+    #[inline]
+    fn row(&self) -> &AtomicU32 {
+        &self.view().facts().row
+    }
+}

@@ -1,0 +1,128 @@
+//! Open addressing over cache lines. Any thread may search while one thread edits.
+//!
+//! An entry never moves within an array, so a search cannot pass one that is present throughout.
+//! A group counts the entries that overflowed past it, so removal leaves no tombstones.
+
+use std::ptr::{self, NonNull};
+
+use super::node::Header;
+use crate::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
+use crate::sync::atomic::{AtomicPtr, AtomicU64};
+
+pub(super) const CELLS: usize = 7;
+const LOW_BITS: u64 = 0x0001_0101_0101_0101;
+const HIGH_BITS: u64 = LOW_BITS << 7;
+const ONE_OVERFLOW: u64 = 1 << 56;
+/// A count that got this far stays.
+const MAX_OVERFLOW: u64 = 0xff << 56;
+
+#[derive(Default)]
+#[repr(align(64))]
+pub(super) struct Group {
+    /// A byte for each cell, zero or the entry's tag, then the overflow count.
+    control: AtomicU64,
+    cells: [AtomicPtr<Header>; CELLS],
+}
+
+#[inline]
+fn tag(hash: u64) -> u64 {
+    hash >> 57 | 0x80
+}
+
+/// Every group, in the order in which `hash` tries them. Their number is a power of two.
+#[inline]
+fn probe(groups: &[Group], hash: u64) -> impl Iterator<Item = &Group> {
+    let home = (hash >> 8) as usize;
+    (0..groups.len()).map(move |step| &groups[home.wrapping_add(step) & (groups.len() - 1)])
+}
+
+impl Group {
+    /// Offers `accept` each node that may have this hash, with its cell.
+    #[inline(always)]
+    fn search<R>(
+        &self,
+        control: u64,
+        hash: u64,
+        accept: &mut impl FnMut(usize, NonNull<Header>) -> Option<R>,
+    ) -> Option<R> {
+        let differences = control ^ (tag(hash) * LOW_BITS);
+        let mut matches = differences.wrapping_sub(LOW_BITS) & !differences & HIGH_BITS;
+        while matches != 0 {
+            let cell = matches.trailing_zeros() as usize / 8;
+            if let Some(node) = NonNull::new(self.cells[cell].load(SeqCst))
+                && let Some(found) = accept(cell, node)
+            {
+                return Some(found);
+            }
+            matches &= matches - 1;
+        }
+        None
+    }
+}
+
+#[inline(always)]
+pub(super) fn find<R>(
+    groups: &[Group],
+    hash: u64,
+    mut accept: impl FnMut(NonNull<Header>) -> Option<R>,
+) -> Option<R> {
+    for group in probe(groups, hash) {
+        let control = group.control.load(SeqCst);
+        let found = group.search(control, hash, &mut |_, node| accept(node));
+        if found.is_some() || control < ONE_OVERFLOW {
+            return found;
+        }
+    }
+    None
+}
+
+pub(super) fn insert(groups: &[Group], hash: u64, node: NonNull<Header>) {
+    for group in probe(groups, hash) {
+        let control = group.control.load(Relaxed);
+        let vacant = !control & HIGH_BITS;
+        if vacant != 0 {
+            let cell = vacant.trailing_zeros() as usize / 8;
+            group.cells[cell].store(node.as_ptr(), Release);
+            (group.control).store(control | tag(hash) << (8 * cell), Release);
+            return;
+        }
+        if control < MAX_OVERFLOW {
+            group.control.store(control + ONE_OVERFLOW, Release);
+        }
+    }
+    unreachable!("a shard grows before it is full");
+}
+
+/// Puts `new` where `old` is, or empties the cell. Panics if `old` is absent.
+pub(super) fn exchange(
+    groups: &[Group],
+    hash: u64,
+    old: NonNull<Header>,
+    new: Option<NonNull<Header>>,
+) {
+    let mut is_old = |cell, node| (node == old).then_some(cell);
+    let (passed, group, cell) = probe(groups, hash)
+        .enumerate()
+        .find_map(|(passed, group)| {
+            let cell = group.search(group.control.load(Relaxed), hash, &mut is_old)?;
+            Some((passed, group, cell))
+        })
+        .expect("a linked node is in its table");
+    group.cells[cell].store(new.map_or(ptr::null_mut(), NonNull::as_ptr), Release);
+    if new.is_some() {
+        return;
+    }
+    let control = group.control.load(Relaxed);
+    (group.control).store(control & !(0xff << (8 * cell)), Release);
+    for group in probe(groups, hash).take(passed) {
+        let control = group.control.load(Relaxed);
+        if control < MAX_OVERFLOW {
+            group.control.store(control - ONE_OVERFLOW, Release);
+        }
+    }
+}
+
+pub(super) fn nodes(groups: &[Group]) -> impl Iterator<Item = NonNull<Header>> {
+    let cells = groups.iter().flat_map(|group| &group.cells);
+    cells.filter_map(|cell| NonNull::new(cell.load(Relaxed)))
+}

@@ -1,0 +1,406 @@
+//! A hash table that is read without a lock. All of the crate's `unsafe` is in this module, behind
+//! a safe interface.
+//!
+//! A reader takes a [seat](seats) and marks it with its key's hash, which claims every node and
+//! array of that key's shard. Having found its node, it narrows the claim to that node alone, and
+//! only then runs user code.
+//!
+//! A writer unlinks what is to go, passes a fence, and looks at every seat. The fence and the
+//! reader's compare-and-swap are both sequentially consistent, so either the reader cannot find
+//! what was unlinked, or the writer sees its claim. The writer waits out a claim on the shard, which
+//! lasts for a few instructions. It does not wait for a claim on a node: that node becomes an
+//! orphan, which the last reader to leave it frees. So at most one node for each seat outlives its
+//! removal.
+
+#![allow(unsafe_code)]
+
+mod group;
+mod node;
+mod seats;
+
+use std::array;
+use std::hash::Hasher;
+use std::mem::ManuallyDrop;
+use std::ptr::NonNull;
+
+use foldhash::SharedSeed;
+use foldhash::quality::FoldHasher;
+
+use self::group::{CELLS, Group};
+use self::node::Header;
+pub(super) use self::node::{Node, View};
+use self::seats::{Seat, Seats};
+use super::facts::Facts;
+use super::few::Few;
+use crate::key::Slot;
+use crate::sync::Mutex;
+use crate::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
+use crate::sync::atomic::{AtomicBool, AtomicPtr, fence};
+
+/// Shards grow one at a time, which keeps the pause short. A set of them fits a `u128`.
+const SHARDS: usize = if cfg!(cachey_shuttle) { 2 } else { 128 };
+
+/// Skips the lowest bit, which a seat overwrites.
+#[inline]
+fn shard_of(hash: u64) -> usize {
+    (hash >> 1) as usize % SHARDS
+}
+
+/// Null, or an array of groups with the logarithm of its length in the bits that alignment frees.
+#[derive(Default)]
+struct Shard(AtomicPtr<Group>);
+
+impl Shard {
+    const LENGTH_BITS: usize = align_of::<Group>() - 1;
+
+    #[inline]
+    fn unpack(packed: *mut Group) -> Option<NonNull<[Group]>> {
+        let start = NonNull::new(packed.map_addr(|address| address & !Self::LENGTH_BITS))?;
+        let len = 1 << (packed.addr() & Self::LENGTH_BITS);
+        Some(NonNull::slice_from_raw_parts(start, len))
+    }
+
+    /// # Safety
+    /// While it uses the result, the caller claims this shard, or is the writer and does not resize.
+    #[inline]
+    unsafe fn groups(&self) -> Option<&[Group]> {
+        // SAFETY: only the writer frees an array, after replacing it and waiting out every claim.
+        Self::unpack(self.0.load(SeqCst)).map(|groups| unsafe { groups.as_ref() })
+    }
+
+    /// Returns the array that was there, which readers may still be searching.
+    fn replace(&self, groups: Box<[Group]>) -> Option<NonNull<[Group]>> {
+        let length = groups.len().ilog2() as usize;
+        let start = Box::into_raw(groups).cast::<Group>();
+        Self::unpack(self.0.swap(start.map_addr(|at| at | length), Release))
+    }
+}
+
+impl Drop for Shard {
+    fn drop(&mut self) {
+        if let Some(groups) = Self::unpack(*self.0.get_mut()) {
+            // SAFETY: it came from `Box::into_raw`, and nobody borrows the table any more.
+            drop(unsafe { Box::from_raw(groups.as_ptr()) });
+        }
+    }
+}
+
+/// A node that is in a table. Only unlinking frees it: to drop this is to leak it.
+pub(super) struct Linked(ManuallyDrop<Node>);
+
+impl Linked {
+    #[inline]
+    pub(super) fn view(&self) -> View<'_> {
+        self.0.view()
+    }
+
+    fn address(&self) -> usize {
+        self.view().pointer().addr().get()
+    }
+}
+
+/// On cache lines of its own, away from what readers load.
+#[repr(align(128))]
+struct Writer<S>(Mutex<([usize; SHARDS], S)>);
+
+/// Nodes by their slot, with a state `S` under the writer's lock and a ledger `L` in each seat.
+pub(super) struct Table<S, L> {
+    seed: u64,
+    shared_seed: SharedSeed,
+    seats: Seats<L>,
+    shards: [Shard; SHARDS],
+    has_orphans: AtomicBool,
+    /// Unlinked nodes that a reader was using when a writer last looked.
+    orphans: Mutex<Vec<Linked>>,
+    /// The number of nodes in each shard, and the state.
+    writer: Writer<S>,
+}
+
+impl<S, L: Default> Table<S, L> {
+    pub(super) fn new(state: S) -> Self {
+        // A model test must take the same steps when it is replayed.
+        let [seed, shared_seed] = array::from_fn(|_| match cfg!(cachey_shuttle) {
+            true => 0,
+            false => std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), 0),
+        });
+        Self {
+            seed,
+            shared_seed: SharedSeed::from_u64(shared_seed),
+            seats: Seats::default(),
+            shards: array::from_fn(|_| Shard::default()),
+            has_orphans: AtomicBool::new(false),
+            orphans: Mutex::default(),
+            writer: Writer(Mutex::new(([0; SHARDS], state))),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn hash(&self, slot: Slot<'_>) -> u64 {
+        let function = u64::from(slot.function.0).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let mut hasher = FoldHasher::with_seed(self.seed ^ function, &self.shared_seed);
+        hasher.write(slot.arguments);
+        hasher.finish()
+    }
+
+    /// Calls `read` with the node in `slot`, if there is one. It may run user code.
+    #[inline(always)]
+    pub(super) fn read<R>(
+        &self,
+        slot: Slot<'_>,
+        read: impl FnOnce(View<'_>, &L) -> Option<R>,
+    ) -> Option<R> {
+        let hash = self.hash(slot);
+        let seat = self.seats.take(hash);
+        // SAFETY: the seat claims the shard until `hold`, and from then the node until it is left.
+        let Some(node) = (unsafe { self.find(hash, |node| node.is_in(slot)) }) else {
+            seat.leave();
+            return None;
+        };
+        seat.hold(node.pointer().addr().get());
+        let _leave = Holding { table: self, seat };
+        read(node, &seat.ledger)
+    }
+
+    /// Like `read`, but it never frees an orphan, so it runs no user code.
+    pub(super) fn glance<R>(&self, slot: Slot<'_>, glance: fn(&Facts) -> R) -> Option<R> {
+        let hash = self.hash(slot);
+        let seat = self.seats.take(hash);
+        // SAFETY: the seat claims the shard until it is left.
+        let node = unsafe { self.find(hash, |node| node.is_in(slot)) };
+        let seen = node.map(|node| glance(node.facts()));
+        seat.leave();
+        seen
+    }
+
+    /// # Safety
+    /// The caller claims the hash's shard or is the writer, and keeps the result from being freed.
+    #[inline(always)]
+    unsafe fn find(&self, hash: u64, wanted: impl Fn(View<'_>) -> bool) -> Option<View<'_>> {
+        // SAFETY: as the caller promises.
+        let groups = unsafe { self.shards[shard_of(hash)].groups() }?;
+        group::find(groups, hash, |node| {
+            // SAFETY: it was linked after the claim began, so a writer that unlinks it will wait.
+            Some(unsafe { View::new(node) }).filter(|&node| wanted(node))
+        })
+    }
+
+    /// Lends a ledger that no other thread is writing. `write` must not block or panic.
+    #[inline]
+    pub(super) fn with_ledger(&self, write: impl FnOnce(&L)) {
+        let seat = self.seats.take(0);
+        write(&seat.ledger);
+        seat.leave();
+    }
+
+    pub(super) fn ledgers(&self) -> impl Iterator<Item = &L> {
+        self.seats.iter().map(|seat| &seat.ledger)
+    }
+
+    pub(super) fn inspect<R>(&self, inspect: impl FnOnce(&S) -> R) -> R {
+        inspect(&self.writer.0.lock().1)
+    }
+
+    /// Runs `edit` as the only writer. Adds to `freed` the nodes that nobody can reach any more.
+    #[inline]
+    pub(super) fn edit<R>(
+        &self,
+        freed: &mut Few<Node>,
+        edit: impl FnOnce(&mut Editor<'_, S, L>, &mut S) -> R,
+    ) -> R {
+        let mut writer = self.writer.0.lock();
+        let (lens, state) = &mut *writer;
+        let mut editor = Editor {
+            table: self,
+            lens,
+            unlinked: Few::default(),
+            shards: 0,
+        };
+        let result = edit(&mut editor, state);
+        let (unlinked, shards) = (editor.unlinked, editor.shards);
+        drop(writer);
+        if shards != 0 {
+            self.retire(unlinked, shards, freed);
+        }
+        if self.has_orphans.load(Relaxed) {
+            self.sweep(freed);
+        }
+        result
+    }
+
+    /// Waits for searches now under way in these shards. Returns the addresses of nodes in use.
+    #[inline]
+    fn settle(&self, shards: u128, mut in_use: impl FnMut(usize)) {
+        fence(SeqCst);
+        for seat in self.seats.iter() {
+            if let Some(address) = seat.settle(|hash| shards >> shard_of(hash) & 1 == 1) {
+                in_use(address);
+            }
+        }
+    }
+
+    #[inline]
+    fn retire(&self, unlinked: Few<Linked>, shards: u128, freed: &mut Few<Node>) {
+        let mut held = Vec::new();
+        self.settle(shards, |address| {
+            if unlinked.iter().any(|node| node.address() == address) {
+                held.push(address);
+            }
+        });
+        unlinked.drain(|node| {
+            if held.contains(&node.address()) {
+                let mut orphans = self.orphans.lock();
+                orphans.push(node);
+                self.has_orphans.store(true, Relaxed);
+            } else {
+                freed.push(ManuallyDrop::into_inner(node.0));
+            }
+        });
+    }
+
+    /// Frees the orphans that nobody holds, and tells the holders of the rest to come back here.
+    #[cold]
+    fn sweep(&self, freed: &mut Few<Node>) {
+        let mut orphans = self.orphans.lock();
+        let unused = |node: &mut Linked| {
+            let address = node.address();
+            let mut holders = self.seats.iter().filter(|seat| seat.holds(address));
+            !holders.any(|seat| {
+                seat.owes_sweep.store(true, SeqCst);
+                seat.holds(address)
+            })
+        };
+        for node in orphans.extract_if(.., unused) {
+            freed.push(ManuallyDrop::into_inner(node.0));
+        }
+        self.has_orphans.store(!orphans.is_empty(), Relaxed);
+    }
+
+    #[cold]
+    fn sweep_for(&self, seat: &Seat<L>) {
+        seat.owes_sweep.store(false, SeqCst);
+        self.sweep(&mut Few::default());
+    }
+}
+
+impl View<'_> {
+    #[inline]
+    pub(super) fn slot(&self) -> Slot<'_> {
+        Slot {
+            function: self.facts().function,
+            arguments: self.key(),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn is_in(self, slot: Slot<'_>) -> bool {
+        // In this order the comparison has the caller's length, which is often a constant.
+        slot.function == self.facts().function && slot.arguments == self.key()
+    }
+}
+
+/// Leaves a seat, even if user code panics.
+struct Holding<'a, S, L: Default> {
+    table: &'a Table<S, L>,
+    seat: &'a Seat<L>,
+}
+
+impl<S, L: Default> Drop for Holding<'_, S, L> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.seat.leave();
+        // With no fence here, a request made in this same instant can be missed. The orphan then
+        // goes with the seat's next hit or the table's next edit.
+        if self.seat.owes_sweep.load(Relaxed) {
+            self.table.sweep_for(self.seat);
+        }
+    }
+}
+
+/// The right to change a table.
+pub(super) struct Editor<'a, S, L> {
+    table: &'a Table<S, L>,
+    lens: &'a mut [usize; SHARDS],
+    unlinked: Few<Linked>,
+    /// The shards that `unlinked` came from.
+    shards: u128,
+}
+
+impl<'a, S, L: Default> Editor<'a, S, L> {
+    pub(super) fn table(&self) -> &'a Table<S, L> {
+        self.table
+    }
+
+    #[inline]
+    pub(super) fn find(&self, hash: u64, wanted: impl Fn(View<'_>) -> bool) -> Option<View<'_>> {
+        // SAFETY: this is the writer, and it is borrowed for as long as the result.
+        unsafe { self.table.find(hash, wanted) }
+    }
+
+    fn groups(&self, shard: usize) -> &[Group] {
+        // SAFETY: this is the writer, and resizing needs `&mut self`.
+        unsafe { self.table.shards[shard].groups() }.unwrap_or_default()
+    }
+
+    /// Adds a node whose slot is empty.
+    #[inline]
+    pub(super) fn link(&mut self, node: Node) -> Linked {
+        let node = Linked(ManuallyDrop::new(node));
+        let hash = self.table.hash(node.view().slot());
+        let shard = shard_of(hash);
+        let groups = self.groups(shard).len();
+        self.lens[shard] += 1;
+        if self.lens[shard] * 4 > groups * CELLS * 3 {
+            self.resize(shard, (groups * 2).max(1));
+        }
+        group::insert(self.groups(shard), hash, node.view().pointer());
+        node
+    }
+
+    /// Puts `new` in place of `old`, which has the same slot, so that a reader finds one of them.
+    pub(super) fn replace(&mut self, old: Linked, new: Node) -> Linked {
+        assert!(new.view().is_in(old.view().slot()));
+        let new = Linked(ManuallyDrop::new(new));
+        self.exchange(old, Some(new.view().pointer()));
+        new
+    }
+
+    /// Removes a node. Returns its hash, and a last look at it.
+    #[inline]
+    pub(super) fn unlink(&mut self, node: Linked) -> (u64, View<'_>) {
+        let pointer = node.view().pointer();
+        let hash = self.exchange(node, None);
+        let shard = shard_of(hash);
+        let groups = self.groups(shard).len();
+        self.lens[shard] -= 1;
+        if groups > 1 && self.lens[shard] * 4 < groups * CELLS {
+            self.resize(shard, groups / 2);
+        }
+        // SAFETY: an unlinked node is freed only once the editor is gone.
+        (hash, unsafe { View::new(pointer) })
+    }
+
+    #[inline]
+    fn exchange(&mut self, old: Linked, new: Option<NonNull<Header>>) -> u64 {
+        let hash = self.table.hash(old.view().slot());
+        let shard = shard_of(hash);
+        group::exchange(self.groups(shard), hash, old.view().pointer(), new);
+        self.shards |= 1 << shard;
+        self.unlinked.push(old);
+        hash
+    }
+
+    #[cold]
+    fn resize(&mut self, shard: usize, groups: usize) {
+        let new: Box<[Group]> = (0..groups).map(|_| Group::default()).collect();
+        for node in group::nodes(self.groups(shard)) {
+            // SAFETY: the node is linked, and this is the writer.
+            let hash = self.table.hash(unsafe { View::new(node) }.slot());
+            group::insert(&new, hash, node);
+        }
+        if let Some(old) = self.table.shards[shard].replace(new) {
+            self.table.settle(1 << shard, |_| ());
+            // SAFETY: it came from `Box::into_raw`, and every search that could see it has ended.
+            drop(unsafe { Box::from_raw(old.as_ptr()) });
+        }
+    }
+}

@@ -1,0 +1,151 @@
+//! A short memory of keys that are no longer resident, so that one that returns keeps its history.
+//!
+//! A record is eight bytes and holds only part of a hash. A key taken for another starts with the
+//! wrong history, which affects its rank and nothing else.
+
+/// Parts are resized one at a time, which keeps the pause short.
+const PARTS: usize = 32;
+const WAYS: usize = 8;
+const RECORDS_PER_RESIDENT: usize = 2;
+/// How many bits of history a record holds.
+pub(super) const HISTORY_BITS: u32 = 30;
+
+/// Why a key is not resident.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub(crate) enum Departure {
+    Expired = 1,
+    Evicted = 2,
+    Rejected = 3,
+}
+
+/// 32 bits of hash, the history and the departure. Zero is no record.
+#[derive(Clone, Copy, Default)]
+struct Record(u64);
+
+impl Record {
+    fn name(self) -> u32 {
+        (self.0 >> 32) as u32
+    }
+
+    fn history(self) -> u32 {
+        self.0 as u32 >> 2
+    }
+
+    fn departure(self) -> Option<Departure> {
+        use Departure::{Evicted, Expired, Rejected};
+        [None, Some(Expired), Some(Evicted), Some(Rejected)][self.0 as usize & 3]
+    }
+}
+
+/// Records from the newest to the oldest, then empty ways.
+#[derive(Clone, Copy, Default)]
+#[repr(align(64))]
+struct Set([Record; WAYS]);
+
+impl Set {
+    #[inline]
+    fn push(&mut self, record: Record) {
+        self.0.copy_within(..WAYS - 1, 1);
+        self.0[0] = record;
+    }
+
+    #[inline]
+    fn way_of(&self, name: u32) -> Option<usize> {
+        (self.0.iter()).position(|record| record.name() == name && record.0 != 0)
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Departed {
+    parts: [Box<[Set]>; PARTS],
+}
+
+/// A hash's part, and its name there.
+#[inline]
+fn split(hash: u64) -> (usize, u32) {
+    (hash as usize % PARTS, (hash >> 32) as u32)
+}
+
+#[inline]
+fn set_index(name: u32, sets: usize) -> usize {
+    ((u64::from(name) * sets as u64) >> 32) as usize
+}
+
+#[inline]
+fn sets_wanted(residents: usize) -> usize {
+    (residents * RECORDS_PER_RESIDENT)
+        .div_ceil(PARTS * WAYS)
+        .max(1)
+}
+
+impl Departed {
+    #[inline]
+    pub(super) fn remember(&mut self, hash: u64, history: u32, why: Departure, residents: usize) {
+        let (part, name) = split(hash);
+        let part = &mut self.parts[part];
+        let wanted = sets_wanted(residents);
+        if part.len().abs_diff(wanted) > wanted / 4 {
+            resize(part, wanted);
+        }
+        let record = Record(u64::from(name) << 32 | u64::from(history << 2) | why as u64);
+        part[set_index(name, part.len())].push(record);
+    }
+
+    /// Takes a key's history out.
+    #[inline]
+    pub(super) fn recall(&mut self, hash: u64) -> Option<u32> {
+        let (part, name) = split(hash);
+        let part = &mut self.parts[part];
+        let set = part.get_mut(set_index(name, part.len()))?;
+        let way = set.way_of(name)?;
+        let history = set.0[way].history();
+        set.0.copy_within(way + 1.., way);
+        set.0[WAYS - 1] = Record::default();
+        Some(history)
+    }
+
+    pub(super) fn departure(&self, hash: u64) -> Option<Departure> {
+        let (part, name) = split(hash);
+        let part = &self.parts[part];
+        let set = part.get(set_index(name, part.len()))?;
+        set.0[set.way_of(name)?].departure()
+    }
+
+    /// The history in a place chosen by `random`, and how many places it stands for.
+    #[inline]
+    pub(super) fn sample(&self, random: u64) -> Option<(u32, usize)> {
+        let (part, name) = split(random);
+        let part = &self.parts[part];
+        let record = part.get(set_index(name, part.len()))?.0[(random >> 8) as usize % WAYS];
+        (record.0 != 0).then(|| (record.history(), PARTS * part.len() * WAYS))
+    }
+
+    pub(super) fn capacity(&self) -> usize {
+        self.parts.iter().map(|part| part.len() * WAYS).sum()
+    }
+
+    /// Gives back the room that this many residents do not pay for.
+    pub(super) fn trim(&mut self, residents: usize) {
+        let wanted = sets_wanted(residents);
+        for part in &mut self.parts {
+            if part.len() > wanted + wanted / 4 {
+                resize(part, wanted);
+            }
+        }
+    }
+}
+
+#[cold]
+fn resize(part: &mut Box<[Set]>, sets: usize) {
+    let mut new = vec![Set::default(); sets].into_boxed_slice();
+    for way in (0..WAYS).rev() {
+        for record in part
+            .iter()
+            .map(|set| set.0[way])
+            .filter(|record| record.0 != 0)
+        {
+            new[set_index(record.name(), sets)].push(record);
+        }
+    }
+    *part = new;
+}
