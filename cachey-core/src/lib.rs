@@ -9,6 +9,8 @@ mod sync;
 mod tier;
 
 pub use error::Error;
+pub use key::{CacheKey, Fingerprint, InputFile, KeyWriter};
+pub use size::{CacheSize, Seen};
 #[cfg(feature = "redis")]
 pub use tier::Redis;
 pub use tier::Tier;

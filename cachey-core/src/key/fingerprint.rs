@@ -1,10 +1,40 @@
 //! The digest of a key.
 
 use std::fmt;
+use std::hash::{BuildHasher, RandomState};
+
+use super::tag::Tag;
+use super::{CacheKey, KeyWriter};
 
 /// The 256-bit BLAKE3 digest of a key, the same in every process and on every platform.
 #[derive(Clone, Copy, Eq, Hash, Ord, PartialEq, PartialOrd)]
 pub struct Fingerprint(pub(crate) [u8; 32]);
+
+impl Fingerprint {
+    /// The digest of `value`'s key. Print it to find which argument changes between runs.
+    ///
+    /// An uncacheable value gets a new random fingerprint each time, so that it equals no other.
+    pub fn of(value: &(impl CacheKey + ?Sized)) -> Self {
+        let mut key = KeyWriter::new();
+        key.part(value);
+        key.finish(None).fingerprint()
+    }
+
+    /// A value that no other call returns, in this process or another.
+    pub(crate) fn unique() -> Self {
+        // Each `RandomState` has its own keys, which start from the operating system's randomness.
+        let state = RandomState::new();
+        let words = [0, 1, 2, 3].map(|word| state.hash_one((word, std::process::id())));
+        Self(bytemuck::cast(words))
+    }
+}
+
+impl CacheKey for Fingerprint {
+    #[inline]
+    fn write_key(&self, key: &mut KeyWriter) {
+        key.text(Tag::Fingerprint, &self.0);
+    }
+}
 
 impl fmt::Display for Fingerprint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

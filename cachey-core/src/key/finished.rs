@@ -1,0 +1,90 @@
+//! A key once everything has been written.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use super::Fingerprint;
+use super::files::Snapshot;
+use super::tag::Tag;
+use super::writer::ShortBytes;
+
+/// An argument whose meaning can lapse after it was keyed.
+pub(crate) trait Dependency: Any + Send + Sync {
+    fn still_holds(&self) -> bool;
+}
+
+/// The arguments of one call. An uncacheable key equals no other.
+#[derive(Clone)]
+pub(crate) struct Key {
+    bytes: ShortBytes,
+    cacheable: bool,
+    inputs: Option<Arc<Inputs>>,
+}
+
+struct Inputs {
+    files: Vec<Snapshot>,
+    dependencies: Vec<Arc<dyn Dependency>>,
+}
+
+impl Key {
+    pub(super) fn new(
+        bytes: ShortBytes,
+        cacheable: bool,
+        files: Vec<Snapshot>,
+        dependencies: Vec<Arc<dyn Dependency>>,
+    ) -> Self {
+        let has_inputs = !files.is_empty() || !dependencies.is_empty();
+        let inputs = has_inputs.then(|| {
+            Arc::new(Inputs {
+                files,
+                dependencies,
+            })
+        });
+        Self {
+            bytes,
+            cacheable,
+            inputs,
+        }
+    }
+
+    /// A short encoding whole, or a tagged digest.
+    #[inline]
+    pub(crate) fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    pub(crate) fn fingerprint(&self) -> Fingerprint {
+        match self
+            .bytes
+            .strip_prefix(&[Tag::Digest as u8])
+            .map(<[u8; 32]>::try_from)
+        {
+            Some(Ok(digest)) => Fingerprint(digest),
+            _ => Fingerprint(blake3::hash(&self.bytes).into()),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn is_cacheable(&self) -> bool {
+        self.cacheable
+    }
+
+    /// Whether no input file has been written since the key was finished.
+    pub(crate) fn files_unchanged(&self) -> bool {
+        self.files().iter().all(Snapshot::is_current)
+    }
+
+    pub(crate) fn reads_files(&self) -> bool {
+        !self.files().is_empty()
+    }
+
+    pub(crate) fn dependencies(&self) -> &[Arc<dyn Dependency>] {
+        self.inputs
+            .as_ref()
+            .map_or(&[], |inputs| &inputs.dependencies)
+    }
+
+    fn files(&self) -> &[Snapshot] {
+        self.inputs.as_ref().map_or(&[], |inputs| &inputs.files)
+    }
+}

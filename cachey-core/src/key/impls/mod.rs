@@ -1,0 +1,5 @@
+//! `CacheKey` for the types of other crates.
+
+mod collections;
+mod pointers;
+mod values;

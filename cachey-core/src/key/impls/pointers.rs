@@ -1,0 +1,72 @@
+//! Pointers and cells, which are keyed as what they hold.
+//!
+//! Locks and atomics are left out: another thread could change one between the key and the body,
+//! and the result would be stored under the wrong value.
+
+use std::borrow::Cow;
+use std::cell::{Cell, LazyCell, OnceCell, Ref, RefCell, RefMut};
+use std::mem::ManuallyDrop;
+use std::ops::Deref;
+use std::pin::Pin;
+use std::rc::Rc;
+use std::sync::{Arc, LazyLock, MutexGuard, RwLockReadGuard, RwLockWriteGuard};
+
+use crate::key::number::Number;
+use crate::key::{CacheKey, KeyWriter};
+
+macro_rules! as_target {
+    ($([$($generics:tt)*] $pointer:ty),* $(,)?) => {$(
+        #[diagnostic::do_not_recommend]
+        impl<$($generics)*> CacheKey for $pointer {
+            #[inline]
+            fn write_key(&self, key: &mut KeyWriter) {
+                key.nested(|key| CacheKey::write_key(&**self, key));
+            }
+
+            #[inline]
+            fn __as_number(&self) -> Option<Number> {
+                CacheKey::__as_number(&**self)
+            }
+        }
+    )*};
+}
+
+as_target! {
+    [T: CacheKey + ?Sized] &T,
+    [T: CacheKey + ?Sized] &mut T,
+    [T: CacheKey + ?Sized] Box<T>,
+    [T: CacheKey + ?Sized] Rc<T>,
+    [T: CacheKey + ?Sized] Arc<T>,
+    [T: CacheKey + ToOwned + ?Sized] Cow<'_, T>,
+    [P: Deref<Target: CacheKey>] Pin<P>,
+    [T: CacheKey + ?Sized] ManuallyDrop<T>,
+    [T: CacheKey + ?Sized] Ref<'_, T>,
+    [T: CacheKey + ?Sized] RefMut<'_, T>,
+    [T: CacheKey + ?Sized] MutexGuard<'_, T>,
+    [T: CacheKey + ?Sized] RwLockReadGuard<'_, T>,
+    [T: CacheKey + ?Sized] RwLockWriteGuard<'_, T>,
+    [T: CacheKey, F: FnOnce() -> T] LazyCell<T, F>,
+    [T: CacheKey, F: FnOnce() -> T] LazyLock<T, F>,
+}
+
+impl<T: CacheKey + Copy> CacheKey for Cell<T> {
+    #[inline]
+    fn write_key(&self, key: &mut KeyWriter) {
+        self.get().write_key(key);
+    }
+}
+
+impl<T: CacheKey + ?Sized> CacheKey for RefCell<T> {
+    fn write_key(&self, key: &mut KeyWriter) {
+        match self.try_borrow() {
+            Ok(value) => T::write_key(&value, key),
+            Err(_) => key.uncacheable(),
+        }
+    }
+}
+
+impl<T: CacheKey> CacheKey for OnceCell<T> {
+    fn write_key(&self, key: &mut KeyWriter) {
+        self.get().write_key(key);
+    }
+}

@@ -1,0 +1,73 @@
+//! Feeds BLAKE3 in large, evenly sized updates, which it hashes several times faster.
+
+use super::Fingerprint;
+
+const BATCH: usize = 64 << 10;
+const FIRST_CAPACITY: usize = 512;
+
+/// The digest of the bytes pushed so far, however they were divided.
+#[derive(Default)]
+pub(super) struct Stream {
+    pending: Vec<u8>,
+    /// Nearly 2 KiB, which most keys never need.
+    hasher: Option<Box<blake3::Hasher>>,
+}
+
+impl Stream {
+    pub(super) fn is_empty(&self) -> bool {
+        self.pending.is_empty() && self.hasher.is_none()
+    }
+
+    /// Takes two pieces so that one allocation can be sized for both.
+    pub(super) fn push(&mut self, first: &[u8], second: &[u8]) {
+        if self.pending.capacity() == 0 {
+            let expected = first.len() + second.len() + FIRST_CAPACITY;
+            self.pending.reserve_exact(expected.min(BATCH));
+        }
+        self.extend(first);
+        self.extend(second);
+    }
+
+    fn extend(&mut self, bytes: &[u8]) {
+        let Some((fill, rest)) = bytes.split_at_checked(BATCH - self.pending.len()) else {
+            return self.pending.extend_from_slice(bytes);
+        };
+        let (batches, tail) = rest.split_at(rest.len() - rest.len() % BATCH);
+        self.pending.extend_from_slice(fill);
+        let hasher = self.hasher.get_or_insert_default();
+        hasher.update(&self.pending).update(batches);
+        self.pending.clear();
+        self.pending.extend_from_slice(tail);
+    }
+
+    pub(super) fn finish(&mut self, last: &[u8]) -> Fingerprint {
+        self.push(last, &[]);
+        let hash = match &mut self.hasher {
+            Some(hasher) => hasher.update(&self.pending).finalize(),
+            None => blake3::hash(&self.pending),
+        };
+        Fingerprint(hash.into())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_division_gives_the_digest_of_the_whole() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for length in [0, 1, BATCH - 1, BATCH, BATCH + 1, 2 * BATCH, 5 * BATCH + 7] {
+            let mut bytes = vec![0; length];
+            random.fill(&mut bytes);
+            for piece in [97, BATCH, 3 * BATCH + 1] {
+                let mut stream = Stream::default();
+                for chunk in bytes.chunks(piece) {
+                    let (first, second) = chunk.split_at(random.usize(..=chunk.len()));
+                    stream.push(first, second);
+                }
+                assert_eq!(&stream.finish(&[]).0, blake3::hash(&bytes).as_bytes());
+            }
+        }
+    }
+}

@@ -1,0 +1,269 @@
+//! Collects the encoding of a key. docs/keys.md specifies the format.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use arrayvec::ArrayVec;
+
+use super::files::{DigestStore, Snapshot};
+use super::finished::{Dependency, Key};
+use super::stream::Stream;
+use super::tag::Tag;
+use super::{CacheKey, Fingerprint};
+
+/// The longest encoding that is kept whole. It is part of the format, because it also decides
+/// which entries of an unordered collection are replaced by their digests.
+pub(crate) const MAX_KEY_BYTES: usize = 112;
+
+/// How many pointers and collections may enclose a value. It keeps the walk well within a 2 MiB
+/// stack, even in a debug build.
+const MAX_DEPTH: u16 = 512;
+
+pub(super) type ShortBytes = ArrayVec<u8, MAX_KEY_BYTES>;
+
+/// Receives the parts of a key from [`CacheKey::write_key`].
+pub struct KeyWriter {
+    /// The whole encoding while it fits, and afterwards its latest bytes.
+    recent: ShortBytes,
+    depth: u16,
+    state: State,
+    extras: Option<Box<Extras>>,
+}
+
+#[derive(Clone, Copy, Eq, Ord, PartialEq, PartialOrd)]
+enum State {
+    Cacheable,
+    Uncacheable,
+    /// Also ends the walk, which could take for ever in a cycle with branches.
+    TooDeep,
+}
+
+/// What few keys need, kept out of the caller's stack frame.
+#[derive(Default)]
+struct Extras {
+    earlier: Stream,
+    files: Vec<PathBuf>,
+    dependencies: Vec<Arc<dyn Dependency>>,
+}
+
+impl KeyWriter {
+    /// Makes the call run and store nothing, for a value that cannot be described.
+    #[inline]
+    pub fn uncacheable(&mut self) {
+        self.state = self.state.max(State::Uncacheable);
+    }
+
+    #[inline]
+    pub(crate) fn new() -> Self {
+        Self {
+            recent: ArrayVec::new(),
+            depth: 0,
+            state: State::Cacheable,
+            extras: None,
+        }
+    }
+
+    /// Writes a value and marks its end.
+    #[inline]
+    pub(crate) fn part<T: CacheKey + ?Sized>(&mut self, value: &T) {
+        value.write_key(self);
+        self.tag(Tag::End);
+    }
+
+    /// What [`Key::bytes`] would be, if it is known without hashing or reading anything.
+    #[inline]
+    pub(crate) fn short(&self) -> Option<&[u8]> {
+        (self.state == State::Cacheable && self.extras.is_none()).then_some(&self.recent)
+    }
+
+    /// Whether [`finish`](Self::finish) will touch the file system.
+    #[inline]
+    pub(crate) fn reads_files(&self) -> bool {
+        self.extras
+            .as_ref()
+            .is_some_and(|extras| !extras.files.is_empty())
+    }
+
+    pub(crate) fn depend_on(&mut self, dependency: Arc<dyn Dependency>) {
+        self.extras().dependencies.push(dependency);
+    }
+
+    /// Adds the content of every input file, and ends the key.
+    pub(crate) fn finish(mut self, digests: Option<&dyn DigestStore>) -> Key {
+        let (files, dependencies) = match &mut self.extras {
+            Some(extras) => (
+                std::mem::take(&mut extras.files),
+                std::mem::take(&mut extras.dependencies),
+            ),
+            None => Default::default(),
+        };
+        let snapshots = self.write_contents(files, digests);
+        let cacheable = self.state == State::Cacheable;
+        let bytes = if cacheable {
+            self.condense()
+        } else {
+            tagged(Fingerprint::unique())
+        };
+        Key::new(bytes, cacheable, snapshots, dependencies)
+    }
+
+    fn write_contents(
+        &mut self,
+        mut files: Vec<PathBuf>,
+        digests: Option<&dyn DigestStore>,
+    ) -> Vec<Snapshot> {
+        // As text, since `Path` takes `a/` for `a` and the file system does not.
+        files.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
+        files.dedup_by(|a, b| a.as_os_str() == b.as_os_str());
+        let mut snapshots = Vec::with_capacity(files.len());
+        for path in files {
+            if self.state != State::Cacheable {
+                break;
+            }
+            match Snapshot::take(&path, digests) {
+                Ok(snapshot) => {
+                    self.labelled(Tag::Contents, &snapshot.content());
+                    snapshots.push(snapshot);
+                }
+                Err(error) => {
+                    log::debug!("not caching a call with the input file {path:?}: {error}");
+                    self.uncacheable();
+                }
+            }
+        }
+        snapshots
+    }
+
+    /// The encoding if it is short, and otherwise its digest.
+    fn condense(&mut self) -> ShortBytes {
+        match &mut self.extras {
+            Some(extras) if !extras.earlier.is_empty() => {
+                tagged(extras.earlier.finish(&self.recent))
+            }
+            _ => self.recent.clone(),
+        }
+    }
+
+    fn extras(&mut self) -> &mut Extras {
+        self.extras.get_or_insert_default()
+    }
+}
+
+/// The pieces that impls in this crate are made of.
+impl KeyWriter {
+    #[inline]
+    pub(super) fn raw(&mut self, bytes: &[u8]) {
+        if self.recent.try_extend_from_slice(bytes).is_err() {
+            self.overflow(bytes);
+        }
+    }
+
+    #[cold]
+    fn overflow(&mut self, bytes: &[u8]) {
+        self.extras
+            .get_or_insert_default()
+            .earlier
+            .push(&self.recent, bytes);
+        self.recent.clear();
+    }
+
+    #[inline]
+    pub(super) fn tag(&mut self, tag: Tag) {
+        self.raw(&[tag as u8]);
+    }
+
+    #[inline]
+    pub(super) fn count(&mut self, count: usize) {
+        match u8::try_from(count) {
+            Ok(small) if small < u8::MAX => self.raw(&[small]),
+            _ => self.large_count(count),
+        }
+    }
+
+    fn large_count(&mut self, count: usize) {
+        self.raw(&[u8::MAX]);
+        self.raw(&(count as u64).to_le_bytes());
+    }
+
+    #[inline]
+    pub(super) fn text(&mut self, tag: Tag, bytes: &[u8]) {
+        self.tag(tag);
+        self.count(bytes.len());
+        self.raw(bytes);
+    }
+
+    #[inline]
+    pub(super) fn labelled<T: CacheKey + ?Sized>(&mut self, tag: Tag, value: &T) {
+        self.tag(tag);
+        self.part(value);
+    }
+
+    /// Runs `write` one level down. Every impl through which a type can contain itself uses it.
+    #[inline]
+    pub(super) fn nested(&mut self, write: impl FnOnce(&mut Self)) {
+        if self.descend() {
+            write(self);
+            self.ascend();
+        }
+    }
+
+    /// Goes one level down, unless that is too deep.
+    #[inline]
+    pub(super) fn descend(&mut self) -> bool {
+        if self.depth >= MAX_DEPTH || self.state == State::TooDeep {
+            self.state = State::TooDeep;
+            return false;
+        }
+        self.depth += 1;
+        true
+    }
+
+    #[inline]
+    pub(super) fn ascend(&mut self) {
+        self.depth -= 1;
+    }
+
+    /// Encodes `value` by itself and appends the condensed result to `output`. Its files and
+    /// dependencies, and whether it is cacheable, carry over to this key.
+    pub(super) fn apart<T: CacheKey>(&mut self, value: &T, output: &mut Vec<u8>) {
+        let mut inner = Self {
+            depth: self.depth,
+            state: self.state,
+            ..Self::new()
+        };
+        inner.part(value);
+        self.absorb(&mut inner, output);
+    }
+
+    fn absorb(&mut self, inner: &mut Self, output: &mut Vec<u8>) {
+        self.state = inner.state;
+        output.extend_from_slice(&inner.condense());
+        if let Some(extras) = inner.extras.take() {
+            extras.files.iter().for_each(|path| self.read_later(path));
+            extras
+                .dependencies
+                .into_iter()
+                .for_each(|dependency| self.depend_on(dependency));
+        }
+    }
+
+    pub(super) fn read_later(&mut self, path: &Path) {
+        self.extras().files.push(path.to_owned());
+    }
+}
+
+fn tagged(digest: Fingerprint) -> ShortBytes {
+    let mut bytes = ShortBytes::new();
+    bytes.push(Tag::Digest as u8);
+    bytes
+        .try_extend_from_slice(&digest.0)
+        .expect("a digest is shorter than the limit");
+    bytes
+}
+
+impl fmt::Debug for KeyWriter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("KeyWriter").finish_non_exhaustive()
+    }
+}

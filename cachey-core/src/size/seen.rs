@@ -1,0 +1,48 @@
+//! The state of one measurement.
+
+use std::collections::HashSet;
+
+/// How many pointers and collections may enclose a value. It keeps the walk well within a 2 MiB
+/// stack, even in a debug build.
+const MAX_DEPTH: u16 = 512;
+
+/// The shared allocations that a measurement has already counted.
+#[derive(Debug, Default)]
+pub struct Seen {
+    /// Made on first use, since most values share nothing.
+    addresses: Option<HashSet<usize, foldhash::fast::RandomState>>,
+    depth: u16,
+    gave_up: bool,
+}
+
+impl Seen {
+    /// Whether this is the first time that the allocation at `address` is met.
+    pub(crate) fn is_first<T: ?Sized>(&mut self, address: *const T) -> bool {
+        self.addresses
+            .get_or_insert_default()
+            .insert(address.addr())
+    }
+
+    /// Runs `measure` one level down. Every impl through which a type can contain itself uses it.
+    #[inline]
+    pub(crate) fn nested(&mut self, measure: impl FnOnce(&mut Self) -> usize) -> usize {
+        if self.depth >= MAX_DEPTH || self.gave_up {
+            return self.give_up();
+        }
+        self.depth += 1;
+        let size = measure(self);
+        self.depth -= 1;
+        size
+    }
+
+    /// Marks the whole value as beyond measure. It returns zero rather than `usize::MAX`, which
+    /// would overflow the plain `+` of a hand-written impl.
+    pub(super) fn give_up(&mut self) -> usize {
+        self.gave_up = true;
+        0
+    }
+
+    pub(super) fn gave_up(&self) -> bool {
+        self.gave_up
+    }
+}
