@@ -7,7 +7,7 @@ use super::Memory;
 use super::facts::{Facts, NEVER};
 use super::few::Few;
 use super::ledger::{Ledger, Tally, tally_of};
-use super::raw::{Editor, Linked, Node, View};
+use super::raw::{Editor, Linked, Node, View, prefetch};
 use crate::key::{FunctionId, Slot};
 use crate::policy::{Departure, Policy, Stamp};
 
@@ -48,6 +48,7 @@ pub(super) struct Change<'a, 'table> {
 impl Change<'_, '_> {
     /// Gives the node back if it is rejected.
     pub(super) fn insert(&mut self, hash: u64, node: Node) -> Result<(), Node> {
+        prefetch(self.store.policy.record_address(hash));
         let facts = node.view().facts();
         let (function, deadline, bytes) = (facts.function, facts.deadline, facts.standing.bytes);
         let old = self.withdraw(hash, |old| old.is_in(node.view().slot()));
@@ -73,6 +74,9 @@ impl Change<'_, '_> {
         tally.bytes += bytes;
         if deadline != NEVER {
             self.store.deadlines.insert((deadline, hash));
+        }
+        if self.shortfall(bytes) > 0 {
+            self.prefetch_victims();
         }
         Ok(())
     }
@@ -110,6 +114,20 @@ impl Change<'_, '_> {
         self.remove_expired(0);
         self.make_room(0, f64::INFINITY);
         self.store.policy.trim();
+    }
+
+    /// Without this, an evicting miss spends much of its time waiting for the victim's cache lines.
+    #[inline]
+    fn prefetch_victims(&self) {
+        let policy = &self.store.policy;
+        if let Some(later) = policy.coming_victim(1) {
+            later.view().prefetch();
+        }
+        if let Some(next) = policy.coming_victim(0) {
+            let hash = self.editor.table().hash(next.view().slot());
+            prefetch(policy.record_address(hash));
+            self.editor.prefetch(hash);
+        }
     }
 
     /// Takes an entry out of the policy and the accounts. Readers can still find it.

@@ -104,6 +104,15 @@ impl Departed {
         Some(history)
     }
 
+    #[inline]
+    pub(super) fn address(&self, hash: u64) -> *const u8 {
+        let (part, name) = split(hash);
+        let part = &self.parts[part];
+        part.as_ptr()
+            .wrapping_add(set_index(name, part.len()))
+            .cast()
+    }
+
     pub(super) fn departure(&self, hash: u64) -> Option<Departure> {
         let (part, name) = split(hash);
         let part = &self.parts[part];

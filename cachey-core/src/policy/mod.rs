@@ -17,7 +17,8 @@ pub(crate) use self::departed::Departure;
 use self::learned::Learned;
 use self::residents::{Place, Residents};
 use self::scorer::Scorer;
-use self::shortlist::Shortlist;
+use self::shortlist::{Candidate, Shortlist};
+use self::usage::Reading;
 pub(crate) use self::usage::{Clock, Stamp, Standing, Uses};
 
 /// With no more entries than this, every one is looked at.
@@ -26,8 +27,11 @@ const FEW_ENTRIES: usize = 32;
 const SURVEY: usize = 32;
 /// How many of them come from one size class.
 const RUN: usize = 4;
-/// How many victims are chosen between two surveys.
-const CHOICES_PER_SURVEY: usize = 4;
+/// A victim is worth a sample for each this many nanoseconds that a typical miss costs. Choosing
+/// well among results that are cheaper than the choice would lose time.
+const NANOS_PER_SAMPLE: u64 = 256;
+const FEWEST_SAMPLES: u64 = 2;
+const MOST_SAMPLES: u64 = 16;
 /// How many resident keys, and how many remembered ones, each tick looks at.
 const EXPOSURE_SAMPLES: usize = 2;
 
@@ -49,7 +53,9 @@ pub(crate) struct Policy<T> {
     scorer: Scorer,
     residents: Residents<T>,
     shortlist: Shortlist,
-    choices_until_survey: usize,
+    choices_until_survey: u64,
+    /// A moving average of what newcomers cost, each capped at twice what earns the most samples.
+    typical_nanos: u64,
     departed: Departed,
     random: fastrand::Rng,
 }
@@ -64,6 +70,7 @@ impl<T: Resident> Policy<T> {
             residents: Residents::new(),
             shortlist: Shortlist::default(),
             choices_until_survey: 0,
+            typical_nanos: MOST_SAMPLES * NANOS_PER_SAMPLE,
             departed: Departed::default(),
             random: fastrand::Rng::with_seed(0),
         }
@@ -77,7 +84,7 @@ impl<T: Resident> Policy<T> {
 
     #[inline]
     pub(crate) fn score(&self, standing: &Standing) -> f64 {
-        self.scorer.score(standing)
+        self.scorer.score(standing.reading())
     }
 
     /// Moves time on, and returns the history of the key that missed, this use included. `replaced`
@@ -125,28 +132,29 @@ impl<T: Resident> Policy<T> {
         }
         if learned.is_due() {
             learned.rebuild(self.residents.len() + self.departed.capacity(), readers);
-            let score = |place| self.scorer.score(self.residents.get(place).standing());
-            self.shortlist.rescore(score);
+            let mut shortlist = std::mem::take(&mut self.shortlist);
+            shortlist.rescore(|place| self.look(place));
+            self.shortlist = shortlist;
         }
     }
 
     #[inline]
     pub(crate) fn add(&mut self, entry: T) {
+        let nanos = (entry.standing().nanos).min(2 * MOST_SAMPLES * NANOS_PER_SAMPLE);
+        self.typical_nanos = (self.typical_nanos * 63 + nanos) / 64;
+        self.list(entry);
+    }
+
+    #[inline]
+    fn list(&mut self, entry: T) {
         let score = self.score(entry.standing());
         let place = self.residents.add(entry);
-        self.shortlist.offer(score, place);
+        self.shortlist.offer(Candidate::new(score, place));
     }
 
     /// Gives up the resident that has this standing and row.
     pub(crate) fn take(&mut self, standing: &Standing, row: &AtomicU32) -> T {
-        self.take_at(Place::of(standing, row))
-    }
-
-    #[inline]
-    fn take_at(&mut self, place: Place) -> T {
-        let (entry, moved) = self.residents.take(place);
-        self.shortlist.follow(place, moved);
-        entry
+        self.residents.take(Place::of(standing, row))
     }
 
     pub(crate) fn take_where(&mut self, unwanted: impl Fn(&T) -> bool) -> Vec<T> {
@@ -163,8 +171,9 @@ impl<T: Resident> Policy<T> {
         let mut second_looks = 0;
         while found < bytes {
             match self.lowest() {
-                Some((score, place)) if score <= limit => {
-                    let victim = self.take_at(place);
+                Some(lowest) if lowest.score() <= limit => {
+                    self.shortlist.pop();
+                    let victim = self.residents.take(lowest.place());
                     found += victim.standing().bytes;
                     victims.push(victim);
                 }
@@ -173,7 +182,7 @@ impl<T: Resident> Policy<T> {
                     self.choices_until_survey = 0;
                 }
                 _ => {
-                    victims.drain(..).for_each(|spared| self.add(spared));
+                    victims.drain(..).for_each(|spared| self.list(spared));
                     return false;
                 }
             }
@@ -183,7 +192,7 @@ impl<T: Resident> Policy<T> {
             let without = found - victims[index].standing().bytes;
             if without >= bytes {
                 found = without;
-                self.add(victims.swap_remove(index));
+                self.list(victims.swap_remove(index));
             }
         }
         true
@@ -191,28 +200,33 @@ impl<T: Resident> Policy<T> {
 
     /// The lowest resident that a little sampling finds, with its present score.
     #[inline]
-    fn lowest(&mut self) -> Option<(f64, Place)> {
-        let score = |this: &Self, place| this.score(this.residents.get(place).standing());
+    fn lowest(&mut self) -> Option<Candidate> {
         if self.residents.len() <= FEW_ENTRIES {
-            let scored = self
-                .residents
-                .places()
-                .map(|place| (score(self, place), place));
-            return scored.min_by(|a, b| a.0.total_cmp(&b.0));
+            return (self.residents.places())
+                .filter_map(|place| self.look(place))
+                .min();
         }
         loop {
-            if self.choices_until_survey == 0 || self.shortlist.lowest().is_none() {
+            if self.choices_until_survey == 0 || self.shortlist.get(0).is_none() {
                 self.survey();
             }
             self.choices_until_survey -= 1;
-            let (listed, place) = self.shortlist.lowest()?;
-            let present = score(self, place);
-            if present <= listed {
-                return Some((present, place));
+            let listed = self.shortlist.get(0)?;
+            let present = self.look(listed.place());
+            if present.is_some_and(|present| present <= listed) {
+                return present;
             }
             self.shortlist.pop();
-            self.shortlist.offer(present, place);
+            if let Some(present) = present {
+                self.shortlist.offer(present);
+            }
         }
+    }
+
+    #[inline]
+    fn look(&self, place: Place) -> Option<Candidate> {
+        let score = self.score(self.residents.get(place)?.standing());
+        Some(Candidate::new(score, place))
     }
 
     /// Half of the samples go by bytes, or a few large entries would hide among many small ones.
@@ -222,11 +236,32 @@ impl<T: Resident> Policy<T> {
             self.residents
                 .sample(self.random.u64(..), run % 2 == 0, places);
         }
-        let scores = places.map(|place| self.score(self.residents.get(place).standing()));
-        for (score, place) in scores.into_iter().zip(places) {
-            self.shortlist.offer(score, place);
+        // A loop that only loads has many cache misses under way at once.
+        let mut readings = [Reading::default(); SURVEY];
+        for (reading, &place) in readings.iter_mut().zip(&places) {
+            if let Some(entry) = self.residents.get(place) {
+                *reading = entry.standing().reading();
+            }
         }
-        self.choices_until_survey = CHOICES_PER_SURVEY;
+        let mut candidates = [Candidate::default(); SURVEY];
+        for (index, candidate) in candidates.iter_mut().enumerate() {
+            *candidate = Candidate::new(self.scorer.score(readings[index]), places[index]);
+        }
+        self.shortlist.merge(&candidates);
+        let samples = (self.typical_nanos / NANOS_PER_SAMPLE).clamp(FEWEST_SAMPLES, MOST_SAMPLES);
+        self.choices_until_survey = SURVEY as u64 / samples;
+    }
+
+    /// The likeliest victim after `rank` others.
+    #[inline]
+    pub(crate) fn coming_victim(&self, rank: usize) -> Option<&T> {
+        self.residents.get(self.shortlist.get(rank)?.place())
+    }
+
+    /// Where a departed key's record would be, for a caller that can prefetch it.
+    #[inline]
+    pub(crate) fn record_address(&self, hash: u64) -> *const u8 {
+        self.departed.address(hash)
     }
 
     /// Keeps the history of a key that is not resident, for a while.

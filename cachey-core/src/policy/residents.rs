@@ -12,7 +12,7 @@ const GOLDEN_STEP: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// A size class and a row in it.
 #[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
-pub(super) struct Place(u64);
+pub(super) struct Place(pub(super) u64);
 
 impl Place {
     #[inline]
@@ -79,8 +79,8 @@ impl<T: Resident> Residents<T> {
     }
 
     #[inline]
-    pub(super) fn get(&self, place: Place) -> &T {
-        &self.classes[place.class()].rows[place.row()]
+    pub(super) fn get(&self, place: Place) -> Option<&T> {
+        self.classes[place.class()].rows.get(place.row())
     }
 
     #[inline]
@@ -105,9 +105,9 @@ impl<T: Resident> Residents<T> {
         Place::new(index, row)
     }
 
-    /// Fills the gap with the class's last entry, and returns where that one was.
+    /// Fills the gap with the class's last entry.
     #[inline]
-    pub(super) fn take(&mut self, place: Place) -> (T, Place) {
+    pub(super) fn take(&mut self, place: Place) -> T {
         let class = &mut self.classes[place.class()];
         let entry = class.rows.swap_remove(place.row());
         if let Some(moved) = class.rows.get(place.row()) {
@@ -123,7 +123,7 @@ impl<T: Resident> Residents<T> {
         class.bytes -= entry.standing().bytes;
         self.bytes -= entry.standing().bytes;
         self.len -= 1;
-        (entry, Place::new(place.class(), left))
+        entry
     }
 
     pub(super) fn take_where(&mut self, unwanted: impl Fn(&T) -> bool) -> Vec<T> {
@@ -131,8 +131,8 @@ impl<T: Resident> Residents<T> {
         for class in 0..self.classes.len() {
             for row in (0..self.classes[class].rows.len()).rev() {
                 let place = Place::new(class, row);
-                if unwanted(self.get(place)) {
-                    taken.push(self.take(place).0);
+                if self.get(place).is_some_and(&unwanted) {
+                    taken.push(self.take(place));
                 }
             }
         }

@@ -1,62 +1,89 @@
 //! The lowest-scoring entries seen lately, carried from one eviction to the next.
+//!
+//! It holds hints. An entry may have been used, moved or removed since it was listed, so whoever
+//! takes one looks at the place again.
 
 use super::residents::Place;
 
-const CAPACITY: usize = 16;
+const CAPACITY: usize = 24;
 
-/// From the highest score to the lowest. A score is as it was when the entry was last looked at.
+/// A score and a place, ordered by the score.
+#[derive(Clone, Copy, Default, Eq, Ord, PartialEq, PartialOrd)]
+pub(super) struct Candidate(u128);
+
+impl Candidate {
+    /// No score is negative, so its bits sort as it does.
+    #[inline]
+    pub(super) fn new(score: f64, place: Place) -> Self {
+        Self(u128::from(score.to_bits()) << 64 | u128::from(place.0))
+    }
+
+    #[inline]
+    pub(super) fn score(self) -> f64 {
+        f64::from_bits((self.0 >> 64) as u64)
+    }
+
+    #[inline]
+    pub(super) fn place(self) -> Place {
+        Place(self.0 as u64)
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Shortlist {
-    candidates: Vec<(f64, Place)>,
+    /// From the highest score to the lowest.
+    sorted: Vec<Candidate>,
+    /// Offered since the last merge.
+    waiting: Vec<Candidate>,
 }
 
 impl Shortlist {
+    pub(super) fn merge(&mut self, candidates: &[Candidate]) {
+        // While the list is long, most candidates can be dismissed without sorting them.
+        let bar = self.sorted.first().copied();
+        match bar.filter(|_| self.sorted.len() >= CAPACITY * 2 / 3) {
+            Some(bar) => (self.sorted).extend(candidates.iter().filter(|&&other| other < bar)),
+            None => self.sorted.extend_from_slice(candidates),
+        }
+        self.sorted.append(&mut self.waiting);
+        self.sorted.sort_unstable_by(|a, b| b.cmp(a));
+        self.sorted.dedup_by_key(|candidate| candidate.place());
+        self.sorted
+            .drain(..self.sorted.len().saturating_sub(CAPACITY));
+    }
+
+    /// Lists a candidate at once if it is the lowest, and otherwise from the next merge.
     #[inline]
-    pub(super) fn offer(&mut self, score: f64, place: Place) {
-        let full = self.candidates.len() == CAPACITY;
-        if !full || score < self.candidates[0].0 {
-            self.insert(score, place);
+    pub(super) fn offer(&mut self, candidate: Candidate) {
+        let (Some(&highest), Some(&lowest)) = (self.sorted.first(), self.sorted.last()) else {
+            return self.sorted.push(candidate);
+        };
+        if candidate < lowest && self.sorted.len() < 2 * CAPACITY {
+            self.sorted.push(candidate);
+        } else if candidate < highest && self.waiting.len() < CAPACITY {
+            self.waiting.push(candidate);
         }
     }
 
-    fn insert(&mut self, score: f64, place: Place) {
-        self.candidates.retain(|candidate| candidate.1 != place);
-        if self.candidates.len() == CAPACITY {
-            self.candidates.remove(0);
-        }
-        let at = self.candidates.partition_point(|other| other.0 > score);
-        self.candidates.insert(at, (score, place));
-    }
-
+    /// From the lowest up.
     #[inline]
-    pub(super) fn lowest(&self) -> Option<(f64, Place)> {
-        self.candidates.last().copied()
+    pub(super) fn get(&self, rank: usize) -> Option<Candidate> {
+        self.sorted.iter().nth_back(rank).copied()
     }
 
     #[inline]
     pub(super) fn pop(&mut self) {
-        self.candidates.pop();
+        self.sorted.pop();
     }
 
-    /// The entry at `gone` left, and the one at `moved` took its place.
-    #[inline]
-    pub(super) fn follow(&mut self, gone: Place, moved: Place) {
-        self.candidates.retain(|candidate| candidate.1 != gone);
-        for (_, place) in &mut self.candidates {
-            if *place == moved {
-                *place = gone;
-            }
-        }
-    }
-
-    pub(super) fn rescore(&mut self, score: impl Fn(Place) -> f64) {
-        for candidate in &mut self.candidates {
-            candidate.0 = score(candidate.1);
-        }
-        self.candidates.sort_unstable_by(|a, b| b.0.total_cmp(&a.0));
+    pub(super) fn rescore(&mut self, look: impl Fn(Place) -> Option<Candidate>) {
+        self.sorted.append(&mut self.waiting);
+        (self.sorted).retain_mut(|listed| look(listed.place()).map(|now| *listed = now).is_some());
+        self.merge(&[]);
     }
 
     pub(super) fn clear(&mut self) {
-        self.candidates.clear();
+        self.sorted.clear();
+        self.waiting.clear();
     }
 }

@@ -29,11 +29,16 @@ fn tag(hash: u64) -> u64 {
     hash >> 57 | 0x80
 }
 
+#[inline]
+pub(super) fn home(hash: u64, groups: usize) -> usize {
+    (hash >> 8) as usize & groups.wrapping_sub(1)
+}
+
 /// Every group, in the order in which `hash` tries them. Their number is a power of two.
 #[inline]
 fn probe(groups: &[Group], hash: u64) -> impl Iterator<Item = &Group> {
-    let home = (hash >> 8) as usize;
-    (0..groups.len()).map(move |step| &groups[home.wrapping_add(step) & (groups.len() - 1)])
+    let home = home(hash, groups.len());
+    (0..groups.len()).map(move |step| &groups[(home + step) & (groups.len() - 1)])
 }
 
 impl Group {

@@ -46,6 +46,19 @@ fn shard_of(hash: u64) -> usize {
     (hash >> 1) as usize % SHARDS
 }
 
+/// Starts to fetch a cache line, where the standard library has a way to.
+#[inline]
+pub(super) fn prefetch(address: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch accesses nothing, whatever the address, and every x86-64 has it.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(address.cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
+}
+
 /// Null, or an array of groups with the logarithm of its length in the bits that alignment frees.
 #[derive(Default)]
 struct Shard(AtomicPtr<Group>);
@@ -339,6 +352,17 @@ impl<'a, S, L: Default> Editor<'a, S, L> {
     fn groups(&self, shard: usize) -> &[Group] {
         // SAFETY: this is the writer, and resizing needs `&mut self`.
         unsafe { self.table.shards[shard].groups() }.unwrap_or_default()
+    }
+
+    #[inline]
+    pub(super) fn prefetch(&self, hash: u64) {
+        let groups = self.groups(shard_of(hash));
+        prefetch(
+            (groups
+                .as_ptr()
+                .wrapping_add(group::home(hash, groups.len())))
+            .cast(),
+        );
     }
 
     /// Adds a node whose slot is empty.

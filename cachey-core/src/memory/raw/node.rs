@@ -159,6 +159,15 @@ impl<'a> View<'a> {
         }
     }
 
+    /// Fetches the header, a short key, and the allocator's word before them.
+    #[inline]
+    pub(in crate::memory) fn prefetch(self) {
+        let start = self.0.as_ptr().cast::<u8>();
+        super::prefetch(start.wrapping_sub(8));
+        super::prefetch(start.wrapping_add(56));
+        super::prefetch(start.wrapping_add(64));
+    }
+
     /// `None` if the value is of another type.
     #[inline]
     pub(in crate::memory) fn value<V: 'static>(self) -> Option<&'a V> {
