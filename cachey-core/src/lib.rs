@@ -11,6 +11,8 @@ mod tier;
 pub use error::Error;
 pub use key::{CacheKey, Fingerprint, InputFile, KeyWriter};
 pub use size::{CacheSize, Seen};
+#[cfg(feature = "disk")]
+pub use tier::Disk;
 #[cfg(feature = "redis")]
 pub use tier::Redis;
 pub use tier::Tier;

@@ -112,7 +112,7 @@ pub(crate) struct Opened<'a> {
 impl<'a> Opened<'a> {
     pub(crate) fn new(bytes: &'a [u8]) -> Result<Self, Flaw> {
         let mut fields = Fields(bytes);
-        if fields.array() != Ok(*MAGIC) {
+        if fields.array()? != *MAGIC {
             return Err(Flaw::Foreign);
         }
         let checksum: [u8; blake3::OUT_LEN] = fields.array()?;

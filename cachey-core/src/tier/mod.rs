@@ -1,6 +1,8 @@
 //! Tiers that outlive the process.
 
 mod codec;
+#[cfg(feature = "disk")]
+mod disk;
 pub(crate) mod envelope;
 mod kind;
 mod quarantine;
@@ -10,6 +12,8 @@ mod store;
 mod tiers;
 
 pub use codec::Codec;
+#[cfg(feature = "disk")]
+pub use disk::{Disk, default_dir};
 pub use kind::Tier;
 #[cfg(feature = "redis")]
 pub use redis::Redis;

@@ -3,7 +3,7 @@
 use super::{Tier, envelope::Sealed};
 use crate::{
     Error,
-    key::{Code, Fingerprint},
+    key::{Code, DigestStore, Fingerprint},
 };
 
 /// A result's identity outside this process.
@@ -86,6 +86,11 @@ pub(crate) trait Store: Send + Sync {
     /// The same for every key and code version of a function. Gives the number of entries removed.
     fn invalidate_function(&self, name: &str) -> Result<u64, Error>;
 
+    /// Faults since the last call that did not make their operation fail.
+    fn take_faults(&self) -> Vec<Error> {
+        Vec::new()
+    }
+
     /// Why the entry is absent, from a store that keeps such records.
     fn explain(&self, _address: &Address) -> Option<String> {
         None
@@ -94,9 +99,4 @@ pub(crate) trait Store: Send + Sync {
     fn digests(&self) -> Option<&dyn DigestStore> {
         None
     }
-}
-
-pub(crate) trait DigestStore: Send + Sync {
-    fn recall(&self, stamp: &Fingerprint) -> Option<Fingerprint>;
-    fn remember(&self, stamp: &Fingerprint, content: &Fingerprint);
 }

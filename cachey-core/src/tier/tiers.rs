@@ -10,9 +10,9 @@ use super::{
     codec::Encoded,
     envelope::{self, Flaw, Header, Opened, Sealed},
     quarantine::Quarantine,
-    store::{DigestStore, Found, Published, Store, Ticket},
+    store::{Found, Published, Store, Ticket},
 };
-use crate::Error;
+use crate::{Error, key::DigestStore};
 
 /// A smaller value is stored however cheap it was.
 const ALWAYS_WORTH_STORING: usize = 1 << 20;
@@ -268,6 +268,8 @@ impl Level {
     }
 
     fn noting<T>(&self, outcome: Result<T, Error>, notes: &mut Vec<Note>) -> Option<T> {
+        let survived = self.store.take_faults().into_iter();
+        notes.extend(survived.map(|fault| Note::Fault(self.tier(), fault)));
         outcome
             .map_err(|error| notes.push(Note::Fault(self.tier(), error)))
             .ok()

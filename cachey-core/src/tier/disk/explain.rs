@@ -1,0 +1,71 @@
+//! Puts the reason for a miss into words.
+
+use super::{
+    entry::EntryFile,
+    folder::{EntryId, Folder},
+    removals::{self, Removal},
+    versions::{self, Change, Record},
+};
+use crate::tier::Address;
+
+/// Changes beyond these are only counted.
+const NAMED: usize = 4;
+
+pub(super) fn miss(folder: &Folder, address: &Address) -> String {
+    let id = EntryId::from(address);
+    let removal = match EntryFile::open(&folder.entry(id)) {
+        Ok(None) => removals::recall(folder, id),
+        Ok(Some(file)) if file.has_expired() => Some(Removal::Expired),
+        Ok(Some(_)) | Err(_) => return "the stored result cannot be read".to_owned(),
+    };
+    match removal {
+        Some(Removal::Evicted) => "the stored result was evicted".to_owned(),
+        Some(Removal::Expired) => "the stored result expired".to_owned(),
+        Some(Removal::Invalidated) => "the stored result was invalidated".to_owned(),
+        None => never_stored(folder, id, &Record::from(address.code)),
+    }
+}
+
+fn never_stored(folder: &Folder, id: EntryId, current: &Record) -> String {
+    let versions = versions::list(folder, id.function);
+    let mut versions = versions.iter().map(|&(_, version)| version);
+    let is_recorded = versions.clone().any(|version| version == id.name.version);
+    let with_these_arguments = versions.clone().find(|&version| {
+        let mut earlier = id;
+        earlier.name.version = version;
+        folder.entry(earlier).exists()
+    });
+    let earlier = match with_these_arguments {
+        Some(version) => Some(version),
+        None if is_recorded => return "new arguments".to_owned(),
+        None => versions.next(),
+    };
+    let reason = match earlier.map(|version| Record::read(folder, id.function, version)) {
+        Some(Some(earlier)) => difference(&earlier, current),
+        Some(None) => "its code changed".to_owned(),
+        None => "new arguments, and its first result on disk".to_owned(),
+    };
+    match &current.widened {
+        Some(why) => format!("{reason} (the analysis widened: {why})"),
+        None => reason,
+    }
+}
+
+fn difference(earlier: &Record, current: &Record) -> String {
+    let changes = current.changes_since(earlier);
+    if changes.is_empty() && current.needs_executable {
+        return "the program was rebuilt".to_owned();
+    } else if changes.is_empty() {
+        return "the compiler, a build setting or a dependency changed".to_owned();
+    }
+    let named = changes
+        .iter()
+        .take(NAMED)
+        .map(|(change, name)| match change {
+            Change::Changed => format!("`{name}` changed"),
+            Change::Added => format!("`{name}` is now reached"),
+            Change::Removed => format!("`{name}` is no longer reached"),
+        });
+    let rest = (changes.len() > NAMED).then(|| format!("and {} more", changes.len() - NAMED));
+    named.chain(rest).collect::<Vec<_>>().join(", ")
+}

@@ -1,0 +1,287 @@
+//! One process's use of a folder: lookups, claims, stores and invalidations.
+
+use std::{
+    collections::HashSet,
+    io,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+};
+
+use super::{
+    BLOCK, blocks,
+    budget::Budget,
+    entry::{self, EntryFile, USES_LEN},
+    explain,
+    folder::{self, EntryId, Folder, FunctionId, Id, VersionId},
+    owner::Owner,
+    removals::{self, Removal},
+    running::{self, Draft, Lock, Subject},
+    table::Table,
+    versions::{self, Record},
+};
+use crate::{
+    Error,
+    key::{DigestStore, Fingerprint},
+    tier::{
+        Access, Address, Tier,
+        envelope::Sealed,
+        store::{Found, Published, Store, Ticket},
+    },
+};
+
+const DIGESTS: &str = "digests";
+
+#[derive(Clone, Debug)]
+pub(super) struct Handle {
+    pub(super) folder: Folder,
+    pub(super) budget: Budget,
+    state: Arc<State>,
+}
+
+/// No two of these are locked at once, except `faults` within `owner`.
+#[derive(Debug, Default)]
+struct State {
+    /// Made at the first miss, so a run of hits creates no file.
+    owner: Mutex<Option<Arc<Owner>>>,
+    /// The versions that this process has marked as in use.
+    marked: Mutex<HashSet<(FunctionId, VersionId)>>,
+    /// Faults that the operation survived.
+    faults: Mutex<Vec<Error>>,
+}
+
+impl Handle {
+    pub(super) fn new(folder: Folder, budget: Budget) -> Self {
+        Self {
+            folder,
+            budget,
+            state: Arc::default(),
+        }
+    }
+
+    /// Names the folder and never the file, so that one lasting fault has one message.
+    fn fault(&self, action: &str, cause: &io::Error) -> Error {
+        let root = self.folder.root().display();
+        Error::io(format_args!("cannot {action} {root}"), cause)
+    }
+
+    fn survive(&self, fault: Error) {
+        lock(&self.state.faults).push(fault);
+    }
+
+    fn deleted(&self) -> Error {
+        let root = self.folder.root().display();
+        Error::new(format_args!("{root} was deleted while in use"))
+    }
+
+    fn owner(&self) -> io::Result<Arc<Owner>> {
+        let mut slot = lock(&self.state.owner);
+        if let Some(owner) = slot.as_ref().filter(|owner| owner.path.exists()) {
+            return Ok(owner.engage());
+        }
+        let was_deleted = !self.folder.exists();
+        self.folder.create()?;
+        if was_deleted {
+            self.survive(self.deleted());
+        }
+        let _ = running::sweep(&self.folder);
+        Ok(slot.insert(Owner::enter(&self.folder)?).engage())
+    }
+
+    /// True the first time that this process sees the entry's version.
+    fn is_first_use(&self, id: EntryId) -> bool {
+        lock(&self.state.marked).insert((id.function, id.name.version))
+    }
+
+    fn hit(&self, id: EntryId) -> Result<Option<Vec<u8>>, Error> {
+        let fault = |cause| self.fault("read from", &cause);
+        let file = EntryFile::open_for_use(&self.folder.entry(id)).map_err(fault)?;
+        let Some(mut file) = file.filter(|file| !file.has_expired()) else {
+            return Ok(None);
+        };
+        let envelope = file.envelope().map_err(fault)?;
+        // A folder that cannot be written still gives hits.
+        let _ = file.count_hit();
+        if self.is_first_use(id) {
+            let _ = versions::touch(&self.folder, id);
+        }
+        Ok(Some(envelope))
+    }
+
+    /// `None` when another holds the key.
+    fn ticket(&self, address: &Address, access: Access) -> io::Result<Option<DiskTicket>> {
+        let id = EntryId::from(address);
+        if access == Access::Overwrite {
+            running::revoke(&self.folder, |other| other == id)?;
+        }
+        let owner = self.owner()?;
+        let lock = Lock::take(&self.folder, &owner, Subject::Entry(id));
+        if lock.is_none() && access == Access::Share {
+            return Ok(None);
+        }
+        Ok(Some(DiskTicket {
+            handle: self.clone(),
+            address: address.clone(),
+            draft: Draft::begin(&self.folder, &owner, Subject::Entry(id))?,
+            lock,
+        }))
+    }
+
+    /// Records the version of an entry just stored, if need be. Gives the blocks that took.
+    fn record_version(&self, owner: &Arc<Owner>, address: &Address) -> io::Result<u64> {
+        let (folder, id) = (&self.folder, EntryId::from(address));
+        let is_recorded = if self.is_first_use(id) {
+            Record::read(folder, id.function, id.name.version).is_some()
+                && versions::touch(folder, id).is_ok()
+        } else {
+            folder.version(id.function, id.name.version).exists()
+        };
+        if is_recorded {
+            return Ok(0);
+        }
+        versions::write(folder, owner, address)
+    }
+
+    /// Removes entries whose drafts have been revoked, and gives how many there were.
+    fn remove(&self, ids: impl IntoIterator<Item = EntryId>) -> io::Result<u64> {
+        let mut removed = Vec::new();
+        for id in ids {
+            if folder::remove(&self.folder.entry(id))? {
+                removed.push((id, Removal::Invalidated));
+            }
+        }
+        let count = removed.len() as u64;
+        removals::note(&self.folder, self.budget.bytes, removed);
+        Ok(count)
+    }
+}
+
+impl Store for Handle {
+    fn tier(&self) -> Tier {
+        Tier::Disk
+    }
+
+    fn max_entry_size(&self) -> u64 {
+        // One block is for the record of its version.
+        (self.budget.room() * BLOCK).saturating_sub(BLOCK + USES_LEN as u64)
+    }
+
+    fn look(&self, address: &Address, access: Access) -> Result<Found, Error> {
+        let id = address.into();
+        match self.hit(id) {
+            Ok(Some(envelope)) => return Ok(Found::Entry(envelope)),
+            Ok(None) => {}
+            // Storing the result afresh may repair it.
+            Err(fault) => {
+                let found = self.claim(address, access).map_err(|_| fault.clone())?;
+                self.survive(fault);
+                return Ok(found);
+            }
+        }
+        match self.claim(address, access)? {
+            // The last holder may have published between the look and the claim.
+            Found::Absent(ticket) => Ok(self.hit(id)?.map_or(Found::Absent(ticket), Found::Entry)),
+            found => Ok(found),
+        }
+    }
+
+    fn claim(&self, address: &Address, access: Access) -> Result<Found, Error> {
+        match self.ticket(address, access) {
+            Ok(Some(ticket)) => Ok(Found::Absent(Some(Box::new(ticket)))),
+            Ok(None) => Ok(Found::Busy),
+            Err(cause) => Err(self.fault("write to", &cause)),
+        }
+    }
+
+    fn read(&self, address: &Address) -> Result<Option<Vec<u8>>, Error> {
+        EntryFile::open(&self.folder.entry(address.into()))
+            .and_then(|file| file.map(|mut file| file.envelope()).transpose())
+            .map_err(|cause| self.fault("read from", &cause))
+    }
+
+    fn contains(&self, address: &Address) -> Result<bool, Error> {
+        let file = EntryFile::open(&self.folder.entry(address.into()));
+        let file = file.map_err(|cause| self.fault("read from", &cause))?;
+        Ok(file.is_some_and(|file| file.summary().is_ok() && !file.has_expired()))
+    }
+
+    fn invalidate(&self, address: &Address) -> Result<bool, Error> {
+        let id = EntryId::from(address);
+        running::revoke(&self.folder, |other| other == id)
+            .and_then(|()| Ok(self.remove([id])? > 0))
+            .map_err(|cause| self.fault("remove a result from", &cause))
+    }
+
+    fn invalidate_function(&self, name: &str) -> Result<u64, Error> {
+        let function = Id::of_name(name);
+        running::revoke(&self.folder, |id| id.function == function)
+            .and_then(|()| folder::list(&self.folder.results_of(function)))
+            .and_then(|names| self.remove(names.into_iter().map(|name| EntryId { function, name })))
+            .map_err(|cause| self.fault("remove results from", &cause))
+    }
+
+    fn take_faults(&self) -> Vec<Error> {
+        std::mem::take(&mut lock(&self.state.faults))
+    }
+
+    fn explain(&self, address: &Address) -> Option<String> {
+        Some(explain::miss(&self.folder, address))
+    }
+
+    fn digests(&self) -> Option<&dyn DigestStore> {
+        Some(self)
+    }
+}
+
+/// A digest that cannot be kept or found is simply computed again.
+impl DigestStore for Handle {
+    fn recall(&self, stamp: &Fingerprint) -> Option<Fingerprint> {
+        let mut table = Table::open(&self.folder.root().join(DIGESTS)).ok()?;
+        table.get(&stamp.0).ok()?.map(Fingerprint)
+    }
+
+    fn remember(&self, stamp: &Fingerprint, content: &Fingerprint) {
+        let len = (self.budget.bytes / 256).clamp(BLOCK, 32 << 20);
+        let _ = Table::open_to_write(&self.folder, &self.folder.root().join(DIGESTS), len)
+            .and_then(|mut table| table.put(&stamp.0, &content.0));
+    }
+}
+
+struct DiskTicket {
+    handle: Handle,
+    address: Address,
+    draft: Draft,
+    lock: Option<Lock>,
+}
+
+impl Ticket for DiskTicket {
+    fn publish(mut self: Box<Self>, entry: &Sealed<'_>) -> Result<Published, Error> {
+        let handle = &self.handle;
+        let folder = &handle.folder;
+        let target = folder.entry((&self.address).into());
+        let published = self
+            .draft
+            .publish(folder, &target, |file| entry::write(file, entry))
+            .map_err(|cause| handle.fault("write to", &cause))?;
+        let owner = self.draft.owner();
+        if !published {
+            let is_intact = owner.path.exists();
+            return is_intact
+                .then_some(Published::Superseded)
+                .ok_or_else(|| handle.deleted());
+        }
+        // Waiters need not sit through an eviction.
+        drop(self.lock.take());
+
+        let survive = |action, outcome: io::Result<u64>| {
+            let outcome = outcome.map_err(|cause| handle.survive(handle.fault(action, &cause)));
+            outcome.unwrap_or(0)
+        };
+        let added = blocks(USES_LEN as u64 + entry.len())
+            + survive("write to", handle.record_version(owner, &self.address));
+        let evicted = survive("make room in", handle.budget.charge(folder, owner, added));
+        Ok(Published::Stored { evicted })
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

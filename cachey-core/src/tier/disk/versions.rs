@@ -1,0 +1,159 @@
+//! The record of each function's recent code versions, kept to say what changed between them.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs::{self, File},
+    io::{self, Write},
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
+
+use super::{
+    blocks,
+    folder::{self, EntryId, Folder, FunctionId, VersionId},
+    owner::Owner,
+    running::{Draft, Subject},
+};
+use crate::{
+    key::Code,
+    tier::{
+        Address, Codec,
+        envelope::{Header, Opened, Sealed},
+    },
+};
+
+/// Records kept for each function. Entries of older versions stay valid without theirs.
+const KEPT: usize = 8;
+
+/// The items, why the analysis widened, and whether the executable counts.
+type Payload = (String, Option<String>, bool);
+
+/// One version of one function's code.
+#[derive(Clone, Debug)]
+pub(super) struct Record {
+    /// As in [`Code::items`].
+    pub(super) items: String,
+    pub(super) widened: Option<String>,
+    pub(super) needs_executable: bool,
+}
+
+#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
+pub(super) enum Change {
+    Changed,
+    Added,
+    Removed,
+}
+
+impl From<&Code> for Record {
+    fn from(code: &Code) -> Self {
+        Self {
+            items: code.items.to_owned(),
+            widened: code.widened.map(str::to_owned),
+            needs_executable: code.needs_executable,
+        }
+    }
+}
+
+impl Record {
+    /// `None` when it is missing or damaged. Its envelope also holds the function's name.
+    pub(super) fn read(folder: &Folder, function: FunctionId, version: VersionId) -> Option<Self> {
+        let bytes = fs::read(folder.version(function, version)).ok()?;
+        let opened = Opened::new(&bytes).ok()?;
+        let payload = Codec::<Payload>::new().decode(opened.encoding, opened.payload);
+        let (items, widened, needs_executable) = payload.ok()?;
+        Some(Self {
+            items,
+            widened,
+            needs_executable,
+        })
+    }
+
+    /// The items that differ, changed ones first, each group in order of name.
+    pub(super) fn changes_since<'a>(&'a self, earlier: &'a Self) -> Vec<(Change, &'a str)> {
+        let (before, after) = (earlier.hashes(), self.hashes());
+        let removed = before.keys().filter(|name| !after.contains_key(*name));
+        let mut changes: Vec<_> = after
+            .iter()
+            .filter_map(|(&name, hashes)| match before.get(name) {
+                None => Some((Change::Added, name)),
+                Some(before) => (before != hashes).then_some((Change::Changed, name)),
+            })
+            .chain(removed.map(|&name| (Change::Removed, name)))
+            .collect();
+        changes.sort_unstable();
+        changes
+    }
+
+    /// Several items can have one name.
+    fn hashes(&self) -> BTreeMap<&str, BTreeSet<&str>> {
+        let mut hashes = BTreeMap::<_, BTreeSet<_>>::new();
+        for (hash, name) in self.items.lines().filter_map(|line| line.split_once(' ')) {
+            hashes.entry(name).or_default().insert(hash);
+        }
+        hashes
+    }
+}
+
+/// A function's recorded versions, with when a process last began using each. Latest first.
+pub(super) fn list(folder: &Folder, function: FunctionId) -> Vec<(SystemTime, VersionId)> {
+    let versions = folder::list(&folder.versions_of(function)).unwrap_or_default();
+    let mut versions: Vec<_> = versions
+        .into_iter()
+        .filter_map(|version| {
+            let file = fs::metadata(folder.version(function, version)).ok()?;
+            Some((file.modified().ok()?, version))
+        })
+        .collect();
+    versions.sort_unstable_by(|a, b| b.cmp(a));
+    versions
+}
+
+/// Makes an entry's version the latest of its function.
+pub(super) fn touch(folder: &Folder, id: EntryId) -> io::Result<()> {
+    let path = folder.version(id.function, id.name.version);
+    folder.options().open(path)?.set_modified(SystemTime::now())
+}
+
+/// Writes the record of `address`'s version, and gives the blocks that it takes.
+pub(super) fn write(folder: &Folder, owner: &Arc<Owner>, address: &Address) -> io::Result<u64> {
+    let EntryId { function, name } = address.into();
+    let record = Record::from(address.code);
+    let payload: Payload = (record.items, record.widened, record.needs_executable);
+    let encoded = Codec::new().encode(&payload, u64::MAX);
+    let encoded = encoded.map_err(io::Error::other)?;
+    let header = Header {
+        key: address.version,
+        version: address.version,
+        name: address.function,
+        cost: Duration::ZERO,
+        expires: None,
+    };
+    let sealed = Sealed::new(&header, &encoded);
+    let fill = |file: &mut File| {
+        file.write_all(&sealed.parts().concat())?;
+        file.set_modified(SystemTime::now())
+    };
+    let target = folder.version(function, name.version);
+    Draft::begin(folder, owner, Subject::Upkeep)?.publish(folder, &target, fill)?;
+    let others = list(folder, function).into_iter();
+    for (_, old) in others.filter(|&(_, it)| it != name.version).skip(KEPT - 1) {
+        folder::remove(&folder.version(function, old))?;
+    }
+    Ok(blocks(sealed.len()))
+}
+
+pub(super) fn blocks_of(folder: &Folder, function: FunctionId) -> u64 {
+    list(folder, function)
+        .into_iter()
+        .filter_map(|(_, version)| fs::metadata(folder.version(function, version)).ok())
+        .map(|file| blocks(file.len()))
+        .sum()
+}
+
+/// Removes a function's records, as far as it can.
+pub(super) fn forget(folder: &Folder, function: FunctionId) {
+    for (_, version) in list(folder, function) {
+        let _ = folder::remove(&folder.version(function, version));
+    }
+    let _ = fs::remove_dir(folder.versions_of(function));
+}
