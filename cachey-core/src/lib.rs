@@ -1,6 +1,13 @@
 //! The runtime of `cachey`. Use it through that crate: nothing here is stable by itself.
 
+#[doc(hidden)]
+#[path = "private.rs"]
+pub mod __private;
+mod cache;
+mod call;
 mod error;
+mod flight;
+mod guarded;
 mod key;
 mod memory;
 mod policy;
@@ -8,6 +15,8 @@ mod size;
 mod sync;
 mod tier;
 
+pub use cache::{Builder, Cache, Event, FunctionStats, GLOBAL, Stats, TierStats};
+pub use call::{Entry, bypass, bypass_async, refresh, refresh_async};
 pub use error::Error;
 pub use key::{CacheKey, Fingerprint, InputFile, KeyWriter};
 pub use size::{CacheSize, Seen};

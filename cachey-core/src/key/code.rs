@@ -12,3 +12,12 @@ pub struct Code {
     /// The analysis could not see all of the code, so the running program counts as well.
     pub needs_executable: bool,
 }
+
+impl Code {
+    pub(crate) fn version(&self) -> super::Fingerprint {
+        if self.needs_executable {
+            return super::Fingerprint::unique();
+        }
+        super::Fingerprint(self.digest)
+    }
+}

@@ -1,0 +1,84 @@
+//! What a cache tells its listeners.
+
+use std::cell::Cell;
+use std::time::Duration;
+
+use crate::Error;
+use crate::guarded::guarded;
+use crate::tier::Tier;
+
+/// Something that happened in a cache. See [`Builder::on_event`](crate::Builder::on_event).
+///
+/// `function` is the name that [`Stats`](crate::Stats) uses.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Event {
+    /// A call got a result without computing it.
+    #[non_exhaustive]
+    Hit {
+        /// The function that was called.
+        function: &'static str,
+        /// Where the result was. A result shared by a run in progress counts as memory's.
+        tier: Tier,
+        /// How long the result once took to compute.
+        saved: Duration,
+    },
+    /// No tier had the result, and the body is about to run.
+    #[non_exhaustive]
+    Miss {
+        /// The function that was called.
+        function: &'static str,
+    },
+    /// A tier took a result.
+    #[non_exhaustive]
+    Store {
+        /// The function that made the result.
+        function: &'static str,
+        /// The tier that took it.
+        tier: Tier,
+    },
+    /// A tier declined a result.
+    #[non_exhaustive]
+    Rejection {
+        /// The function that made the result.
+        function: &'static str,
+        /// The tier that declined it.
+        tier: Tier,
+    },
+    /// A result left memory to make room.
+    #[non_exhaustive]
+    Eviction {
+        /// The function that made the result.
+        function: &'static str,
+        /// What it was charged.
+        bytes: u64,
+    },
+    /// A stored tier failed, and the call went on without it.
+    #[non_exhaustive]
+    TierFault {
+        /// The function that was called.
+        function: &'static str,
+        /// The tier that failed.
+        tier: Tier,
+        /// The cause.
+        error: Error,
+    },
+}
+
+pub(super) type Listener = Box<dyn Fn(&Event) + Send + Sync>;
+
+crate::sync::thread_local! {
+    static IN_LISTENER: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Events that a listener causes are not delivered, or one that calls a memoized function would
+/// never return.
+pub(super) fn deliver(listeners: &[Listener], event: &Event) {
+    if IN_LISTENER.with(|inside| inside.replace(true)) {
+        return;
+    }
+    for listener in listeners {
+        guarded(|| listener(event));
+    }
+    IN_LISTENER.with(|inside| inside.set(false));
+}

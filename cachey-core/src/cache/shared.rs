@@ -1,0 +1,217 @@
+//! A cache's state, and the changes that must keep its parts in step.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use super::builder::Settings;
+use super::event::{self, Event, Listener};
+use super::stored::StoredTiers;
+use super::{Function, settings};
+use crate::Error;
+use crate::flight::Flights;
+use crate::key::{FunctionId, Key, Slot};
+use crate::memory::{Absence, Memory, Released, Worth};
+use crate::tier::Tier;
+
+const DEFAULT_WAIT: Duration = Duration::from_secs(1);
+
+pub(crate) struct Shared {
+    pub(crate) memory: Memory,
+    pub(crate) flights: Flights,
+    pub(super) stored: StoredTiers,
+    enabled: AtomicBool,
+    min_cost: Duration,
+    pub(crate) max_wait: Option<Duration>,
+    listeners: Vec<Listener>,
+}
+
+/// What offering a value did to memory. It goes to [`Shared::announce`] once no lock is held.
+#[must_use]
+pub(crate) struct Offered {
+    admitted: bool,
+    released: Released,
+}
+
+impl Shared {
+    pub(super) fn new(settings: Settings, stored: StoredTiers) -> Self {
+        Self {
+            memory: Memory::new(settings.budget, settings.ranking),
+            flights: Flights::new(),
+            stored,
+            enabled: AtomicBool::new(!*settings::DISABLED),
+            min_cost: settings.min_cost,
+            max_wait: settings.max_wait,
+            listeners: settings.listeners,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn is_enabled(&self) -> bool {
+        self.enabled.load(Relaxed)
+    }
+
+    pub(super) fn set_enabled(&self, enabled: bool) {
+        self.enabled.store(enabled && !*settings::DISABLED, Relaxed);
+    }
+
+    /// How long the first waiter gives a run of `function`.
+    pub(crate) fn patience(&self, function: &Function) -> Duration {
+        self.max_wait
+            .unwrap_or_else(|| DEFAULT_WAIT.max(function.typical_run() * 4))
+    }
+
+    pub(crate) fn is_worth_keeping(&self, cost: Duration) -> bool {
+        cost >= self.min_cost
+    }
+
+    #[inline]
+    pub(super) fn emit(&self, event: impl FnOnce() -> Event) {
+        if !self.listeners.is_empty() {
+            event::deliver(&self.listeners, &event());
+        }
+    }
+
+    /// A use of the entry in memory. Runs the value's `Clone`.
+    #[inline]
+    pub(crate) fn get<V>(&self, function: &'static Function, arguments: &[u8]) -> Option<V>
+    where
+        V: Clone + Send + Sync + 'static,
+    {
+        let (value, saved) = self.memory.get(function.slot(arguments))?;
+        self.emit_hit(function, Tier::Memory, saved);
+        Some(value)
+    }
+
+    #[inline]
+    pub(crate) fn emit_hit(&self, function: &'static Function, tier: Tier, saved: Duration) {
+        self.emit(|| Event::Hit {
+            function: function.name(),
+            tier,
+            saved,
+        });
+    }
+
+    /// Counts a hit that memory did not see.
+    pub(crate) fn note_hit(&self, function: &'static Function, tier: Tier, saved: Duration) {
+        self.memory.count_hit(function.id, saved);
+        self.stored.count(function, tier, |counts| counts.hits += 1);
+        self.emit_hit(function, tier, saved);
+    }
+
+    pub(crate) fn logs_misses() -> bool {
+        *settings::LOG
+    }
+
+    pub(crate) fn note_miss(&self, function: &'static Function, reason: impl FnOnce() -> String) {
+        self.memory.count_miss(function.id);
+        if Self::logs_misses() {
+            settings::print(format_args!(
+                "`{}` recomputed: {}",
+                function.name(),
+                reason()
+            ));
+        }
+        self.emit(|| Event::Miss {
+            function: function.name(),
+        });
+    }
+
+    /// Why memory does not hold `slot`, as far as it remembers.
+    pub(crate) fn explain_absence(&self, slot: Slot<'_>) -> String {
+        match self.memory.absence(slot) {
+            Absence::New => "the arguments are new",
+            Absence::Expired => "the entry expired",
+            Absence::Evicted => "the entry was evicted",
+            Absence::Rejected => "the last result was not worth its size",
+        }
+        .to_owned()
+    }
+
+    /// Whether a result should be offered to memory at all.
+    pub(crate) fn might_keep(&self, worth: &Worth) -> bool {
+        self.is_worth_keeping(worth.cost) && worth.bytes <= self.memory.budget()
+    }
+
+    /// Replaces what memory holds for `slot`; `None` is a rejection. Call under the flight lock.
+    pub(crate) fn offer<V>(&self, slot: Slot<'_>, value: Option<V>, worth: Worth) -> Offered
+    where
+        V: Clone + Send + Sync + 'static,
+    {
+        let (admitted, released) = match value {
+            Some(value) => self.memory.insert(slot, value, worth),
+            None => (false, self.memory.reject(slot)),
+        };
+        Offered { admitted, released }
+    }
+
+    /// Returns whether the value was admitted.
+    pub(crate) fn announce(&self, function: &'static Function, offered: Offered) -> bool {
+        let Offered { admitted, released } = offered;
+        self.announce_evictions(released);
+        let tier = Tier::Memory;
+        self.emit(|| match admitted {
+            true => Event::Store {
+                function: function.name(),
+                tier,
+            },
+            false => Event::Rejection {
+                function: function.name(),
+                tier,
+            },
+        });
+        admitted
+    }
+
+    fn announce_evictions(&self, released: Released) {
+        if self.listeners.is_empty() {
+            return;
+        }
+        for (function, bytes) in released.evicted() {
+            self.emit(|| Event::Eviction {
+                function: Function::by_id(function).name(),
+                bytes,
+            });
+        }
+    }
+
+    /// Removes `slot` from memory and calls off its run.
+    pub(crate) fn forget(&self, slot: Slot<'_>) -> bool {
+        self.flights.call_off(slot, || self.memory.remove(slot)).0
+    }
+
+    /// Stored tiers go first, so that a value being read from one cannot land in memory afterwards.
+    pub(crate) fn invalidate(&self, function: &'static Function, key: &Key) -> Result<bool, Error> {
+        let stored = function.address(key).map_or(Ok(false), |address| {
+            self.invalidate_stored(|tiers| tiers.invalidate(&address))
+        });
+        let in_memory = self.forget(function.slot(key.bytes()));
+        Ok(stored? || in_memory)
+    }
+
+    pub(crate) fn invalidate_function(&self, name: &str) -> Result<u64, Error> {
+        let known = Function::named(name);
+        // A function that has not run yet may still have results from an earlier process.
+        let stored = if known.is_empty() || known.iter().any(|function| function.is_persisted()) {
+            self.invalidate_stored(|tiers| tiers.invalidate_function(name))
+        } else {
+            Ok(0)
+        };
+        // Asked again, since a first call may have read a stored tier meanwhile.
+        let ids: Vec<FunctionId> = Function::named(name)
+            .iter()
+            .map(|function| function.id)
+            .collect();
+        self.flights.call_off_functions(|id| ids.contains(&id));
+        let (in_memory, _released) = self.memory.remove_functions(&ids);
+        Ok(stored?.max(in_memory))
+    }
+
+    pub(super) fn clear(&self) {
+        self.flights.call_off_functions(|_| true);
+        drop(self.memory.clear());
+    }
+
+    pub(super) fn resize(&self, budget: u64) {
+        self.announce_evictions(self.memory.resize(budget));
+    }
+}

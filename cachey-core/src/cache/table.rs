@@ -1,0 +1,83 @@
+//! Statistics as a table for a person.
+
+use std::fmt;
+use std::time::Duration;
+
+use bytesize::ByteSize;
+
+use super::{Stats, TierStats};
+use crate::tier::Tier;
+
+const HEADER: [&str; 8] = [
+    "function",
+    "hits",
+    "misses",
+    "evicted",
+    "rejected",
+    "entries",
+    "size",
+    "time saved",
+];
+
+fn row(name: &str, counts: [u64; 5], bytes: u64, saved: Duration) -> Vec<String> {
+    let mut cells = vec![name.to_owned()];
+    cells.extend(counts.map(|count| count.to_string()));
+    cells.extend([ByteSize(bytes).to_string(), format!("{saved:.1?}")]);
+    cells
+}
+
+impl fmt::Display for Stats {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut rows = vec![HEADER.map(str::to_owned).to_vec()];
+        rows.extend(self.functions.iter().map(|one| {
+            let counts = [
+                one.hits,
+                one.misses,
+                one.evictions,
+                one.rejections,
+                one.entries,
+            ];
+            row(&one.name, counts, one.bytes, one.time_saved)
+        }));
+        let counts = [
+            self.hits,
+            self.misses,
+            self.evictions,
+            self.rejections,
+            self.entries,
+        ];
+        rows.push(row("total", counts, self.bytes, self.time_saved));
+
+        let widths: [usize; HEADER.len()] = std::array::from_fn(|column| {
+            rows.iter()
+                .map(|row| row[column].chars().count())
+                .max()
+                .unwrap_or(0)
+        });
+        for row in &rows {
+            write!(f, "{:<1$}", row[0], widths[0])?;
+            for (cell, width) in row.iter().zip(widths).skip(1) {
+                write!(f, "  {cell:>width$}")?;
+            }
+            writeln!(f)?;
+        }
+        write!(f, "memory budget: {}", ByteSize(self.budget))?;
+        for (tier, counts) in [(Tier::Disk, self.disk), (Tier::Redis, self.redis)] {
+            if counts != TierStats::default() {
+                let TierStats {
+                    hits,
+                    stores,
+                    rejections,
+                    evictions,
+                    faults,
+                } = counts;
+                write!(
+                    f,
+                    "\n{tier}: {hits} hits, {stores} stored, {evictions} evicted, \
+                     {rejections} rejected, {faults} faults"
+                )?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,184 @@
+//! The ordinary functions that generated code calls.
+//!
+//! A memoized function calls [`begin`], and on a miss hands its body to [`Miss::run`]. The miss owns
+//! all that it needs, so the body is free to consume or change whatever the key and cache came from.
+
+mod claim;
+mod entry;
+mod manual;
+mod miss;
+mod name;
+mod offload;
+mod run_async;
+mod run_sync;
+mod scope;
+mod shape;
+mod site;
+mod stopwatch;
+
+use std::marker::PhantomData;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub use entry::{Entry, entry};
+pub use scope::{bypass, bypass_async, refresh, refresh_async};
+pub use shape::{Returns, Whole};
+pub use site::{Instance, Pair, Site, Source};
+
+use crate::cache::{Cache, Function, Shared};
+use crate::guarded::guarded;
+use crate::key::{CacheKey, KeyWriter};
+use crate::size::CacheSize;
+use crate::tier::Codec;
+use miss::{Call, Routed};
+use scope::Scope;
+use shape::Shape;
+
+/// What a cache can hold.
+pub trait Value: Clone + Send + Sync + 'static {}
+
+impl<V: Clone + Send + Sync + 'static> Value for V {}
+
+/// How a call starts.
+pub enum Begun<R, M> {
+    /// Memory had the result.
+    Hit(R),
+    /// It did not.
+    Miss(M),
+}
+
+/// A call that memory could not answer. Boxed, to keep recursive frames and futures small.
+pub struct Miss<S>(Option<Box<Call>>, PhantomData<S>);
+
+/// A [`Miss`] of an async function.
+pub struct AsyncMiss<S>(Pending, PhantomData<S>);
+
+enum Pending {
+    Keyed(Option<Box<Call>>),
+    /// The key names files, which must not be read on the executor.
+    Unread(Box<Unread>),
+}
+
+struct Unread {
+    shared: Arc<Shared>,
+    function: &'static Function,
+    writer: KeyWriter,
+    scope: Option<Scope>,
+}
+
+/// The attribute's options that need no closure.
+pub struct Keeping<V> {
+    /// How long a result lasts.
+    pub ttl: Option<Duration>,
+    /// Present for `persist`.
+    pub codec: Option<Codec<V>>,
+}
+
+/// Adds one argument to a key.
+#[inline]
+pub fn key_part<T: CacheKey + ?Sized>(writer: &mut KeyWriter, part: &T) {
+    writer.part(part);
+}
+
+/// The default of the `size` option.
+#[inline]
+pub fn size_of<V: CacheSize>(value: &V) -> usize {
+    value.cache_size()
+}
+
+/// The codec of a `persist` function.
+#[must_use]
+pub fn codec<V: Serialize + DeserializeOwned + 'static>() -> Option<Codec<V>> {
+    Some(Codec::new())
+}
+
+/// Names a value's type without holding the value.
+#[inline]
+pub fn type_of<T>(_value: &T) -> PhantomData<T> {
+    PhantomData
+}
+
+/// Keys a call and looks in memory.
+#[inline]
+pub fn begin<S: Shape<Value: Value>>(
+    _shape: S,
+    cache: &Cache,
+    instance: &'static Instance,
+    write_key: impl FnOnce(&mut KeyWriter),
+) -> Begun<S::Return, Miss<S>> {
+    match look(
+        cache.shared(),
+        instance.function,
+        write_key,
+        Call::route_written,
+    ) {
+        Some(Begun::Hit(value)) => Begun::Hit(S::join(value)),
+        Some(Begun::Miss(call)) => Begun::Miss(Miss(call, PhantomData)),
+        None => Begun::Miss(Miss(None, PhantomData)),
+    }
+}
+
+/// [`begin`] for an async function. It borrows nothing past its return.
+#[inline]
+pub fn begin_async<S: Shape<Value: Value>>(
+    _shape: S,
+    cache: &Cache,
+    instance: &'static Instance,
+    write_key: impl FnOnce(&mut KeyWriter),
+) -> Begun<S::Return, AsyncMiss<S>> {
+    match look(cache.shared(), instance.function, write_key, route_async) {
+        Some(Begun::Hit(value)) => Begun::Hit(S::join(value)),
+        Some(Begun::Miss(pending)) => Begun::Miss(AsyncMiss(pending, PhantomData)),
+        None => Begun::Miss(AsyncMiss(Pending::Keyed(None), PhantomData)),
+    }
+}
+
+/// The hit path. `route` takes whatever it cannot answer; `None` means to run the body uncached.
+#[inline]
+fn look<V: Value, M>(
+    shared: &Arc<Shared>,
+    function: &'static Function,
+    write_key: impl FnOnce(&mut KeyWriter),
+    route: impl FnOnce(&Arc<Shared>, &'static Function, KeyWriter) -> Begun<V, M>,
+) -> Option<Begun<V, M>> {
+    let is_plain = Scope::is_absent();
+    if !shared.is_enabled() || (!is_plain && matches!(Scope::current(), Some(Scope::Bypass))) {
+        return None;
+    }
+    guarded(|| {
+        let mut writer = KeyWriter::new();
+        write_key(&mut writer);
+        if is_plain
+            && let Some(arguments) = writer.short()
+            && let Some(value) = shared.get(function, arguments)
+        {
+            return Begun::Hit(value);
+        }
+        route(shared, function, writer)
+    })
+}
+
+#[inline(never)]
+fn route_async<V: Value>(
+    shared: &Arc<Shared>,
+    function: &'static Function,
+    writer: KeyWriter,
+) -> Begun<V, Pending> {
+    if writer.reads_files() {
+        let unread = Unread {
+            shared: Arc::clone(shared),
+            function,
+            writer,
+            scope: Scope::current(),
+        };
+        return Begun::Miss(Pending::Unread(Box::new(unread)));
+    }
+    let routed: Routed<V> = Call::route_written(shared, function, writer);
+    match routed {
+        Begun::Hit(value) => Begun::Hit(value),
+        Begun::Miss(call) => Begun::Miss(Pending::Keyed(call)),
+    }
+}

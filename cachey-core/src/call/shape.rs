@@ -1,0 +1,90 @@
+//! Which part of a return value is stored.
+
+use std::marker::PhantomData;
+use std::ops::Deref;
+
+/// How a return value and a stored value turn into each other.
+pub trait Shape {
+    /// The declared return type.
+    type Return;
+    /// The part that is stored.
+    type Value;
+
+    /// Gives back a return value that holds nothing to store.
+    fn split(returned: Self::Return) -> Result<Self::Value, Self::Return>;
+    /// The return value for a stored one.
+    fn join(value: Self::Value) -> Self::Return;
+}
+
+/// All of the return value is stored.
+pub struct Whole<R>(PhantomData<fn() -> R>);
+
+/// Only `Ok` is stored.
+pub struct OkSide<R>(PhantomData<fn() -> R>);
+
+/// Picks the shape by method lookup, which sees through aliases where a macro cannot: a `Result`
+/// has its own `shape`, and any other type falls back to [`Whole`]'s.
+pub struct Returns<R>(Whole<R>);
+
+impl<R> Returns<R> {
+    /// The probe for `R`.
+    pub const PROBE: Self = Self(Whole::SHAPE);
+}
+
+impl<T, E> Returns<Result<T, E>> {
+    /// The shape of a `Result`.
+    #[inline]
+    pub fn shape(&self) -> OkSide<Result<T, E>> {
+        OkSide(PhantomData)
+    }
+}
+
+impl<R> Deref for Returns<R> {
+    type Target = Whole<R>;
+
+    #[inline]
+    fn deref(&self) -> &Whole<R> {
+        &self.0
+    }
+}
+
+impl<R> Whole<R> {
+    /// The shape of an `R` that is known not to be a `Result`.
+    pub const SHAPE: Self = Self(PhantomData);
+
+    /// The shape of anything but a `Result`.
+    #[inline]
+    pub fn shape(&self) -> Self {
+        Self::SHAPE
+    }
+}
+
+impl<R> Shape for Whole<R> {
+    type Return = R;
+    type Value = R;
+
+    #[inline]
+    fn split(returned: R) -> Result<R, R> {
+        Ok(returned)
+    }
+
+    #[inline]
+    fn join(value: R) -> R {
+        value
+    }
+}
+
+impl<T, E> Shape for OkSide<Result<T, E>> {
+    type Return = Result<T, E>;
+    type Value = T;
+
+    #[inline]
+    fn split(returned: Result<T, E>) -> Result<T, Result<T, E>> {
+        returned.map_err(Err)
+    }
+
+    #[inline]
+    fn join(value: T) -> Result<T, E> {
+        Ok(value)
+    }
+}

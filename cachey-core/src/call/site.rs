@@ -1,0 +1,161 @@
+//! From a place in the source to the function that runs there.
+
+use std::any::TypeId;
+use std::collections::HashMap;
+use std::sync::{Mutex, PoisonError};
+
+use once_cell::sync::{Lazy, OnceCell};
+
+use super::name::{Name, has_ambiguous_type};
+use crate::cache::{Definition, Function};
+use crate::key::{Code, Fingerprint};
+
+/// Functions that have an `entry`, by pair and identity, so that both sides find the same one.
+static PAIRED: Lazy<Mutex<HashMap<(u128, Fingerprint), &'static Function>>> =
+    Lazy::new(Mutex::default);
+
+/// What the macro knows of a function.
+pub struct Source {
+    /// The function's own name.
+    pub name: &'static str,
+    /// The `type_name` of a type declared inside it.
+    pub inner_type: fn() -> &'static str,
+    /// The hash of its tokens.
+    pub body: [u8; 32],
+    /// What it reaches, if its results or fingerprints outlive the process.
+    pub code: Option<Code>,
+    /// Whether it uses the stored tiers.
+    pub persist: bool,
+}
+
+/// How a function and its `entry`, which cannot name each other, agree on an instantiation.
+#[derive(Clone, Copy)]
+pub struct Pair {
+    token: u128,
+    types: TypeId,
+    covers_parent: bool,
+}
+
+impl Pair {
+    /// `token` is unique to one attribute. `types` names every generic type that the macro can
+    /// see; it `covers_parent` if that includes `Self`.
+    #[inline]
+    pub fn new<T>(token: u128, _types: T, covers_parent: bool) -> Self {
+        Self {
+            token,
+            types: typeid::of::<T>(),
+            covers_parent,
+        }
+    }
+}
+
+/// A static inside a memoized function, and so shared by all its instantiations.
+pub struct Site {
+    source: Source,
+    first: OnceCell<Instance>,
+}
+
+/// One instantiation at a site.
+pub struct Instance {
+    closure: TypeId,
+    pub(crate) function: &'static Function,
+    /// An `entry` that cannot tell which instantiation it stands for is not.
+    pub(crate) is_exact: bool,
+    next: Box<OnceCell<Instance>>,
+}
+
+impl Site {
+    /// No instantiation is known until it is first called.
+    #[must_use]
+    pub const fn new(source: Source) -> Self {
+        Self {
+            source,
+            first: OnceCell::new(),
+        }
+    }
+
+    /// The type of a closure declared in a function differs with `Self` and every generic argument.
+    #[inline]
+    pub fn instance<C: FnOnce()>(
+        &'static self,
+        _closure: C,
+        pair: Option<Pair>,
+    ) -> &'static Instance {
+        let closure = typeid::of::<C>();
+        match self.first.get() {
+            Some(instance) if instance.closure == closure => instance,
+            _ => self.find(closure, std::any::type_name::<C>(), pair),
+        }
+    }
+
+    fn find(
+        &'static self,
+        closure: TypeId,
+        closure_name: &str,
+        pair: Option<Pair>,
+    ) -> &'static Instance {
+        let mut cell = &self.first;
+        loop {
+            let instance = cell.get_or_init(|| self.instantiate(closure, closure_name, pair));
+            if instance.closure == closure {
+                return instance;
+            }
+            cell = &instance.next;
+        }
+    }
+
+    #[cold]
+    fn instantiate(
+        &'static self,
+        closure: TypeId,
+        closure_name: &str,
+        pair: Option<Pair>,
+    ) -> Instance {
+        let source = &self.source;
+        let name = Name::around_closure(closure_name);
+        let vague_parent =
+            has_ambiguous_type(name.parent, Name::around_type((source.inner_type)()).parent);
+        let usable_pair = pair.filter(|pair| pair.covers_parent || !vague_parent);
+
+        let mut identity = blake3::Hasher::new();
+        identity.update(format!("{}::{}{}", name.parent, source.name, name.generics).as_bytes());
+        let is_opaque = source
+            .code
+            .as_ref()
+            .is_some_and(|code| code.needs_executable);
+        if vague_parent || has_ambiguous_type(name.generics, "") || is_opaque {
+            // Where names fall short, the compiler's own identity takes over. It is the same in
+            // every run of one build, and at worst causes a miss after the next.
+            let exact = match usable_pair {
+                Some(pair) => format!("\0{:?}{}", pair.types, pair.token),
+                None => format!("\0{closure:?}"),
+            };
+            identity.update(exact.as_bytes());
+        }
+        let identity = Fingerprint(identity.finalize().into());
+
+        let definition = Definition {
+            name: name.display(source.name),
+            identity,
+            version: source
+                .code
+                .as_ref()
+                .map_or(Fingerprint(source.body), Code::version),
+            persisted: source.code.as_ref().filter(|_| source.persist),
+        };
+        let function = match usable_pair {
+            Some(pair) => *PAIRED
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .entry((pair.token, identity))
+                .or_insert_with(|| Function::register(definition)),
+            None => Function::register(definition),
+        };
+        Instance {
+            closure,
+            function,
+            is_exact: usable_pair.is_some() == pair.is_some(),
+            next: Box::default(),
+        }
+    }
+}

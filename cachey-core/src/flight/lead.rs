@@ -1,0 +1,95 @@
+//! The caller that runs the body.
+
+use std::sync::Arc;
+
+use super::Flights;
+use super::record::{Parcel, RunId, Runner};
+
+/// The duty to end a run, by [`Flights::finish`] or [`Flights::give_up`].
+#[must_use]
+pub(crate) struct Lead {
+    run: RunId,
+    runner: Runner,
+    pub(crate) company: Company,
+}
+
+/// Who else was running the key when a leader began. They may hold it in a stored tier.
+#[derive(Clone, Copy)]
+pub(crate) enum Company {
+    Nobody,
+    Leader,
+    /// What the tiers hold is being replaced, and must not end this run.
+    Refresher,
+}
+
+impl Lead {
+    pub(super) fn new(run: RunId, runner: Runner, company: Company) -> Self {
+        Self {
+            run,
+            runner,
+            company,
+        }
+    }
+}
+
+impl Flights {
+    /// Ends a run that succeeded: calls `store` under the lock, and hands waiters what `share` makes.
+    ///
+    /// Gives `None`, without calling `store`, if the run was called off or another leader ended it.
+    pub(crate) fn finish<T>(
+        &self,
+        lead: Lead,
+        share: impl FnOnce() -> Option<Parcel>,
+        store: impl FnOnce() -> T,
+    ) -> Option<T> {
+        let mut parcel = None;
+        let mut shard = self.lock(lead.run.hash);
+        if shard
+            .by_run(lead.run)
+            .is_some_and(|record| record.has_waiters())
+        {
+            drop(shard);
+            parcel = share().map(Arc::new);
+            shard = self.lock(lead.run.hash);
+        }
+        let Some(record) = shard.remove(lead.run) else {
+            // Before the user's values in `parcel` and `store` drop.
+            drop(shard);
+            return None;
+        };
+        let stored = store();
+        if let (Some(queue), Some(parcel)) = (&record.queue, &parcel) {
+            queue.mailbox.get_or_init(|| Arc::clone(parcel));
+        }
+        drop(shard);
+        record.wake_all();
+        Some(stored)
+    }
+
+    /// Ends a run that has no value to share. One waiter takes over.
+    pub(crate) fn give_up(&self, lead: Lead) {
+        let mut shard = self.lock(lead.run.hash);
+        if let Some(record) = shard.by_run(lead.run)
+            && let Some(at) = record
+                .runners
+                .iter()
+                .position(|runner| *runner == lead.runner)
+        {
+            record.runners.swap_remove(at);
+        }
+        let successor = shard.find_successor(lead.run);
+        drop(shard);
+        if let Some(waker) = successor {
+            waker.wake();
+        }
+    }
+
+    /// Tells the waiters that the leader is not stalled: it is itself waiting, for another process.
+    pub(crate) fn reassure(&self, lead: &Lead) {
+        if let Some(record) = self.lock(lead.run.hash).by_run(lead.run)
+            && let Some(queue) = &mut record.queue
+        {
+            queue.restart_clock();
+        }
+    }
+}

@@ -1,0 +1,226 @@
+//! What is known about one run, and the table of them.
+
+use std::any::Any;
+use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
+use std::task::Waker;
+use std::time::{Duration, Instant};
+
+use hashbrown::HashTable;
+use smallvec::{SmallVec, smallvec};
+
+use super::{Caller, Company, Lead, Role, Waiter};
+use crate::guarded::discard;
+use crate::key::{FunctionId, Slot};
+
+/// A shard's table shrinks back once a burst of more runs than this has ended.
+const IDLE_CAPACITY: usize = 64;
+
+/// Who runs a body.
+#[derive(Clone, Copy, Eq, PartialEq)]
+pub(crate) enum Runner {
+    Thread(usize),
+    /// A future, which may move between threads and share one with its waiters.
+    Future,
+}
+
+impl Runner {
+    pub(crate) fn this_thread() -> Self {
+        crate::sync::thread_local! {
+            static ANCHOR: u8 = const { 0 };
+        }
+        Self::Thread(ANCHOR.with(|anchor| std::ptr::from_ref(anchor).addr()))
+    }
+}
+
+/// A finished run's value on its way to the waiters, whether or not the cache kept it.
+pub(crate) struct Parcel {
+    value: Option<Box<dyn Any + Send + Sync>>,
+    pub(crate) cost: Duration,
+}
+
+impl Parcel {
+    pub(crate) fn new<V: Send + Sync + 'static>(value: V, cost: Duration) -> Self {
+        Self {
+            value: Some(Box::new(value)),
+            cost,
+        }
+    }
+
+    pub(crate) fn value<V: 'static>(&self) -> Option<&V> {
+        self.value.as_ref()?.downcast_ref()
+    }
+}
+
+impl Drop for Parcel {
+    fn drop(&mut self) {
+        discard(self.value.take());
+    }
+}
+
+/// Filled, if at all, before the record is seen to be gone.
+pub(super) type Mailbox = Arc<OnceLock<Arc<Parcel>>>;
+
+/// Tells a run from earlier and later runs of the same key.
+#[derive(Clone, Copy, Eq, PartialEq)]
+pub(super) struct RunId {
+    pub(super) hash: u64,
+    serial: u64,
+}
+
+pub(super) struct Record {
+    pub(super) run: RunId,
+    function: FunctionId,
+    arguments: SmallVec<[u8; 32]>,
+    pub(super) refresh: Option<u64>,
+    /// Empty between a leader's failure and a waiter's taking over.
+    pub(super) runners: SmallVec<[Runner; 1]>,
+    /// Made by the first waiter, so that a run nobody waits for allocates nothing.
+    pub(super) queue: Option<Box<Queue>>,
+}
+
+pub(super) struct Queue {
+    /// By order of arrival.
+    pub(super) wakers: BTreeMap<u64, Option<Waker>>,
+    arrivals: u64,
+    pub(super) patience: Duration,
+    /// When one waiter starts its own run; `None` is never.
+    pub(super) deadline: Option<Instant>,
+    pub(super) mailbox: Mailbox,
+}
+
+impl Queue {
+    pub(super) fn restart_clock(&mut self) {
+        self.deadline = Instant::now().checked_add(self.patience);
+    }
+}
+
+impl Record {
+    pub(super) fn admit(&mut self, caller: Caller) -> Role {
+        let meets_itself = caller.runner != Runner::Future && self.runners.contains(&caller.runner);
+        if meets_itself || self.runners.is_empty() {
+            return Role::Lead(self.add_runner(caller.runner));
+        }
+        let queue = self.queue.get_or_insert_with(|| {
+            Box::new(Queue {
+                wakers: BTreeMap::new(),
+                arrivals: 0,
+                patience: caller.patience,
+                deadline: Instant::now().checked_add(caller.patience),
+                mailbox: Mailbox::default(),
+            })
+        });
+        queue.arrivals += 1;
+        queue.wakers.insert(queue.arrivals, None);
+        Role::Wait(Waiter {
+            run: self.run,
+            place: queue.arrivals,
+            runner: caller.runner,
+            mailbox: Arc::clone(&queue.mailbox),
+        })
+    }
+
+    pub(super) fn add_runner(&mut self, runner: Runner) -> Lead {
+        let company = match self.refresh {
+            _ if self.runners.is_empty() => Company::Nobody,
+            Some(_) => Company::Refresher,
+            None => Company::Leader,
+        };
+        self.runners.push(runner);
+        if let Some(queue) = &mut self.queue {
+            queue.restart_clock();
+        }
+        Lead::new(self.run, runner, company)
+    }
+
+    pub(super) fn has_waiters(&self) -> bool {
+        self.queue
+            .as_ref()
+            .is_some_and(|queue| !queue.wakers.is_empty())
+    }
+
+    /// Call with the lock released.
+    pub(super) fn wake_all(self) {
+        if let Some(queue) = self.queue {
+            queue.wakers.into_values().flatten().for_each(Waker::wake);
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Shard {
+    records: HashTable<Record>,
+    serial: u64,
+}
+
+impl Shard {
+    pub(super) fn begin(&mut self, hash: u64, slot: Slot<'_>, caller: Caller) -> RunId {
+        self.serial += 1;
+        let run = RunId {
+            hash,
+            serial: self.serial,
+        };
+        let record = Record {
+            run,
+            function: slot.function,
+            arguments: SmallVec::from_slice(slot.arguments),
+            refresh: caller.refresh,
+            runners: smallvec![caller.runner],
+            queue: None,
+        };
+        self.records
+            .insert_unique(hash, record, |record| record.run.hash);
+        run
+    }
+
+    pub(super) fn by_slot(&mut self, hash: u64, slot: Slot<'_>) -> Option<&mut Record> {
+        self.records.find_mut(hash, |record| {
+            record.function == slot.function && *record.arguments == *slot.arguments
+        })
+    }
+
+    pub(super) fn by_run(&mut self, run: RunId) -> Option<&mut Record> {
+        self.records.find_mut(run.hash, |record| record.run == run)
+    }
+
+    pub(super) fn remove(&mut self, run: RunId) -> Option<Record> {
+        let entry = self
+            .records
+            .find_entry(run.hash, |record| record.run == run);
+        let (record, _) = entry.ok()?.remove();
+        if self.records.is_empty() && self.records.capacity() > IDLE_CAPACITY {
+            self.records = HashTable::new();
+        }
+        Some(record)
+    }
+
+    pub(super) fn remove_functions(&mut self, chosen: impl Fn(FunctionId) -> bool) -> Vec<Record> {
+        self.records
+            .extract_if(|record| chosen(record.function))
+            .collect()
+    }
+
+    /// After someone left `run`: if nobody leads it, gives the waiter to wake, or else ends it.
+    pub(super) fn find_successor(&mut self, run: RunId) -> Option<Waker> {
+        let record = self
+            .by_run(run)
+            .filter(|record| record.runners.is_empty())?;
+        match record
+            .queue
+            .as_mut()
+            .and_then(|queue| queue.wakers.values_mut().next())
+        {
+            // A waiter with no waker is already on its way to look.
+            Some(waker) => waker.take(),
+            None => {
+                self.remove(run);
+                None
+            }
+        }
+    }
+
+    #[cfg(test)]
+    pub(super) fn is_empty(&self) -> bool {
+        self.records.is_empty()
+    }
+}

@@ -1,0 +1,7 @@
+//! What generated code and the `cachey` program need. It may change in any release.
+
+pub use crate::call::{
+    Begun, Keeping, Pair, Returns, Site, Source, Whole, begin, begin_async, codec, entry, key_part,
+    size_of, type_of,
+};
+pub use crate::key::Code;
