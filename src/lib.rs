@@ -1,1 +1,58 @@
-//! Memoization that keeps what saves the most time per byte.
+//! Memoization that keeps what saves the most time per byte, and never returns a stale result.
+//!
+//! [`#[memoize]`](memoize) keys a function by its arguments and its code, times each run, measures
+//! each result, and puts it in one [`Cache`] that all your functions share.
+//!
+//! ```
+//! use cachey::{Cache, CacheKey, CacheSize, memoize};
+//!
+//! static CACHE: Cache = Cache::new(1 << 30);
+//!
+//! #[derive(CacheKey)]
+//! struct Query {
+//!     above: f64,
+//! }
+//!
+//! #[derive(Clone, CacheSize)]
+//! struct Summary {
+//!     matches: Vec<f64>,
+//! }
+//!
+//! #[memoize(cache = CACHE)]
+//! fn summarize(values: &[f64], query: &Query) -> Summary {
+//!     let matches = values.iter().copied().filter(|value| *value > query.above);
+//!     Summary { matches: matches.collect() }
+//! }
+//!
+//! for _ in 0..3 {
+//!     assert_eq!(summarize(&[1.0, 5.0], &Query { above: 2.0 }).matches, [5.0]);
+//! }
+//! assert_eq!((CACHE.stats().misses, CACHE.stats().hits), (1, 2));
+//! ```
+//!
+//! # Features
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `disk` (default) | `Disk`, which keeps `persist` results between runs |
+//! | `redis` | `Redis`, which shares them between machines |
+//! | `rayon` | Runs a task's independent stages in parallel |
+//! | `bytes`, `chrono`, `indexmap`, `ndarray`, `serde_json`, `uuid` | Keys and sizes for that crate's types |
+//!
+//! The manual is in the package's `docs` folder.
+
+#[cfg(doctest)]
+mod manual;
+
+#[doc(hidden)]
+pub use cachey_core::__private;
+#[cfg(feature = "disk")]
+pub use cachey_core::Disk;
+#[cfg(feature = "redis")]
+pub use cachey_core::Redis;
+pub use cachey_core::{
+    Builder, Cache, CacheKey, CacheSize, Entry, Error, Event, Fingerprint, FunctionStats, GLOBAL,
+    InputFile, KeyWriter, Seen, Stats, Tier, TierStats, bypass, bypass_async, refresh,
+    refresh_async,
+};
+pub use cachey_macros::memoize;

@@ -1,0 +1,133 @@
+//! How each argument is named, so that it can be keyed.
+
+use proc_macro2::{Span, TokenStream, TokenTree};
+use quote::{ToTokens, format_ident};
+use syn::visit::Visit;
+use syn::{
+    Attribute, FnArg, Ident, Pat, PatIdent, PatType, Receiver, ReceiverKind, Signature, Type,
+    parse_quote,
+};
+
+use super::options::{Options, same_name};
+
+pub(super) struct Argument {
+    /// What the options may call it: one name, or those that its pattern binds.
+    pub(super) names: Vec<Ident>,
+    pub(super) binding: Binding,
+    pub(super) ty: Type,
+    /// Its `#[cfg]` attributes, which every mention of it needs too.
+    pub(super) conditions: Vec<Attribute>,
+    /// The tokens to point an error at.
+    pub(super) tokens: TokenStream,
+}
+
+pub(super) enum Binding {
+    /// The signature stays, and each of `names` is keyed. For a pattern, this is used when the
+    /// options speak of its parts.
+    AsWritten,
+    /// The signature binds all of it to `name`, which is keyed and then matched against `pattern`.
+    Renamed { name: Ident, pattern: Box<Pat> },
+}
+
+impl Argument {
+    /// The variables that the rewritten signature binds.
+    pub(super) fn variables(&self) -> &[Ident] {
+        match &self.binding {
+            Binding::AsWritten => &self.names,
+            Binding::Renamed { name, .. } => std::slice::from_ref(name),
+        }
+    }
+
+    /// Those of its variables that go into the key as they are.
+    pub(super) fn keyed<'a>(&'a self, options: &'a Options) -> impl Iterator<Item = &'a Ident> {
+        self.variables().iter().filter(|name| {
+            matches!(self.binding, Binding::Renamed { .. })
+                || !(options.skips(name) || options.replaces(name))
+        })
+    }
+}
+
+pub(super) fn arguments(signature: &Signature, options: &Options) -> Vec<Argument> {
+    let argument = |(index, input): (usize, &FnArg)| match input {
+        FnArg::Receiver(receiver) => self_argument(receiver),
+        FnArg::Typed(typed) => typed_argument(index, typed, options),
+    };
+    signature.inputs.iter().enumerate().map(argument).collect()
+}
+
+fn self_argument(receiver: &Receiver) -> Argument {
+    Argument {
+        names: vec![Ident::new("self", receiver.self_token.span)],
+        binding: Binding::AsWritten,
+        ty: match &receiver.kind {
+            ReceiverKind::Typed(_, ty) => (**ty).clone(),
+            ReceiverKind::Reference(and, lifetime, mutability) => {
+                parse_quote!(#and #lifetime #mutability Self)
+            }
+            _ => parse_quote!(Self),
+        },
+        conditions: Vec::new(),
+        tokens: receiver.to_token_stream(),
+    }
+}
+
+fn typed_argument(index: usize, typed: &PatType, options: &Options) -> Argument {
+    let mut names = Bound::default();
+    names.visit_pat(&typed.pat);
+    let names = names.0;
+    let renamed = |name| Binding::Renamed {
+        name,
+        pattern: typed.pat.clone(),
+    };
+    let binding = match &*typed.pat {
+        _ if names
+            .iter()
+            .any(|name| mentions(options.tokens.clone(), name)) =>
+        {
+            Binding::AsWritten
+        }
+        Pat::Ident(PatIdent {
+            ident,
+            subpat: None,
+            ..
+        }) => match ident.to_string().starts_with('_') {
+            // Clippy objects to a use of `_name`, unless a macro owns the name.
+            true => renamed(format_ident!(
+                "{ident}",
+                span = Span::mixed_site().located_at(ident.span())
+            )),
+            false => Binding::AsWritten,
+        },
+        _ => renamed(format_ident!("argument{index}", span = Span::mixed_site())),
+    };
+    Argument {
+        names,
+        binding,
+        ty: (*typed.ty).clone(),
+        conditions: typed
+            .attrs
+            .iter()
+            .filter(|attribute| attribute.path().is_ident("cfg"))
+            .cloned()
+            .collect(),
+        tokens: typed.ty.to_token_stream(),
+    }
+}
+
+pub(super) fn mentions(tokens: TokenStream, name: &Ident) -> bool {
+    tokens.into_iter().any(|token| match token {
+        TokenTree::Ident(ident) => same_name(&ident, name),
+        TokenTree::Group(group) => mentions(group.stream(), name),
+        _ => false,
+    })
+}
+
+#[derive(Default)]
+struct Bound(Vec<Ident>);
+
+impl Visit<'_> for Bound {
+    fn visit_pat_ident(&mut self, pattern: &PatIdent) {
+        self.0.push(pattern.ident.clone());
+        syn::visit::visit_pat_ident(self, pattern);
+    }
+}

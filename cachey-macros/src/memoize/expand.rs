@@ -1,0 +1,382 @@
+//! The rewritten function, and its `entry`.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use proc_macro2::{Literal, Span, TokenStream};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::ext::IdentExt;
+use syn::spanned::Spanned;
+use syn::visit_mut::VisitMut;
+use syn::{FnArg, Ident, PatIdent, Path, Receiver, Signature, Type, parse_quote};
+
+use super::arguments::{Argument, Binding, mentions};
+use super::code::{CodeRequest, code};
+use super::function::Function;
+use super::hash::hash_tokens;
+use super::options::Options;
+use super::types;
+
+struct Expansion<'a> {
+    function: &'a Function,
+    options: &'a Options,
+    arguments: &'a [Argument],
+    krate: Path,
+    returned: Type,
+}
+
+pub(super) fn expand(
+    function: &Function,
+    options: &Options,
+    arguments: &[Argument],
+) -> TokenStream {
+    let expansion = Expansion {
+        function,
+        options,
+        arguments,
+        krate: options.krate(),
+        returned: function.return_type(),
+    };
+    // Built once, so that the function and its entry carry the same code version and pair.
+    let instance = expansion.instance();
+    let mut tokens = expansion.wrapper(&instance);
+    tokens.extend(
+        options
+            .entry
+            .as_ref()
+            .map(|name| expansion.entry(name, &instance)),
+    );
+    tokens
+}
+
+/// Generated, for lints and hygiene, but shown at the user's tokens.
+fn generated_at(span: Span) -> Span {
+    Span::mixed_site().located_at(span)
+}
+
+fn local(name: &str) -> Ident {
+    Ident::new(name, Span::mixed_site())
+}
+
+/// The spans of the first and last token, which together underline all of them.
+fn ends(tokens: impl ToTokens) -> (Span, Span) {
+    let mut spans = tokens
+        .into_token_stream()
+        .into_iter()
+        .map(|token| token.span());
+    let first = spans.next().unwrap_or_else(Span::call_site);
+    (
+        generated_at(first),
+        generated_at(spans.last().unwrap_or(first)),
+    )
+}
+
+impl Expansion<'_> {
+    /// A path into the hidden support module, shown at `span`.
+    fn private(&self, span: Span) -> TokenStream {
+        let krate = self.krate.to_token_stream().into_iter().map(|mut token| {
+            token.set_span(token.span().located_at(span));
+            token
+        });
+        quote_spanned!(span=> #(#krate)*::__private)
+    }
+
+    fn wrapper(&self, instance: &TokenStream) -> TokenStream {
+        let Function {
+            attributes,
+            visibility,
+            braces,
+            inner_attributes,
+            ..
+        } = self.function;
+        let signature = self.signature();
+        let (span, _) = ends(&self.returned);
+        let private = self.private(span);
+        let [miss, keeping, hit] = ["miss", "keeping", "hit"].map(local);
+        let (begin, wait) = match signature.asyncness {
+            Some(_) => (
+                quote_spanned!(span=> begin_async),
+                quote_spanned!(span=> .await),
+            ),
+            None => (quote_spanned!(span=> begin), TokenStream::new()),
+        };
+        let (shape, cache, key, codec) = (self.shape(), self.cache(), self.key(), self.codec());
+        let (rebindings, body, size) = (self.rebindings(), self.body(), self.size());
+        let ttl = match &self.options.ttl {
+            Some(ttl) => quote!(::core::option::Option::Some(#ttl)),
+            None => quote!(::core::option::Option::None),
+        };
+        let cache_if = self
+            .options
+            .cache_if
+            .as_ref()
+            .map_or_else(|| quote!(|_| true), ToTokens::to_token_stream);
+        let statements = quote_spanned! {span=>
+            #(#inner_attributes)*
+            let #miss = match #private::#begin(#shape, #cache, #instance, #key) {
+                #private::Begun::Hit(#hit) => return #hit,
+                #private::Begun::Miss(#miss) => #miss,
+            };
+            let #keeping = #private::Keeping { ttl: #ttl, codec: #codec };
+            #rebindings
+            #miss.run(#keeping, #body, #size, #cache_if) #wait
+        };
+        let mut tokens = quote!(#(#attributes)* #visibility #signature);
+        braces.surround(&mut tokens, |inside| inside.extend(statements));
+        tokens
+    }
+
+    fn entry(&self, name: &Ident, instance: &TokenStream) -> TokenStream {
+        let Self {
+            krate, returned, ..
+        } = self;
+        let visibility = &self.function.visibility;
+        let mut signature = self.signature();
+        DropMut.visit_signature_mut(&mut signature);
+        let signature = Signature {
+            asyncness: None,
+            fn_token: syn::Token![fn](Span::mixed_site()),
+            ident: name.clone(),
+            output: parse_quote!(-> #krate::Entry<'static, #returned>),
+            ..signature
+        };
+        let doc = format!(
+            "The cache entry of a call to `{}` with these arguments.",
+            self.function.signature.ident.unraw()
+        );
+        let uses = self.arguments.iter().flat_map(|argument| {
+            let conditions = &argument.conditions;
+            argument
+                .variables()
+                .iter()
+                .map(move |name| quote!(#(#conditions)* let _ = &#name;))
+        });
+        let (shape, cache, key, codec) = (self.shape(), self.cache(), self.key(), self.codec());
+        quote! {
+            #[doc = #doc]
+            #[must_use]
+            #visibility #signature {
+                #(#uses)*
+                #krate::__private::entry(#shape, #cache, #instance, #key, #codec)
+            }
+        }
+    }
+
+    fn signature(&self) -> Signature {
+        let mut signature = self.function.signature.clone();
+        for (input, argument) in signature.inputs.iter_mut().zip(self.arguments) {
+            if let (FnArg::Typed(typed), Binding::Renamed { name, .. }) = (input, &argument.binding)
+            {
+                *typed.pat = parse_quote!(#name);
+            }
+        }
+        signature
+    }
+
+    fn rebindings(&self) -> TokenStream {
+        let rebind = |argument: &Argument| match &argument.binding {
+            Binding::Renamed { name, pattern } => {
+                let conditions = &argument.conditions;
+                quote!(#(#conditions)* let #pattern = #name;)
+            }
+            Binding::AsWritten => TokenStream::new(),
+        };
+        self.arguments.iter().map(rebind).collect()
+    }
+
+    /// A closure with the declared return type, so that `return` and `?` reach the cache.
+    fn body(&self) -> TokenStream {
+        let statements = &self.function.statements;
+        let span = generated_at(self.function.braces.span.join());
+        let returned = types::inferable(&self.returned);
+        if self.function.signature.asyncness.is_none() {
+            return quote_spanned!(span=> || -> #returned { #statements });
+        }
+        // An async block cannot declare its type, but a `return` that is never taken can.
+        let never = local("never");
+        quote_spanned! {span=>
+            move || async move {
+                if let ::core::option::Option::Some(#never) = ::core::option::Option::None::<#returned> {
+                    return #never;
+                }
+                { #statements }
+            }
+        }
+    }
+
+    fn shape(&self) -> TokenStream {
+        let (first, last) = ends(&self.returned);
+        let private = self.private(first);
+        let returned = types::inferable(&self.returned);
+        match types::bare(&returned) {
+            Type::Infer(_) => quote_spanned!(first=> #private::Whole::SHAPE),
+            _ => {
+                let call = quote_spanned!(last=> .shape());
+                quote_spanned!(first=> #private::Returns::<#returned>::PROBE #call)
+            }
+        }
+    }
+
+    fn cache(&self) -> TokenStream {
+        let krate = &self.krate;
+        match &self.options.cache {
+            Some(cache) => quote_spanned!(generated_at(cache.span())=> &(#cache)),
+            None => quote!(&#krate::GLOBAL),
+        }
+    }
+
+    /// A function of the support module, underlining the return type if its bounds fail.
+    fn at_return_type(&self, name: &str) -> TokenStream {
+        let (first, last) = ends(&self.returned);
+        let (private, name) = (self.private(first), Ident::new(name, last));
+        quote_spanned!(first=> #private::#name)
+    }
+
+    fn size(&self) -> TokenStream {
+        self.options
+            .size
+            .as_ref()
+            .map_or_else(|| self.at_return_type("size_of"), ToTokens::to_token_stream)
+    }
+
+    fn codec(&self) -> TokenStream {
+        if !self.options.persist {
+            return quote!(::core::option::Option::None);
+        }
+        let codec = self.at_return_type("codec");
+        quote_spanned!(ends(&self.returned).1=> #codec())
+    }
+
+    fn key(&self) -> TokenStream {
+        let writer = local("writer");
+        let part = |value: TokenStream, shown_at: &TokenStream| {
+            let (first, last) = ends(shown_at);
+            let private = self.private(first);
+            let mut reference = quote_spanned!(first=> &);
+            reference.extend(quote_spanned!(last=> (#value)));
+            quote_spanned!(first=> #private::key_part(#writer, #reference);)
+        };
+        let mut parts = TokenStream::new();
+        for argument in self.arguments {
+            for name in argument.keyed(self.options) {
+                let mut name = name.clone();
+                name.set_span(name.span().located_at(ends(&argument.tokens).1));
+                let (conditions, part) = (
+                    &argument.conditions,
+                    part(name.into_token_stream(), &argument.tokens),
+                );
+                parts.extend(quote!(#(#conditions)* #part));
+            }
+        }
+        for (_, value) in &self.options.key {
+            let value = value.to_token_stream();
+            parts.extend(part(value.clone(), &value));
+        }
+        quote!(|#writer| { let _ = &#writer; #parts })
+    }
+
+    /// In a block of its own, since its items would shadow the user's of the same name.
+    fn instance(&self) -> TokenStream {
+        let Self {
+            function,
+            options,
+            krate,
+            ..
+        } = self;
+        let name = function.signature.ident.unraw().to_string();
+        let hash = hash_tokens([
+            options.tokens.clone(),
+            function.signature.to_token_stream(),
+            function.statements.clone(),
+        ]);
+        let body = Literal::byte_string(&hash);
+        let persist = options.persist;
+        let code = if persist {
+            let code = code(&CodeRequest {
+                krate,
+                options: &options.tokens,
+                item: &function.tokens,
+                signature: &function.signature,
+                version: options.version.as_ref(),
+            });
+            quote!(::core::option::Option::Some(#code))
+        } else {
+            quote!(::core::option::Option::None)
+        };
+        let pair = self.pair(&hash);
+        quote! {
+            {
+                enum __CacheyMarker {}
+                static __CACHEY_SITE: #krate::__private::Site = #krate::__private::Site::new(#krate::__private::Source {
+                    name: #name,
+                    inner_type: ::core::any::type_name::<__CacheyMarker>,
+                    body: *#body,
+                    code: #code,
+                    persist: #persist,
+                });
+                &__CACHEY_SITE
+            }
+            .instance(|| (), #pair)
+        }
+    }
+
+    fn pair(&self, body: &[u8; 32]) -> TokenStream {
+        static EXPANSIONS: AtomicU64 = AtomicU64::new(0);
+        let Some(entry) = &self.options.entry else {
+            return quote!(::core::option::Option::None);
+        };
+        // One macro can write the same function twice, and a program can hold two versions of a crate.
+        let origin = (
+            EXPANSIONS.fetch_add(1, Relaxed),
+            std::env::var_os("CARGO_PKG_VERSION"),
+            entry.span().unwrap().file(),
+        );
+        let token = blake3::keyed_hash(body, format!("{origin:?}").as_bytes());
+        let token = Literal::u128_suffixed(u128::from_le_bytes(std::array::from_fn(|at| {
+            token.as_bytes()[at]
+        })));
+
+        let krate = &self.krate;
+        let signature = &self.function.signature;
+        let own_type = Ident::new("Self", Span::call_site());
+        let covers_parent = signature.receiver().is_some() || self.names_own_type(&own_type);
+        let parameters = signature
+            .generics
+            .type_params()
+            .map(|parameter| &parameter.ident);
+        let named = covers_parent
+            .then_some(&own_type)
+            .into_iter()
+            .chain(parameters);
+        let opaque = self
+            .arguments
+            .iter()
+            .filter(|argument| types::has_impl_trait(&argument.ty));
+        let opaque = opaque.flat_map(Argument::variables);
+        quote! {
+            ::core::option::Option::Some(#krate::__private::Pair::new(
+                #token,
+                (#(::core::marker::PhantomData::<#named>,)* #(#krate::__private::type_of(&#opaque),)*),
+                #covers_parent,
+            ))
+        }
+    }
+
+    /// The body does not count: its `Self` may belong to an `impl` inside it.
+    fn names_own_type(&self, own_type: &Ident) -> bool {
+        mentions(self.function.signature.to_token_stream(), own_type)
+            || mentions(self.options.tokens.clone(), own_type)
+    }
+}
+
+/// An entry's function changes no argument.
+struct DropMut;
+
+impl VisitMut for DropMut {
+    fn visit_pat_ident_mut(&mut self, pattern: &mut PatIdent) {
+        pattern.mutability = None;
+    }
+
+    fn visit_receiver_mut(&mut self, receiver: &mut Receiver) {
+        receiver.mutability = None;
+    }
+}

@@ -1,0 +1,32 @@
+//! `#[memoize]`: parse, validate, expand.
+
+mod arguments;
+mod code;
+mod expand;
+mod function;
+mod hash;
+mod options;
+mod types;
+mod validate;
+
+use proc_macro2::TokenStream;
+use quote::quote;
+
+use function::Function;
+use options::Options;
+
+pub(crate) fn memoize(options: TokenStream, item: TokenStream) -> TokenStream {
+    try_memoize(&options, &item).unwrap_or_else(|error| {
+        // The function stays, so that its callers and the editor see only this error.
+        let error = error.into_compile_error();
+        quote!(#error #item)
+    })
+}
+
+fn try_memoize(options: &TokenStream, item: &TokenStream) -> syn::Result<TokenStream> {
+    let function = Function::parse(item.clone())?;
+    let options = Options::parse(options.clone())?;
+    let arguments = arguments::arguments(&function.signature, &options);
+    validate::validate(&function, &options, &arguments)?;
+    Ok(expand::expand(&function, &options, &arguments))
+}

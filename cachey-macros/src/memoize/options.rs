@@ -1,0 +1,116 @@
+//! The attribute's options.
+
+use proc_macro2::TokenStream;
+use syn::ext::IdentExt;
+use syn::meta::ParseNestedMeta;
+use syn::parse::{ParseStream, Parser};
+use syn::{Error, Expr, Ident, LitStr, Path, Token, parenthesized, parse_quote};
+
+const KNOWN: &str =
+    "`cache`, `skip`, `key`, `ttl`, `cache_if`, `size`, `entry`, `persist`, `version` or `crate`";
+
+#[derive(Default)]
+pub(super) struct Options {
+    pub(super) cache: Option<Expr>,
+    pub(super) skip: Vec<Ident>,
+    pub(super) key: Vec<(Ident, Expr)>,
+    pub(super) ttl: Option<Expr>,
+    pub(super) cache_if: Option<Expr>,
+    pub(super) size: Option<Expr>,
+    pub(super) entry: Option<Ident>,
+    pub(super) persist: bool,
+    pub(super) version: Option<LitStr>,
+    krate: Option<Path>,
+    /// All of them, as received.
+    pub(super) tokens: TokenStream,
+}
+
+impl Options {
+    pub(super) fn parse(tokens: TokenStream) -> syn::Result<Self> {
+        let mut options = Self::default();
+        let mut given: Vec<Ident> = Vec::new();
+        let parser = syn::meta::parser(|meta| {
+            let name = meta.path.require_ident()?;
+            if given.contains(name) {
+                return Err(Error::new_spanned(name, format!("`{name}` is given twice")));
+            }
+            given.push(name.clone());
+            options.parse_one(name, &meta)
+        });
+        parser.parse2(tokens.clone())?;
+        Ok(Self { tokens, ..options })
+    }
+
+    fn parse_one(&mut self, name: &Ident, meta: &ParseNestedMeta<'_>) -> syn::Result<()> {
+        let value = |example: &str| {
+            meta.value()
+                .map_err(|_| Error::new_spanned(name, format!("write `{name} = {example}`")))
+        };
+        match name.to_string().as_str() {
+            "cache" => self.cache = Some(value("CACHE")?.parse()?),
+            "skip" => self.skip = list(meta, "skip(a, b)", Ident::parse_any)?,
+            "key" => self.key = list(meta, "key(name = EXPR)", key_part)?,
+            "ttl" => self.ttl = Some(value("Duration::from_secs(60)")?.parse()?),
+            "cache_if" => self.cache_if = Some(value("|value| EXPR")?.parse()?),
+            "size" => self.size = Some(value("|value| EXPR")?.parse()?),
+            "entry" => self.entry = Some(value("NAME")?.parse()?),
+            "persist" => self.persist = flag(meta)?,
+            "version" => self.version = Some(value("\"LABEL\"")?.parse()?),
+            "crate" => self.krate = Some(value("PATH")?.call(Path::parse_mod_style)?),
+            _ => {
+                let message = format!("unknown option `{name}`: expected {KNOWN}");
+                return Err(Error::new_spanned(name, message));
+            }
+        }
+        Ok(())
+    }
+
+    /// Where `cachey` is.
+    pub(super) fn krate(&self) -> Path {
+        self.krate.clone().unwrap_or_else(|| parse_quote!(::cachey))
+    }
+
+    pub(super) fn skips(&self, argument: &Ident) -> bool {
+        self.skip.iter().any(|name| same_name(name, argument))
+    }
+
+    pub(super) fn replaces(&self, argument: &Ident) -> bool {
+        self.key.iter().any(|(name, _)| same_name(name, argument))
+    }
+}
+
+pub(super) fn same_name(one: &Ident, other: &Ident) -> bool {
+    one.unraw() == other.unraw()
+}
+
+fn flag(meta: &ParseNestedMeta<'_>) -> syn::Result<bool> {
+    if meta.input.is_empty() || meta.input.peek(Token![,]) {
+        Ok(true)
+    } else {
+        Err(Error::new_spanned(&meta.path, "this option takes no value"))
+    }
+}
+
+fn list<T>(
+    meta: &ParseNestedMeta<'_>,
+    example: &str,
+    item: fn(ParseStream<'_>) -> syn::Result<T>,
+) -> syn::Result<Vec<T>> {
+    if !meta.input.peek(syn::token::Paren) {
+        return Err(Error::new_spanned(&meta.path, format!("write `{example}`")));
+    }
+    let items;
+    parenthesized!(items in meta.input);
+    Ok(items
+        .parse_terminated(item, Token![,])?
+        .into_iter()
+        .collect())
+}
+
+fn key_part(input: ParseStream<'_>) -> syn::Result<(Ident, Expr)> {
+    let name = Ident::parse_any(input)?;
+    if input.parse::<Token![=]>().is_err() {
+        return Err(Error::new_spanned(&name, format!("write `{name} = EXPR`")));
+    }
+    Ok((name, input.parse()?))
+}

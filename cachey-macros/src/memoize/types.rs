@@ -1,0 +1,201 @@
+//! What can be told about a type from how it is written.
+
+use proc_macro2::TokenStream;
+use quote::ToTokens;
+use syn::visit::{self, Visit};
+use syn::visit_mut::{self, VisitMut};
+use syn::{
+    GenericArgument, Generics, Lifetime, ParenthesizedGenericArguments, PathArguments, PathSegment,
+    TraitBound, Type, TypeFnPtr, TypeParamBound, TypePath, TypeReference, WherePredicate,
+    parse_quote,
+};
+
+/// Looks through the invisible group that `macro_rules!` puts around a type.
+pub(super) fn bare(ty: &Type) -> &Type {
+    match ty {
+        Type::Group(group) => bare(&group.elem),
+        Type::Paren(paren) => bare(&paren.elem),
+        _ => ty,
+    }
+}
+
+/// Whether `ty` or a type within it passes `test`. A function type's parameters are not within it.
+fn contains(ty: &Type, test: impl Fn(&Type) -> bool) -> bool {
+    struct Search<F>(F, bool);
+    impl<F: Fn(&Type) -> bool> Visit<'_> for Search<F> {
+        fn visit_type(&mut self, ty: &Type) {
+            self.1 |= self.0(ty);
+            visit::visit_type(self, ty);
+        }
+        fn visit_type_fn_ptr(&mut self, _: &TypeFnPtr) {}
+        fn visit_parenthesized_generic_arguments(&mut self, _: &ParenthesizedGenericArguments) {}
+    }
+    let mut search = Search(test, false);
+    search.visit_type(ty);
+    search.1
+}
+
+pub(super) fn has_mutable_reference(ty: &Type) -> bool {
+    contains(
+        ty,
+        |ty| matches!(ty, Type::Reference(reference) if reference.mutability.is_some()),
+    )
+}
+
+pub(super) fn has_impl_trait(ty: &Type) -> bool {
+    contains(ty, |ty| matches!(ty, Type::ImplTrait(_)))
+}
+
+fn any_trait<'a>(bounds: impl IntoIterator<Item = &'a TypeParamBound>, names: &[&str]) -> bool {
+    bounds.into_iter().any(|bound| {
+        matches!(bound, TypeParamBound::Trait(TraitBound { path, .. })
+            if path.segments.last().is_some_and(|last| names.iter().any(|name| last.ident == name)))
+    })
+}
+
+fn is_bounded_by(ty: &Type, names: &[&str]) -> bool {
+    match ty {
+        Type::ImplTrait(opaque) => any_trait(&opaque.bounds, names),
+        Type::TraitObject(object) => any_trait(&object.bounds, names),
+        _ => false,
+    }
+}
+
+pub(super) fn has_closure(ty: &Type, generics: &Generics) -> bool {
+    const CALLABLE: &[&str] = &[
+        "Fn",
+        "FnMut",
+        "FnOnce",
+        "AsyncFn",
+        "AsyncFnMut",
+        "AsyncFnOnce",
+    ];
+    let inline = generics
+        .type_params()
+        .filter(|parameter| any_trait(&parameter.bounds, CALLABLE))
+        .map(|parameter| &parameter.ident);
+    let predicates = generics
+        .where_clause
+        .iter()
+        .flat_map(|clause| &clause.predicates);
+    let in_where = predicates.filter_map(|predicate| match predicate {
+        WherePredicate::Type(predicate) if any_trait(&predicate.bounds, CALLABLE) => {
+            match &predicate.bounded_ty {
+                Type::Path(bounded) => bounded.path.get_ident(),
+                _ => None,
+            }
+        }
+        _ => None,
+    });
+    let parameters: Vec<_> = inline.chain(in_where).collect();
+    // Only through pointers: a user's own type may hold a closure and still have a key.
+    let mut ty = bare(ty);
+    loop {
+        ty = match ty {
+            Type::FnPtr(_) => return true,
+            Type::Reference(reference) => bare(&reference.elem),
+            Type::Path(path) if parameters.iter().any(|name| path.path.is_ident(*name)) => {
+                return true;
+            }
+            Type::Path(path) => match last_segment(path).and_then(pointee) {
+                Some(inner) => bare(inner),
+                None => return false,
+            },
+            _ => return is_bounded_by(ty, CALLABLE) && !is_bounded_by(ty, &["CacheKey"]),
+        };
+    }
+}
+
+fn last_segment(path: &TypePath) -> Option<&PathSegment> {
+    path.path.segments.last()
+}
+
+fn type_arguments(segment: &PathSegment) -> impl Iterator<Item = &Type> {
+    let arguments = match &segment.arguments {
+        PathArguments::AngleBracketed(angled) => Some(&angled.args),
+        _ => None,
+    };
+    arguments
+        .into_iter()
+        .flatten()
+        .filter_map(|argument| match argument {
+            GenericArgument::Type(ty) => Some(ty),
+            _ => None,
+        })
+}
+
+fn pointee(segment: &PathSegment) -> Option<&Type> {
+    let is_pointer = ["Box", "Rc", "Arc", "Option", "Pin"]
+        .iter()
+        .any(|name| segment.ident == name);
+    type_arguments(segment).next().filter(|_| is_pointer)
+}
+
+/// `impl Future`, or a boxed future as `#[async_trait]` writes it.
+pub(super) fn is_future(ty: &Type) -> bool {
+    match bare(ty) {
+        Type::Path(path) => last_segment(path).is_some_and(|last| {
+            last.ident == "BoxFuture"
+                || last.ident == "LocalBoxFuture"
+                || pointee(last).is_some_and(is_future)
+        }),
+        other => is_bounded_by(other, &["Future"]),
+    }
+}
+
+/// The first borrow in the stored part of a return type. An error is not stored, so it may borrow.
+pub(super) fn stored_borrow(returned: &Type) -> Option<TokenStream> {
+    struct Search(Option<TokenStream>);
+    impl Visit<'_> for Search {
+        fn visit_type_reference(&mut self, reference: &TypeReference) {
+            if reference
+                .lifetime
+                .as_ref()
+                .is_none_or(|lifetime| lifetime.ident != "static")
+            {
+                self.0.get_or_insert_with(|| reference.to_token_stream());
+            }
+            self.visit_type(&reference.elem);
+        }
+        fn visit_lifetime(&mut self, lifetime: &Lifetime) {
+            if lifetime.ident != "static" {
+                self.0.get_or_insert_with(|| lifetime.to_token_stream());
+            }
+        }
+        fn visit_trait_bound(&mut self, bound: &TraitBound) {
+            if bound.lifetimes.is_none() {
+                visit::visit_trait_bound(self, bound);
+            }
+        }
+        fn visit_type_fn_ptr(&mut self, _: &TypeFnPtr) {}
+        fn visit_parenthesized_generic_arguments(&mut self, _: &ParenthesizedGenericArguments) {}
+    }
+    let stored = match bare(returned) {
+        Type::Path(path) => match last_segment(path) {
+            Some(last) if last.ident.to_string().ends_with("Result") => {
+                type_arguments(last).next()?
+            }
+            _ => returned,
+        },
+        _ => returned,
+    };
+    let mut search = Search(None);
+    search.visit_type(stored);
+    search.0
+}
+
+/// `ty` as it can be written in a body: with `_` for each `impl Trait`.
+pub(super) fn inferable(ty: &Type) -> Type {
+    struct Erase;
+    impl VisitMut for Erase {
+        fn visit_type_mut(&mut self, ty: &mut Type) {
+            match ty {
+                Type::ImplTrait(_) => *ty = parse_quote!(_),
+                _ => visit_mut::visit_type_mut(self, ty),
+            }
+        }
+    }
+    let mut ty = ty.clone();
+    Erase.visit_type_mut(&mut ty);
+    ty
+}

@@ -1,0 +1,4 @@
+//! Compiles and runs every Rust block of the README and the manual.
+
+#[doc = include_str!("../README.md")]
+mod readme {}
