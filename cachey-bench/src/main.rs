@@ -2,9 +2,14 @@
 //!
 //! Run it from the repository's root: `cargo cachey-bench COMMAND`.
 
+mod calls;
 mod clean_build;
 mod measure;
+mod replay;
 mod table;
+mod zipf;
+
+use std::process::ExitCode;
 
 use clap::Parser;
 
@@ -12,12 +17,29 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo cachey-bench")]
 enum Command {
+    /// Time hits and misses, and measure memory for each entry
+    Calls(calls::Options),
+    #[command(hide = true)]
+    Footprint(calls::footprint::Options),
+    /// Replay traces, and compare how much recomputation each policy avoids
+    Replay(replay::Options),
     /// Time a clean build of a program with one memoized function
     Build(clean_build::Options),
 }
 
-fn main() -> anyhow::Result<()> {
-    match Command::parse() {
+fn main() -> ExitCode {
+    if let Err(error) = run(Command::parse()) {
+        eprintln!("error: {error:#}");
+        return ExitCode::FAILURE;
+    }
+    ExitCode::SUCCESS
+}
+
+fn run(command: Command) -> anyhow::Result<()> {
+    match command {
+        Command::Calls(options) => calls::run(&options),
+        Command::Footprint(options) => calls::footprint::run(&options),
+        Command::Replay(options) => replay::run(&options),
         Command::Build(options) => clean_build::run(&options),
     }
 }

@@ -88,6 +88,14 @@ impl Comparisons {
             target.map_or_else(String::new, |target| verdict(ratio.median, target)),
         ]);
     }
+
+    /// Adds a row for each peer. `series` starts with ours; `targets` go by the peer's name.
+    pub fn rows(&mut self, work: &str, series: &[Series], targets: &[(&str, f64)]) {
+        for peer in &series[1..] {
+            let target = targets.iter().find(|(name, _)| *name == peer.name);
+            self.row(work, &series[0], peer, target.map(|&(_, target)| target));
+        }
+    }
 }
 
 impl Display for Comparisons {
