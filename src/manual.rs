@@ -2,3 +2,7 @@
 
 #[doc = include_str!("../README.md")]
 mod readme {}
+
+#[cfg(feature = "redis")]
+#[doc = include_str!("../docs/sharing.md")]
+mod sharing {}

@@ -5,3 +5,5 @@ pub use crate::call::{
     size_of, type_of,
 };
 pub use crate::key::Code;
+#[cfg(feature = "redis")]
+pub use crate::tier::redis::inspect::{RedisEntry, RedisHeader, clear_redis, list_redis};

@@ -1,0 +1,98 @@
+//! Machines that miss the same key.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::thread;
+use std::time::Duration;
+
+use cachey::{Cache, memoize};
+
+use crate::machine::{Machine, lookup, patient};
+use crate::proxy::{Proxy, Replies};
+use crate::server::{Server, eventually};
+
+#[test]
+fn a_lease_is_renewed_for_as_long_as_the_body_runs() {
+    let server = Server::start();
+    let holder = Machine::on(&server.url()).pause_in(1, "holder");
+    let lease = server.only_key("*:lease:*");
+    let life = server.run(&format!("PTTL {lease}")).parse().unwrap();
+    let waiter = Machine::on(&server.url()).ask_in_background(1, "waiter");
+
+    thread::sleep(Duration::from_millis(life) + Duration::from_secs(2));
+    assert!(!waiter.is_finished());
+    assert_eq!(holder.finish(), "holder");
+    assert_eq!(waiter.join().unwrap(), "holder");
+    assert_eq!(server.keys("*").len(), 1);
+}
+
+#[test]
+fn a_read_only_machine_waits_for_the_holder() {
+    let server = Server::start();
+    let holder = Machine::on(&server.url()).pause_in(1, "holder");
+    let proxy = Proxy::to(&server, Replies::Pass);
+    let reader = Machine::with(patient(&proxy.url()).read_only(true));
+    let waiter = reader.ask_in_background(1, "reader");
+    eventually("it has looked more than once", || proxy.gets() > 2);
+    holder.finish();
+    assert_eq!(waiter.join().unwrap(), "holder");
+}
+
+#[test]
+fn a_waiter_computes_for_itself_after_max_wait() {
+    let server = Server::start();
+    let holder = Machine::on(&server.url()).pause_in(1, "holder");
+    let builder = Cache::builder(0).redis(patient(&server.url()));
+    let impatient = builder.max_wait(Duration::from_millis(50)).build();
+    assert_eq!(lookup(&impatient, 1, &|| "own".to_owned()), "own");
+    assert_eq!(holder.finish(), "holder");
+}
+
+#[test]
+fn a_run_that_fails_or_panics_leaves_nothing_behind() {
+    #[memoize(cache = cache, skip(cache), persist)]
+    fn fails(cache: &Cache) -> Result<u32, String> {
+        Err("no".to_owned())
+    }
+    let server = Server::start();
+    let machine = Machine::on(&server.url());
+    assert!(fails(&machine.cache).is_err());
+    let panics = || lookup(&machine.cache, 1, &|| panic!("on purpose"));
+    assert!(catch_unwind(AssertUnwindSafe(panics)).is_err());
+    assert_eq!(server.keys("*"), [""; 0]);
+}
+
+#[tokio::test]
+async fn a_cancelled_run_leaves_nothing_behind() {
+    #[memoize(cache = cache, skip(cache, begun), persist)]
+    async fn endless(cache: &Cache, begun: &tokio::sync::Notify) -> u32 {
+        begun.notify_one();
+        std::future::pending().await
+    }
+    let server = Server::start();
+    let (machine, begun) = (Machine::on(&server.url()), tokio::sync::Notify::new());
+    tokio::select! {
+        _ = endless(&machine.cache, &begun) => unreachable!(),
+        () = begun.notified() => assert_eq!(server.keys("*:runs:*").len(), 1),
+    }
+    eventually("the claim is released", || server.keys("*").is_empty());
+}
+
+#[test]
+fn an_evicted_lease_costs_only_a_second_computation() {
+    let server = Server::start();
+    let (a, b) = (Machine::on(&server.url()), Machine::on(&server.url()));
+    let first = a.pause_in(1, "same");
+    server.run("FLUSHALL");
+    let second = b.pause_in(1, "same");
+    let lease = server.only_key("*:lease:*");
+    let second_token = server.get(&lease);
+
+    assert_eq!(first.finish(), "same");
+    assert_eq!(
+        server.get(&lease),
+        second_token,
+        "only its holder ends a lease"
+    );
+    assert_eq!(second.finish(), "same");
+    assert_eq!(a.peek(1).unwrap(), "same");
+}

@@ -1,0 +1,19 @@
+//! The Redis tier, against servers that the tests start on loopback ports.
+//!
+//! They need `redis-server`, `redis-cli` (7.0 or later, or Valkey's under those names) and `openssl`.
+
+#![cfg(feature = "redis")]
+
+mod cluster;
+mod fleet;
+mod invalidation;
+mod leases;
+mod limits;
+mod machine;
+mod namespaces;
+mod outages;
+mod proxy;
+mod secrets;
+mod server;
+mod sharing;
+mod worker;
