@@ -52,7 +52,7 @@ pub use cachey_core::Disk;
 pub use cachey_core::Redis;
 pub use cachey_core::{
     Builder, Cache, CacheKey, CacheSize, Entry, Error, Event, Fingerprint, FunctionStats, GLOBAL,
-    InputFile, KeyWriter, Seen, Stats, Tier, TierStats, bypass, bypass_async, refresh,
+    InputFile, KeyWriter, Seen, Serde, Stats, Tier, TierStats, bypass, bypass_async, refresh,
     refresh_async,
 };
-pub use cachey_macros::memoize;
+pub use cachey_macros::{CacheKey, CacheSize, memoize};

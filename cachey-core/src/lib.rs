@@ -18,7 +18,7 @@ mod tier;
 pub use cache::{Builder, Cache, Event, FunctionStats, GLOBAL, Stats, TierStats};
 pub use call::{Entry, bypass, bypass_async, refresh, refresh_async};
 pub use error::Error;
-pub use key::{CacheKey, Fingerprint, InputFile, KeyWriter};
+pub use key::{CacheKey, Fingerprint, InputFile, KeyWriter, Serde};
 pub use size::{CacheSize, Seen};
 #[cfg(feature = "disk")]
 pub use tier::Disk;

@@ -4,6 +4,8 @@ pub use crate::call::{
     Begun, Keeping, Pair, Returns, Site, Source, Whole, begin, begin_async, codec, entry, key_part,
     size_of, type_of,
 };
-pub use crate::key::Code;
+pub use crate::key::{Code, Definition, write_field, write_parameter, write_serialized};
+pub use crate::size::Measure;
 #[cfg(feature = "redis")]
 pub use crate::tier::redis::inspect::{RedisEntry, RedisHeader, clear_redis, list_redis};
+pub use serde::Serialize;

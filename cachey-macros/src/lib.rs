@@ -1,8 +1,10 @@
 //! The macros of `cachey`. Use them through that crate.
 
+mod derive;
 mod memoize;
 
 use proc_macro::TokenStream;
+use syn::parse_macro_input;
 
 /// Remembers a function's results.
 ///
@@ -26,4 +28,28 @@ use proc_macro::TokenStream;
 #[proc_macro_attribute]
 pub fn memoize(options: TokenStream, item: TokenStream) -> TokenStream {
     memoize::memoize(options.into(), item.into()).into()
+}
+
+/// Derives `CacheKey` from the type's name, its variant and each of its fields.
+///
+/// | Attribute | On | Meaning |
+/// |---|---|---|
+/// | `#[cache_key(skip)]` | a field | Leave it out. No result may depend on it |
+/// | `#[cache_key(serde)]` | a field | Key it through `Serialize` |
+/// | `#[cache_key(crate = PATH)]` | the type | Where `cachey` is, when the dependency is renamed |
+#[proc_macro_derive(CacheKey, attributes(cache_key))]
+pub fn derive_cache_key(input: TokenStream) -> TokenStream {
+    derive::cache_key(&parse_macro_input!(input)).into()
+}
+
+/// Derives `CacheSize` as the sum over the fields.
+///
+/// | Attribute | On | Meaning |
+/// |---|---|---|
+/// | `#[cache_size(skip)]` | a field | Count nothing beyond its place in the type |
+/// | `#[cache_size(with = PATH)]` | a field | Take its heap bytes from a `fn(&T) -> usize` or a `fn(&T, &mut Seen) -> usize` |
+/// | `#[cache_size(crate = PATH)]` | the type | Where `cachey` is, when the dependency is renamed |
+#[proc_macro_derive(CacheSize, attributes(cache_size))]
+pub fn derive_cache_size(input: TokenStream) -> TokenStream {
+    derive::cache_size(&parse_macro_input!(input)).into()
 }

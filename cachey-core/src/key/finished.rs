@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::Fingerprint;
 use super::files::Snapshot;
 use super::tag::Tag;
-use super::writer::ShortBytes;
+use super::words::Words;
 
 /// An argument whose meaning can lapse after it was keyed.
 pub(crate) trait Dependency: Any + Send + Sync {
@@ -16,7 +16,7 @@ pub(crate) trait Dependency: Any + Send + Sync {
 /// The arguments of one call. An uncacheable key equals no other.
 #[derive(Clone)]
 pub(crate) struct Key {
-    bytes: ShortBytes,
+    bytes: Words,
     cacheable: bool,
     inputs: Option<Arc<Inputs>>,
 }
@@ -28,7 +28,7 @@ struct Inputs {
 
 impl Key {
     pub(super) fn new(
-        bytes: ShortBytes,
+        bytes: Words,
         cacheable: bool,
         files: Vec<Snapshot>,
         dependencies: Vec<Arc<dyn Dependency>>,
@@ -47,20 +47,20 @@ impl Key {
         }
     }
 
-    /// A short encoding whole, or a tagged digest.
+    /// A short encoding whole, or a tagged digest, padded to a multiple of eight bytes.
     #[inline]
     pub(crate) fn bytes(&self) -> &[u8] {
-        &self.bytes
+        self.bytes.padded()
     }
 
     pub(crate) fn fingerprint(&self) -> Fingerprint {
-        match self
-            .bytes
+        let bytes = self.bytes.bytes();
+        match bytes
             .strip_prefix(&[Tag::Digest as u8])
             .map(<[u8; 32]>::try_from)
         {
             Some(Ok(digest)) => Fingerprint(digest),
-            _ => Fingerprint(blake3::hash(&self.bytes).into()),
+            _ => Fingerprint(blake3::hash(bytes).into()),
         }
     }
 

@@ -2,24 +2,29 @@
 
 mod cache_key;
 mod code;
+mod derived;
 mod files;
 mod fingerprint;
 mod finished;
 mod impls;
 mod number;
+mod serialized;
 mod slot;
 mod stream;
 mod tag;
 mod type_name;
+mod words;
 mod writer;
 
 pub use cache_key::CacheKey;
 pub use code::Code;
+pub use derived::{write_field, write_parameter, write_serialized};
 pub(crate) use files::DigestStore;
 pub use files::InputFile;
 pub use fingerprint::Fingerprint;
 pub(crate) use finished::{Dependency, Key};
+pub use serialized::Serde;
 pub(crate) use slot::{FunctionId, Slot};
 pub use type_name::Definition;
+pub(crate) use words::MAX_KEY_BYTES;
 pub use writer::KeyWriter;
-pub(crate) use writer::MAX_KEY_BYTES;

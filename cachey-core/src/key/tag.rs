@@ -1,5 +1,5 @@
 //! The byte that starts each item of an encoding. Stored keys rest on these numbers: add to
-//! them, but never change or reuse one.
+//! them, but never change or reuse one. Zero is kept for padding.
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 #[repr(u8)]
@@ -80,6 +80,16 @@ pub(super) enum Tag {
     SocketV6 = 0x6c,
     InputFile = 0x6d,
     Serde = 0x6e,
+
+    // One part, inside `Serde`
+    SerdeOption = 0x70,
+    SerdeSequence = 0x71,
+    SerdeTuple = 0x72,
+    SerdeMap = 0x73,
+    SerdeTupleStruct = 0x74,
+    SerdeStruct = 0x75,
+    SerdeTupleVariant = 0x76,
+    SerdeStructVariant = 0x77,
 
     // One part, for the types of other crates
     #[cfg(feature = "chrono")]

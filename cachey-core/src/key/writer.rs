@@ -4,28 +4,21 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use arrayvec::ArrayVec;
-
 use super::files::{DigestStore, Snapshot};
 use super::finished::{Dependency, Key};
 use super::stream::Stream;
 use super::tag::Tag;
+use super::words::Words;
 use super::{CacheKey, Fingerprint};
-
-/// The longest encoding that is kept whole. It is part of the format, because it also decides
-/// which entries of an unordered collection are replaced by their digests.
-pub(crate) const MAX_KEY_BYTES: usize = 112;
 
 /// How many pointers and collections may enclose a value. It keeps the walk well within a 2 MiB
 /// stack, even in a debug build.
 const MAX_DEPTH: u16 = 512;
 
-pub(super) type ShortBytes = ArrayVec<u8, MAX_KEY_BYTES>;
-
 /// Receives the parts of a key from [`CacheKey::write_key`].
 pub struct KeyWriter {
     /// The whole encoding while it fits, and afterwards its latest bytes.
-    recent: ShortBytes,
+    recent: Words,
     depth: u16,
     state: State,
     extras: Option<Box<Extras>>,
@@ -57,7 +50,7 @@ impl KeyWriter {
     #[inline]
     pub(crate) fn new() -> Self {
         Self {
-            recent: ArrayVec::new(),
+            recent: Words::new(),
             depth: 0,
             state: State::Cacheable,
             extras: None,
@@ -74,7 +67,7 @@ impl KeyWriter {
     /// What [`Key::bytes`] would be, if it is known without hashing or reading anything.
     #[inline]
     pub(crate) fn short(&self) -> Option<&[u8]> {
-        (self.state == State::Cacheable && self.extras.is_none()).then_some(&self.recent)
+        (self.state == State::Cacheable && self.extras.is_none()).then(|| self.recent.padded())
     }
 
     /// Whether [`finish`](Self::finish) will touch the file system.
@@ -136,10 +129,10 @@ impl KeyWriter {
     }
 
     /// The encoding if it is short, and otherwise its digest.
-    fn condense(&mut self) -> ShortBytes {
+    fn condense(&mut self) -> Words {
         match &mut self.extras {
             Some(extras) if !extras.earlier.is_empty() => {
-                tagged(extras.earlier.finish(&self.recent))
+                tagged(extras.earlier.finish(self.recent.bytes()))
             }
             _ => self.recent.clone(),
         }
@@ -152,9 +145,9 @@ impl KeyWriter {
 
 /// The pieces that impls in this crate are made of.
 impl KeyWriter {
-    #[inline]
+    #[inline(always)]
     pub(super) fn raw(&mut self, bytes: &[u8]) {
-        if self.recent.try_extend_from_slice(bytes).is_err() {
+        if !self.recent.append(bytes) {
             self.overflow(bytes);
         }
     }
@@ -164,11 +157,11 @@ impl KeyWriter {
         self.extras
             .get_or_insert_default()
             .earlier
-            .push(&self.recent, bytes);
-        self.recent.clear();
+            .push(self.recent.bytes(), bytes);
+        self.recent = Words::new();
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn tag(&mut self, tag: Tag) {
         self.raw(&[tag as u8]);
     }
@@ -238,7 +231,7 @@ impl KeyWriter {
 
     fn absorb(&mut self, inner: &mut Self, output: &mut Vec<u8>) {
         self.state = inner.state;
-        output.extend_from_slice(&inner.condense());
+        output.extend_from_slice(inner.condense().bytes());
         if let Some(extras) = inner.extras.take() {
             extras.files.iter().for_each(|path| self.read_later(path));
             extras
@@ -253,13 +246,11 @@ impl KeyWriter {
     }
 }
 
-fn tagged(digest: Fingerprint) -> ShortBytes {
-    let mut bytes = ShortBytes::new();
-    bytes.push(Tag::Digest as u8);
-    bytes
-        .try_extend_from_slice(&digest.0)
-        .expect("a digest is shorter than the limit");
-    bytes
+fn tagged(digest: Fingerprint) -> Words {
+    let mut words = Words::new();
+    words.append(&[Tag::Digest as u8]);
+    words.append(&digest.0);
+    words
 }
 
 impl fmt::Debug for KeyWriter {

@@ -24,6 +24,12 @@ pub(super) fn hash_table<T>(capacity: usize) -> usize {
     (buckets * size_of::<T>()).next_multiple_of(GROUP) + buckets + GROUP
 }
 
+/// An `IndexMap`: a table of positions, and a vector of entries with their hashes.
+#[cfg(any(feature = "indexmap", feature = "serde_json"))]
+pub(super) fn indexed_table<K, V>(capacity: usize) -> usize {
+    hash_table::<usize>(capacity) + capacity * size_of::<(usize, K, V)>()
+}
+
 /// The nodes of a B-tree, given its keys in order.
 ///
 /// Nodes are between half and wholly full, depending on how the tree was built, so they are

@@ -1,0 +1,19 @@
+//! Buffers are keyed as `[u8]`.
+
+use bytes::{Bytes, BytesMut};
+
+use crate::key::{CacheKey, KeyWriter};
+
+impl CacheKey for Bytes {
+    #[inline]
+    fn write_key(&self, key: &mut KeyWriter) {
+        <[u8]>::write_key(self, key);
+    }
+}
+
+impl CacheKey for BytesMut {
+    #[inline]
+    fn write_key(&self, key: &mut KeyWriter) {
+        <[u8]>::write_key(self, key);
+    }
+}

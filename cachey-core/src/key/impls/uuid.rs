@@ -1,0 +1,11 @@
+//! A UUID is keyed as its 128 bits.
+
+use crate::key::tag::Tag;
+use crate::key::{CacheKey, KeyWriter};
+
+impl CacheKey for uuid::Uuid {
+    #[inline]
+    fn write_key(&self, key: &mut KeyWriter) {
+        key.labelled(Tag::Uuid, &self.as_u128());
+    }
+}

@@ -1,0 +1,171 @@
+//! The types of other crates, each family behind its feature.
+
+#[cfg(feature = "bytes")]
+mod bytes {
+    use bytes::{Bytes, BytesMut};
+
+    use crate::size::{CacheSize, Seen};
+
+    /// Charged for the bytes in view, since the buffer behind them cannot be seen.
+    impl CacheSize for Bytes {
+        fn heap_size(&self, seen: &mut Seen) -> usize {
+            let (Some(first), Some(last)) = (self.first(), self.last()) else {
+                return 0;
+            };
+            if seen.is_first(first) | seen.is_first(last) {
+                self.len()
+            } else {
+                0
+            }
+        }
+    }
+
+    impl CacheSize for BytesMut {
+        fn heap_size(&self, _: &mut Seen) -> usize {
+            self.capacity()
+        }
+    }
+}
+
+#[cfg(feature = "chrono")]
+mod chrono {
+    use crate::size::cache_size::flat;
+
+    flat!(
+        chrono::NaiveDate,
+        chrono::NaiveTime,
+        chrono::NaiveDateTime,
+        chrono::TimeDelta
+    );
+    flat!(chrono::Utc, chrono::Local, chrono::FixedOffset);
+    flat!(
+        chrono::Weekday,
+        chrono::Month,
+        chrono::Months,
+        chrono::IsoWeek
+    );
+    flat! { [Tz: chrono::TimeZone] => chrono::DateTime<Tz>; }
+}
+
+#[cfg(feature = "indexmap")]
+mod indexmap {
+    use indexmap::{IndexMap, IndexSet};
+
+    use crate::size::cache_size::heap_sizes;
+    use crate::size::layout::indexed_table;
+    use crate::size::{CacheSize, Seen};
+
+    impl<K: CacheSize, V: CacheSize, S> CacheSize for IndexMap<K, V, S> {
+        fn heap_size(&self, seen: &mut Seen) -> usize {
+            indexed_table::<K, V>(self.capacity())
+                .saturating_add(heap_sizes(self.keys(), seen))
+                .saturating_add(heap_sizes(self.values(), seen))
+        }
+    }
+
+    impl<T: CacheSize, S> CacheSize for IndexSet<T, S> {
+        fn heap_size(&self, seen: &mut Seen) -> usize {
+            indexed_table::<T, ()>(self.capacity()).saturating_add(heap_sizes(self, seen))
+        }
+    }
+}
+
+#[cfg(feature = "ndarray")]
+mod ndarray {
+    use ndarray::{ArcArray, Array, ArrayRef, ArrayView, CowArray, Dimension};
+
+    use crate::size::cache_size::{flat, heap_sizes};
+    use crate::size::{CacheSize, Seen};
+
+    /// An array sliced in place keeps its whole buffer, of which the strides show all but the ends.
+    fn buffer<A: CacheSize, D: Dimension>(array: &ArrayRef<A, D>, seen: &mut Seen) -> usize {
+        let axes = array.shape().iter().zip(array.strides());
+        let spanned = axes.map(|(length, stride)| length.saturating_mul(stride.unsigned_abs()));
+        let elements = spanned.fold(array.len(), usize::max);
+        elements
+            .saturating_mul(size_of::<A>())
+            .saturating_add(heap_sizes(array.iter(), seen))
+    }
+
+    impl<A: CacheSize, D: Dimension> CacheSize for Array<A, D> {
+        fn heap_size(&self, seen: &mut Seen) -> usize {
+            buffer(self, seen)
+        }
+    }
+
+    impl<A: CacheSize, D: Dimension> CacheSize for ArcArray<A, D> {
+        fn heap_size(&self, seen: &mut Seen) -> usize {
+            if seen.is_first(self.as_ptr()) {
+                buffer(self, seen)
+            } else {
+                0
+            }
+        }
+    }
+
+    impl<A: CacheSize, D: Dimension> CacheSize for CowArray<'_, A, D> {
+        fn heap_size(&self, seen: &mut Seen) -> usize {
+            if self.is_owned() {
+                buffer(self, seen)
+            } else {
+                0
+            }
+        }
+    }
+
+    flat! { [A, D] => ArrayView<'_, A, D>; }
+}
+
+#[cfg(feature = "serde_json")]
+mod serde_json {
+    use std::collections::BTreeMap;
+
+    use serde_json::{Map, Number, Value};
+
+    use crate::size::cache_size::{flat, heap_sizes};
+    use crate::size::layout::{b_tree, indexed_table};
+    use crate::size::{CacheSize, Seen};
+
+    flat!(Number);
+
+    impl CacheSize for Value {
+        fn heap_size(&self, seen: &mut Seen) -> usize {
+            match self {
+                Self::Null | Self::Bool(_) | Self::Number(_) => 0,
+                Self::String(text) => text.heap_size(seen),
+                Self::Array(items) => items.heap_size(seen),
+                Self::Object(entries) => entries.heap_size(seen),
+            }
+        }
+    }
+
+    impl CacheSize for Map<String, Value> {
+        fn heap_size(&self, seen: &mut Seen) -> usize {
+            // Any crate in the build can turn on `preserve_order`, which makes this an `IndexMap`.
+            let table = if size_of::<Self>() == size_of::<BTreeMap<String, Value>>() {
+                b_tree::<String, Value>(self.keys())
+            } else {
+                indexed_table::<String, Value>(grown_capacity(self.len()))
+            };
+            table
+                .saturating_add(heap_sizes(self.keys(), seen))
+                .saturating_add(heap_sizes(self.values(), seen))
+        }
+    }
+
+    /// The capacity of a hash table after `length` insertions.
+    fn grown_capacity(length: usize) -> usize {
+        match length {
+            0 => 0,
+            1..=3 => 3,
+            _ => (length + length.div_ceil(7)).next_power_of_two() / 8 * 7,
+        }
+    }
+}
+
+#[cfg(feature = "uuid")]
+mod uuid {
+    use crate::size::cache_size::flat;
+
+    flat!(uuid::Uuid);
+}

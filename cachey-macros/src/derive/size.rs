@@ -1,0 +1,78 @@
+//! `#[derive(CacheSize)]`.
+
+use proc_macro2::{Span, TokenStream};
+use quote::quote;
+use syn::meta::ParseNestedMeta;
+use syn::{DeriveInput, ExprPath, Ident};
+
+use super::bounds::{Borrowed, held_types};
+use super::input::{Container, Field, FieldOption};
+
+enum SizeOption {
+    Skip,
+    With(Box<ExprPath>),
+}
+
+impl FieldOption for SizeOption {
+    const ATTRIBUTE: &str = "cache_size";
+    const CHOICES: &str = "`skip` or `with = PATH`";
+
+    fn parse(meta: &ParseNestedMeta<'_>) -> Option<syn::Result<Self>> {
+        if meta.path.is_ident("with") {
+            let path = meta.value().and_then(|value| value.parse());
+            let advice =
+                |_| meta.error("write `with = PATH`, the path of a function, without quotes");
+            Some(path.map(Self::With).map_err(advice))
+        } else {
+            meta.path.is_ident("skip").then_some(Ok(Self::Skip))
+        }
+    }
+}
+
+pub(crate) fn derive(input: &DeriveInput) -> TokenStream {
+    let container = Container::<SizeOption>::parse(input);
+    let krate = &container.krate;
+    let seen = Ident::new("__seen", Span::mixed_site());
+    let errors = container.compile_errors();
+    let (bounds, body) = match errors {
+        // The impl is still there, so that each use of the type does not add an error.
+        Some(_) => (Vec::new(), quote!(0)),
+        None => {
+            let plain = container.fields().filter(|field| field.option.is_none());
+            let held = held_types(
+                &input.generics,
+                plain.map(|field| field.ty),
+                Borrowed::Ignored,
+            );
+            (
+                held.iter()
+                    .map(|ty| quote!(#ty: #krate::CacheSize))
+                    .collect(),
+                body(&container, &seen),
+            )
+        }
+    };
+    let method = quote! {
+        fn heap_size(&self, #seen: &mut #krate::Seen) -> ::core::primitive::usize { #body }
+    };
+    let implementation = container.implement(&quote!(#krate::CacheSize), &bounds, &method);
+    quote!(#errors #implementation)
+}
+
+fn body(container: &Container<'_, SizeOption>, seen: &Ident) -> TokenStream {
+    let krate = &container.krate;
+    container.match_self(
+        |field| !matches!(field.option, Some(SizeOption::Skip)),
+        |_, fields| {
+            let sizes = fields
+                .iter()
+                .map(|(Field { ty, option, .. }, value)| match option {
+                    Some(SizeOption::With(path)) => {
+                        quote!(#krate::__private::Measure::measure(#path, #value, #seen))
+                    }
+                    _ => quote!(<#ty as #krate::CacheSize>::heap_size(#value, #seen)),
+                });
+            quote!(0_usize #(.saturating_add(#sizes))*)
+        },
+    )
+}
