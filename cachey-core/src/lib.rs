@@ -10,6 +10,8 @@ mod flight;
 mod guarded;
 mod key;
 mod memory;
+#[cfg(all(test, cachey_shuttle))]
+mod model;
 mod policy;
 mod size;
 mod sync;

@@ -3,7 +3,6 @@
 use std::sync::atomic::AtomicU32;
 
 use super::raw::{Linked, Node};
-use crate::key::FunctionId;
 use crate::policy::{Resident, Standing};
 
 /// The deadline of an entry with no time to live.
@@ -19,8 +18,6 @@ pub(super) struct Facts {
     pub(super) standing: Standing,
     /// Nanoseconds after the cache was made, or `NEVER`.
     pub(super) deadline: u64,
-    pub(super) function: FunctionId,
-    pub(super) row: AtomicU32,
 }
 
 /// What an entry takes from the budget, or `None` if that is more than any budget.
@@ -45,6 +42,6 @@ impl Resident for Linked {
 
     #[inline]
     fn row(&self) -> &AtomicU32 {
-        &self.view().facts().row
+        self.view().row()
     }
 }

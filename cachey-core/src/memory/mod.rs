@@ -20,20 +20,21 @@
 //! finish a search, during which the reader takes no lock but the carry lock and runs no user code.
 
 mod facts;
-mod few;
 mod ledger;
 mod raw;
 mod shelf;
 mod store;
+#[cfg(all(test, not(cachey_shuttle)))]
+mod tests;
 
-use std::sync::atomic::AtomicU32;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use self::facts::{Facts, NEVER};
-use self::few::Few;
 use self::ledger::Ledger;
 pub(crate) use self::ledger::Tally;
-use self::raw::{Node, Table};
+use self::raw::{Few, Node, Table};
 use self::store::{Change, Store};
 use crate::key::{FunctionId, Slot};
 use crate::policy::{Clock, Departure, Policy, Ranking, Standing};
@@ -76,6 +77,8 @@ impl Released {
 pub(crate) struct Memory {
     table: Table<Store, Ledger>,
     clock: Clock,
+    /// Changed only under the writer's lock.
+    budget: AtomicU64,
     /// Deadlines count from here.
     epoch: Instant,
 }
@@ -90,8 +93,9 @@ impl Memory {
     pub(crate) fn new(budget: u64, ranking: Ranking) -> Self {
         let clock = Clock::new(ranking);
         Self {
-            table: Table::new(Store::new(budget, Policy::new(&clock))),
+            table: Table::new(Store::new(Policy::new(&clock))),
             clock,
+            budget: AtomicU64::new(budget),
             epoch: Instant::now(),
         }
     }
@@ -132,10 +136,8 @@ impl Memory {
         let facts = Facts {
             standing: Standing::new(charge.unwrap_or(u64::MAX), nanos(worth.cost)),
             deadline,
-            function: slot.function,
-            row: AtomicU32::new(0),
         };
-        let node = Node::new(facts, slot.arguments, value);
+        let node = Node::new(facts, slot, value);
         self.insert_node(slot, node, charge.is_some())
     }
 
@@ -166,7 +168,7 @@ impl Memory {
 
     /// Returns how many live entries those functions had.
     pub(crate) fn remove_functions(&self, functions: &[FunctionId]) -> (u64, Released) {
-        self.change(|change| change.remove_where(|facts| functions.contains(&facts.function)))
+        self.change(|change| change.remove_where(|function| functions.contains(&function)))
     }
 
     pub(crate) fn clear(&self) -> Released {
@@ -181,8 +183,9 @@ impl Memory {
         self.change(|change| change.resize(budget)).1
     }
 
+    #[inline]
     pub(crate) fn budget(&self) -> u64 {
-        self.table.inspect(|store| store.budget)
+        self.budget.load(Relaxed)
     }
 
     /// What the resident entries are charged.

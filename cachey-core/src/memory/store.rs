@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::mem;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::Memory;
-use super::facts::{Facts, NEVER};
-use super::few::Few;
+use super::facts::NEVER;
 use super::ledger::{Ledger, Tally, tally_of};
-use super::raw::{Editor, Linked, Node, View, prefetch};
+use super::raw::{Editor, Few, Linked, Node, View, prefetch};
 use crate::key::{FunctionId, Slot};
 use crate::policy::{Departure, Policy, Stamp};
 
@@ -15,7 +15,6 @@ use crate::policy::{Departure, Policy, Stamp};
 const EXPIRED_PER_INSERT: usize = 2;
 
 pub(super) struct Store {
-    pub(super) budget: u64,
     pub(super) policy: Policy<Linked>,
     /// By function. Hits, misses and time saved are in the ledgers instead.
     pub(super) tallies: Vec<Tally>,
@@ -26,9 +25,8 @@ pub(super) struct Store {
 }
 
 impl Store {
-    pub(super) fn new(budget: u64, policy: Policy<Linked>) -> Self {
+    pub(super) fn new(policy: Policy<Linked>) -> Self {
         Self {
-            budget,
             policy,
             tallies: Vec::new(),
             deadlines: BTreeSet::new(),
@@ -50,12 +48,13 @@ impl Change<'_, '_> {
     pub(super) fn insert(&mut self, hash: u64, node: Node) -> Result<(), Node> {
         prefetch(self.store.policy.record_address(hash));
         let facts = node.view().facts();
-        let (function, deadline, bytes) = (facts.function, facts.deadline, facts.standing.bytes);
+        let (function, deadline, bytes) =
+            (node.view().function(), facts.deadline, facts.standing.bytes);
         let old = self.withdraw(hash, |old| old.is_in(node.view().slot()));
         let stamp = self.note_miss(hash, old.as_ref());
         facts.standing.set_stamp(stamp);
 
-        let admitted = bytes <= self.store.budget && {
+        let admitted = bytes <= self.memory.budget() && {
             self.remove_expired(bytes);
             let score = self.store.policy.score(&facts.standing);
             self.make_room(bytes, score)
@@ -99,9 +98,9 @@ impl Change<'_, '_> {
     }
 
     /// Returns how many live entries were removed.
-    pub(super) fn remove_where(&mut self, unwanted: impl Fn(&Facts) -> bool) -> u64 {
+    pub(super) fn remove_where(&mut self, unwanted: impl Fn(FunctionId) -> bool) -> u64 {
         let mut live = 0;
-        for node in (self.store.policy).take_where(|node| unwanted(node.view().facts())) {
+        for node in (self.store.policy).take_where(|node| unwanted(node.view().function())) {
             live += u64::from(self.memory.is_live(node.view().facts()));
             self.discharge(node);
         }
@@ -110,7 +109,7 @@ impl Change<'_, '_> {
     }
 
     pub(super) fn resize(&mut self, budget: u64) {
-        self.store.budget = budget;
+        self.memory.budget.store(budget, Relaxed);
         self.remove_expired(0);
         self.make_room(0, f64::INFINITY);
         self.store.policy.trim();
@@ -133,9 +132,9 @@ impl Change<'_, '_> {
     /// Takes an entry out of the policy and the accounts. Readers can still find it.
     #[inline]
     fn withdraw(&mut self, hash: u64, wanted: impl Fn(View<'_>) -> bool) -> Option<Linked> {
-        let facts = self.editor.find(hash, wanted)?.facts();
-        let node = self.store.policy.take(&facts.standing, &facts.row);
-        self.store.credit(facts, hash);
+        let found = self.editor.find(hash, wanted)?;
+        let node = self.store.policy.take(&found.facts().standing, found.row());
+        self.store.credit(found, hash);
         Some(node)
     }
 
@@ -143,7 +142,7 @@ impl Change<'_, '_> {
     #[inline]
     fn discharge(&mut self, node: Linked) -> u64 {
         let (hash, node) = self.editor.unlink(node);
-        self.store.credit(node.facts(), hash);
+        self.store.credit(node, hash);
         hash
     }
 
@@ -165,7 +164,7 @@ impl Change<'_, '_> {
     /// How far over its budget the cache would be with `bytes` more, which is within the budget.
     #[inline]
     fn shortfall(&self, bytes: u64) -> u64 {
-        (self.store.policy.bytes()).saturating_sub(self.store.budget - bytes)
+        (self.store.policy.bytes()).saturating_sub(self.memory.budget() - bytes)
     }
 
     /// Removes a few expired entries, and as many more as `bytes` need.
@@ -205,7 +204,7 @@ impl Change<'_, '_> {
         let found = (self.store.policy).take_victims(shortfall, limit, &mut victims);
         while let Some(victim) = victims.pop() {
             let facts = victim.view().facts();
-            let (function, stamp) = (facts.function, facts.standing.stamp());
+            let (function, stamp) = (victim.view().function(), facts.standing.stamp());
             self.evicted.push((function, facts.standing.bytes));
             self.store.tallies[function.0 as usize].evictions += 1;
             let hash = self.discharge(victim);
@@ -220,8 +219,9 @@ impl Change<'_, '_> {
 impl Store {
     /// Takes an entry off its function's account and out of the index of deadlines.
     #[inline]
-    fn credit(&mut self, facts: &Facts, hash: u64) {
-        let tally = &mut self.tallies[facts.function.0 as usize];
+    fn credit(&mut self, node: View<'_>, hash: u64) {
+        let facts = node.facts();
+        let tally = &mut self.tallies[node.function().0 as usize];
         tally.entries -= 1;
         tally.bytes -= facts.standing.bytes;
         if facts.deadline != NEVER {

@@ -8,6 +8,8 @@ mod learned;
 mod residents;
 mod scorer;
 mod shortlist;
+#[cfg(test)]
+mod tests;
 mod usage;
 
 use std::sync::atomic::AtomicU32;

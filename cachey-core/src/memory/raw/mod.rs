@@ -25,13 +25,13 @@ use std::ptr::NonNull;
 
 use foldhash::SharedSeed;
 use foldhash::quality::FoldHasher;
+use smallvec::SmallVec;
 
 use self::group::{CELLS, Group};
 use self::node::Header;
 pub(super) use self::node::{Node, View};
 use self::seats::{Seat, Seats};
 use super::facts::Facts;
-use super::few::Few;
 use crate::key::Slot;
 use crate::sync::Mutex;
 use crate::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
@@ -39,6 +39,9 @@ use crate::sync::atomic::{AtomicBool, AtomicPtr, fence};
 
 /// Shards grow one at a time, which keeps the pause short. A set of them fits a `u128`.
 const SHARDS: usize = if cfg!(cachey_shuttle) { 2 } else { 128 };
+
+/// Most changes remove one node or none.
+pub(super) type Few<T> = SmallVec<[T; 1]>;
 
 /// Skips the lowest bit, which a seat overwrites.
 #[inline]
@@ -220,19 +223,20 @@ impl<S, L: Default> Table<S, L> {
         freed: &mut Few<Node>,
         edit: impl FnOnce(&mut Editor<'_, S, L>, &mut S) -> R,
     ) -> R {
+        let mut unlinked = Few::new();
         let mut writer = self.writer.0.lock();
         let (lens, state) = &mut *writer;
         let mut editor = Editor {
             table: self,
             lens,
-            unlinked: Few::default(),
+            unlinked: &mut unlinked,
             shards: 0,
         };
         let result = edit(&mut editor, state);
-        let (unlinked, shards) = (editor.unlinked, editor.shards);
+        let shards = editor.shards;
         drop(writer);
         if shards != 0 {
-            self.retire(unlinked, shards, freed);
+            self.retire(&mut unlinked, shards, freed);
         }
         if self.has_orphans.load(Relaxed) {
             self.sweep(freed);
@@ -252,14 +256,14 @@ impl<S, L: Default> Table<S, L> {
     }
 
     #[inline]
-    fn retire(&self, unlinked: Few<Linked>, shards: u128, freed: &mut Few<Node>) {
+    fn retire(&self, unlinked: &mut Few<Linked>, shards: u128, freed: &mut Few<Node>) {
         let mut held = Vec::new();
         self.settle(shards, |address| {
             if unlinked.iter().any(|node| node.address() == address) {
                 held.push(address);
             }
         });
-        unlinked.drain(|node| {
+        while let Some(node) = unlinked.pop() {
             if held.contains(&node.address()) {
                 let mut orphans = self.orphans.lock();
                 orphans.push(node);
@@ -267,7 +271,7 @@ impl<S, L: Default> Table<S, L> {
             } else {
                 freed.push(ManuallyDrop::into_inner(node.0));
             }
-        });
+        }
     }
 
     /// Frees the orphans that nobody holds, and tells the holders of the rest to come back here.
@@ -295,22 +299,6 @@ impl<S, L: Default> Table<S, L> {
     }
 }
 
-impl View<'_> {
-    #[inline]
-    pub(super) fn slot(&self) -> Slot<'_> {
-        Slot {
-            function: self.facts().function,
-            arguments: self.key(),
-        }
-    }
-
-    #[inline(always)]
-    pub(super) fn is_in(self, slot: Slot<'_>) -> bool {
-        // In this order the comparison has the caller's length, which is often a constant.
-        slot.function == self.facts().function && slot.arguments == self.key()
-    }
-}
-
 /// Leaves a seat, even if user code panics.
 struct Holding<'a, S, L: Default> {
     table: &'a Table<S, L>,
@@ -333,7 +321,7 @@ impl<S, L: Default> Drop for Holding<'_, S, L> {
 pub(super) struct Editor<'a, S, L> {
     table: &'a Table<S, L>,
     lens: &'a mut [usize; SHARDS],
-    unlinked: Few<Linked>,
+    unlinked: &'a mut Few<Linked>,
     /// The shards that `unlinked` came from.
     shards: u128,
 }

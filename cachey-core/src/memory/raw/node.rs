@@ -1,21 +1,33 @@
-//! One allocation for each entry: a header, the key's length and bytes, then the value.
+//! One allocation for each entry: a header, the key, then the value.
 
 use std::alloc::{self, Layout};
 use std::any::TypeId;
 use std::marker::PhantomData;
 use std::panic::{self, AssertUnwindSafe};
 use std::ptr::{self, NonNull};
+use std::sync::atomic::AtomicU32;
 use std::{mem, slice};
 
+use crate::key::{FunctionId, Slot};
 use crate::memory::facts::Facts;
 
-/// Where the key starts: after the header and one byte of length.
-const KEY_OFFSET: usize = size_of::<Header>() + 1;
+const KEY_OFFSET: usize = size_of::<Header>();
 
 #[repr(C)]
 pub(super) struct Header {
     facts: Facts,
     kind: &'static Kind,
+    row: AtomicU32,
+    /// The function, then a byte for the key's length. With 48 bytes of header, a `u64` key and
+    /// value just fit an 80-byte block of the allocator.
+    label: u32,
+}
+
+/// Fits a `u32` for every slot that a node can have.
+#[inline]
+fn label(slot: Slot<'_>) -> Option<u64> {
+    let len = u8::try_from(slot.arguments.len()).ok()?;
+    Some(u64::from(slot.function.0) << 8 | u64::from(len))
 }
 
 /// What a node knows of its value's type.
@@ -86,20 +98,26 @@ impl Node {
     }
 
     #[inline]
-    pub(in crate::memory) fn new<V>(facts: Facts, key: &[u8], value: V) -> Self
+    pub(in crate::memory) fn new<V>(facts: Facts, slot: Slot<'_>, value: V) -> Self
     where
         V: Send + Sync + 'static,
     {
-        let key_len = u8::try_from(key.len()).expect("a long key is digested first");
+        let key = slot.arguments;
+        let label = (label(slot).and_then(|label| label.try_into().ok()))
+            .expect("a long key is digested, and a program has under 2^24 memoized functions");
         let layout = layout::<V>(key.len());
         // SAFETY: the layout holds a header, so its size is not zero.
         let start = NonNull::new(unsafe { alloc::alloc(layout) })
             .unwrap_or_else(|| alloc::handle_alloc_error(layout));
-        let kind = Kind::of::<V>();
-        // SAFETY: the four parts lie apart within the new allocation, each aligned for its type.
+        let header = Header {
+            facts,
+            kind: Kind::of::<V>(),
+            row: AtomicU32::new(0),
+            label,
+        };
+        // SAFETY: the three parts lie apart within the new allocation, each aligned for its type.
         unsafe {
-            start.cast().write(Header { facts, kind });
-            start.add(KEY_OFFSET - 1).write(key_len);
+            start.cast().write(header);
             ptr::copy_nonoverlapping(key.as_ptr(), start.add(KEY_OFFSET).as_ptr(), key.len());
             start.add(value_offset::<V>(key.len())).cast().write(value);
         }
@@ -151,12 +169,34 @@ impl<'a> View<'a> {
     }
 
     #[inline]
-    pub(in crate::memory) fn key(self) -> &'a [u8] {
-        // SAFETY: `Node::new` wrote the length, and after it as many bytes.
-        unsafe {
-            let key = self.0.cast::<u8>().add(KEY_OFFSET);
-            slice::from_raw_parts(key.as_ptr(), key.sub(1).read().into())
+    pub(in crate::memory) fn row(self) -> &'a AtomicU32 {
+        &self.header().row
+    }
+
+    #[inline]
+    pub(in crate::memory) fn function(self) -> FunctionId {
+        FunctionId(self.header().label >> 8)
+    }
+
+    #[inline]
+    fn key(self) -> &'a [u8] {
+        let len = usize::from(self.header().label as u8);
+        // SAFETY: `Node::new` wrote as many bytes as the label says.
+        unsafe { slice::from_raw_parts(self.0.cast::<u8>().add(KEY_OFFSET).as_ptr(), len) }
+    }
+
+    #[inline]
+    pub(in crate::memory) fn slot(self) -> Slot<'a> {
+        Slot {
+            function: self.function(),
+            arguments: self.key(),
         }
+    }
+
+    #[inline(always)]
+    pub(in crate::memory) fn is_in(self, slot: Slot<'_>) -> bool {
+        // In this order the comparison has the caller's length, which is often a constant.
+        label(slot) == Some(self.header().label.into()) && slot.arguments == self.key()
     }
 
     /// Fetches the header, a short key, and the allocator's word before them.
@@ -165,7 +205,7 @@ impl<'a> View<'a> {
         let start = self.0.as_ptr().cast::<u8>();
         super::prefetch(start.wrapping_sub(8));
         super::prefetch(start.wrapping_add(56));
-        super::prefetch(start.wrapping_add(64));
+        super::prefetch(start.wrapping_add(63));
     }
 
     /// `None` if the value is of another type.

@@ -1,0 +1,237 @@
+mod agreement;
+mod threads;
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::SeqCst;
+
+use super::*;
+
+const FUNCTION: FunctionId = FunctionId(0);
+
+fn slot(arguments: &[u8]) -> Slot<'_> {
+    Slot {
+        function: FUNCTION,
+        arguments,
+    }
+}
+
+fn worth(bytes: u64, nanos: u64) -> Worth {
+    Worth {
+        bytes,
+        cost: Duration::from_nanos(nanos),
+        expires: None,
+    }
+}
+
+fn learned(budget: u64) -> Memory {
+    Memory::new(budget, Ranking::Learned)
+}
+
+fn put<V: Send + Sync + 'static>(memory: &Memory, key: u64, value: V, worth: Worth) -> bool {
+    memory.insert(slot(&key.to_le_bytes()), value, worth).0
+}
+
+fn get<V: Clone + 'static>(memory: &Memory, key: u64) -> Option<V> {
+    Some(memory.get(slot(&key.to_le_bytes()))?.0)
+}
+
+fn tally(memory: &Memory) -> Tally {
+    let tally = memory.tallies().pop().map(|(_, tally)| tally);
+    tally.unwrap_or_default()
+}
+
+/// Runs a closure when it is cloned or dropped.
+struct Hooked {
+    on_clone: Arc<dyn Fn() + Send + Sync>,
+    on_drop: Option<Box<dyn Fn() + Send + Sync>>,
+}
+
+impl Hooked {
+    fn new(
+        on_clone: impl Fn() + Send + Sync + 'static,
+        on_drop: impl Fn() + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            on_clone: Arc::new(on_clone),
+            on_drop: Some(Box::new(on_drop)),
+        }
+    }
+}
+
+impl Clone for Hooked {
+    /// The copy does nothing when dropped.
+    fn clone(&self) -> Self {
+        (self.on_clone)();
+        Self {
+            on_clone: Arc::clone(&self.on_clone),
+            on_drop: None,
+        }
+    }
+}
+
+impl Drop for Hooked {
+    fn drop(&mut self) {
+        self.on_drop.iter().for_each(|on_drop| on_drop());
+    }
+}
+
+/// A count, and a closure that adds to it.
+fn counter() -> (Arc<AtomicUsize>, impl Fn() + Clone + Send + Sync) {
+    let count = Arc::new(AtomicUsize::new(0));
+    let shared = Arc::clone(&count);
+    (count, move || _ = shared.fetch_add(1, SeqCst))
+}
+
+#[test]
+fn a_value_of_another_type_is_a_miss() {
+    let memory = learned(1 << 20);
+    put(&memory, 1, 7_u64, worth(8, 1));
+    assert_eq!(get::<i64>(&memory, 1), None);
+    assert_eq!(get::<u64>(&memory, 1), Some(7));
+    assert_eq!(tally(&memory).hits, 1);
+}
+
+#[test]
+fn values_of_any_alignment_follow_keys_of_any_length() {
+    #[derive(Clone, Debug, PartialEq)]
+    #[repr(align(256))]
+    struct Wide(u8);
+
+    fn check<V: Clone + PartialEq + Send + Sync + 'static>(make: fn(u8) -> V) {
+        let memory = learned(1 << 20);
+        let keys = || (0..=255).map(|len| (len, vec![0; len.into()]));
+        for (len, key) in keys() {
+            assert!(memory.insert(slot(&key), make(len), worth(0, 1)).0);
+        }
+        assert!(keys().all(|(len, key)| memory.peek(slot(&key)) == Some(make(len))));
+        assert!(memory.bytes() > 256 * size_of::<V>() as u64);
+    }
+    check(|_| ());
+    check(|len| len);
+    check(u128::from);
+    check(Wide);
+    check(|len| len.to_string());
+}
+
+#[test]
+fn a_small_entry_is_charged_128_bytes() {
+    let memory = learned(128);
+    assert!(memory.insert(slot(&[0; 16]), 1_u64, worth(8, 1)).0);
+    assert_eq!(memory.bytes(), 128);
+}
+
+#[test]
+fn sizes_near_the_largest_integer_do_not_overflow() {
+    let memory = learned(u64::MAX);
+    assert!(!put(&memory, 0, 0_u8, worth(u64::MAX, 1)));
+    for key in 1..100 {
+        assert!(put(&memory, key, 0_u8, worth(u64::MAX / 2, key << 50)));
+    }
+    assert_eq!(tally(&memory).entries, 1);
+}
+
+#[test]
+fn time_saved_is_exact_past_64_bits_of_nanoseconds() {
+    let memory = learned(1 << 20);
+    let cost = u64::MAX / 3 + 12_345;
+    put(&memory, 1, (), worth(0, cost));
+    (0..10).for_each(|_| get::<()>(&memory, 1).unwrap());
+    assert_eq!(tally(&memory).time_saved, Duration::from_nanos(cost) * 10);
+}
+
+#[test]
+fn an_absence_is_explained() {
+    let memory = learned(300);
+    let why = |key: u64| memory.absence(slot(&key.to_le_bytes()));
+    let expires = Some(Instant::now());
+    put(
+        &memory,
+        1,
+        (),
+        Worth {
+            expires,
+            ..worth(0, 1)
+        },
+    );
+    assert_eq!([why(1), why(2)], [Absence::Expired, Absence::New]);
+    put(&memory, 2, (), worth(100, 1_000));
+    put(&memory, 3, (), worth(100, 1_000_000));
+    put(&memory, 4, (), worth(100, 1));
+    let expected = [Absence::Expired, Absence::Evicted, Absence::Rejected];
+    assert_eq!([why(1), why(2), why(4)], expected);
+}
+
+#[test]
+fn values_are_dropped_by_whoever_drops_released() {
+    let (drops, count_drop) = counter();
+    let memory = learned(300);
+    put(&memory, 1, Hooked::new(|| (), count_drop), worth(100, 1));
+    let charge = memory.bytes();
+    let (admitted, released) = memory.insert(slot(b"other"), (), worth(100, 1_000_000));
+    assert!(admitted);
+    assert_eq!(released.evicted().collect::<Vec<_>>(), [(FUNCTION, charge)]);
+    assert_eq!(drops.load(SeqCst), 0);
+    drop(released);
+    assert_eq!(drops.load(SeqCst), 1);
+}
+
+#[test]
+fn panicking_destructors_all_run_and_fail_nobody() {
+    let (drops, count_drop) = counter();
+    let memory = learned(1 << 20);
+    for key in 0..3 {
+        let count_drop = count_drop.clone();
+        let explode = move || {
+            count_drop();
+            panic!("in drop");
+        };
+        put(&memory, key, Hooked::new(|| (), explode), worth(0, 1));
+    }
+    drop(memory);
+    assert_eq!(drops.load(SeqCst), 3);
+}
+
+#[test]
+fn a_panicking_clone_is_no_hit_and_pins_nothing() {
+    let (drops, count_drop) = counter();
+    let memory = learned(1 << 20);
+    put(
+        &memory,
+        1,
+        Hooked::new(|| panic!("in clone"), count_drop),
+        worth(0, 1),
+    );
+    let read = std::panic::AssertUnwindSafe(|| get::<Hooked>(&memory, 1));
+    assert!(std::panic::catch_unwind(read).is_err());
+    drop(memory.clear());
+    assert_eq!((drops.load(SeqCst), tally(&memory).hits), (1, 0));
+}
+
+#[test]
+fn a_value_that_removes_itself_while_cloned_lasts_until_the_clone_ends() {
+    let (drops, count_drop) = counter();
+    let memory = Arc::new(learned(1 << 20));
+    let (inner, drops_inside) = (Arc::clone(&memory), Arc::clone(&drops));
+    let on_clone = move || {
+        assert_eq!(get(&inner, 2), Some(2_u8));
+        drop(inner.clear());
+        assert_eq!(drops_inside.load(SeqCst), 0);
+    };
+    put(&memory, 1, Hooked::new(on_clone, count_drop), worth(0, 1));
+    put(&memory, 2, 2_u8, worth(0, 1));
+    assert!(get::<Hooked>(&memory, 1).is_some());
+    assert_eq!((drops.load(SeqCst), tally(&memory).hits), (1, 2));
+}
+
+#[test]
+fn lookups_nest_through_clone_to_any_depth() {
+    let memory = Arc::new(learned(1 << 20));
+    for key in 0..100 {
+        let inner = Arc::downgrade(&memory);
+        let read_next = move || drop(get::<Hooked>(&inner.upgrade().unwrap(), key + 1));
+        put(&memory, key, Hooked::new(read_next, || ()), worth(0, 1));
+    }
+    assert!(get::<Hooked>(&memory, 0).is_some());
+    assert_eq!(tally(&memory).hits, 100);
+}

@@ -1,0 +1,104 @@
+//! With real threads. The model tests explore the orders that these meet only by luck.
+
+use std::cell::RefCell;
+use std::sync::Barrier;
+use std::thread;
+
+use super::*;
+
+#[test]
+fn readers_and_writers_see_right_values_and_lose_no_count() {
+    const THREADS: u64 = 6;
+    let memory = learned(200_000);
+    let alive = Arc::new(());
+    let work = |seed| {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut hits = 0;
+        for _ in 0..30_000 {
+            let key = random.u64(..4096) >> random.u32(..12);
+            match random.u32(..5000) {
+                0 => drop(memory.clear()),
+                1..5 => drop(memory.resize(random.u64(..400_000))),
+                5..300 => drop(memory.remove(slot(&key.to_le_bytes()))),
+                300..2000 => {
+                    let value = (vec![key; 20], Arc::clone(&alive));
+                    put(&memory, key, value, worth(200, random.u64(..10_000)));
+                }
+                _ => {
+                    if let Some((keys, _)) = get::<(Vec<u64>, Arc<()>)>(&memory, key) {
+                        assert_eq!(keys, [key; 20]);
+                        hits += 1;
+                    }
+                }
+            }
+        }
+        hits
+    };
+    let hits: u64 = thread::scope(|scope| {
+        let threads: Vec<_> = (0..THREADS)
+            .map(|seed| scope.spawn(move || work(seed)))
+            .collect();
+        threads
+            .into_iter()
+            .map(|thread| thread.join().unwrap())
+            .sum()
+    });
+    assert!(hits > 0);
+    assert_eq!(tally(&memory).hits, hits);
+    assert!(memory.bytes() <= memory.budget());
+    drop(memory.clear());
+    assert_eq!(Arc::strong_count(&alive), 1);
+}
+
+#[test]
+fn a_stalled_clone_pins_only_its_own_value_and_blocks_nobody() {
+    let (drops, count_drop) = counter();
+    let memory = learned(1 << 20);
+    let meeting = Arc::new(Barrier::new(2));
+    let inside = Arc::clone(&meeting);
+    let stall = move || (0..2).for_each(|_| _ = inside.wait());
+    put(
+        &memory,
+        1,
+        Hooked::new(stall, count_drop.clone()),
+        worth(0, 1),
+    );
+    let dropped_meanwhile = thread::scope(|scope| {
+        scope.spawn(|| get::<Hooked>(&memory, 1).is_some());
+        meeting.wait();
+        for _ in 0..100 {
+            put(
+                &memory,
+                1,
+                Hooked::new(|| (), count_drop.clone()),
+                worth(0, 1),
+            );
+        }
+        drop(memory.clear());
+        let dropped = drops.load(SeqCst);
+        meeting.wait();
+        dropped
+    });
+    assert_eq!((dropped_meanwhile, drops.load(SeqCst)), (100, 101));
+}
+
+#[test]
+fn short_lived_threads_are_counted_and_leave_nothing_behind() {
+    thread_local! {
+        static LAST_WORDS: RefCell<Option<Hooked>> = const { RefCell::new(None) };
+    }
+    let memory = Arc::new(learned(1 << 20));
+    put(&memory, 1, (), worth(0, 5));
+    for _ in 0..100 {
+        let memory = Arc::clone(&memory);
+        let hit = move || get::<()>(&memory, 1).unwrap();
+        let thread = thread::spawn(move || {
+            LAST_WORDS.set(Some(Hooked::new(|| (), hit.clone())));
+            hit();
+        });
+        thread.join().unwrap();
+    }
+    let tally = tally(&memory);
+    assert_eq!((tally.hits, tally.time_saved.as_nanos()), (200, 1000));
+    assert!(memory.table.ledgers().count() <= 8);
+}
