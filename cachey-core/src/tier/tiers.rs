@@ -7,7 +7,7 @@ use std::{
 
 use super::{
     Access, Address, Codec, Tier,
-    codec::Encoded,
+    codec::{Encoded, Unstorable},
     envelope::{self, Flaw, Header, Opened, Sealed},
     quarantine::Quarantine,
     store::{Found, Published, Store, Ticket},
@@ -15,7 +15,7 @@ use super::{
 use crate::{Error, key::DigestStore};
 
 /// A smaller value is stored however cheap it was.
-const ALWAYS_WORTH_STORING: usize = 1 << 20;
+const ALWAYS_WORTH_STORING: u64 = 1 << 20;
 /// Bytes per second read and checksummed, from the page cache.
 const READ_SPEED: f64 = 1e9;
 
@@ -159,17 +159,16 @@ impl Tiers {
             .map(|(level, _)| level.store.max_entry_size())
             .max();
         let encoded = match limit {
-            Some(limit) => codec.encode(value, limit),
-            None => Err("no tier takes it".to_owned()),
+            Some(limit) => encode_if_worthwhile(value, codec, cost, limit),
+            None => Err(Unstorable::TooLarge(0)),
         };
-        let encoded = encoded.and_then(|encoded| worth_storing(encoded, cost));
         self.publish_encoded(claim, &encoded, cost, expires, notes)
     }
 
     fn publish_encoded(
         &self,
         claim: Claim,
-        encoded: &Result<Encoded<'_>, String>,
+        encoded: &Result<Encoded<'_>, Unstorable>,
         cost: Duration,
         expires: Option<SystemTime>,
         notes: &mut Vec<Note>,
@@ -186,7 +185,7 @@ impl Tiers {
         let mut superseded = false;
         // Farthest first: whoever waits on a nearer tier's lock then finds every tier settled.
         for (level, ticket) in self.levels.iter().zip(claim.tickets).rev() {
-            let entry = sealed.as_ref().map_err(|reason| reason.as_str());
+            let entry = sealed.as_ref().map_err(|&reason| reason);
             // Only a farther tier hears of another machine's invalidation.
             match level.offer(ticket.filter(|_| !superseded), entry, notes) {
                 Some(published) => superseded |= published == Published::Superseded,
@@ -312,7 +311,7 @@ impl Level {
     fn offer(
         &self,
         ticket: Option<Box<dyn Ticket>>,
-        entry: Result<&Sealed<'_>, &str>,
+        entry: Result<&Sealed<'_>, &Unstorable>,
         notes: &mut Vec<Note>,
     ) -> Option<Published> {
         let ticket = ticket?;
@@ -326,19 +325,30 @@ impl Level {
                 }
                 return published;
             }
-            Ok(_) => super::codec::too_large(limit),
-            Err(reason) => reason.to_owned(),
+            Ok(_) => Unstorable::TooLarge(limit).to_string(),
+            Err(reason) => reason.to_string(),
         };
         notes.push(Note::NotStored(tier, reason));
         None
     }
 }
 
-fn worth_storing(encoded: Encoded<'_>, cost: Duration) -> Result<Encoded<'_>, String> {
-    let len = encoded.bytes.len();
-    let reading = Duration::from_secs_f64(len as f64 / READ_SPEED) + encoded.decoding_took;
-    if len > ALWAYS_WORTH_STORING && reading > cost {
-        return Err("it is over 1 MiB, and slower to read back than to compute".to_owned());
+fn encode_if_worthwhile<V>(
+    value: &V,
+    codec: Codec<V>,
+    cost: Duration,
+    limit: u64,
+) -> Result<Encoded<'_>, Unstorable> {
+    let worthwhile =
+        |time: Duration| ALWAYS_WORTH_STORING.max((time.as_secs_f64() * READ_SPEED) as u64);
+    // As a limit, it spares a large, cheap value the work of encoding.
+    match codec.encode(value, limit.min(worthwhile(cost))) {
+        Ok(it) if it.bytes.len() as u64 > worthwhile(cost.saturating_sub(it.decoding_took)) => {
+            Err(Unstorable::SlowerThanComputing)
+        }
+        Err(Unstorable::TooLarge(reached)) if reached == worthwhile(cost) => {
+            Err(Unstorable::SlowerThanComputing)
+        }
+        outcome => outcome,
     }
-    Ok(encoded)
 }
