@@ -2,7 +2,7 @@
 
 pub use crate::call::{
     Begun, Keeping, Pair, Returns, Site, Source, Whole, begin, begin_async, codec, entry, key_part,
-    size_of, type_of,
+    measure, type_of,
 };
 pub use crate::key::{Code, Definition, write_field, write_parameter, write_serialized};
 pub use crate::size::Measure;

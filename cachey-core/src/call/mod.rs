@@ -38,8 +38,13 @@ use scope::Scope;
 use shape::Shape;
 
 /// What a cache can hold.
+#[diagnostic::on_unimplemented(
+    message = "a cache cannot hold `{Self}`",
+    note = "a stored value is `Clone + Send + Sync + 'static`; return `Arc<T>` to share one that is large or not `Clone`"
+)]
 pub trait Value: Clone + Send + Sync + 'static {}
 
+#[diagnostic::do_not_recommend]
 impl<V: Clone + Send + Sync + 'static> Value for V {}
 
 /// How a call starts.
@@ -85,13 +90,15 @@ pub fn key_part<T: CacheKey + ?Sized>(writer: &mut KeyWriter, part: &T) {
 
 /// The default of the `size` option.
 #[inline]
-pub fn size_of<V: CacheSize>(value: &V) -> usize {
-    value.cache_size()
+pub fn measure<S: Shape<Value: CacheSize>>(_shape: S) -> fn(&S::Value) -> usize {
+    CacheSize::cache_size
 }
 
 /// The codec of a `persist` function.
 #[must_use]
-pub fn codec<V: Serialize + DeserializeOwned + 'static>() -> Option<Codec<V>> {
+pub fn codec<S: Shape<Value: Serialize + DeserializeOwned + 'static>>(
+    _shape: S,
+) -> Option<Codec<S::Value>> {
     Some(Codec::new())
 }
 

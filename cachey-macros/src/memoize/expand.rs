@@ -7,7 +7,7 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::visit_mut::VisitMut;
-use syn::{FnArg, Ident, PatIdent, Path, Receiver, Signature, Type, parse_quote};
+use syn::{FnArg, Ident, Pat, PatIdent, Path, Receiver, Signature, Type, parse_quote};
 
 use super::arguments::{Argument, Binding, mentions};
 use super::code::{CodeRequest, code};
@@ -102,7 +102,10 @@ impl Expansion<'_> {
         let (shape, cache, key, codec) = (self.shape(), self.cache(), self.key(), self.codec());
         let (rebindings, body, size) = (self.rebindings(), self.body(), self.size());
         let ttl = match &self.options.ttl {
-            Some(ttl) => quote!(::core::option::Option::Some(#ttl)),
+            Some(ttl) => {
+                let name = local("ttl");
+                quote!({ let #name: ::core::time::Duration = #ttl; ::core::option::Option::Some(#name) })
+            }
             None => quote!(::core::option::Option::None),
         };
         let cache_if = self
@@ -176,7 +179,11 @@ impl Expansion<'_> {
         let rebind = |argument: &Argument| match &argument.binding {
             Binding::Renamed { name, pattern } => {
                 let conditions = &argument.conditions;
-                quote!(#(#conditions)* let #pattern = #name;)
+                match **pattern {
+                    // In a tuple, since Clippy takes a plain `let _name = ..` for a mistake.
+                    Pat::Ident(_) => quote!(#(#conditions)* let (#pattern,) = (#name,);),
+                    _ => quote!(#(#conditions)* let #pattern = #name;),
+                }
             }
             Binding::AsWritten => TokenStream::new(),
         };
@@ -224,26 +231,25 @@ impl Expansion<'_> {
         }
     }
 
-    /// A function of the support module, underlining the return type if its bounds fail.
-    fn at_return_type(&self, name: &str) -> TokenStream {
-        let (first, last) = ends(&self.returned);
-        let (private, name) = (self.private(first), Ident::new(name, last));
-        quote_spanned!(first=> #private::#name)
+    /// Calls a function of the support module, underlining the return type if its bounds fail.
+    fn of_shape(&self, name: &str) -> TokenStream {
+        let (span, _) = ends(&self.returned);
+        let (private, name, shape) = (self.private(span), Ident::new(name, span), self.shape());
+        quote_spanned!(span=> #private::#name(#shape))
     }
 
     fn size(&self) -> TokenStream {
         self.options
             .size
             .as_ref()
-            .map_or_else(|| self.at_return_type("size_of"), ToTokens::to_token_stream)
+            .map_or_else(|| self.of_shape("measure"), ToTokens::to_token_stream)
     }
 
     fn codec(&self) -> TokenStream {
         if !self.options.persist {
             return quote!(::core::option::Option::None);
         }
-        let codec = self.at_return_type("codec");
-        quote_spanned!(ends(&self.returned).1=> #codec())
+        self.of_shape("codec")
     }
 
     fn key(&self) -> TokenStream {
