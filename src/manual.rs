@@ -6,3 +6,6 @@ mod readme {}
 #[cfg(feature = "redis")]
 #[doc = include_str!("../docs/sharing.md")]
 mod sharing {}
+
+#[doc = include_str!("../docs/from-cached.md")]
+mod from_cached {}
