@@ -14,7 +14,7 @@ use crate::table::Comparisons;
 #[derive(clap::Args)]
 pub struct Options {
     /// How many times to build each program
-    #[arg(long, default_value = "3")]
+    #[arg(long, default_value = "2")]
     rounds: NonZeroUsize,
 }
 
@@ -97,7 +97,7 @@ impl Program {
     }
 
     fn cargo(&self, subcommand: &str) -> Command {
-        let mut cargo = Command::new(env!("CARGO"));
+        let mut cargo = Command::new("cargo");
         cargo
             .args([subcommand, "--quiet"])
             .current_dir(self.folder.path());
