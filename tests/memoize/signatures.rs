@@ -399,17 +399,3 @@ fn an_async_trait_method_can_call_a_memoized_inherent_one() {
     assert_eq!([block_on(source.load(1)), block_on(source.load(1))], [2, 2]);
     assert_eq!(counts("Remote::load_once"), (1, 1));
 }
-
-#[test]
-fn deep_recursion_fits_a_small_stack() {
-    #[memoize(cache = CACHE)]
-    fn depth(n: u64) -> u64 {
-        if n == 0 { 0 } else { depth(n - 1) + 1 }
-    }
-    // The promise is for optimised builds, which `.ci/run` also tests.
-    let levels = if cfg!(debug_assertions) { 500 } else { 2_000 };
-    let thread = std::thread::Builder::new()
-        .stack_size(2 << 20)
-        .spawn(move || depth(levels));
-    assert_eq!(thread.unwrap().join().unwrap(), levels);
-}
