@@ -6,6 +6,8 @@ mod calls;
 mod clean_build;
 mod measure;
 mod replay;
+#[cfg(feature = "redis")]
+mod shared_tier;
 mod table;
 mod zipf;
 
@@ -23,6 +25,9 @@ enum Command {
     Footprint(calls::footprint::Options),
     /// Replay traces, and compare how much recomputation each policy avoids
     Replay(replay::Options),
+    /// Time the Redis tier against a server on loopback, and count its round trips
+    #[cfg(feature = "redis")]
+    Redis(shared_tier::Options),
     /// Time a clean build of a program with one memoized function
     Build(clean_build::Options),
 }
@@ -40,6 +45,8 @@ fn run(command: Command) -> anyhow::Result<()> {
         Command::Calls(options) => calls::run(&options),
         Command::Footprint(options) => calls::footprint::run(&options),
         Command::Replay(options) => replay::run(&options),
+        #[cfg(feature = "redis")]
+        Command::Redis(options) => shared_tier::run(&options),
         Command::Build(options) => clean_build::run(&options),
     }
 }

@@ -70,10 +70,12 @@ async fn a_cancelled_run_leaves_nothing_behind() {
     }
     let server = Server::start();
     let (machine, begun) = (Machine::on(&server.url()), tokio::sync::Notify::new());
+    let mut call = Box::pin(endless(&machine.cache, &begun));
     tokio::select! {
-        _ = endless(&machine.cache, &begun) => unreachable!(),
+        _ = &mut call => unreachable!(),
         () = begun.notified() => assert_eq!(server.keys("*:runs:*").len(), 1),
     }
+    drop(call);
     eventually("the claim is released", || server.keys("*").is_empty());
 }
 
