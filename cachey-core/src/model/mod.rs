@@ -4,6 +4,7 @@
 //! `shuttle` treats every atomic as sequentially consistent, so these tests check the protocols and
 //! not the choice of orderings.
 
+mod calls;
 mod memory;
 
 use std::alloc::{GlobalAlloc, Layout, System};

@@ -1,0 +1,131 @@
+//! Whole calls: one run for each key, invalidation and eviction together.
+
+use std::time::Duration;
+
+use super::{explore, together};
+use crate::Cache;
+use crate::call::{Begun, Keeping, Returns, Site, Source, begin};
+use crate::sync::atomic::AtomicU64;
+use crate::sync::atomic::Ordering::SeqCst;
+
+/// Room for two entries. Nobody gives up waiting, so a lost wake-up is a deadlock.
+fn small_cache() -> Cache {
+    Cache::builder(300).max_wait(Duration::MAX).build()
+}
+
+/// Displaces whatever was computed, since no run takes a day.
+fn crowd(cache: &Cache) {
+    for key in ["a", "b"] {
+        cache.put(key, 0_u64, Duration::from_secs(86_400));
+    }
+}
+
+fn check_books(cache: &Cache, calls: u64, runs: &AtomicU64) {
+    let (stats, runs) = (cache.stats(), runs.load(SeqCst));
+    assert_eq!((stats.hits, stats.misses), (calls - runs, runs));
+    assert!(stats.bytes <= stats.budget);
+    assert_eq!(stats.bytes, stats.entries * 128);
+    assert!(cache.shared().flights.is_empty());
+}
+
+/// Data changes and `invalidate` is called, while callers compute from it and entries are evicted.
+fn no_call_sees_data_from_before(invalidate: fn(&Cache)) {
+    let cache = small_cache();
+    let [data, invalidated, runs] = [0; 3].map(AtomicU64::new);
+    let call = || {
+        let oldest_allowed = invalidated.load(SeqCst);
+        let seen = cache.get_or_compute(&1_u64, || {
+            runs.fetch_add(1, SeqCst);
+            data.load(SeqCst)
+        });
+        assert!(seen >= oldest_allowed, "a stale result");
+    };
+    let change = || {
+        data.store(1, SeqCst);
+        invalidate(&cache);
+        invalidated.store(1, SeqCst);
+        call();
+    };
+    together([&call, &|| (0..2).for_each(|_| call()), &change, &|| {
+        crowd(&cache)
+    }]);
+    call();
+    check_books(&cache, 5, &runs);
+}
+
+#[test]
+fn no_call_sees_data_from_before_a_removal() {
+    explore(700, || {
+        no_call_sees_data_from_before(|cache| _ = cache.remove(&1_u64))
+    });
+}
+
+#[test]
+fn no_call_sees_data_from_before_a_clear() {
+    explore(400, || no_call_sees_data_from_before(Cache::clear));
+}
+
+#[test]
+fn no_call_sees_data_from_before_a_refresh() {
+    explore(400, || {
+        let cache = small_cache();
+        let data = AtomicU64::new(0);
+        let call = || cache.get_or_compute(&1_u64, || data.load(SeqCst));
+        let refresh = || {
+            data.store(1, SeqCst);
+            assert_eq!(crate::refresh(call), 1);
+            assert_eq!(call(), 1);
+        };
+        together([&|| _ = call(), &|| _ = call(), &refresh, &|| crowd(&cache)]);
+        assert_eq!(call(), 1);
+    });
+}
+
+#[test]
+fn callers_of_one_key_share_one_run() {
+    explore(500, || {
+        let (cache, runs) = (small_cache(), AtomicU64::new(0));
+        let call = || cache.get_or_compute(&1_u64, || runs.fetch_add(1, SeqCst));
+        assert_eq!(together([&call, &call, &call]), [0; 3]);
+        check_books(&cache, 3, &runs);
+    });
+}
+
+/// What the attribute generates for a function that returns a `Result`.
+fn fallible(cache: &Cache, body: impl FnOnce() -> Result<u64, ()>) -> Result<u64, ()> {
+    static SITE: Site = Site::new(Source {
+        name: "fallible",
+        inner_type: std::any::type_name::<Site>,
+        body: [0; 32],
+        code: None,
+        persist: false,
+    });
+    let shape = Returns::<Result<u64, ()>>::PROBE.shape();
+    let keeping = Keeping {
+        ttl: None,
+        codec: None,
+    };
+    match begin(shape, cache, SITE.instance(|| (), None), |key| {
+        key.part(&1_u64)
+    }) {
+        Begun::Hit(value) => value,
+        Begun::Miss(miss) => miss.run(keeping, body, |_| 8, |_| true),
+    }
+}
+
+#[test]
+fn a_leader_that_fails_hands_over_to_one_waiter() {
+    explore(500, || {
+        let (cache, runs) = (small_cache(), AtomicU64::new(0));
+        let third_succeeds = || {
+            Some(runs.fetch_add(1, SeqCst))
+                .filter(|&run| run >= 2)
+                .ok_or(())
+        };
+        let call = || fallible(&cache, third_succeeds);
+        let mut results = together([&call, &call, &call, &call]);
+        results.sort_unstable();
+        assert_eq!(results, [Ok(2), Ok(2), Err(()), Err(())]);
+        check_books(&cache, 4, &runs);
+    });
+}
