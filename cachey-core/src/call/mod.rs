@@ -96,7 +96,7 @@ pub fn measure<S: Shape<Value: CacheSize>>(_shape: S) -> fn(&S::Value) -> usize 
 
 /// The codec of a `persist` function.
 #[must_use]
-pub fn codec<S: Shape<Value: Serialize + DeserializeOwned + 'static>>(
+pub fn codec<S: Shape<Value: Serialize + DeserializeOwned + Send + Sync + 'static>>(
     _shape: S,
 ) -> Option<Codec<S::Value>> {
     Some(Codec::new())

@@ -16,7 +16,7 @@ mod unpack;
 
 use std::{
     borrow::Cow,
-    fmt, mem,
+    fmt, io, mem, panic, thread,
     time::{Duration, Instant},
 };
 
@@ -27,12 +27,16 @@ use self::{numbers::Numbers, pack::Pack, unpack::Unpack};
 
 /// No longer value is stored.
 const MAX_SIZE: u64 = 16 << 30;
-/// Counts every container, `Some` and newtype around a value. It lets in whatever `serde_json`
-/// parses, and keeps an unoptimised decoder well inside a 2 MiB stack.
-const MAX_DEPTH: usize = 128;
+/// Counts every container, `Some` and newtype around a value.
+const MAX_DEPTH: usize = 512;
+/// A deeper value is not trusted to the caller's stack: unoptimised, decoding one level of a
+/// middling struct takes over 12 KiB of it.
+const SHALLOW_DEPTH: usize = 16;
+const DEEP_STACK: usize = MAX_DEPTH * (128 << 10);
 
-/// The encoding of everything but a bare array of numbers, whose encoding is its element's code.
-const MESSAGE_PACK: u8 = 0;
+// The encodings. That of a bare array of numbers is its element's code.
+const SHALLOW: u8 = 0;
+const DEEP: u8 = 128;
 
 /// How to store a `V`, captured where its serde impls are known.
 pub struct Codec<V> {
@@ -87,7 +91,7 @@ impl serde::ser::Error for Unstorable {
     }
 }
 
-impl<V: Serialize + DeserializeOwned + 'static> Codec<V> {
+impl<V: Serialize + DeserializeOwned + Send + Sync + 'static> Codec<V> {
     /// The codec for `V`.
     #[must_use]
     pub const fn new() -> Self {
@@ -106,7 +110,7 @@ impl<V> Codec<V> {
     }
 }
 
-impl<V: Serialize + DeserializeOwned + 'static> Default for Codec<V> {
+impl<V: Serialize + DeserializeOwned + Send + Sync + 'static> Default for Codec<V> {
     fn default() -> Self {
         Self::new()
     }
@@ -122,56 +126,93 @@ impl<V> Copy for Codec<V> {}
 
 fn encode<V>(value: &V, limit: u64) -> Result<Encoded<'_>, Unstorable>
 where
-    V: Serialize + DeserializeOwned + 'static,
+    V: Serialize + DeserializeOwned + Sync + 'static,
 {
-    let fit = |bytes: &[u8]| match bytes.len() as u64 {
-        len if len > limit => Err(Unstorable::TooLarge(limit)),
-        _ => Ok(()),
-    };
     if let Some(Numbers { code, bytes }) = Numbers::of_value(value) {
-        return fit(bytes).map(|()| Encoded {
+        fit(bytes, limit)?;
+        return Ok(Encoded {
             encoding: code,
             bytes: bytes.into(),
             decoding_took: Duration::ZERO,
         });
     }
+    match encode_checked(value, SHALLOW, limit) {
+        Err(Unstorable::TooDeep) => on_deep_stack(|| encode_checked(value, DEEP, limit))
+            .map_err(serde::ser::Error::custom)?,
+        outcome => outcome,
+    }
+}
 
+fn encode_checked<V>(value: &V, encoding: u8, limit: u64) -> Result<Encoded<'static>, Unstorable>
+where
+    V: Serialize + DeserializeOwned,
+{
     // The survey comes first, since it alone stops at the limits.
     let seed = RandomState::default();
-    let original = survey::survey(value, &seed, limit)?;
+    let survey = |value| survey::survey::<V>(value, &seed, depth_of(encoding), limit);
+    let original = survey(value)?;
     let mut bytes = Vec::with_capacity(original.least_size.try_into().unwrap_or(0));
     Pack(value)
         .serialize(&mut rmp_serde::Serializer::new(&mut bytes).with_struct_map())
         .map_err(serde::ser::Error::custom)?;
-    fit(&bytes)?;
+    fit(&bytes, limit)?;
 
     let start = Instant::now();
-    let copy: V = decode(MESSAGE_PACK, &bytes).map_err(Unstorable::Undeserializable)?;
+    let copy: V = decode_here(encoding, &bytes).map_err(Unstorable::Undeserializable)?;
     let decoding_took = start.elapsed();
     // Serde never says which variant of an untagged enum it is given. At the top, Rust can.
-    if mem::discriminant(&copy) != mem::discriminant(value)
-        || survey::survey(&copy, &seed, limit) != Ok(original)
-    {
+    if mem::discriminant(&copy) != mem::discriminant(value) || survey(&copy) != Ok(original) {
         return Err(Unstorable::Lossy);
     }
     Ok(Encoded {
-        encoding: MESSAGE_PACK,
+        encoding,
         bytes: bytes.into(),
         decoding_took,
     })
 }
 
-fn decode<V: DeserializeOwned>(encoding: u8, bytes: &[u8]) -> Result<V, String> {
-    let value = if encoding == MESSAGE_PACK {
+fn decode<V: DeserializeOwned + Send>(encoding: u8, bytes: &[u8]) -> Result<V, String> {
+    if encoding == DEEP {
+        on_deep_stack(|| decode_here(encoding, bytes)).map_err(|error| error.to_string())?
+    } else {
+        decode_here(encoding, bytes)
+    }
+}
+
+fn decode_here<V: DeserializeOwned>(encoding: u8, bytes: &[u8]) -> Result<V, String> {
+    let value = if let SHALLOW | DEEP = encoding {
         let mut decoder = rmp_serde::Deserializer::from_read_ref(bytes);
-        // It counts an array of numbers as a level, and fails on reaching its limit.
-        decoder.set_max_depth(MAX_DEPTH + 2);
+        // It counts an empty container as a level, and fails on reaching its limit.
+        decoder.set_max_depth(depth_of(encoding) + 2);
         V::deserialize(Unpack(&mut decoder))
     } else {
-        V::deserialize(Numbers {
-            code: encoding,
-            bytes,
-        })
+        let code = encoding;
+        V::deserialize(Numbers { code, bytes })
     };
     value.map_err(|error| error.to_string())
+}
+
+fn depth_of(encoding: u8) -> usize {
+    if encoding == DEEP {
+        MAX_DEPTH
+    } else {
+        SHALLOW_DEPTH
+    }
+}
+
+fn fit(bytes: &[u8], limit: u64) -> Result<(), Unstorable> {
+    if bytes.len() as u64 > limit {
+        return Err(Unstorable::TooLarge(limit));
+    }
+    Ok(())
+}
+
+fn on_deep_stack<T: Send>(work: impl FnOnce() -> T + Send) -> io::Result<T> {
+    thread::scope(|scope| {
+        let builder = thread::Builder::new().name("cachey-codec".to_owned());
+        let worker = builder.stack_size(DEEP_STACK).spawn_scoped(scope, work)?;
+        Ok(worker
+            .join()
+            .unwrap_or_else(|panic| panic::resume_unwind(panic)))
+    })
 }

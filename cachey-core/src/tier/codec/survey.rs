@@ -12,7 +12,7 @@ use std::{
 use foldhash::quality::RandomState;
 use serde::ser::{self, Serialize, Serializer};
 
-use super::{MAX_DEPTH, Unstorable, numbers::Numbers, pack::LEAST_PACKED};
+use super::{Unstorable, numbers::Numbers, pack::LEAST_PACKED};
 
 #[derive(Debug, Eq, PartialEq)]
 pub(super) struct Survey {
@@ -24,12 +24,14 @@ pub(super) struct Survey {
 pub(super) fn survey<T: Serialize>(
     value: &T,
     seed: &RandomState,
+    max_depth: usize,
     limit: u64,
 ) -> Result<Survey, Unstorable> {
     let mut walker = Walker {
         seed,
         hasher: seed.build_hasher(),
         depth: 0,
+        max_depth,
         size: 0,
         limit,
         enclosing: "",
@@ -94,6 +96,7 @@ struct Walker<'s> {
     seed: &'s RandomState,
     hasher: FastHasher,
     depth: usize,
+    max_depth: usize,
     size: u64,
     limit: u64,
     /// The type whose `Serialize` impl is running.
@@ -103,7 +106,7 @@ struct Walker<'s> {
 impl<'s> Walker<'s> {
     #[inline]
     fn enter<T: Serialize + ?Sized>(&mut self, value: &T) -> Step {
-        if self.depth > MAX_DEPTH {
+        if self.depth > self.max_depth {
             return Err(Unstorable::TooDeep.into());
         }
         self.depth += 1;

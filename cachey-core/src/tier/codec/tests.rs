@@ -10,8 +10,8 @@ use serde_json::{Value, json};
 
 use super::*;
 
-trait Storable: Serialize + DeserializeOwned + 'static {}
-impl<V: Serialize + DeserializeOwned + 'static> Storable for V {}
+trait Storable: Serialize + DeserializeOwned + Send + Sync + 'static {}
+impl<V: Serialize + DeserializeOwned + Send + Sync + 'static> Storable for V {}
 
 fn round_trip<V: Storable>(value: &V) -> Result<V, Unstorable> {
     let encoded = Codec::new().encode(value, u64::MAX)?;
@@ -185,6 +185,9 @@ fn the_deepest_values_fit_a_small_stack() {
     let check = || {
         let arrays = |depth| (0..depth).fold(json!(1), |inner, _| Value::Array(vec![inner]));
         assert_kept(arrays(MAX_DEPTH));
+        for depth in SHALLOW_DEPTH - 2..SHALLOW_DEPTH + 2 {
+            assert_kept((0..depth).fold(json!([]), |inner, _| Value::Array(vec![inner])));
+        }
         assert_eq!(round_trip(&arrays(MAX_DEPTH + 1)), Err(Unstorable::TooDeep));
         let leaf = Tree::Leaf(vec![1; 99]);
         let tree = (1..MAX_DEPTH).fold(leaf, |inner, _| Tree::Node(Box::new(inner)));
