@@ -8,8 +8,8 @@ use crate::server::{Server, eventually};
 type Invalidate = fn(&Machine);
 
 const BOTH_WAYS: [Invalidate; 2] = [
-    |machine| drop(machine.invalidate(1).unwrap()),
-    |machine| drop(machine.cache.invalidate_function(LOOKUP).unwrap()),
+    |machine| _ = machine.invalidate(1).unwrap(),
+    |machine| _ = machine.cache.invalidate_function(LOOKUP).unwrap(),
 ];
 
 #[test]

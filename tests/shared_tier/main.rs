@@ -4,6 +4,7 @@
 
 #![cfg(feature = "redis")]
 
+mod access;
 mod cluster;
 mod fleet;
 mod invalidation;

@@ -48,10 +48,7 @@ fn no_error_or_debug_output_holds_the_password() {
     let guarded = Server::with_password("another");
     // It answers "unknown command", and repeats the arguments.
     let without_auth = Server::with("--rename-command AUTH LOGIN");
-    let echo = Proxy::to(
-        &guarded,
-        Replies::Replace(b"+OK\r\n-ERR it was hunter2\r\n"),
-    );
+    let echo = Proxy::to(&guarded, Replies::Replace(b"-ERR it was hunter2\r\n"));
     for (url, cause) in [
         (down.url(), "refused"),
         (guarded.url(), "did not accept the user name and password"),
@@ -59,7 +56,7 @@ fn no_error_or_debug_output_holds_the_password() {
             without_auth.url(),
             "did not accept the user name and password",
         ),
-        (echo.url(), "it was ***"),
+        (echo.url(), "did not accept"),
     ] {
         let redis = patient(&url.replace("//", "//user:hunter2@"));
         let machine = Machine::with(redis.clone());
@@ -76,6 +73,17 @@ fn no_error_or_debug_output_holds_the_password() {
         );
         assert!(!shown.contains("hunter2"), "{shown}");
     }
+}
+
+#[test]
+fn a_server_that_repeats_the_password_is_not_quoted_on_it() {
+    let server = Server::with_password("hunter2");
+    let proxy = Proxy::to(&server, Replies::Pass);
+    let machine = Machine::on(&proxy.url().replace("//", "//:hunter2@"));
+    machine.ask(1, "stored");
+    proxy.set(Replies::Replace(b"-ERR it was hunter2\r\n"));
+    assert_eq!(machine.ask(1, "computed"), "computed");
+    machine.assert_fault("it was ***");
 }
 
 #[test]

@@ -3,6 +3,7 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
+use cachey::__private::clear_redis;
 use cachey::{Cache, memoize};
 
 use crate::machine::{LOOKUP, Machine, lookup, patient};
@@ -68,7 +69,7 @@ fn a_hit_fills_the_disk_which_is_asked_first() {
 
 #[test]
 fn different_code_never_shares() {
-    fn one(cache: &Cache) -> u32 {
+    fn call_both(cache: &Cache) -> u32 {
         #[memoize(cache = cache, skip(cache), persist)]
         fn same_name(cache: &Cache) -> u32 {
             1
@@ -85,7 +86,7 @@ fn different_code_never_shares() {
     }
     let server = Server::start();
     let (a, b) = (Machine::on(&server.url()), Machine::on(&server.url()));
-    assert_eq!((one(&a.cache), one(&b.cache)), (21, 21));
+    assert_eq!((call_both(&a.cache), call_both(&b.cache)), (21, 21));
     assert_eq!((server.entries(), b.counts().hits), (2, 2));
 }
 
@@ -178,6 +179,7 @@ fn an_entry_of_a_later_format_is_left_alone() {
     server.set(&key, &later);
 
     assert_eq!(machine.ask(1, "computed"), "computed");
+    assert_eq!(clear_redis(&patient(&server.url()), None).unwrap(), 0);
     assert_eq!(server.get(&key), later);
 }
 
@@ -244,81 +246,4 @@ async fn other_tasks_run_while_the_tier_is_slow() {
     };
     assert_eq!(tokio::join!(fetch(&machine.cache, 2), other_task).0, 1);
     machine.assert_no_fault();
-}
-
-#[test]
-fn read_only_mode_sends_nothing_but_reads() {
-    let server = Server::start();
-    let writer = Machine::on(&server.url());
-    writer.ask(1, "stored");
-    let reader = Machine::with(patient(&server.url()).read_only(true));
-    server.take_commands();
-
-    assert_eq!(reader.ask(1, "computed"), "stored");
-    assert_eq!(reader.ask(2, "computed"), "computed");
-    reader.assert_no_fault();
-    assert_eq!(cachey::refresh(|| reader.ask(1, "refreshed")), "refreshed");
-    assert_eq!(reader.ask(1, "not the old one"), "not the old one");
-    assert!(
-        reader
-            .invalidate(1)
-            .unwrap_err()
-            .to_string()
-            .contains("read-only")
-    );
-    assert!(reader.cache.invalidate_function(LOOKUP).is_err());
-
-    let [commands] = server.take_commands().try_into().unwrap();
-    assert!(commands.starts_with("get="), "{commands}");
-    assert_eq!(writer.peek(1).unwrap(), "stored");
-}
-
-#[test]
-fn read_only_mode_works_for_a_user_who_can_only_read() {
-    let server = Server::start();
-    server.run("ACL SETUSER reader on >secret ~cachey:* +@read");
-    Machine::on(&server.url()).ask(1, "stored");
-    let url = format!("redis://reader:secret@127.0.0.1:{}", server.port);
-    let reader = Machine::with(patient(&url).read_only(true));
-    assert_eq!(reader.ask(1, "computed"), "stored");
-    assert_eq!(reader.ask(2, "computed"), "computed");
-    reader.assert_no_fault();
-
-    let would_be_writer = Machine::on(&url);
-    assert_eq!(would_be_writer.ask(2, "computed"), "computed");
-    assert_eq!(would_be_writer.ask(1, "computed"), "stored");
-    would_be_writer.assert_fault("NOPERM");
-}
-
-#[test]
-fn read_only_mode_works_on_a_replica() {
-    let primary = Server::with("--repl-diskless-sync-delay 0");
-    Machine::on(&primary.url()).ask(1, "stored");
-    let replica = Server::with(&format!("--replicaof 127.0.0.1 {}", primary.port));
-    eventually("the replica is in step", || {
-        replica
-            .run("INFO replication")
-            .contains("master_link_status:up")
-    });
-    let reader = Machine::with(patient(&replica.url()).read_only(true));
-    assert_eq!(reader.ask(1, "computed"), "stored");
-    assert_eq!(reader.ask(2, "computed"), "computed");
-    reader.assert_no_fault();
-}
-
-#[test]
-fn the_manuals_rules_are_enough_for_a_writer() {
-    let server = Server::start();
-    let manual = include_str!("../../docs/sharing.md");
-    let rules = manual
-        .lines()
-        .find_map(|line| line.strip_prefix("user writer on >WRITER_PASSWORD"));
-    server.run(&format!("ACL SETUSER writer on >secret {}", rules.unwrap()));
-    let writer = Machine::on(&format!("redis://writer:secret@127.0.0.1:{}", server.port));
-    writer.ask(1, "first");
-    writer.ask(2, "first");
-    cachey::refresh(|| writer.ask(1, "second"));
-    assert!(writer.invalidate(1).unwrap());
-    assert_eq!(writer.cache.invalidate_function(LOOKUP).unwrap(), 1);
-    writer.assert_no_fault();
 }

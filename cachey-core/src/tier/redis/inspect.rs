@@ -1,17 +1,19 @@
 //! What the `cachey` program needs to list and clear a namespace.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use redis::Value;
 
-use super::client::{Effort, Request, Survey};
+use super::Redis;
+use super::client::{Client, Request, Survey};
 use super::keys::Role;
 use super::store::RedisStore;
-use super::{Redis, sweep};
+use super::sweep::{self, OurKey};
 use crate::Error;
 use crate::key::Fingerprint;
-use crate::tier::envelope::{FIXED_LEN, Fixed};
+use crate::tier::envelope::{FIXED_LEN, Fixed, Flaw};
 
 /// One result in Redis.
 #[derive(Clone, Debug)]
@@ -22,6 +24,8 @@ pub struct RedisEntry {
     pub key: Fingerprint,
     /// The length of the whole envelope.
     pub bytes: u64,
+    /// Its header says that a later release wrote it.
+    pub is_of_later_format: bool,
     /// `None` when it is damaged or of a later format. The checksum is not verified.
     pub header: Option<RedisHeader>,
 }
@@ -43,52 +47,76 @@ pub struct RedisHeader {
 ///
 /// When a node cannot be reached or refuses.
 pub fn list_redis(redis: &Redis, mut visit: impl FnMut(RedisEntry)) -> Result<(), Error> {
-    let RedisStore {
-        client, keyspace, ..
-    } = RedisStore::new(redis);
+    let store = RedisStore::new(redis);
     let mut seen = HashSet::new();
-    let survey = Survey::begin(&client)?;
-    sweep::scan(&survey, &keyspace, Role::Entry, None, |mut keys| {
+    let survey = Survey::begin(&store.client)?;
+    sweep::scan(&survey, &store.keyspace, Role::Entry, None, |mut keys| {
         keys.retain(|key| seen.insert(blake3::hash(&key.name)));
-        let requests = keys.iter().flat_map(|key| {
-            let mut head = Request::on(&key.name, "GETRANGE");
-            head.command.arg(0).arg(FIXED_LEN - 1);
-            [head, Request::on(&key.name, "STRLEN")]
-        });
-        let replies = client.ask_all(&requests.collect::<Vec<_>>(), Effort::Insist);
-        let replies = replies.into_iter().collect::<Result<Vec<_>, _>>()?;
-        for (key, replies) in keys.into_iter().zip(replies.chunks(2)) {
-            let [Value::BulkString(head), Value::Int(bytes)] = replies else {
-                return Err(client.unexpected_reply());
-            };
-            if head.is_empty() || *bytes <= 0 {
-                // It has gone since the scan.
-                continue;
-            }
-            let bytes = bytes.unsigned_abs();
-            let fixed = Fixed::parse(head).ok();
-            let fixed = fixed.filter(|it| it.key == key.fingerprint && it.envelope_len() == bytes);
-            visit(RedisEntry {
-                function: key.function,
-                key: key.fingerprint,
-                bytes,
-                header: fixed.map(|fixed| RedisHeader {
-                    version: fixed.version,
-                    cost: fixed.cost,
-                    expires: fixed.expires,
-                }),
-            });
-        }
+        let entries = describe(&store.client, &keys)?;
+        entries.into_iter().flatten().for_each(&mut visit);
         Ok(())
     })
 }
 
 /// Invalidates the function with exactly this name, or else the whole namespace, and gives the
-/// number of entries removed. Runs under way do not publish afterwards. Other keys are left alone.
+/// number of entries removed. Runs under way do not publish afterwards. Other keys, and entries of
+/// a later format, are left alone.
 ///
 /// # Errors
 ///
 /// When a node cannot be reached or refuses. Some entries may have been removed.
 pub fn clear_redis(redis: &Redis, function: Option<&str>) -> Result<u64, Error> {
-    RedisStore::new(redis).clear(function)
+    let store = RedisStore::new(redis);
+    store.check_writable()?;
+    sweep::clear(&store.client, &store.keyspace, function, |mut keys| {
+        let mut entries = describe(&store.client, &keys)?.into_iter();
+        keys.retain(|_| {
+            entries
+                .next()
+                .flatten()
+                .is_some_and(|it| !it.is_of_later_format)
+        });
+        Ok(keys)
+    })
+}
+
+/// One for each key, and `None` where it has gone.
+fn describe(client: &Arc<Client>, keys: &[OurKey]) -> Result<Vec<Option<RedisEntry>>, Error> {
+    let requests = keys.iter().flat_map(|key| {
+        let mut head = Request::on(&key.name, "GETRANGE");
+        head.command.arg(0).arg(FIXED_LEN - 1);
+        [
+            head,
+            Request::on(&key.name, "STRLEN"),
+            Request::on(&key.name, "EXISTS"),
+        ]
+    });
+    let replies = sweep::send(client, requests)?;
+    let describe = |(key, replies): (&OurKey, &[Value])| {
+        let [
+            Value::BulkString(head),
+            Value::Int(bytes),
+            Value::Int(exists),
+        ] = replies
+        else {
+            return Err(client.unexpected_reply());
+        };
+        let bytes = bytes.unsigned_abs();
+        let fixed = Fixed::parse(head);
+        Ok((*exists > 0).then(|| RedisEntry {
+            function: key.function.clone(),
+            key: key.fingerprint,
+            bytes,
+            is_of_later_format: matches!(fixed, Err(Flaw::LaterFormat(_))),
+            header: fixed
+                .ok()
+                .filter(|fixed| fixed.key == key.fingerprint && fixed.envelope_len() == bytes)
+                .map(|fixed| RedisHeader {
+                    version: fixed.version,
+                    cost: fixed.cost,
+                    expires: fixed.expires,
+                }),
+        }))
+    };
+    keys.iter().zip(replies.chunks(3)).map(describe).collect()
 }

@@ -76,6 +76,8 @@ if state == 'live' then redis.call('SET', KEYS[1], unpack(ARGV, 2)) end
 
 const RELEASE: &str = end_run!();
 
+const REVOKE: &str = revoke_runs!();
+
 const INVALIDATE: &str = concat!(revoke_runs!(), "return redis.call('DEL', KEYS[1])");
 
 /// The three keys of one call.
@@ -89,6 +91,11 @@ impl CallKeys {
     /// Replies with the number of entries removed.
     pub(super) fn invalidate(&self) -> Request<'_> {
         self.script(INVALIDATE, |_| ())
+    }
+
+    /// Leaves the entry.
+    pub(super) fn revoke(&self) -> Request<'_> {
+        self.script(REVOKE, |_| ())
     }
 
     fn script(&self, source: &str, add_arguments: impl FnOnce(&mut Cmd)) -> Request<'_> {

@@ -34,12 +34,6 @@ impl RedisStore {
         }
     }
 
-    /// Removes the entries of `function`, or of all.
-    pub(super) fn clear(&self, function: Option<&str>) -> Result<u64, Error> {
-        self.check_writable()?;
-        sweep::clear(&self.client, &self.keyspace, function)
-    }
-
     fn get(&self, role: Role, address: &Address) -> Result<Option<Vec<u8>>, Error> {
         let key = self.keyspace.key(role, call(address));
         let request = Request::on(key.as_bytes(), "GET");
@@ -97,7 +91,7 @@ impl RedisStore {
         }
     }
 
-    fn check_writable(&self) -> Result<(), Error> {
+    pub(super) fn check_writable(&self) -> Result<(), Error> {
         if self.read_only {
             return Err(Error::new(
                 "cannot remove results from Redis in read-only mode",
@@ -145,7 +139,8 @@ impl Store for RedisStore {
     }
 
     fn invalidate_function(&self, name: &str) -> Result<u64, Error> {
-        self.clear(Some(name))
+        self.check_writable()?;
+        sweep::clear(&self.client, &self.keyspace, Some(name), Ok)
     }
 }
 

@@ -38,7 +38,8 @@ pub(super) fn scan(
     })
 }
 
-/// Revokes the runs and removes the entries of `function`, or of all. Gives the number removed.
+/// Revokes the runs of `function`, or of all, and removes those of its entries that `choose` picks.
+/// Gives the number removed.
 ///
 /// Runs come first. One that the first scan misses has by then ended, so its entry is there for
 /// the whole of the second. That needs no marker for the function, which a server could evict and
@@ -47,17 +48,8 @@ pub(super) fn clear(
     client: &Arc<Client>,
     keyspace: &Keyspace,
     function: Option<&str>,
+    choose: impl Fn(Vec<OurKey>) -> Result<Vec<OurKey>, Error>,
 ) -> Result<u64, Error> {
-    let mut removed = 0;
-    let mut remove = |requests: Vec<Request<'_>>| {
-        for reply in client.ask_all(&requests, Effort::Insist) {
-            match reply? {
-                Value::Int(count) => removed += u64::from(count > 0),
-                _ => return Err(client.unexpected_reply()),
-            }
-        }
-        Ok(())
-    };
     let survey = Survey::begin(client)?;
     scan(&survey, keyspace, Role::Runs, function, |keys| {
         let calls = keys.iter().map(|key| Call {
@@ -65,15 +57,31 @@ pub(super) fn clear(
             key: key.fingerprint,
         });
         let calls: Vec<_> = calls.map(|call| CallKeys::new(keyspace, call)).collect();
-        remove(calls.iter().map(CallKeys::invalidate).collect())
+        send(client, calls.iter().map(CallKeys::revoke)).map(drop)
     })?;
+    let mut removed = 0;
     scan(&survey, keyspace, Role::Entry, function, |keys| {
-        remove(
-            keys.iter()
-                .map(|key| Request::on(&key.name, "DEL"))
-                .collect(),
-        )
+        let keys = choose(keys)?;
+        for reply in send(client, keys.iter().map(|key| Request::on(&key.name, "DEL")))? {
+            match reply {
+                Value::Int(count) => removed += u64::from(count > 0),
+                _ => return Err(client.unexpected_reply()),
+            }
+        }
+        Ok(())
     })?;
     survey.confirm_nothing_moved()?;
     Ok(removed)
+}
+
+/// Fails unless every request succeeds.
+pub(super) fn send<'a>(
+    client: &Arc<Client>,
+    requests: impl Iterator<Item = Request<'a>>,
+) -> Result<Vec<Value>, Error> {
+    let requests: Vec<_> = requests.collect();
+    client
+        .ask_all(&requests, Effort::Insist)
+        .into_iter()
+        .collect()
 }

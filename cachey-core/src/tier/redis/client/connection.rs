@@ -12,8 +12,10 @@ use super::endpoint::{Endpoint, Location};
 use super::socket::Socket;
 use super::tls;
 
-/// The parser keeps a buffer as large as its largest reply, so it is replaced after a large one.
-const MAX_IDLE_BUFFER: usize = 256 << 10;
+/// `$`, ten digits and the line's end.
+const MAX_LENGTH_LINE: u64 = 13;
+/// The most memory set aside on a server's word alone.
+const MAX_RESERVED: usize = 16 << 20;
 
 /// What it takes to open a connection to any node.
 pub(super) struct Dialer {
@@ -46,7 +48,6 @@ impl Dialer {
         };
         let mut connection = Connection {
             stream: BufReader::new(stream),
-            parser: Parser::new(),
         };
         self.log_in(&mut connection)?;
         Ok(connection)
@@ -78,7 +79,6 @@ impl Dialer {
 
 pub(super) struct Connection {
     stream: BufReader<Stream>,
-    parser: Parser,
 }
 
 impl Connection {
@@ -90,16 +90,43 @@ impl Connection {
         stream.socket().begin_exchange();
         stream.write_all(packed)?;
         stream.flush()?;
-        // The parser wraps I/O errors. This way the usual one, no reply at all, arrives as it is.
-        self.stream.fill_buf()?;
-        let replies = (0..count)
-            .map(|_| self.parser.parse_value(&mut self.stream))
-            .collect::<Result<_, _>>()
-            .map_err(|error| unreadable(&error))?;
-        if self.stream.get_mut().socket().moved() > MAX_IDLE_BUFFER {
-            self.parser = Parser::new();
+        if self.stream.fill_buf()?.starts_with(b"$") && count == 1 {
+            return Ok(vec![self.read_string()?]);
         }
-        Ok(replies)
+        let mut parser = Parser::new();
+        (0..count)
+            .map(|_| parser.parse_value(&mut self.stream))
+            .collect::<Result<_, _>>()
+            .map_err(|error| unreadable(&error))
+    }
+
+    /// The reply to a `GET`. It is read here, straight into its own buffer, since the general
+    /// parser would be a good part of what a hit costs.
+    fn read_string(&mut self) -> io::Result<Value> {
+        let mut line = Vec::new();
+        (&mut self.stream)
+            .take(MAX_LENGTH_LINE)
+            .read_until(b'\n', &mut line)?;
+        if line == b"$-1\r\n" {
+            return Ok(Value::Nil);
+        }
+        let digits = line
+            .strip_prefix(b"$")
+            .and_then(|line| line.strip_suffix(b"\r\n"));
+        let length: u32 = digits
+            .and_then(|digits| str::from_utf8(digits).ok()?.parse().ok())
+            .ok_or_else(not_redis)?;
+        let length = length as usize;
+        let mut bytes = Vec::with_capacity(length.min(MAX_RESERVED));
+        (&mut self.stream)
+            .take(length as u64)
+            .read_to_end(&mut bytes)?;
+        let mut end = [0; 2];
+        self.stream.read_exact(&mut end)?;
+        if bytes.len() != length || end != *b"\r\n" {
+            return Err(not_redis());
+        }
+        Ok(Value::BulkString(bytes))
     }
 }
 
@@ -110,11 +137,15 @@ fn unreadable(error: &RedisError) -> io::Error {
         io::Error::other(error.to_string())
     } else {
         // Not the parser's message, which quotes what it was sent.
-        io::Error::new(
-            ErrorKind::InvalidData,
-            "the reply is not in Redis's protocol",
-        )
+        not_redis()
     }
+}
+
+fn not_redis() -> io::Error {
+    io::Error::new(
+        ErrorKind::InvalidData,
+        "the reply is not in Redis's protocol",
+    )
 }
 
 enum Stream {

@@ -222,13 +222,13 @@ impl Client {
     }
 
     /// A replica may have taken over from a node that is down. The others would know.
-    fn look_for_successor(self: &Arc<Self>) {
-        let routes = self.routes.lock();
-        let mut nodes = routes.nodes();
-        let is_cluster = routes.is_cluster();
-        drop(routes);
+    fn look_for_successor(self: &Arc<Self>, failed: &Arc<Node>) {
+        if !self.routes.lock().owns_slots(failed) {
+            return;
+        }
+        let mut nodes = self.routes.lock().nodes();
         nodes.retain(|node| node.outage().is_none());
-        if is_cluster && let Some(source) = fastrand::choice(&nodes) {
+        if let Some(source) = fastrand::choice(&nodes) {
             self.refresh_routes(source);
         }
     }
@@ -243,7 +243,7 @@ fn retry_until_up(client: &Weak<Client>, node: &Weak<Node>, first_pause: Duratio
         if node.exchange(&client.dialer, &ping, 1).is_ok() {
             return node.stop_watching();
         }
-        client.look_for_successor();
+        client.look_for_successor(&node);
         drop((client, node));
         thread::sleep(RETRY_PAUSE);
     }

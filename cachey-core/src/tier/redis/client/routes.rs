@@ -88,15 +88,15 @@ impl Routes {
         }
     }
 
-    pub(super) fn is_cluster(&self) -> bool {
-        !self.owners.is_empty()
+    pub(super) fn owns_slots(&self, node: &Arc<Node>) -> bool {
+        self.owners.iter().any(|owner| Arc::ptr_eq(owner, node))
     }
 
     pub(super) fn owner(&self, key: &[u8]) -> Arc<Node> {
-        Arc::clone(if self.is_cluster() {
-            &self.owners[usize::from(slot(key))]
-        } else {
+        Arc::clone(if self.owners.is_empty() {
             &self.seed
+        } else {
+            &self.owners[usize::from(slot(key))]
         })
     }
 

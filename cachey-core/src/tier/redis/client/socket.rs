@@ -31,6 +31,7 @@ pub(super) struct Socket {
     deadline: Instant,
     /// Set only after a try, so that a thread that was merely paused still gets its reply.
     overdue: bool,
+    /// Bytes sent and received since the exchange began.
     moved: usize,
 }
 
@@ -71,11 +72,6 @@ impl Socket {
         self.deadline = Instant::now() + self.timeout;
         self.overdue = false;
         self.moved = 0;
-    }
-
-    /// Bytes sent and received since the exchange began.
-    pub(super) fn moved(&self) -> usize {
-        self.moved
     }
 
     fn transfer(
