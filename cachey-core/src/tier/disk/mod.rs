@@ -4,12 +4,16 @@ mod budget;
 mod entry;
 mod explain;
 mod folder;
+#[cfg(test)]
+mod golden;
 mod handle;
 mod owner;
 mod removals;
 mod running;
 mod score;
 mod table;
+#[cfg(test)]
+mod tests;
 mod versions;
 
 use std::{

@@ -1,0 +1,298 @@
+//! What needs chosen costs, names or code versions. The rest is in `tests/stored`.
+
+use std::{fs, path::Path, time::Duration, time::SystemTime};
+
+use tempfile::TempDir;
+
+use super::{BLOCK, Disk, entry::EntryFile, folder, folder::EntryId, versions};
+use crate::{
+    key::{Code, Fingerprint},
+    tier::{Access, Address, Codec, Lookup, Note, Tiers},
+};
+
+const ITEMS: &str = "01 load\n02 parse_row\n";
+const SECOND: Duration = Duration::from_secs(1);
+
+pub(super) fn open(dir: &Path, blocks: u64) -> Tiers {
+    let mut tiers = Tiers::default();
+    tiers.set_disk(Disk::open(dir, blocks * BLOCK).unwrap());
+    tiers
+}
+
+fn digest(text: impl AsRef<[u8]>) -> Fingerprint {
+    Fingerprint(blake3::hash(text.as_ref()).into())
+}
+
+fn code(items: &'static str) -> Code {
+    Code {
+        digest: digest(items).0,
+        items,
+        widened: None,
+        needs_executable: false,
+    }
+}
+
+fn address_with(function: &'static str, code: Code, call: u32) -> Address {
+    let version = Fingerprint(code.digest);
+    Address {
+        function,
+        code: Box::leak(Box::new(code)),
+        version,
+        arguments: digest(format!("{function} {call}")),
+        key: digest(format!("{function} {call} {version}")),
+    }
+}
+
+pub(super) fn address(function: &'static str, call: u32) -> Address {
+    address_with(function, code(ITEMS), call)
+}
+
+fn look(tiers: &Tiers, address: &Address) -> Lookup<Vec<u8>> {
+    tiers.look(address, Codec::new(), Access::Share, &mut Vec::new())
+}
+
+/// An entry of `blocks` blocks. Gives the number evicted for it.
+fn store_until(
+    tiers: &Tiers,
+    at: &Address,
+    blocks: u64,
+    cost: Duration,
+    expires: Option<SystemTime>,
+) -> u64 {
+    let Lookup::Miss(claim) = look(tiers, at) else {
+        panic!("it is there already");
+    };
+    let (value, mut notes) = (vec![0_u8; (blocks * BLOCK - 2000) as usize], Vec::new());
+    tiers.publish(claim, &value, Codec::new(), cost, expires, &mut notes);
+    match notes[..] {
+        [Note::Stored(_)] => 0,
+        [Note::Stored(_), Note::Evicted(_, count)] => count,
+        _ => panic!("{notes:?}"),
+    }
+}
+
+fn store(tiers: &Tiers, at: &Address, blocks: u64, cost: Duration) -> u64 {
+    store_until(tiers, at, blocks, cost, None)
+}
+
+fn hit(tiers: &Tiers, at: &Address) {
+    assert!(matches!(look(tiers, at), Lookup::Hit(_)));
+}
+
+#[test]
+fn costly_small_and_often_used_entries_stay_across_runs() {
+    let dir = TempDir::new().unwrap();
+    let run = || open(dir.path(), 40);
+    let [costly, used, unused, large] =
+        ["costly", "used", "unused", "large"].map(|it| address(it, 0));
+    store(&run(), &costly, 1, 8 * SECOND);
+    store(&run(), &used, 1, SECOND / 2);
+    store(&run(), &unused, 1, SECOND / 2);
+    store(&run(), &large, 16, 8 * SECOND);
+    (0..15).for_each(|_| hit(&run(), &used));
+    for call in 0..40 {
+        store(&run(), &address("filler", call), 1, SECOND);
+    }
+    let kept = [costly, used, unused, large].map(|it| run().contains(&it));
+    assert_eq!(kept, [true, true, false, false]);
+}
+
+#[test]
+fn a_costly_entry_ages_out_unless_it_is_used() {
+    let dir = TempDir::new().unwrap();
+    let tiers = open(dir.path(), 20);
+    let (idle, used) = (address("old", 0), address("old", 1));
+    store(&tiers, &idle, 1, 100 * SECOND);
+    store(&tiers, &used, 1, 100 * SECOND);
+    for call in 0..250 {
+        store(&tiers, &address("new", call), 1, SECOND);
+        hit(&tiers, &used);
+        // A hundredfold lead lasts for over six turnovers.
+        assert!(call > 100 || tiers.contains(&idle), "gone after {call}");
+    }
+    assert!(!tiers.contains(&idle));
+}
+
+#[test]
+fn a_large_newcomer_displaces_only_what_it_beats() {
+    let dir = TempDir::new().unwrap();
+    let tiers = open(dir.path(), 100);
+    for call in 0..40 {
+        store(
+            &tiers,
+            &address("small", call),
+            1,
+            SECOND * (call % 2 * 99 + 1),
+        );
+    }
+    // It beats half of them, which is not enough to make room.
+    let middling = address("large", 0);
+    assert_eq!(store(&tiers, &middling, 90, 900 * SECOND), 1);
+    assert!(!tiers.contains(&middling));
+    let best = address("large", 1);
+    assert_eq!(store(&tiers, &best, 95, 99_000 * SECOND), 40);
+    assert!(tiers.contains(&best));
+}
+
+#[test]
+fn expired_entries_go_first() {
+    let dir = TempDir::new().unwrap();
+    let tiers = open(dir.path(), 40);
+    let expired = address("brief", 0);
+    store_until(&tiers, &expired, 30, 9999 * SECOND, Some(SystemTime::now()));
+    assert!((0..20).all(|call| store(&tiers, &address("filler", call), 1, SECOND) == 0));
+    assert_eq!(
+        tiers.explain(&expired).unwrap(),
+        "the stored result expired"
+    );
+}
+
+#[test]
+fn evictions_come_in_batches_that_grow_with_the_folder() {
+    for blocks in [100, 400] {
+        let dir = TempDir::new().unwrap();
+        let tiers = open(dir.path(), blocks);
+        let evictions =
+            (0..2 * blocks as u32).map(|call| store(&tiers, &address("f", call), 1, SECOND));
+        let batches = evictions.filter(|&count| count > 0).count();
+        assert!((8..=11).contains(&batches), "{batches} for {blocks} blocks");
+    }
+}
+
+#[test]
+fn any_text_is_a_function_name() {
+    let dir = TempDir::new().unwrap();
+    let tiers = open(&dir.path().join("inner"), 1000);
+    let long = "x".repeat(1000).leak();
+    let names = [
+        "",
+        ".",
+        "../../up",
+        "/etc/x",
+        "a\0b",
+        "CON",
+        "f",
+        "F",
+        "<a as b>::*\n\x1b",
+        long,
+    ];
+    for name in names {
+        store(&tiers, &address(name, 0), 1, SECOND);
+    }
+    assert_eq!(fs::read_dir(dir.path()).unwrap().count(), 1);
+    for name in names {
+        hit(&tiers, &address(name, 0));
+        assert_eq!(tiers.invalidate_function(name).unwrap(), 1);
+    }
+}
+
+#[test]
+fn hits_are_tallied_and_peeks_are_not() {
+    let dir = TempDir::new().unwrap();
+    let (tiers, at) = (open(dir.path(), 100), address("f", 0));
+    store(&tiers, &at, 1, SECOND);
+    let before = SystemTime::now();
+    (0..3).for_each(|_| hit(&tiers, &at));
+    assert!(
+        tiers
+            .peek(&at, Codec::<Vec<u8>>::new(), &mut Vec::new())
+            .is_some()
+    );
+    let path = folder::Folder::within(dir.path()).entry((&at).into());
+    let uses = EntryFile::open(&path)
+        .unwrap()
+        .unwrap()
+        .summary()
+        .unwrap()
+        .uses;
+    assert!(uses.hits == 3 && uses.last >= before, "{uses:?}");
+}
+
+#[test]
+fn a_miss_after_an_edit_names_what_changed() {
+    let dir = TempDir::new().unwrap();
+    let tiers = open(dir.path(), 1000);
+    let explain = |code, call| tiers.explain(&address_with("load", code, call)).unwrap();
+    for call in 0..2 {
+        store(&tiers, &address("load", call), 1, SECOND);
+    }
+    assert_eq!(explain(code(ITEMS), 2), "new arguments");
+
+    let edited = || code("01 load\n03 parse_row\n");
+    assert_eq!(explain(edited(), 0), "`parse_row` changed");
+    store(&tiers, &address_with("load", edited(), 0), 1, SECOND);
+    assert_eq!(explain(edited(), 1), "`parse_row` changed");
+    assert_eq!(explain(edited(), 2), "new arguments");
+
+    assert_eq!(
+        explain(code("05 a\n05 b\n05 c\n09 load\n"), 1),
+        "`load` changed, `a` is now reached, `b` is now reached, `c` is now reached, and 1 more"
+    );
+    let widened = Code {
+        digest: [0; 32],
+        widened: Some("`T` may be any type"),
+        needs_executable: true,
+        ..code(ITEMS)
+    };
+    assert_eq!(
+        explain(widened, 1),
+        "the program was rebuilt (the analysis widened: `T` may be any type)"
+    );
+}
+
+#[test]
+fn version_records_are_bounded_and_leave_with_their_function() {
+    let dir = TempDir::new().unwrap();
+    let (tiers, folder) = (open(dir.path(), 60), folder::Folder::within(dir.path()));
+    let version = |n: u32| address_with("edited", code(format!("{n} item\n").leak()), 0);
+    for n in 0..20 {
+        store(&tiers, &version(n), 1, SECOND);
+    }
+    let recorded = || versions::list(&folder, EntryId::from(&version(0)).function);
+    assert_eq!(recorded().len(), 8);
+    assert_eq!(recorded()[0].1, EntryId::from(&version(19)).name.version);
+
+    hit(&open(dir.path(), 60), &version(15));
+    assert_eq!(recorded()[0].1, EntryId::from(&version(15)).name.version);
+    hit(&tiers, &version(0));
+
+    for call in 0..70 {
+        store(&tiers, &address("other", call), 1, 999 * SECOND);
+    }
+    assert_eq!(fs::read_dir(folder.versions()).unwrap().count(), 1);
+    assert_eq!(fs::read_dir(folder.results()).unwrap().count(), 1);
+    assert_eq!(
+        tiers.explain(&version(0)).unwrap(),
+        "the stored result was evicted"
+    );
+}
+
+#[test]
+fn digests_are_bounded_and_never_wrong() {
+    let dir = TempDir::new().unwrap();
+    let tiers = open(dir.path(), 1024);
+    let digests = tiers.digests().unwrap();
+    let pair = |n: u32| (digest(format!("stamp {n}")), digest(format!("content {n}")));
+    let recalled = |n| {
+        let content = digests.recall(&pair(n).0);
+        content
+            .inspect(|&content| assert_eq!(content, pair(n).1))
+            .is_some()
+    };
+    assert!(!recalled(0));
+    (0..2000)
+        .map(pair)
+        .for_each(|(stamp, content)| digests.remember(&stamp, &content));
+    assert!(recalled(1999) && (200..300).contains(&(0..3000).filter(|&n| recalled(n)).count()));
+
+    let path = dir.path().join("cachey-v1/digests");
+    let mut bytes = fs::read(&path).unwrap();
+    assert_eq!(bytes.len() as u64, 4 * BLOCK);
+    bytes
+        .iter_mut()
+        .skip(20)
+        .step_by(56)
+        .for_each(|byte| *byte ^= 1);
+    fs::write(path, bytes).unwrap();
+    assert!(!(0..2000).any(recalled));
+}

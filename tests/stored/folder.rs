@@ -1,0 +1,83 @@
+use std::fs;
+
+use cachey::Disk;
+
+use crate::support::{BUDGET, Folder, TEXT, computes, files, open, tree};
+
+#[test]
+fn eviction_and_clearing_leave_a_users_files() {
+    let folder = Folder::new();
+    let cache = open(folder.path(), 64 << 10);
+    assert!(computes(&cache, 0, 20));
+    let entry = folder.only_entry();
+
+    // One in each of our own folders too, and a whole entry outside them.
+    let dirs = tree(folder.path()).into_iter().filter(|path| path.is_dir());
+    let mut theirs: Vec<_> = dirs
+        .chain([folder.path().to_owned()])
+        .flat_map(|dir| ["notes.txt", "old.tmp", "Cargo.lock"].map(|name| dir.join(name)))
+        .collect();
+    theirs.push(folder.path().join(entry.file_name().unwrap()));
+    theirs.push(entry.with_extension("backup"));
+    let content = fs::read(&entry).unwrap();
+    theirs
+        .iter()
+        .for_each(|file| fs::write(file, &content).unwrap());
+
+    let cache = open(folder.path(), 64 << 10);
+    (1..60).for_each(|key| assert!(computes(&cache, key, 20)));
+    assert!(cache.stats().disk.evictions > 0);
+    assert!(cache.invalidate_function(TEXT).unwrap() > 0);
+    assert!(folder.entries().iter().all(|file| theirs.contains(file)));
+    for file in theirs {
+        assert_eq!(fs::read(&file).ok().as_ref(), Some(&content), "{file:?}");
+    }
+}
+
+#[test]
+#[cfg(unix)]
+fn our_files_are_private_and_the_users_folder_keeps_its_permissions() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let folder = Folder::new();
+    fs::set_permissions(folder.path(), PermissionsExt::from_mode(0o755)).unwrap();
+    let cache = open(folder.path(), 64 << 10);
+    (0..30).for_each(|key| assert!(computes(&cache, key, 20)));
+    let mode = |path: &std::path::Path| fs::metadata(path).unwrap().permissions().mode() & 0o777;
+    assert_eq!(mode(folder.path()), 0o755);
+    assert!(files(folder.path()).len() > 10);
+    for path in tree(folder.path()) {
+        assert_eq!(mode(&path) & 0o077, 0, "{path:?}");
+    }
+}
+
+#[test]
+fn a_moved_folder_still_hits() {
+    let folder = Folder::new();
+    let (old, new) = (folder.path().join("a/b"), folder.path().join("elsewhere"));
+    assert!(computes(&open(&old, BUDGET), 0, 20));
+    fs::rename(old, &new).unwrap();
+    assert!(!computes(&open(&new, BUDGET), 0, 20));
+}
+
+#[test]
+fn a_path_that_cannot_be_a_folder_is_refused_by_name() {
+    let folder = Folder::new();
+    let file = folder.path().join("data.csv");
+    fs::write(&file, "mine").unwrap();
+    for path in [file.clone(), file.join("below"), "".into()] {
+        let error = Disk::open(&path, BUDGET).unwrap_err().to_string();
+        assert!(error.contains(&format!("{path:?}")), "{error}");
+    }
+    assert_eq!(files(folder.path()), [file]);
+}
+
+#[test]
+fn finished_calls_leave_no_lock_or_draft() {
+    let folder = Folder::new();
+    let cache = folder.cache();
+    (0..50).for_each(|key| assert!(computes(&cache, key, 20)));
+    assert_eq!(files(&folder.root().join("running")).len(), 1);
+    drop(cache);
+    crate::support::eventually("the owner file goes", || folder.running("owner").is_empty());
+}

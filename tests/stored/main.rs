@@ -1,0 +1,16 @@
+//! `persist` results on disk, through the public interface and with real processes.
+
+#![cfg(feature = "disk")]
+
+mod asynchronous;
+mod budget;
+mod child;
+mod damage;
+mod expiry;
+mod faults;
+mod folder;
+mod global;
+mod invalidation;
+mod processes;
+mod support;
+mod values;
