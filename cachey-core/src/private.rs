@@ -8,4 +8,6 @@ pub use crate::key::{Code, Definition, write_field, write_parameter, write_seria
 pub use crate::size::Measure;
 #[cfg(feature = "redis")]
 pub use crate::tier::redis::inspect::{RedisEntry, RedisHeader, clear_redis, list_redis};
+#[cfg(feature = "disk")]
+pub use crate::tier::{default_dir, disk::inspect};
 pub use serde::Serialize;

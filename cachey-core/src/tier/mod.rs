@@ -2,7 +2,7 @@
 
 mod codec;
 #[cfg(feature = "disk")]
-mod disk;
+pub(crate) mod disk;
 pub(crate) mod envelope;
 mod kind;
 mod quarantine;

@@ -28,7 +28,7 @@ use crate::{
     },
 };
 
-const DIGESTS: &str = "digests";
+pub(super) const DIGESTS: &str = "digests";
 
 #[derive(Clone, Debug)]
 pub(super) struct Handle {

@@ -7,6 +7,7 @@ mod folder;
 #[cfg(test)]
 mod golden;
 mod handle;
+pub mod inspect;
 mod owner;
 mod removals;
 mod running;

@@ -37,10 +37,14 @@ pub(super) struct Record {
     pub(super) needs_executable: bool,
 }
 
+/// How an item differs between two versions.
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
-pub(super) enum Change {
+pub enum Change {
+    /// Both reach it, and it was edited.
     Changed,
+    /// Only the later one reaches it.
     Added,
+    /// Only the earlier one reaches it.
     Removed,
 }
 

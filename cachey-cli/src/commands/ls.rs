@@ -1,0 +1,108 @@
+//! `cachey ls`
+
+use serde::Serialize;
+
+use super::Report;
+use crate::{
+    arguments::{Ls, Place},
+    failure::Failure,
+    holdings, text,
+    usage::Usage,
+};
+
+const HEADER: [&str; 7] = [
+    "function",
+    "entries",
+    "size",
+    "compute held",
+    "time saved",
+    "last use",
+    "versions",
+];
+
+pub fn run(place: &Place, options: &Ls) -> Result<Report, Failure> {
+    let (functions, nothing) = if let Some(redis) = options.server.open()? {
+        let namespace = options.server.namespace();
+        let nothing = format!("Nothing is stored in the namespace `{namespace}`.");
+        (Usage::on_server(&redis)?, nothing)
+    } else {
+        let inspector = place.open()?;
+        let functions = inspector.functions()?;
+        let holdings = holdings::scan(&inspector, &functions)?;
+        let nothing = format!("Nothing is stored in {}.", place.dir()?.display());
+        (holdings.iter().map(Usage::in_folder).collect(), nothing)
+    };
+    Ok(Report::done(if options.json {
+        let functions = functions.iter().map(Function::from).collect();
+        text::json(&Listing { functions })
+    } else if functions.is_empty() {
+        text::escape(&nothing) + "\n"
+    } else {
+        table(&functions)
+    }))
+}
+
+fn table(functions: &[Usage]) -> String {
+    let total = Usage::total(functions);
+    let mut table = text::table(HEADER, functions.iter().chain([&total]).map(row));
+    for (count, remark) in [
+        (total.expired, "Expired"),
+        (total.damaged, "Damaged or unreadable"),
+        (total.later_format, "Of a later format, and not counted"),
+    ] {
+        if count > 0 {
+            table += &format!("{remark}: {}\n", text::entries(count));
+        }
+    }
+    table
+}
+
+fn row(usage: &Usage) -> [String; HEADER.len()] {
+    let unknown = || "-".to_owned();
+    [
+        usage.function.clone(),
+        usage.entries.to_string(),
+        text::size(usage.bytes),
+        text::duration(usage.compute),
+        usage.saved.map_or_else(unknown, text::duration),
+        usage.last_use.map_or_else(unknown, text::ago),
+        usage.versions.len().to_string(),
+    ]
+}
+
+/// Scripts rely on these fields.
+#[derive(Serialize)]
+struct Listing<'a> {
+    functions: Vec<Function<'a>>,
+}
+
+#[derive(Serialize)]
+struct Function<'a> {
+    name: &'a str,
+    entries: u64,
+    bytes: u64,
+    compute_seconds: f64,
+    saved_seconds: Option<f64>,
+    last_use: Option<String>,
+    versions: Vec<String>,
+    expired: u64,
+    damaged: u64,
+    later_format: u64,
+}
+
+impl<'a> From<&'a Usage> for Function<'a> {
+    fn from(usage: &'a Usage) -> Self {
+        Self {
+            name: &usage.function,
+            entries: usage.entries,
+            bytes: usage.bytes,
+            compute_seconds: usage.compute.as_secs_f64(),
+            saved_seconds: usage.saved.map(|saved| saved.as_secs_f64()),
+            last_use: usage.last_use.map(text::timestamp),
+            versions: usage.versions.iter().map(ToString::to_string).collect(),
+            expired: usage.expired,
+            damaged: usage.damaged,
+            later_format: usage.later_format,
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! `cachey why`
+
+use std::time::SystemTime;
+
+use cachey_core::__private::inspect::{Change, CodeRecord, CodeVersion};
+use serde::{Serialize, Serializer};
+
+use super::Report;
+use crate::{
+    arguments::{Place, Why},
+    failure::Failure,
+    holdings, names, text,
+};
+
+pub fn run(place: &Place, options: &Why) -> Result<Report, Failure> {
+    let inspector = place.open()?;
+    let functions = inspector.functions()?;
+    let function = names::find(&options.function, &functions, |it| &it.name)?;
+    let versions = holdings::scan_one(&inspector, function)?.versions();
+    let mut recorded = versions.iter().map(|&version| {
+        let file = function.records.iter().find(|it| it.version == version)?;
+        Some((version, file.last_run, inspector.read_record(file)?))
+    });
+    // Comparing two older versions instead would name the wrong edit.
+    let latest = recorded.next().flatten().ok_or_else(|| {
+        Failure::new(format_args!(
+            "the latest code version of `{}` has no readable record; \
+             one is written when it next stores a result",
+            function.name
+        ))
+    })?;
+    let previous = recorded.flatten().next();
+
+    let changes = previous.iter().flat_map(|(.., earlier)| {
+        let changes = latest.2.changes_since(earlier).into_iter();
+        changes.map(|(change, item)| Item::new(change, item))
+    });
+    let explanation = Explanation {
+        function: &function.name,
+        latest: Version::new(&latest),
+        previous: previous.as_ref().map(Version::new),
+        changes: changes.collect(),
+    };
+    Ok(Report::done(if options.json {
+        text::json(&explanation)
+    } else {
+        let lines = explanation.lines().into_iter();
+        lines.map(|line| text::escape(&line) + "\n").collect()
+    }))
+}
+
+/// Scripts rely on these fields.
+#[derive(Serialize)]
+struct Explanation<'a> {
+    function: &'a str,
+    latest: Version<'a>,
+    previous: Option<Version<'a>>,
+    changes: Vec<Item<'a>>,
+}
+
+#[derive(Serialize)]
+struct Version<'a> {
+    version: String,
+    #[serde(serialize_with = "timestamp")]
+    last_run: SystemTime,
+    widened: Option<&'a str>,
+    whole_program: bool,
+}
+
+#[derive(Serialize)]
+struct Item<'a> {
+    change: &'static str,
+    item: &'a str,
+}
+
+impl Explanation<'_> {
+    fn lines(&self) -> Vec<String> {
+        let Self { latest, .. } = self;
+        let mut lines = vec![self.function.to_owned(), latest.heading("latest")];
+        lines.extend(self.previous.as_ref().map(|it| it.heading("previous")));
+        lines.push(String::new());
+        let changes = self.changes.iter();
+        lines.extend(changes.map(|Item { change, item }| format!("{change:<8} {item}")));
+        if self.changes.is_empty() {
+            let reason = match &self.previous {
+                None => "No earlier version is recorded, so there is nothing to compare.",
+                Some(_) if latest.whole_program => "No item changed, but the program was rebuilt.",
+                Some(_) => "No item changed, so the compiler, a build setting or a dependency did.",
+            };
+            lines.push(reason.to_owned());
+        }
+        let widened_before = self.previous.as_ref().and_then(|it| it.widened);
+        match (latest.widened, widened_before) {
+            (Some(why), _) => lines.push(format!("The analysis widened: {why}")),
+            (None, Some(why)) => lines.push(format!("The previous analysis had widened: {why}")),
+            (None, None) => {}
+        }
+        if latest.whole_program {
+            lines.push("The whole program counts, so any change to it makes a new version.".into());
+        }
+        lines
+    }
+}
+
+impl<'a> Version<'a> {
+    fn new((version, last_run, record): &'a (CodeVersion, SystemTime, CodeRecord)) -> Self {
+        Self {
+            version: version.to_string(),
+            last_run: *last_run,
+            widened: record.widened(),
+            whole_program: record.needs_executable(),
+        }
+    }
+
+    fn heading(&self, role: &str) -> String {
+        let last_run = text::ago(self.last_run);
+        format!("  {role:<8}  {}  last run {last_run}", self.version)
+    }
+}
+
+impl<'a> Item<'a> {
+    fn new(change: Change, item: &'a str) -> Self {
+        let change = match change {
+            Change::Changed => "changed",
+            Change::Added => "added",
+            Change::Removed => "removed",
+        };
+        Self { change, item }
+    }
+}
+
+fn timestamp<S: Serializer>(time: &SystemTime, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(&text::timestamp(*time))
+}

@@ -1,0 +1,106 @@
+//! What a folder holds for each function, from the headers alone.
+
+use std::{cmp::Reverse, collections::HashMap, slice, time::SystemTime};
+
+use cachey_core::__private::inspect::{
+    CodeVersion, Condition, EntryFacts, EntryRef, Inspected, Inspector, StoredFunction,
+};
+
+use crate::{failure::Failure, terminal};
+
+pub struct Holding<'a> {
+    pub function: &'a StoredFunction,
+    /// Without those of a later format, so that no command can remove one.
+    pub entries: Vec<Entry>,
+    pub later_format: u64,
+}
+
+pub struct Entry {
+    pub file: EntryRef,
+    pub bytes: u64,
+    /// `None` when its header is damaged or cannot be read.
+    pub facts: Option<EntryFacts>,
+}
+
+pub fn scan<'a>(
+    inspector: &Inspector,
+    functions: &'a [StoredFunction],
+) -> Result<Vec<Holding<'a>>, Failure> {
+    let files = list(inspector, functions)?;
+    let bar = terminal::progress("Reading", files.iter().map(Vec::len).sum());
+    let holdings = functions.iter().zip(files).map(|(function, files)| {
+        let files = files.into_iter().inspect(|_| bar.inc(1));
+        Holding::new(function, files.filter_map(|file| inspector.inspect(file)))
+    });
+    Ok(holdings.collect())
+}
+
+pub fn scan_one<'a>(
+    inspector: &Inspector,
+    function: &'a StoredFunction,
+) -> Result<Holding<'a>, Failure> {
+    Ok(scan(inspector, slice::from_ref(function))?.remove(0))
+}
+
+/// Each function's files.
+pub fn list(
+    inspector: &Inspector,
+    functions: &[StoredFunction],
+) -> Result<Vec<Vec<EntryRef>>, Failure> {
+    let files = functions.iter().map(|function| inspector.entries(function));
+    Ok(files.collect::<Result<_, _>>()?)
+}
+
+impl<'a> Holding<'a> {
+    fn new(function: &'a StoredFunction, files: impl Iterator<Item = Inspected>) -> Self {
+        let (mut entries, mut later_format) = (Vec::new(), 0);
+        for file in files {
+            let facts = match file.condition {
+                Condition::Readable(facts) => Some(facts),
+                Condition::Unusable => None,
+                Condition::LaterFormat => {
+                    later_format += 1;
+                    continue;
+                }
+            };
+            entries.push(Entry {
+                file: file.entry,
+                bytes: file.bytes,
+                facts,
+            });
+        }
+        Self {
+            function,
+            entries,
+            later_format,
+        }
+    }
+
+    pub fn record_bytes(&self) -> u64 {
+        self.function.records.iter().map(|it| it.bytes).sum()
+    }
+
+    /// Every version with a record or a readable entry, starting with the one that ran last.
+    ///
+    /// A record says when a process last began with its version, so a process of the old code that
+    /// is still running does not make that the latest again. Old versions have only their entries.
+    pub fn versions(&self) -> Vec<CodeVersion> {
+        let mut last_runs = HashMap::new();
+        for entry in &self.entries {
+            if let Some(facts) = &entry.facts {
+                let last_run = last_runs.entry(entry.file.version());
+                let last_run = last_run.or_insert(facts.last_use);
+                *last_run = facts.last_use.max(*last_run);
+            }
+        }
+        let records = self.function.records.iter();
+        last_runs.extend(records.map(|record| (record.version, record.last_run)));
+        let mut versions: Vec<_> = last_runs.keys().copied().collect();
+        versions.sort_unstable_by_key(|&version| Reverse((last_runs[&version], version)));
+        versions
+    }
+}
+
+pub fn has_expired(expires: Option<SystemTime>) -> bool {
+    expires.is_some_and(|at| at <= SystemTime::now())
+}

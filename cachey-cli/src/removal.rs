@@ -1,0 +1,107 @@
+//! Removing entries, for `prune` and `clear`.
+//!
+//! A plan is made first and a dry run only prints it, so the two cannot disagree.
+
+use cachey_core::__private::inspect::{EntryRef, Inspector, RecordRef, Verdict};
+
+use crate::{
+    failure::Failure,
+    holdings::{Entry, Holding},
+    terminal, text,
+};
+
+/// What is to go of one function.
+pub struct Plan<'a> {
+    holding: &'a Holding<'a>,
+    entries: Vec<&'a Entry>,
+    records: Vec<&'a RecordRef>,
+}
+
+/// What went of one function, or would.
+pub struct Removed {
+    pub function: String,
+    pub entries: u64,
+    pub bytes: u64,
+}
+
+impl<'a> Plan<'a> {
+    /// The function's records go with its last entry.
+    pub fn new(inspector: &Inspector, holding: &'a Holding<'a>, entries: Vec<&'a Entry>) -> Self {
+        let is_emptied = entries.len() == holding.entries.len() && holding.later_format == 0;
+        let goes = |record: &&RecordRef| {
+            is_emptied && !matches!(inspector.verify_record(record), Some(Verdict::LaterFormat))
+        };
+        Self {
+            holding,
+            entries,
+            records: holding.function.records.iter().filter(goes).collect(),
+        }
+    }
+
+    pub fn prediction(&self) -> Removed {
+        let entries = self.entries.iter().map(|entry| entry.bytes);
+        let records = self.records.iter().map(|record| record.bytes);
+        Removed {
+            function: self.holding.function.name.clone(),
+            entries: self.entries.len() as u64,
+            bytes: entries.chain(records).sum(),
+        }
+    }
+}
+
+/// `note` tells the miss log why the entries went. Files that others removed first do not count.
+pub fn carry_out(
+    inspector: &Inspector,
+    plans: &[Plan<'_>],
+    note: fn(&Inspector, &[EntryRef]),
+) -> Result<Vec<Removed>, Failure> {
+    let bar = terminal::progress("Removing", plans.iter().map(|it| it.entries.len()).sum());
+    let mut removed = Vec::new();
+    for plan in plans {
+        let (mut files, mut bytes) = (Vec::new(), 0);
+        for entry in &plan.entries {
+            if inspector.remove_entry(entry.file)? {
+                files.push(entry.file);
+                bytes += entry.bytes;
+            }
+            bar.inc(1);
+        }
+        for record in &plan.records {
+            if inspector.remove_record(record)? {
+                bytes += record.bytes;
+            }
+        }
+        note(inspector, &files);
+        inspector.remove_empty_folders(plan.holding.function);
+        removed.push(Removed {
+            function: plan.holding.function.name.clone(),
+            entries: files.len() as u64,
+            bytes,
+        });
+    }
+    inspector.sweep()?;
+    Ok(removed)
+}
+
+/// Such as "3 entries (16.0 KiB)".
+pub fn amount(removed: &[Removed]) -> String {
+    let entries = text::entries(removed.iter().map(|it| it.entries).sum());
+    let size = text::size(removed.iter().map(|it| it.bytes).sum());
+    format!("{entries} ({size})")
+}
+
+pub fn describe(mut removed: Vec<Removed>, dry_run: bool) -> String {
+    removed.retain(|it| it.entries > 0 || it.bytes > 0);
+    if removed.is_empty() {
+        return "Nothing to remove.\n".to_owned();
+    }
+    let total = format!("{} {}.\n", verb(dry_run), amount(&removed));
+    let rows = removed
+        .into_iter()
+        .map(|it| [it.function, it.entries.to_string(), text::size(it.bytes)]);
+    text::table(["function", "entries", "size"], rows) + &total
+}
+
+pub fn verb(dry_run: bool) -> &'static str {
+    if dry_run { "Would remove" } else { "Removed" }
+}

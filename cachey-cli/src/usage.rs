@@ -1,0 +1,124 @@
+//! The figures that `ls` shows for a function, in a folder or on a server.
+
+use std::{
+    collections::{BTreeMap, HashSet},
+    time::{Duration, SystemTime},
+};
+
+use cachey_core::{
+    __private::{RedisEntry, inspect::CodeVersion, list_redis},
+    Redis,
+};
+
+use crate::{
+    failure::Failure,
+    holdings::{Holding, has_expired},
+    terminal,
+};
+
+#[derive(Default)]
+pub struct Usage {
+    pub function: String,
+    /// With the expired and the damaged, which take room too, but not those of a later format.
+    pub entries: u64,
+    pub bytes: u64,
+    /// What it would take to compute the usable entries again.
+    pub compute: Duration,
+    /// Redis keeps no count of uses.
+    pub saved: Option<Duration>,
+    pub last_use: Option<SystemTime>,
+    /// Those that have entries.
+    pub versions: Vec<CodeVersion>,
+    pub expired: u64,
+    pub damaged: u64,
+    pub later_format: u64,
+}
+
+impl Usage {
+    pub fn in_folder(holding: &Holding<'_>) -> Self {
+        let mut usage = Self {
+            function: holding.function.name.clone(),
+            bytes: holding.record_bytes(),
+            later_format: holding.later_format,
+            ..Self::default()
+        };
+        let (mut saved, mut held) = (Duration::ZERO, HashSet::new());
+        for entry in &holding.entries {
+            let facts = entry.facts.as_ref();
+            usage.count(entry.bytes, facts.map(|facts| (facts.cost, facts.expires)));
+            if let Some(facts) = facts {
+                let hits = facts.hits.try_into().unwrap_or(u32::MAX);
+                saved = saved.saturating_add(facts.cost.saturating_mul(hits));
+                usage.last_use = usage.last_use.max(Some(facts.last_use));
+                held.insert(entry.file.version());
+            }
+        }
+        usage.saved = Some(saved);
+        usage.versions = holding.versions();
+        usage.versions.retain(|version| held.contains(version));
+        usage
+    }
+
+    /// In order of name.
+    pub fn on_server(redis: &Redis) -> Result<Vec<Self>, Failure> {
+        let _spinner = terminal::spinner("Reading");
+        let mut functions = BTreeMap::new();
+        list_redis(redis, |entry| {
+            let named = |function: &String| Self {
+                function: function.clone(),
+                ..Self::default()
+            };
+            let usage = functions.entry(entry.function.clone());
+            usage.or_insert_with_key(named).count_shared(&entry);
+        })?;
+        let mut functions: Vec<_> = functions.into_values().collect();
+        for usage in &mut functions {
+            usage.versions.sort_unstable();
+            usage.versions.dedup();
+        }
+        Ok(functions)
+    }
+
+    fn count_shared(&mut self, entry: &RedisEntry) {
+        if entry.is_of_later_format {
+            self.later_format += 1;
+            return;
+        }
+        let header = entry.header.as_ref();
+        self.count(entry.bytes, header.map(|it| (it.cost, it.expires)));
+        self.versions
+            .extend(header.map(|it| CodeVersion::from(it.version)));
+    }
+
+    /// `header` is the entry's cost and expiry, unless it is damaged.
+    fn count(&mut self, bytes: u64, header: Option<(Duration, Option<SystemTime>)>) {
+        self.entries += 1;
+        self.bytes += bytes;
+        match header {
+            Some((_, expires)) if has_expired(expires) => self.expired += 1,
+            Some((cost, _)) => self.compute = self.compute.saturating_add(cost),
+            None => self.damaged += 1,
+        }
+    }
+
+    pub fn total(functions: &[Self]) -> Self {
+        let sum = |field: fn(&Self) -> u64| functions.iter().map(field).sum();
+        let compute = functions.iter().map(|it| it.compute);
+        let saved = functions.iter().filter_map(|it| it.saved);
+        Self {
+            function: "total".to_owned(),
+            entries: sum(|it| it.entries),
+            bytes: sum(|it| it.bytes),
+            compute: compute.fold(Duration::ZERO, Duration::saturating_add),
+            saved: saved.reduce(Duration::saturating_add),
+            last_use: functions.iter().filter_map(|it| it.last_use).max(),
+            versions: functions
+                .iter()
+                .flat_map(|it| it.versions.clone())
+                .collect(),
+            expired: sum(|it| it.expired),
+            damaged: sum(|it| it.damaged),
+            later_format: sum(|it| it.later_format),
+        }
+    }
+}

@@ -1,0 +1,18 @@
+//! Runs the built program on folders that real memoized functions filled.
+
+mod clear;
+mod folder;
+mod forge;
+mod functions;
+mod input;
+mod ls;
+mod output;
+mod program;
+mod prune;
+#[cfg(feature = "redis-tests")]
+mod redis;
+mod sharing;
+#[cfg(unix)]
+mod terminal;
+mod verify;
+mod why;

@@ -1,0 +1,157 @@
+//! What the `cachey` program needs of a folder. `docs/command.md` describes the program.
+//!
+//! It takes no lock, so any file may come or go between two calls. Only `remove.rs` writes.
+
+mod entries;
+mod records;
+mod remove;
+
+use std::{
+    collections::BTreeSet,
+    fmt, fs,
+    io::{self, ErrorKind},
+    path::Path,
+    str::FromStr,
+};
+
+pub use self::{
+    entries::{Condition, EntryFacts, EntryRef, Inspected},
+    records::{CodeRecord, RecordRef},
+};
+pub use super::versions::Change;
+use super::{
+    folder::{self, Folder, FunctionId, Id, VersionId},
+    score::Ageing,
+};
+use crate::{
+    Error,
+    key::Fingerprint,
+    tier::envelope::{Flaw, Opened},
+};
+
+/// A cache folder, seen from outside.
+pub struct Inspector {
+    folder: Folder,
+    ageing: Ageing,
+}
+
+/// A function that has files in the folder.
+#[derive(Clone, Debug)]
+pub struct StoredFunction {
+    id: FunctionId,
+    /// As in `Stats`, or `unnamed-` and a digest when no sound file holds it. Arbitrary text.
+    pub name: String,
+    /// Latest first.
+    pub records: Vec<RecordRef>,
+}
+
+/// A version of a function's code, shown as in file names.
+#[derive(Clone, Copy, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
+pub struct CodeVersion(VersionId);
+
+impl From<Fingerprint> for CodeVersion {
+    fn from(version: Fingerprint) -> Self {
+        Self(Id::of(version))
+    }
+}
+
+impl fmt::Display for CodeVersion {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// What reading the whole of a file showed.
+#[derive(Clone, Debug)]
+pub enum Verdict {
+    /// Its checksum holds, and it is where its header says it belongs.
+    Sound,
+    /// No program will use it.
+    Damaged,
+    /// A later release wrote it, and its checksum holds.
+    LaterFormat,
+    /// The system refused, so it may be any of the others.
+    Unreadable(Error),
+}
+
+impl Inspector {
+    /// Creates nothing.
+    ///
+    /// # Errors
+    ///
+    /// When `dir` is missing, cannot be read or is no cache.
+    pub fn open(dir: &Path) -> Result<Self, Error> {
+        let no_cache = |why| Error::new(format_args!("{} is no cache: {why}", dir.display()));
+        match folder::present(fs::metadata(dir)).map_err(|cause| unreadable(dir, &cause))? {
+            None => return Err(no_cache("there is no such folder")),
+            Some(file) if !file.is_dir() => return Err(no_cache("it is not a folder")),
+            Some(_) => {}
+        }
+        let folder = Folder::within(dir);
+        if folder.exists() {
+            let ageing = Ageing::load(&folder);
+            return Ok(Self { folder, ageing });
+        }
+        names::<FunctionId>(folder.root())?;
+        Err(if dir.file_name() == folder.root().file_name() {
+            no_cache("name the folder above it")
+        } else {
+            no_cache("no program has stored results in it")
+        })
+    }
+
+    /// Every function, in order of name.
+    ///
+    /// # Errors
+    ///
+    /// When a folder cannot be listed.
+    pub fn functions(&self) -> Result<Vec<StoredFunction>, Error> {
+        let mut ids = BTreeSet::from_iter(names::<FunctionId>(&self.folder.results())?);
+        ids.extend(names::<FunctionId>(&self.folder.versions())?);
+        let mut functions = Vec::new();
+        for id in ids {
+            let records = self.records(id);
+            let mut name = records.iter().find_map(|record| self.name_in(record));
+            if name.is_none() {
+                let entries = self.entries_of(id)?;
+                if entries.is_empty() && records.is_empty() {
+                    continue;
+                }
+                name = entries.iter().find_map(|&entry| self.name_of(entry));
+            }
+            let name = name.unwrap_or_else(|| format!("unnamed-{id}"));
+            functions.push(StoredFunction { id, name, records });
+        }
+        functions.sort_by(|a, b| a.name.cmp(&b.name));
+        Ok(functions)
+    }
+}
+
+/// The function's name, from an envelope that is sound and belongs where it was found.
+fn verified_name(bytes: &[u8], function: FunctionId, version: VersionId) -> Result<&str, Flaw> {
+    let header = Opened::new(bytes)?.header;
+    let belongs = Id::of_name(header.name) == function && Id::of(header.version) == version;
+    belongs.then_some(header.name).ok_or(Flaw::Damaged)
+}
+
+impl Verdict {
+    fn of(name: Result<&str, Flaw>) -> Self {
+        match name {
+            Ok(_) => Self::Sound,
+            Err(Flaw::LaterFormat(_)) => Self::LaterFormat,
+            Err(Flaw::Damaged | Flaw::Foreign) => Self::Damaged,
+        }
+    }
+}
+
+/// A user's file that happens to have the name of one of our folders holds nothing of ours.
+fn names<T: FromStr>(dir: &Path) -> Result<Vec<T>, Error> {
+    match folder::list(dir) {
+        Err(cause) if cause.kind() == ErrorKind::NotADirectory => Ok(Vec::new()),
+        names => names.map_err(|cause| unreadable(dir, &cause)),
+    }
+}
+
+fn unreadable(path: &Path, cause: &io::Error) -> Error {
+    Error::io(format_args!("cannot read {}", path.display()), cause)
+}

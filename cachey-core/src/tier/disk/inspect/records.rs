@@ -1,0 +1,82 @@
+//! Lists and reads the records of code versions.
+
+use std::{fs, path::PathBuf, time::SystemTime};
+
+use super::{Change, CodeVersion, Inspector, Verdict, unreadable, verified_name};
+use crate::tier::disk::{
+    BLOCK, blocks,
+    folder::{FunctionId, present},
+    versions::{self, Record},
+};
+
+/// Names the file that lists the items of one code version.
+#[derive(Clone, Debug)]
+pub struct RecordRef {
+    function: FunctionId,
+    /// The version that it describes.
+    pub version: CodeVersion,
+    /// When a process last began using that version.
+    pub last_run: SystemTime,
+    /// In whole blocks, as the budget counts.
+    pub bytes: u64,
+    /// Where it is.
+    pub path: PathBuf,
+}
+
+/// What the analysis found for one code version.
+#[derive(Clone, Debug)]
+pub struct CodeRecord(Record);
+
+impl CodeRecord {
+    /// Why the analysis took in more than the function reaches, if it did.
+    pub fn widened(&self) -> Option<&str> {
+        self.0.widened.as_deref()
+    }
+
+    /// Whether the whole running program counts as the function's code.
+    pub fn needs_executable(&self) -> bool {
+        self.0.needs_executable
+    }
+
+    /// The items that differ, changed ones first, each group in order of name.
+    pub fn changes_since<'a>(&'a self, earlier: &'a Self) -> Vec<(Change, &'a str)> {
+        self.0.changes_since(&earlier.0)
+    }
+}
+
+impl Inspector {
+    pub(super) fn records(&self, function: FunctionId) -> Vec<RecordRef> {
+        let describe = |(last_run, version)| {
+            let path = self.folder.version(function, version);
+            let file = fs::metadata(&path).ok().filter(fs::Metadata::is_file)?;
+            Some(RecordRef {
+                function,
+                version: CodeVersion(version),
+                last_run,
+                bytes: blocks(file.len()) * BLOCK,
+                path,
+            })
+        };
+        let versions = versions::list(&self.folder, function);
+        versions.into_iter().filter_map(describe).collect()
+    }
+
+    /// `None` when it has gone or cannot be read.
+    pub fn read_record(&self, record: &RecordRef) -> Option<CodeRecord> {
+        Record::read(&self.folder, record.function, record.version.0).map(CodeRecord)
+    }
+
+    /// `None` when it has gone.
+    pub fn verify_record(&self, record: &RecordRef) -> Option<Verdict> {
+        Some(match present(fs::read(&record.path)) {
+            Ok(bytes) => Verdict::of(verified_name(&bytes?, record.function, record.version.0)),
+            Err(cause) => Verdict::Unreadable(unreadable(&record.path, &cause)),
+        })
+    }
+
+    pub(super) fn name_in(&self, record: &RecordRef) -> Option<String> {
+        let bytes = fs::read(&record.path).ok()?;
+        let name = verified_name(&bytes, record.function, record.version.0);
+        Some(name.ok()?.into())
+    }
+}
