@@ -119,11 +119,10 @@ impl Site {
 
         let mut identity = blake3::Hasher::new();
         identity.update(format!("{}::{}{}", name.parent, source.name, name.generics).as_bytes());
-        let is_opaque = source
-            .code
-            .as_ref()
-            .is_some_and(|code| code.needs_executable);
-        if vague_parent || has_ambiguous_type(name.generics, "") || is_opaque {
+        let is_vague = vague_parent || has_ambiguous_type(name.generics, "");
+        let code = source.code.as_ref();
+        let code = code.map(|code| code.for_instance(closure_name, !is_vague));
+        if is_vague || code.is_some_and(|code| code.needs_executable) {
             // Where names fall short, the compiler's own identity takes over. It is the same in
             // every run of one build, and at worst causes a miss after the next.
             let exact = match usable_pair {
@@ -137,11 +136,8 @@ impl Site {
         let definition = Definition {
             name: name.display(source.name),
             identity,
-            version: source
-                .code
-                .as_ref()
-                .map_or(Fingerprint(source.body), Code::version),
-            persisted: source.code.as_ref().filter(|_| source.persist),
+            version: code.map_or(Fingerprint(source.body), Code::version),
+            persisted: code.filter(|_| source.persist),
         };
         let function = match usable_pair {
             Some(pair) => *PAIRED

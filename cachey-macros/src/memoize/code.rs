@@ -2,9 +2,7 @@
 
 use proc_macro2::{Literal, TokenStream};
 use quote::quote;
-use syn::{LitStr, Path, Signature};
-
-use super::hash::hash_tokens;
+use syn::Path;
 
 pub(super) struct CodeRequest<'a> {
     pub(super) krate: &'a Path,
@@ -12,26 +10,112 @@ pub(super) struct CodeRequest<'a> {
     pub(super) options: &'a TokenStream,
     /// The whole function, as received.
     pub(super) item: &'a TokenStream,
-    pub(super) signature: &'a Signature,
-    pub(super) version: Option<&'a LitStr>,
+}
+
+/// The fields of a `Code`.
+struct Fields<'a> {
+    digest: [u8; 32],
+    items: &'a str,
+    widened: Option<&'a str>,
+    needs_executable: bool,
+    for_std_types: Option<TokenStream>,
 }
 
 /// A constant expression of type `Code`.
+#[cfg(feature = "source")]
+pub(super) fn code(request: &CodeRequest<'_>) -> TokenStream {
+    let mut positions = Vec::new();
+    // Outside the compiler, as in this crate's tests, tokens have no positions.
+    if proc_macro::is_available() {
+        positions.extend(position(proc_macro::Span::call_site()));
+        add_lines(request.item.clone().into(), &mut positions);
+    }
+    let analysis = cachey_source::analyse(&cachey_source::Request {
+        options: request.options.to_string(),
+        item: request.item.to_string(),
+        positions,
+    });
+    let expression = |version: &cachey_source::Version, for_std_types| {
+        let fields = Fields {
+            digest: version.digest,
+            items: &version.items,
+            widened: version.widened.as_deref(),
+            needs_executable: version.needs_executable,
+            for_std_types,
+        };
+        fields.expression(request.krate)
+    };
+    let narrow = analysis.for_std_types.as_ref();
+    expression(
+        &analysis.version,
+        narrow.map(|version| expression(version, None)),
+    )
+}
+
+/// A constant expression of type `Code`. Without a stored tier the analysis is not built.
+#[cfg(not(feature = "source"))]
 pub(super) fn code(request: &CodeRequest<'_>) -> TokenStream {
     let CodeRequest {
         krate,
         options,
         item,
-        signature,
-        version,
     } = *request;
-    let digest = Literal::byte_string(&hash_tokens([quote!(#options #item #signature #version)]));
-    quote! {
-        #krate::__private::Code {
-            digest: *#digest,
-            items: "",
-            widened: ::core::option::Option::Some("the sources were not analysed"),
-            needs_executable: true,
+    let fields = Fields {
+        digest: super::hash::hash_tokens([quote!(#options #item)]),
+        items: "",
+        widened: Some("cachey was built without a stored tier"),
+        needs_executable: true,
+        for_std_types: None,
+    };
+    fields.expression(krate)
+}
+
+#[cfg(feature = "source")]
+fn position(span: proc_macro::Span) -> Option<cachey_source::Position> {
+    Some(cachey_source::Position {
+        file: span.local_file()?,
+        line: span.line(),
+        column: span.column(),
+    })
+}
+
+/// Adds a position wherever the tokens move to another line. In a function that macros made, these
+/// lead to the calls that supplied its parts.
+#[cfg(feature = "source")]
+fn add_lines(tokens: proc_macro::TokenStream, positions: &mut Vec<cachey_source::Position>) {
+    for token in tokens {
+        positions.extend(position(token.span()).filter(|next| {
+            let last = positions.last();
+            last.is_none_or(|last| last.line != next.line || last.file != next.file)
+        }));
+        if let proc_macro::TokenTree::Group(group) = token {
+            add_lines(group.stream(), positions);
+        }
+    }
+}
+
+impl Fields<'_> {
+    fn expression(self, krate: &Path) -> TokenStream {
+        let Self {
+            items,
+            needs_executable,
+            ..
+        } = self;
+        let optional = |value: Option<TokenStream>| match value {
+            Some(value) => quote!(::core::option::Option::Some(#value)),
+            None => quote!(::core::option::Option::None),
+        };
+        let digest = Literal::byte_string(&self.digest);
+        let widened = optional(self.widened.map(|reason| quote!(#reason)));
+        let for_std_types = optional(self.for_std_types.map(|code| quote!(&const { #code })));
+        quote! {
+            #krate::__private::Code {
+                digest: *#digest,
+                items: #items,
+                widened: #widened,
+                needs_executable: #needs_executable,
+                for_std_types: #for_std_types,
+            }
         }
     }
 }

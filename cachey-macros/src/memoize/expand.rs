@@ -301,8 +301,6 @@ impl Expansion<'_> {
                 krate,
                 options: &options.tokens,
                 item: &function.tokens,
-                signature: &function.signature,
-                version: options.version.as_ref(),
             });
             quote!(::core::option::Option::Some(#code))
         } else {

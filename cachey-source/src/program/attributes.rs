@@ -1,0 +1,95 @@
+//! What an item's attributes say about it.
+
+use std::ops::Range;
+
+use super::{Crate, cfg};
+use crate::syntax::{Class, Kind, Source, Sym, Symbols, symbol as s};
+
+#[derive(Clone, Default)]
+pub(crate) struct Attributes {
+    /// A `cfg` is known to be false.
+    pub(crate) disabled: bool,
+    /// There is a `cfg`.
+    pub(crate) conditional: bool,
+    /// Something here may change what the item or its contents mean.
+    pub(crate) significant: bool,
+    /// An attribute or derive that is not well known, and so may define anything.
+    pub(crate) opaque: bool,
+    /// An attribute other than `memoize`, which may be a macro that rewrites the item.
+    pub(crate) rewrites: bool,
+    pub(crate) macro_use: bool,
+    /// `#[memoize(version = ..)]`
+    pub(crate) labelled: bool,
+    /// `#[memoize(entry = ..)]`
+    pub(crate) entry: Option<Sym>,
+    /// Each `#[path]` that may apply, and whether it surely does.
+    pub(crate) paths: Vec<(Option<String>, bool)>,
+}
+
+impl Attributes {
+    /// Reads a run of outer or inner attributes.
+    pub(crate) fn read(
+        krate: &Crate,
+        symbols: &Symbols,
+        source: &Source,
+        run: Range<usize>,
+    ) -> Self {
+        let mut attributes = Self::default();
+        let brackets = source
+            .top_level(run)
+            .filter(|&at| source.sym(at) == s::BRACKET);
+        let mut pending: Vec<_> = brackets.map(|at| (source.inside(at), true)).collect();
+        pending.reverse();
+        while let Some((attribute, certain)) = pending.pop() {
+            let (path, arguments) = source.path(after_root(source, attribute.start));
+            if path == [s::CFG_ATTR] {
+                let parts = source.parts(source.inside(arguments));
+                if let [predicate, conditional @ ..] = parts.as_slice() {
+                    let value = cfg::evaluate(krate, source, predicate.clone());
+                    let applied = conditional.iter().rev().filter(|_| value != Some(false));
+                    pending.extend(applied.map(|part| (part.clone(), certain && value.is_some())));
+                }
+            } else if path == [s::CFG] {
+                let value = cfg::evaluate(krate, source, source.inside(arguments));
+                attributes.disabled |= certain && value == Some(false);
+                attributes.conditional = true;
+                attributes.significant = true;
+            } else if !symbols.is(path[0], Class::REMARK) {
+                attributes.note(symbols, source, path[path.len() - 1], arguments, certain);
+            }
+        }
+        attributes
+    }
+
+    fn note(&mut self, symbols: &Symbols, source: &Source, name: Sym, at: usize, certain: bool) {
+        self.significant |= name != s::MEMOIZE;
+        self.rewrites |= !matches!(name, s::MEMOIZE | s::PATH | s::MACRO_USE);
+        self.opaque |= !symbols.is(name, Class::PLAIN_ATTRIBUTE);
+        match name {
+            s::PATH => self.paths.push((source.string(at + 1), certain)),
+            s::MACRO_USE => self.macro_use = true,
+            s::DERIVE => {
+                let derives = source.parts(source.inside(at));
+                let is_plain =
+                    |path: &Range<usize>| symbols.is(source.sym(path.end - 1), Class::PLAIN_DERIVE);
+                self.opaque |= !derives.iter().all(is_plain);
+            }
+            s::MEMOIZE => {
+                for option in source.parts(source.inside(at)) {
+                    let value = option.start + 2;
+                    match source.spelling(option.start) {
+                        "version" => self.labelled = certain && source.is(value, Kind::Text),
+                        "entry" => self.entry = Some(source.sym(value)),
+                        _ => {}
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+/// Skips the `::` that may start a path.
+pub(super) fn after_root(source: &Source, at: usize) -> usize {
+    at + usize::from(source.sym(at) == s::PATH_SEPARATOR)
+}

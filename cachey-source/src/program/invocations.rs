@@ -1,0 +1,171 @@
+//! Gives each macro call the names and the modules that it may define.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::files::Folder;
+use super::outline::Outline;
+use super::split::{Holds, Place};
+use super::{ItemId, ItemKind, Lookup, Program, Target, Viewpoint};
+use crate::syntax::{Class, Kind, Sym};
+
+#[derive(Default)]
+pub(crate) struct Expansion {
+    /// The `macro_rules!` definitions that it may go through.
+    pub(crate) definitions: Vec<ItemId>,
+    /// Of all those definitions together.
+    pub(crate) outline: Outline,
+    /// It may go through a macro that cannot be read and is not well known.
+    pub(crate) is_foreign: bool,
+}
+
+impl Program {
+    pub(super) fn examine_invocations(&mut self) {
+        let mut outlines = HashMap::new();
+        for (id, folder) in std::mem::take(&mut self.unexamined) {
+            let expansion = self.expansion(id, &mut outlines);
+            if self.items[id].kind == ItemKind::Invocation && self.container(id).is_none() {
+                self.define_names(id, &expansion, &folder);
+            }
+            self.items[id].expansion = Some(Box::new(expansion));
+        }
+    }
+
+    fn expansion(&self, id: ItemId, outlines: &mut HashMap<ItemId, Outline>) -> Expansion {
+        let item = &self.items[id];
+        let source = self.source(item);
+        let viewpoint = self.viewpoint(id);
+        let mut expansion = Expansion::default();
+        let mut calls = vec![(item.path.clone(), viewpoint.defined_in, true)];
+        // A macro may be handed the name of another.
+        let macros = &self.crates[viewpoint.defined_in].macros;
+        let handed = source.inside(item.body).filter(|&at| {
+            source.is(at, Kind::Name)
+                && !source.calls_macro(at + 1)
+                && macros.contains_key(&source.sym(at))
+        });
+        calls.extend(handed.map(|at| (vec![source.sym(at)], viewpoint.defined_in, false)));
+        while let Some((path, defined_in, makes_items)) = calls.pop() {
+            let from = Viewpoint {
+                defined_in,
+                ..viewpoint.clone()
+            };
+            let found = self.resolve(
+                &from,
+                &path,
+                Lookup {
+                    macros: true,
+                    ..Lookup::default()
+                },
+            );
+            let is_definition = |&item: &ItemId| self.items[item].kind == ItemKind::Macro;
+            let definitions: Vec<ItemId> = found.items().filter(is_definition).collect();
+            let is_unread = definitions.is_empty()
+                || found.defined
+                    && found
+                        .targets
+                        .iter()
+                        .any(|target| self.is_macro_library(*target));
+            expansion.is_foreign |= makes_items
+                && is_unread
+                && !self.symbols.is(path[path.len() - 1], Class::WRAPPER_MACRO);
+            for definition in definitions {
+                if expansion.definitions.contains(&definition) {
+                    continue;
+                }
+                expansion.definitions.push(definition);
+                let outline = outlines
+                    .entry(definition)
+                    .or_insert_with(|| self.outline(definition));
+                expansion.outline.absorb(outline);
+                let krate = self.crate_id(definition);
+                calls.extend(
+                    outline
+                        .calls
+                        .iter()
+                        .map(|(path, outside)| (path.clone(), krate, *outside)),
+                );
+            }
+        }
+        expansion
+    }
+
+    fn is_macro_library(&self, target: Target) -> bool {
+        matches!(target, Target::Library(library) if self.libraries.all[library].is_macro)
+    }
+
+    /// The outline of a macro's definition or of a call's arguments.
+    pub(crate) fn outline(&self, id: ItemId) -> Outline {
+        let item = &self.items[id];
+        let source = self.source(item);
+        Outline::of(&self.symbols, item.file, source, source.inside(item.body))
+    }
+
+    fn define_names(&mut self, id: ItemId, expansion: &Expansion, folder: &Arc<Folder>) {
+        let Expansion {
+            outline,
+            is_foreign,
+            definitions,
+        } = expansion;
+        let item = &self.items[id];
+        let (scope, file, krate) = (item.scope, item.file, self.crate_id(id));
+        let in_block = self.scopes[scope].block.is_some();
+        let mut names = outline.names.clone();
+        // Most foreign macros in a block are statements such as `info!(..)`, which define nothing.
+        // Whatever one does define is found through the block's generators.
+        if outline.takes_names || *is_foreign && !in_block {
+            names.extend(self.given_names(id));
+        }
+        names.retain(|&name| {
+            !self.symbols.is(name, Class::PRELUDE) || outline.names.contains(&name)
+        });
+        names.sort_unstable();
+        names.dedup();
+        if *is_foreign || !definitions.is_empty() {
+            self.scopes[scope].generators.push(id);
+        }
+        if outline.hides_file && !in_block {
+            self.doubt(
+                krate,
+                format!("`{}` brings in a file that cannot be found", self.label(id)),
+            );
+        }
+        for name in names {
+            self.bind(name, id);
+            if outline.has_macro {
+                self.crates[krate].macros.entry(name).or_default().push(id);
+            }
+            if outline.has_module_file {
+                let (holds, folder) = (Holds::Items, Arc::clone(folder));
+                let candidates = folder.candidates(self.symbols.text(name));
+                let place = Place {
+                    file,
+                    scope,
+                    holds,
+                    parent: None,
+                    within: Vec::new(),
+                    in_macro: false,
+                    folder,
+                };
+                self.load_module(&place, id, name, candidates);
+            }
+        }
+    }
+
+    /// The names in a call's arguments, apart from those inside the functions written there.
+    fn given_names(&self, id: ItemId) -> Vec<Sym> {
+        let item = &self.items[id];
+        let source = self.source(item);
+        let arguments = source.inside(item.body);
+        let mut names = Vec::new();
+        let mut at = arguments.start;
+        for member in item.members.iter().map(|&member| &self.items[member]) {
+            if member.kind == ItemKind::Function && member.file == item.file && member.body >= at {
+                names.extend(source.names(at..member.body));
+                at = member.tokens.end;
+            }
+        }
+        names.extend(source.names(at..arguments.end));
+        names
+    }
+}

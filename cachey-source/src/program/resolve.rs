@@ -1,0 +1,403 @@
+//! What a path may refer to.
+//!
+//! Every answer is a superset of the compiler's. Namespaces and shadowing are ignored, so a name
+//! leads to all the items that it could mean.
+
+use std::ops::Range;
+
+use super::{CrateId, FileId, HOME, ItemId, ItemKind, Program, ScopeId, Visibility};
+use crate::build::LibraryId;
+use crate::syntax::{Class, Sym, symbol as s};
+
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub(crate) enum Target {
+    Module(ScopeId),
+    Item(ItemId),
+    /// Something in a library whose items are not read.
+    Library(LibraryId),
+    /// Something of this name in the standard library.
+    Std(Sym),
+}
+
+#[derive(Default)]
+pub(crate) struct Found {
+    pub(crate) targets: Vec<Target>,
+    /// The imports and declarations on the way.
+    pub(crate) via: Vec<ItemId>,
+    /// Some definition surely has this name, as opposed to an unread library that might.
+    pub(crate) defined: bool,
+}
+
+impl Found {
+    fn add(&mut self, target: Target) {
+        if !self.targets.contains(&target) {
+            self.targets.push(target);
+        }
+    }
+
+    pub(crate) fn items(&self) -> impl Iterator<Item = ItemId> {
+        self.targets.iter().filter_map(|target| match *target {
+            Target::Item(item) => Some(item),
+            _ => None,
+        })
+    }
+}
+
+/// Where a path is written.
+#[derive(Clone)]
+pub(crate) struct Viewpoint {
+    /// Every scope whose names it may see. The last is its module.
+    pub(crate) scopes: Vec<ScopeId>,
+    /// The crate of the macro definition that it is in; otherwise its own.
+    pub(crate) defined_in: CrateId,
+    /// It may be inside a module that a macro makes, where `super` is one level lower.
+    pub(crate) maybe_nested: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Lookup {
+    /// The last segment may be a macro.
+    pub(crate) macros: bool,
+    pub(crate) import: bool,
+    /// If the first segment is defined nowhere, a macro may have made it.
+    pub(crate) made_root: bool,
+    /// The same for later segments.
+    pub(crate) made_rest: bool,
+}
+
+impl Program {
+    pub(crate) fn viewpoint(&self, id: ItemId) -> Viewpoint {
+        let item = &self.items[id];
+        let mut scopes = item.blocks.clone();
+        scopes.extend(self.chain(item.scope));
+        let mut outer = std::iter::successors(Some(item), |item| Some(&self.items[item.parent?]));
+        let maybe_nested = outer.any(|item| item.kind == ItemKind::Invocation);
+        Viewpoint {
+            scopes,
+            defined_in: self.crate_id(id),
+            maybe_nested,
+        }
+    }
+
+    /// A scope and those around it, up to its module.
+    fn chain(&self, scope: ScopeId) -> impl Iterator<Item = ScopeId> {
+        std::iter::successors(Some(scope), |&scope| {
+            self.scopes[scope].block.and(self.scopes[scope].parent)
+        })
+    }
+
+    fn outer_module(&self, module: ScopeId) -> Option<ScopeId> {
+        self.chain(self.scopes[module].parent?).last()
+    }
+
+    pub(crate) fn resolve(&self, from: &Viewpoint, path: &[Sym], lookup: Lookup) -> Found {
+        let is_global = path[0] == s::PATH_SEPARATOR;
+        let path = &path[usize::from(is_global)..];
+        let mut found = Found::default();
+        let Some((&root, rest)) = path.split_first() else {
+            return found;
+        };
+        let module = from.scopes[from.scopes.len() - 1];
+        let krate = self.scopes[module].krate;
+        match root {
+            s::CRATE => {
+                found.add(Target::Module(self.crates[krate].root));
+                found.add(Target::Module(self.crates[from.defined_in].root));
+            }
+            s::SELF => found.add(Target::Module(module)),
+            s::SUPER => {
+                found
+                    .targets
+                    .extend(self.outer_module(module).map(Target::Module));
+                found
+                    .targets
+                    .extend(from.maybe_nested.then_some(Target::Module(module)));
+            }
+            _ => {
+                let macros = lookup.macros && rest.is_empty();
+                let crate_root = [self.crates[krate].root];
+                let from_root =
+                    self.crates[krate].manifest.may_be_2015 && (is_global || lookup.import);
+                let scopes = || {
+                    let lexical = from.scopes.iter().filter(|_| !is_global);
+                    lexical
+                        .chain(crate_root.iter().filter(|_| from_root))
+                        .copied()
+                };
+                for scope in scopes() {
+                    self.look_in(scope, root, macros, &mut found);
+                }
+                if macros {
+                    self.look_for_macro(from, root, &mut found);
+                }
+                if lookup.import || !rest.is_empty() {
+                    self.look_for_crate(krate, root, &mut found);
+                }
+                if lookup.made_root && !found.defined && !self.symbols.is(root, Class::PRELUDE) {
+                    scopes().for_each(|scope| self.add_generators(scope, &mut found));
+                }
+            }
+        }
+        for (index, &segment) in rest.iter().enumerate() {
+            let macros = lookup.macros && index + 1 == rest.len();
+            found = self.step(found, segment, krate, Lookup { macros, ..lookup });
+        }
+        found
+    }
+
+    fn step(&self, from: Found, name: Sym, krate: CrateId, lookup: Lookup) -> Found {
+        let mut found = Found {
+            via: from.via,
+            ..Found::default()
+        };
+        for target in from.targets {
+            match target {
+                Target::Module(module) if name == s::SUPER => {
+                    found
+                        .targets
+                        .extend(self.outer_module(module).map(Target::Module));
+                    found.add(target);
+                }
+                Target::Module(module) => {
+                    found.defined = false;
+                    self.look_in(module, name, lookup.macros, &mut found);
+                    if lookup.made_rest && !found.defined {
+                        self.add_generators(module, &mut found);
+                    }
+                }
+                Target::Std(_) => found.add(Target::Std(name)),
+                Target::Item(item) if self.may_be_module(item) => {
+                    found.add(target);
+                    self.look_anywhere(krate, name, &mut found);
+                }
+                // What follows is a variant or a member, which is found by its name alone.
+                Target::Item(_) | Target::Library(_) => found.add(target),
+            }
+        }
+        found
+    }
+
+    /// Whether a macro may have made a module, or an import of one, out of this item.
+    pub(super) fn may_be_module(&self, item: ItemId) -> bool {
+        let expansion = self.items[item].expansion.as_ref();
+        expansion
+            .is_some_and(|made| made.is_foreign || made.outline.has_use || made.outline.has_module)
+    }
+
+    fn look_in(&self, scope: ScopeId, name: Sym, macros: bool, found: &mut Found) {
+        let bindings = self.bindings(name);
+        let mut is_explicit = false;
+        for &id in bindings {
+            if self.items[id].scope == scope {
+                self.add_item(id, found);
+                is_explicit = true;
+            }
+        }
+        if macros {
+            self.add_macros(self.scopes[scope].krate, name, found);
+        }
+        for glob in &self.scopes[scope].globs {
+            let before = found.targets.len() + found.via.len();
+            match glob.target {
+                Target::Module(module) => {
+                    for &id in bindings {
+                        let item = &self.items[id];
+                        if item.scope == module && (glob.sees_private || self.is_shared(id)) {
+                            self.add_item(id, found);
+                            found.via.push(id);
+                        }
+                    }
+                    if macros {
+                        self.add_macros(self.scopes[module].krate, name, found);
+                    }
+                }
+                Target::Item(id) if self.may_be_module(id) => {
+                    found.add(glob.target);
+                    self.look_anywhere(self.scopes[scope].krate, name, found);
+                }
+                Target::Item(id) => {
+                    let item = &self.items[id];
+                    if item.kind != ItemKind::Type
+                        || self.source(item).contains(item.tokens.clone(), name)
+                    {
+                        found.add(glob.target);
+                        found.via.push(id);
+                    }
+                }
+                _ if is_explicit || self.symbols.is(name, Class::PRELUDE) => {}
+                Target::Std(_) => found.add(Target::Std(name)),
+                Target::Library(_) => found.add(glob.target),
+            }
+            if found.targets.len() + found.via.len() > before {
+                found.via.extend(&glob.via);
+            }
+        }
+    }
+
+    /// Whether a glob import from outside an item's module may take it.
+    pub(crate) fn is_shared(&self, id: ItemId) -> bool {
+        let item = &self.items[id];
+        item.visibility != Visibility::Private
+            || matches!(item.kind, ItemKind::Invocation | ItemKind::ExternBlock)
+            || item.parent.is_some()
+    }
+
+    /// Finds every item of this name that code in `krate` could refer to.
+    pub(crate) fn look_anywhere(&self, krate: CrateId, name: Sym, found: &mut Found) {
+        for &id in self.bindings(name) {
+            if krate == HOME || self.crate_id(id) != HOME {
+                self.add_item(id, found);
+            }
+        }
+        self.add_macros(krate, name, found);
+        for &(_, library) in self.crates[krate]
+            .externs
+            .iter()
+            .filter(|&&(other, _)| other == name)
+        {
+            found.add(self.library_target(library));
+        }
+    }
+
+    fn look_for_macro(&self, from: &Viewpoint, name: Sym, found: &mut Found) {
+        self.add_macros(from.defined_in, name, found);
+        let is_known = found.defined
+            || self.symbols.is(name, Class::STD_MACRO)
+            || self.symbols.is(name, Class::PRELUDE);
+        for &id in &self.crates[self.scopes[from.scopes[0]].krate].extern_crates {
+            let import = &self.items[id];
+            for &target in import
+                .targets
+                .iter()
+                .filter(|_| import.attributes.macro_use)
+            {
+                let before = found.targets.len();
+                match target {
+                    // It may also pass on the macros of other crates.
+                    Target::Module(root) => self.look_in(root, name, true, found),
+                    _ if is_known => {}
+                    _ => found.add(target),
+                }
+                found
+                    .via
+                    .extend((found.targets.len() > before).then_some(id));
+            }
+        }
+    }
+
+    fn look_for_crate(&self, id: CrateId, name: Sym, found: &mut Found) {
+        let krate = &self.crates[id];
+        if self.symbols.is(name, Class::STD_CRATE) {
+            found.defined = true;
+            return found.add(Target::Std(name));
+        }
+        for &import in &krate.extern_crates {
+            if self.items[import].name == name {
+                self.add_item(import, found);
+            }
+        }
+        // A path dependency's own names for its dependencies are not known.
+        let may_be_renamed = krate.manifest.may_rename
+            && !self.symbols.is(name, Class::CAPITAL)
+            && !self.symbols.is(name, Class::PRELUDE)
+            && !self.bindings(name).iter().any(|&item| {
+                self.items[item].kind == ItemKind::Module
+                    && self.crate_id(item) == id
+                    && found.via.contains(&item)
+            });
+        for &(other, library) in &krate.externs {
+            if other == name || may_be_renamed {
+                found.defined |= other == name;
+                found.add(self.library_target(library));
+            }
+        }
+    }
+
+    fn library_target(&self, library: LibraryId) -> Target {
+        match self.crate_of.get(&library) {
+            Some(&krate)
+                if !self.libraries.all[library].is_macro && self.crates[krate].doubt.is_none() =>
+            {
+                Target::Module(self.crates[krate].root)
+            }
+            _ => Target::Library(library),
+        }
+    }
+
+    fn add_item(&self, id: ItemId, found: &mut Found) {
+        let item = &self.items[id];
+        // An invocation only may define the names that it mentions.
+        found.defined |= item.kind != ItemKind::Invocation;
+        if matches!(item.kind, ItemKind::Import | ItemKind::Module) {
+            found.via.push(id);
+        } else {
+            found.add(Target::Item(id));
+        }
+        for &target in &item.targets {
+            found.add(target);
+        }
+    }
+
+    fn add_macros(&self, krate: CrateId, name: Sym, found: &mut Found) {
+        for &id in self.crates[krate].macros.get(&name).into_iter().flatten() {
+            found.defined = true;
+            found.add(Target::Item(id));
+        }
+    }
+
+    pub(crate) fn has_generators(&self, from: &Viewpoint) -> bool {
+        let mut found = Found::default();
+        from.scopes
+            .iter()
+            .for_each(|&scope| self.add_generators(scope, &mut found));
+        !found.targets.is_empty()
+    }
+
+    fn add_generators(&self, scope: ScopeId, found: &mut Found) {
+        let scope = &self.scopes[scope];
+        scope
+            .generators
+            .iter()
+            .for_each(|&id| found.add(Target::Item(id)));
+        for glob in &scope.globs {
+            if let Target::Module(module) = glob.target {
+                for &id in &self.scopes[module].generators {
+                    found.add(Target::Item(id));
+                    found.via.extend(&glob.via);
+                }
+            }
+        }
+    }
+
+    /// What the paths in some tokens refer to.
+    pub(crate) fn targets_in(
+        &self,
+        from: &Viewpoint,
+        file: FileId,
+        range: Range<usize>,
+        lookup: Lookup,
+    ) -> Vec<Target> {
+        let source = &self.files[file].source;
+        let mut all = Found::default();
+        let mut at = range.start;
+        while at < range.end {
+            if source.starts_path(at) {
+                let (path, end) = source.path(at);
+                let made_root = lookup.made_root && self.symbols.is(path[0], Class::CAPITAL);
+                let found = self.resolve(
+                    from,
+                    &path,
+                    Lookup {
+                        made_root,
+                        ..lookup
+                    },
+                );
+                found.targets.into_iter().for_each(|target| all.add(target));
+                at = end;
+            } else {
+                at += 1;
+            }
+        }
+        all.targets
+    }
+}

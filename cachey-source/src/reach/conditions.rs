@@ -1,0 +1,225 @@
+//! When code that nothing names is reached all the same: impls, methods, and macros that make them.
+
+use std::ops::Range;
+
+use crate::program::{FileId, Item, ItemId, ItemKind, Lookup, Program, Target, Viewpoint};
+use crate::syntax::{Kind, Sym, symbol as s};
+
+/// An item that is reached once its trigger is and, if it has a `name`, once that name is used too.
+#[derive(Clone, Copy)]
+pub(super) struct Follower {
+    pub(super) item: ItemId,
+    pub(super) name: Option<Sym>,
+}
+
+pub(super) struct Conditions {
+    /// By trigger.
+    followers: Vec<Vec<Follower>>,
+    /// By crate: the items that have no trigger, and are reached with any other item of the crate.
+    pub(super) always: Vec<Vec<ItemId>>,
+}
+
+const TYPES: Lookup = Lookup {
+    macros: false,
+    import: false,
+    made_root: true,
+    made_rest: true,
+};
+
+impl Conditions {
+    pub(super) fn new(program: &Program) -> Self {
+        let mut conditions = Self {
+            followers: vec![Vec::new(); program.items.len()],
+            always: vec![Vec::new(); program.crates.len()],
+        };
+        for (id, item) in program.items.iter().enumerate() {
+            let triggers = match item.kind {
+                ItemKind::TraitImpl | ItemKind::InherentImpl => Some(program.impl_triggers(id)),
+                ItemKind::Invocation | ItemKind::Expression => program.invocation_triggers(id),
+                _ if item.attributes.opaque => program.registry_of(id),
+                _ => None,
+            };
+            let Some(triggers) = triggers else {
+                continue;
+            };
+            let followers = followers(program, id);
+            if triggers.is_empty() {
+                let always = &mut conditions.always[program.crate_id(id)];
+                always.extend(followers.iter().map(|follower| follower.item));
+            }
+            for trigger in triggers {
+                conditions.followers[trigger].extend(&followers);
+            }
+        }
+        conditions
+    }
+
+    pub(super) fn followers(&self, trigger: ItemId) -> &[Follower] {
+        self.followers.get(trigger).map_or(&[], Vec::as_slice)
+    }
+}
+
+fn followers(program: &Program, id: ItemId) -> Vec<Follower> {
+    let item = &program.items[id];
+    if item.kind != ItemKind::InherentImpl {
+        return vec![Follower {
+            item: id,
+            name: None,
+        }];
+    }
+    let of_member = |&id: &ItemId| {
+        let member = &program.items[id];
+        let is_plain =
+            member.name != s::NONE && !member.attributes.opaque && !item.attributes.opaque;
+        let names = [Some(member.name).filter(|_| is_plain)].into_iter();
+        names
+            .chain(member.attributes.entry.map(Some))
+            .map(move |name| Follower { item: id, name })
+    };
+    item.members.iter().flat_map(of_member).collect()
+}
+
+impl Program {
+    /// An impl for a type that can be seen waits for that type. By the orphan rule any other impl
+    /// names a trait or a type that can be seen, and waits for one of those.
+    fn impl_triggers(&self, id: ItemId) -> Vec<ItemId> {
+        let header = &self.items[id];
+        let source = self.source(header);
+        let from = self.viewpoint(id);
+        let (of_trait, of_type) = self.impl_parts(header);
+        let is_prefix = |&at: &usize| {
+            matches!(source.sym(at), s::AMPERSAND | s::MUT) || source.is(at, Kind::Lifetime)
+        };
+        let head = of_type
+            .clone()
+            .find(|at| !is_prefix(at))
+            .unwrap_or(of_type.end);
+        if source.starts_path(head)
+            && !header.attributes.opaque
+            && !self.type_parameters(header).contains(&source.sym(head))
+            && !source.contains(of_type.clone(), s::BANG)
+        {
+            let found = self.resolve(&from, &source.path(head).0, TYPES);
+            let kinds: Vec<ItemKind> = found.items().map(|item| self.items[item].kind).collect();
+            if kinds.len() == found.targets.len()
+                && kinds.contains(&ItemKind::Type)
+                && !kinds.contains(&ItemKind::Alias)
+            {
+                return found.items().collect();
+            }
+        }
+        let named = of_trait.as_ref().unwrap_or(&of_type).start..of_type.end;
+        // With only one impl of a library's trait to choose from, inference needs no name.
+        let is_library = |target: &Target| matches!(target, Target::Library(_));
+        if of_trait.is_some_and(|range| {
+            self.targets_in(&from, header.file, range, TYPES)
+                .iter()
+                .any(is_library)
+        }) && self
+            .types_in(&from, header.file, of_type)
+            .is_none_or(|types| types.is_empty())
+        {
+            return Vec::new();
+        }
+        let types = self.types_in(&from, header.file, named.clone());
+        types
+            .filter(|_| !self.may_hide_type(header, named))
+            .unwrap_or_default()
+    }
+
+    /// Whether a type is computed by a macro or a projection, rather than named.
+    fn may_hide_type(&self, item: &Item, range: Range<usize>) -> bool {
+        let source = self.source(item);
+        range
+            .into_iter()
+            .any(|at| source.sym(at) == s::AS || source.calls_macro(at))
+    }
+
+    /// The types, traits and statics that some tokens name, through aliases too; `None` if an alias
+    /// hides what it stands for.
+    fn types_in(&self, from: &Viewpoint, file: FileId, range: Range<usize>) -> Option<Vec<ItemId>> {
+        let mut pending = self.targets_in(from, file, range, TYPES);
+        let mut types = Vec::new();
+        while let Some(target) = pending.pop() {
+            let Target::Item(id) = target else {
+                continue;
+            };
+            let item = &self.items[id];
+            let is_value = matches!(item.kind, ItemKind::Function | ItemKind::Constant);
+            if types.contains(&id) || is_value && !item.attributes.opaque {
+                continue;
+            }
+            types.push(id);
+            if item.kind == ItemKind::Alias {
+                let aliased = item.head + 2..item.tokens.end;
+                if self.may_hide_type(item, aliased.clone()) {
+                    return None;
+                }
+                pending.extend(self.targets_in(&self.viewpoint(id), item.file, aliased, TYPES));
+            }
+        }
+        Some(types)
+    }
+
+    /// `None` for a call that makes no impl, and so matters only to code that names what it makes.
+    fn invocation_triggers(&self, id: ItemId) -> Option<Vec<ItemId>> {
+        let item = &self.items[id];
+        let expansion = item
+            .expansion
+            .as_ref()
+            .filter(|_| self.container(id).is_none())?;
+        let arguments = self.source(item).inside(item.body);
+        let is_item = item.kind == ItemKind::Invocation && self.scopes[item.scope].block.is_none();
+        let name = self.symbols.text(item.path[item.path.len() - 1]);
+        let may_implement =
+            expansion.is_foreign && (is_item || name.contains("impl") || name.contains("derive"));
+        let passes_impl =
+            !expansion.definitions.is_empty() && !self.outline(id).impl_headers.is_empty();
+        if !may_implement && !passes_impl && expansion.outline.impl_headers.is_empty() {
+            return None;
+        }
+        if expansion.outline.splices
+            && expansion.outline.impl_headers.iter().any(|(file, header)| {
+                let source = &self.files[*file].source;
+                header.clone().any(|at| {
+                    source.sym(at) == s::PATH_SEPARATOR && source.sym(at + 1) == s::DOLLAR
+                })
+            })
+        {
+            return Some(Vec::new());
+        }
+        let viewpoint = self.viewpoint(id);
+        let mut triggers = Vec::new();
+        for (file, range) in expansion
+            .outline
+            .impl_headers
+            .iter()
+            .cloned()
+            .chain([(item.file, arguments)])
+        {
+            let from = Viewpoint {
+                defined_in: self.files[file].krate,
+                ..viewpoint.clone()
+            };
+            match self.types_in(&from, file, range) {
+                Some(types) => triggers.extend(types),
+                None => return Some(Vec::new()),
+            }
+        }
+        // A foreign macro that names nothing of ours may be doing anything.
+        let is_call = |&trigger: &ItemId| self.items[trigger].kind == ItemKind::Invocation;
+        if expansion.is_foreign && item.members.is_empty() && triggers.iter().all(is_call) {
+            triggers.clear();
+        }
+        Some(triggers)
+    }
+
+    /// The statics that an unknown attribute names: it may add its item to one, as `linkme`'s does.
+    fn registry_of(&self, id: ItemId) -> Option<Vec<ItemId>> {
+        let item = &self.items[id];
+        let mut statics =
+            self.types_in(&self.viewpoint(id), item.file, item.tokens.start..item.head)?;
+        statics.retain(|&other| self.items[other].kind == ItemKind::Static);
+        (!statics.is_empty()).then_some(statics)
+    }
+}

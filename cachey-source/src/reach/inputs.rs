@@ -1,0 +1,184 @@
+//! What code takes in at compile time: files, variables, configuration and its own position.
+
+use std::ops::Range;
+use std::path::Path;
+
+use super::Fact;
+use super::hash::push;
+use super::scan::{Mode, Scan, Text};
+use crate::program::{CrateId, Program, cfg};
+use crate::syntax::{Kind, Source, Sym, symbol as s};
+
+/// A string that happens to name a larger file is taken not to be a macro's input.
+const MAX_POSSIBLE_FILE: u64 = 64 << 20;
+
+impl Program {
+    /// A file as a fact, under a name that does not depend on where the checkout is.
+    pub(super) fn file_fact(&self, krate: CrateId, path: &Path) -> Result<Fact, String> {
+        let content = self.read(krate, path)?;
+        let name = path.file_name().unwrap_or_default().display();
+        Ok(Fact::new(format!("the file {name}"), content))
+    }
+}
+
+impl<'a> Scan<'a> {
+    fn krate(&self) -> CrateId {
+        self.program.crate_id(self.id)
+    }
+
+    /// Takes in what a standard macro does. Returns whether its arguments are dealt with.
+    pub(super) fn std_macro(&mut self, text: Text<'a>, name: Sym, open: usize) -> bool {
+        let (program, source) = (self.program, text.source);
+        match name {
+            s::LINE | s::COLUMN => self.visible.positions = true,
+            s::FILE => self.visible.path = true,
+            s::STRINGIFY => (self.visible.spacing, self.visible.docs) = (true, true),
+            s::CFG => self.predicate(source, source.inside(open)),
+            s::ENV | s::OPTION_ENV => {
+                let first = source.parts(source.inside(open)).into_iter().next();
+                match first.and_then(|name| program.constant(self.krate(), source, name)) {
+                    Some(name) => self.variable(&name),
+                    None => self.cannot_follow(name),
+                }
+            }
+            s::INCLUDE_STR | s::INCLUDE_BYTES => {
+                match program.included_path(text.file, self.expanded_in, open) {
+                    Some(path) => self.file(&path, source, source.inside(open)),
+                    None => self.cannot_follow(name),
+                }
+            }
+            s::INCLUDE => match program.included.get(&(text.file, open)) {
+                Some(&file) if !text.is_definition => {
+                    let outer = std::mem::replace(&mut self.expanded_in, file);
+                    let source = &program.files[file].source;
+                    self.included.push(file);
+                    self.tokens(
+                        Text {
+                            file,
+                            source,
+                            is_definition: false,
+                        },
+                        source.all(),
+                        Mode::Code,
+                    );
+                    self.expanded_in = outer;
+                }
+                _ => self.cannot_follow(name),
+            },
+            _ => {
+                if program.symbols.text(name).starts_with("write") {
+                    self.add_members("write_fmt");
+                }
+                return false;
+            }
+        }
+        true
+    }
+
+    fn cannot_follow(&mut self, name: Sym) {
+        let (name, label) = (self.program.symbols.text(name), self.program.label(self.id));
+        self.found
+            .widening
+            .executable(format!("the `{name}!` in `{label}` cannot be followed"));
+    }
+
+    pub(super) fn variable(&mut self, name: &str) {
+        let krate = &self.program.crates[self.krate()];
+        let content = format!("{} {:?}", krate.name, krate.env.get(name));
+        self.found
+            .facts
+            .push(Fact::new(format!("the variable {name}"), content));
+    }
+
+    /// Adds the file at `path`, which the tokens in `naming` name.
+    fn file(&mut self, path: &Path, source: &Source, naming: Range<usize>) {
+        match self.program.file_fact(self.krate(), path) {
+            Ok(Fact { label, hash }) => {
+                // Two files may have one name, and exchanging their contents is a change.
+                let mut content = hash.as_bytes().to_vec();
+                push(&mut content, &self.program.label(self.id));
+                naming.for_each(|at| push(&mut content, source.spelling(at)));
+                self.found.facts.push(Fact::new(label, content));
+            }
+            Err(reason) => self.found.widening.executable(reason),
+        }
+    }
+
+    /// A macro that cannot be read may read the file that a string names, as `pest`'s, `askama`'s
+    /// and `sqlx`'s do.
+    pub(super) fn possible_file(&mut self, source: &Source, at: usize, takes_folders: bool) {
+        let program = self.program;
+        let Some(name) = source.string(at) else {
+            return;
+        };
+        let name = name.trim_start_matches("$CARGO_MANIFEST_DIR/");
+        if Path::new(name).file_name().is_none()
+            || Path::new(name).is_absolute()
+            || name.contains(['\n', '{'])
+        {
+            return;
+        }
+        let package = &program.crates[self.krate()].package_folder;
+        let beside = program.files[self.expanded_in].path.with_file_name(name);
+        for path in ["", "src", "templates"]
+            .map(|folder| package.join(folder).join(name))
+            .into_iter()
+            .chain([beside])
+        {
+            match program.build.directory.join(&path).metadata() {
+                Ok(file) if file.is_file() && file.len() <= MAX_POSSIBLE_FILE => {
+                    self.file(&path, source, at..at + 1)
+                }
+                Ok(_) if takes_folders => {
+                    let label = program.label(self.id);
+                    self.found
+                        .widening
+                        .executable(format!("a macro in `{label}` may read {name}"));
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// Adds the value of each option in a `cfg` predicate.
+    pub(super) fn predicate(&mut self, source: &Source, range: Range<usize>) {
+        if source.contains(range.clone(), s::DOLLAR) {
+            return self.every_cfg();
+        }
+        let krate = &self.program.crates[self.krate()];
+        for at in range.filter(|&at| source.is(at, Kind::Name) && source.sym(at + 1) != s::PAREN) {
+            let name = source.spelling(at);
+            let label = match source.sym(at + 1) {
+                s::EQUALS => format!("cfg({name} = {})", source.spelling(at + 2)),
+                _ => format!("cfg({name})"),
+            };
+            match cfg::option(krate, source, at) {
+                Some(value) => self
+                    .found
+                    .facts
+                    .push(Fact::new(label, format!("{} {value}", krate.name))),
+                None if matches!(name, "docsrs" | "feature") && krate.cfg.is_none()
+                    || cfg::is_set_by_compiler(name) => {}
+                None => self.every_cfg(),
+            }
+        }
+    }
+
+    /// A dependency's features and flags are in its suffix, but what its build script sets is not.
+    pub(super) fn every_cfg(&mut self) {
+        let krate = &self.program.crates[self.krate()];
+        match &krate.cfg {
+            Some(options) => self.found.facts.push(Fact::new(
+                format!("the configuration of {}", krate.name),
+                options.join("\n"),
+            )),
+            None if krate.manifest.may_have_build_script => {
+                self.found.widening.executable(format!(
+                    "the build script of `{}` may set a `cfg`",
+                    krate.name
+                ));
+            }
+            None => {}
+        }
+    }
+}

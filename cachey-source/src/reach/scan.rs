@@ -1,0 +1,395 @@
+//! Finds what one item refers to.
+
+use std::cell::OnceCell;
+use std::ops::Range;
+
+use super::hash::{Visible, push};
+use super::{Analyser, Fact, Widening};
+use crate::build::LibraryId;
+use crate::program::{
+    FileId, Found, ItemId, ItemKind, Lookup, Program, ScopeId, Target, Viewpoint,
+};
+use crate::syntax::{Class, Kind, Source, Sym, symbol as s};
+
+#[derive(Default)]
+pub(super) struct References {
+    pub(super) items: Vec<ItemId>,
+    /// The traits and imports that it may use without naming them.
+    pub(super) in_scope: Vec<ItemId>,
+    pub(super) libraries: Vec<LibraryId>,
+    /// The names that it may use as methods or associated items.
+    pub(super) members: Vec<Sym>,
+    pub(super) facts: Vec<Fact>,
+    pub(super) widening: Widening,
+    /// It asks for `Location::caller()`.
+    pub(super) reads_caller: bool,
+    /// The item itself.
+    pub(super) own: Option<Fact>,
+}
+
+/// How tokens are to be understood.
+#[derive(Clone, Copy, Eq, PartialEq)]
+pub(super) enum Mode {
+    Code,
+    /// Code, whose strings may be format strings.
+    StdMacro,
+    /// A `macro_rules!` macro's arguments, where any word may be put to any use.
+    LocalMacro,
+    /// The same for a macro that cannot be read.
+    ForeignMacro,
+    Attribute,
+}
+
+/// The tokens being read.
+#[derive(Clone, Copy)]
+pub(super) struct Text<'a> {
+    pub(super) file: FileId,
+    pub(super) source: &'a Source,
+    /// They are a macro's definition, read as if it were expanded in the item.
+    pub(super) is_definition: bool,
+}
+
+pub(super) struct Scan<'a> {
+    pub(super) analyser: &'a Analyser,
+    pub(super) program: &'a Program,
+    pub(super) id: ItemId,
+    pub(super) from: Viewpoint,
+    pub(super) found: References,
+    pub(super) visible: Visible,
+    /// The macro definitions to read, those read included.
+    pub(super) definitions: Vec<ItemId>,
+    /// Definitions whose place in the source decides whether they are the ones used.
+    pub(super) contested: Vec<ItemId>,
+    /// The words in macro arguments, which a macro may splice into paths.
+    pub(super) given: Vec<Sym>,
+    /// The file that an `include!` in a macro's definition is relative to.
+    pub(super) expanded_in: FileId,
+    pub(super) included: Vec<FileId>,
+    modules: Vec<ScopeId>,
+    has_generators: bool,
+    bound: OnceCell<Vec<Sym>>,
+}
+
+impl<'a> Scan<'a> {
+    pub(super) fn run(analyser: &'a Analyser, id: ItemId) -> References {
+        let program = &analyser.program;
+        let item = &program.items[id];
+        let from = program.viewpoint(id);
+        let mut scan = Self {
+            analyser,
+            program,
+            id,
+            has_generators: program.has_generators(&from),
+            from,
+            found: References::default(),
+            visible: Visible {
+                docs: item.attributes.opaque,
+                ..Visible::default()
+            },
+            definitions: Vec::new(),
+            contested: Vec::new(),
+            given: Vec::new(),
+            expanded_in: item.file,
+            included: Vec::new(),
+            modules: Vec::new(),
+            bound: OnceCell::new(),
+        };
+        // A definition means nothing until it is read at a call.
+        if item.kind != ItemKind::Macro {
+            let text = Text {
+                file: item.file,
+                source: program.source(item),
+                is_definition: false,
+            };
+            scan.tokens(text, program.counted_tokens(id), Mode::Code);
+        }
+        scan.read_definitions();
+        scan.add_by_kind();
+        scan.add_traits();
+        scan.finish()
+    }
+
+    fn add_by_kind(&mut self) {
+        let program = self.program;
+        let item = &program.items[self.id];
+        let widening = &mut self.found.widening;
+        let label = || program.label(self.id);
+        match item.kind {
+            ItemKind::Import => {
+                let found = program.resolve(&self.from, &item.path, Lookup::import(true));
+                self.add(found);
+            }
+            ItemKind::ExternBlock => widening.executable(format!("it uses {}", label())),
+            ItemKind::Missing => {
+                widening.executable(format!("the file of `{}` was not found", label()))
+            }
+            ItemKind::Static if program.is_hook(self.id) => {
+                let reason = format!("`{}` may be given code at run time", label());
+                if program.build.is_program {
+                    widening.whole_crate(reason);
+                } else {
+                    widening.executable(reason);
+                }
+            }
+            ItemKind::Invocation
+                if item.expansion.as_ref().is_some_and(|made| made.is_foreign)
+                    && program.scopes[item.scope].block.is_none()
+                    && !program.crates[program.crate_id(self.id)].unseen.is_empty() =>
+            {
+                widening.whole_crate(format!("`{}` may take in generated code", label()));
+            }
+            _ => {}
+        }
+    }
+
+    fn add_traits(&mut self) {
+        self.found.members.sort_unstable();
+        self.found.members.dedup();
+        if matches!(
+            self.program.items[self.id].kind,
+            ItemKind::Import | ItemKind::Module | ItemKind::Macro | ItemKind::Attributes
+        ) {
+            return;
+        }
+        for &scope in &self.from.scopes {
+            let traits = self.analyser.traits_in(scope);
+            let References {
+                in_scope, members, ..
+            } = &mut self.found;
+            in_scope.extend(&traits.always);
+            if !members.is_empty() {
+                in_scope.extend(&traits.for_any_call);
+            }
+            if !traits.by_member.is_empty() {
+                in_scope.extend(
+                    members
+                        .iter()
+                        .filter_map(|name| traits.by_member.get(name))
+                        .flatten(),
+                );
+            }
+        }
+    }
+
+    fn finish(mut self) -> References {
+        let program = self.program;
+        let mut out = Vec::new();
+        program.write_item(self.id, self.visible, &mut out);
+        for &file in &self.included {
+            program.write_tokens(
+                file,
+                program.files[file].source.all(),
+                self.visible,
+                &mut out,
+            );
+            push(&mut out, "");
+        }
+        self.contested.sort_unstable();
+        self.contested.dedup();
+        for &definition in &self.contested {
+            out.extend_from_slice(program.own_hash(definition).as_bytes());
+            out.push(u8::from(definition < self.id));
+        }
+        self.found.own = Some(Fact::new(program.label(self.id), out));
+        for list in [
+            &mut self.found.items,
+            &mut self.found.in_scope,
+            &mut self.found.libraries,
+        ] {
+            list.sort_unstable();
+            list.dedup();
+        }
+        self.found
+    }
+
+    pub(super) fn tokens(&mut self, text: Text<'a>, range: Range<usize>, mode: Mode) {
+        let source = text.source;
+        let mut at = range.start;
+        while at < range.end {
+            let token = source.tokens[at];
+            at = match (token.kind, token.sym) {
+                (Kind::Name, _) | (_, s::CRATE | s::SELF | s::SUPER) => self.word(text, at, mode),
+                (Kind::Text, _) => {
+                    self.string(text, at, mode);
+                    at + 1
+                }
+                (_, s::HASH) => {
+                    let open = at + 1 + usize::from(source.sym(at + 1) == s::BANG);
+                    if source.sym(open) == s::BRACKET {
+                        self.attribute(text, source.inside(open));
+                        source.after(open)
+                    } else {
+                        at + 1
+                    }
+                }
+                // The block's scope has its imports.
+                (_, s::USE) if !text.is_definition && is_import(source, at) => {
+                    let mut rest = source.top_level(at..range.end);
+                    rest.find(|&at| source.sym(at) == s::SEMICOLON)
+                        .unwrap_or(at)
+                        + 1
+                }
+                _ => at + 1,
+            };
+        }
+    }
+
+    /// Reads the path that starts at `at`, and returns the index after it.
+    fn word(&mut self, text: Text<'a>, at: usize, mode: Mode) -> usize {
+        let source = text.source;
+        let symbols = &self.program.symbols;
+        let (name, before, next) = (source.sym(at), source.sym_before(at), source.sym(at + 1));
+        let in_macro = matches!(mode, Mode::LocalMacro | Mode::ForeignMacro);
+        let is_single = !matches!(next, s::PATH_SEPARATOR);
+        if in_macro {
+            self.found.members.push(name);
+            self.given.push(name);
+        }
+        match (before, next) {
+            (s::DOLLAR, s::COLON) if text.is_definition => return at + 3,
+            (s::DOLLAR, _) if text.is_definition && name != s::CRATE => {
+                if source.calls_macro(at + 1) {
+                    self.tokens(text, source.inside(at + 2), Mode::ForeignMacro);
+                    return source.after(at + 2);
+                }
+                return at + 1;
+            }
+            (s::DOT, _) if !in_macro => {
+                self.found.members.push(name);
+                return at + 1;
+            }
+            (s::FN | s::MOD, _) => return at + 1,
+            (_, s::EQUALS) if mode == Mode::Attribute && is_single => return at + 1,
+            // A field, a parameter or a binding.
+            (_, s::COLON) if !in_macro && !text.is_definition => return at + 1,
+            _ if is_single && !source.is(at, Kind::Name) => return at + 1,
+            _ => {}
+        }
+        let (mut path, end) = source.path(at);
+        self.found.members.extend_from_slice(&path[1..]);
+        if in_macro {
+            self.given.extend_from_slice(&path[1..]);
+        }
+        self.found.reads_caller |= path.len() > 1 && path[path.len() - 1] == s::CALLER;
+        if matches!(before, s::PATH_SEPARATOR) {
+            // Either a member, as in `Self::new` and `Vec::<u8>::new`, or a crate, as in `::std`.
+            self.found.members.push(name);
+            path.insert(0, s::PATH_SEPARATOR);
+        }
+        if source.calls_macro(end) {
+            self.macro_call(text, &path, end + 1);
+            return source.after(end + 1);
+        }
+        let goes_on =
+            matches!(source.sym(end), s::PATH_SEPARATOR) && source.sym(end + 1) != s::LESS;
+        let lookup = Lookup {
+            macros: in_macro,
+            import: goes_on || mode == Mode::ForeignMacro && text.is_definition,
+            made_root: self.has_generators
+                && mode != Mode::Attribute
+                && path[0] != s::PATH_SEPARATOR
+                && next != s::EQUALS
+                && (symbols.is(name, Class::CAPITAL) || !is_single || next == s::PAREN)
+                && !self.is_bound(name),
+            made_rest: true,
+        };
+        let found = self.program.resolve(&self.from, &path, lookup);
+        if goes_on || matches!(mode, Mode::ForeignMacro | Mode::Attribute) {
+            self.add_modules(&found);
+        }
+        if in_macro {
+            self.add_definitions(&found);
+        }
+        self.add(found);
+        end
+    }
+
+    pub(super) fn add(&mut self, found: Found) {
+        self.found.items.extend_from_slice(&found.via);
+        for target in found.targets {
+            match target {
+                Target::Item(item) => self.found.items.push(item),
+                Target::Library(library) => self.found.libraries.push(library),
+                Target::Module(_) | Target::Std(_) => {}
+            }
+        }
+    }
+
+    /// Adds everything in the modules found, for a macro that may name any of it.
+    pub(super) fn add_modules(&mut self, found: &Found) {
+        let mut pending = found.targets.clone();
+        while let Some(target) = pending.pop() {
+            let Target::Module(id) = target else {
+                continue;
+            };
+            if self.modules.contains(&id) {
+                continue;
+            }
+            self.modules.push(id);
+            for &id in &self.program.scopes[id].items {
+                let item = &self.program.items[id];
+                if item.name != s::NONE || item.kind == ItemKind::Invocation {
+                    self.found.items.push(id);
+                }
+                if item.kind != ItemKind::Import || self.program.is_shared(id) {
+                    pending.extend(&item.targets);
+                }
+            }
+        }
+    }
+
+    /// Whether the item itself introduces a name: as a variable, a type parameter or a variant.
+    fn is_bound(&self, name: Sym) -> bool {
+        let bound =
+            self.bound.get_or_init(|| {
+                let program = self.program;
+                let item = &program.items[self.id];
+                let source = program.source(item);
+                let is_binding = |&at: &usize| {
+                    source.sym(at + 1) == s::COLON
+                        || matches!(source.sym_before(at), s::LET | s::FOR)
+                            && source.sym(at + 1) != s::PAREN
+                            && !program.symbols.is(source.sym(at), Class::CAPITAL)
+                };
+                let mut bound: Vec<Sym> = item
+                    .tokens
+                    .clone()
+                    .filter(is_binding)
+                    .map(|at| source.sym(at))
+                    .collect();
+                if source.sym(item.head) == s::ENUM {
+                    let variants = source.top_level(source.inside(item.body));
+                    let starts = |&at: &usize| {
+                        matches!(source.sym_before(at), s::BRACE | s::COMMA | s::BRACKET_END)
+                    };
+                    bound.extend(variants.filter(starts).map(|at| source.sym(at)).filter(
+                        |&variant| {
+                            item.tokens
+                                .clone()
+                                .filter(|&at| source.sym(at) == variant)
+                                .count()
+                                == 1
+                        },
+                    ));
+                }
+                for owner in [Some(self.id), program.container(self.id)]
+                    .into_iter()
+                    .flatten()
+                {
+                    bound.extend(program.type_parameters(&program.items[owner]));
+                }
+                bound.sort_unstable();
+                bound
+            });
+        bound.binary_search(&name).is_ok()
+    }
+}
+
+/// Tells a `use` declaration from the bound `use<..>`.
+fn is_import(source: &Source, at: usize) -> bool {
+    source.sym(at + 1) != s::LESS
+        && matches!(
+            source.sym_before(at),
+            s::BRACE | s::BRACE_END | s::SEMICOLON | s::BRACKET_END | s::PUB
+        )
+}
