@@ -73,6 +73,7 @@ crate::sync::thread_local! {
 
 /// Events that a listener causes are not delivered, or one that calls a memoized function would
 /// never return.
+#[cold]
 pub(super) fn deliver(listeners: &[Listener], event: &Event) {
     if IN_LISTENER.with(|inside| inside.replace(true)) {
         return;

@@ -72,7 +72,7 @@ impl Shared {
     }
 
     /// A use of the entry in memory. Runs the value's `Clone`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn get<V>(&self, function: &'static Function, arguments: &[u8]) -> Option<V>
     where
         V: Clone + Send + Sync + 'static,
@@ -83,11 +83,11 @@ impl Shared {
     }
 
     #[inline]
-    pub(crate) fn emit_hit(&self, function: &'static Function, tier: Tier, saved: Duration) {
+    pub(crate) fn emit_hit(&self, function: &'static Function, tier: Tier, saved: impl Into<Duration>) {
         self.emit(|| Event::Hit {
             function: function.name(),
             tier,
-            saved,
+            saved: saved.into(),
         });
     }
 

@@ -144,7 +144,7 @@ pub fn begin_async<S: Shape<Value: Value>>(
 }
 
 /// The hit path. `route` takes whatever it cannot answer; `None` means to run the body uncached.
-#[inline]
+#[inline(always)]
 fn look<V: Value, M>(
     shared: &Arc<Shared>,
     function: &'static Function,
@@ -152,7 +152,7 @@ fn look<V: Value, M>(
     route: impl FnOnce(&Arc<Shared>, &'static Function, KeyWriter) -> Begun<V, M>,
 ) -> Option<Begun<V, M>> {
     let is_plain = Scope::is_absent();
-    if !shared.is_enabled() || (!is_plain && matches!(Scope::current(), Some(Scope::Bypass))) {
+    if !shared.is_enabled() || (!is_plain && Scope::is_bypass()) {
         return None;
     }
     guarded(|| {
@@ -162,6 +162,8 @@ fn look<V: Value, M>(
             && let Some(arguments) = writer.short()
             && let Some(value) = shared.get(function, arguments)
         {
+            // A short key owns nothing, but its destructor would be a call.
+            std::mem::forget(writer);
             return Begun::Hit(value);
         }
         route(shared, function, writer)

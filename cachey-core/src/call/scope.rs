@@ -41,6 +41,11 @@ impl Scope {
         !IS_SCOPED.with(Cell::get)
     }
 
+    #[cold]
+    pub(crate) fn is_bypass() -> bool {
+        matches!(Self::current(), Some(Self::Bypass))
+    }
+
     /// Runs `action` with `scope` in place of this thread's.
     pub(crate) fn enter<T>(scope: Option<Self>, action: impl FnOnce() -> T) -> T {
         let _restore = Restore(install(scope));

@@ -88,6 +88,7 @@ impl Site {
         }
     }
 
+    #[cold]
     fn find(
         &'static self,
         closure: TypeId,

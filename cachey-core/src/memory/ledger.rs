@@ -42,7 +42,7 @@ pub(super) struct Ledger {
 }
 
 impl Ledger {
-    #[inline]
+    #[inline(always)]
     pub(super) fn count_hit(&self, function: FunctionId, nanos_saved: u64) {
         let counts = self.functions.reach(function.0 as usize);
         counts.hits.store(counts.hits.load(Relaxed) + 1, Relaxed);

@@ -48,6 +48,17 @@ pub(crate) struct Worth {
     pub(crate) expires: Option<Instant>,
 }
 
+/// What a value cost, in nanoseconds. Few hits need it as a `Duration`, which takes a division.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Cost(u64);
+
+impl From<Cost> for Duration {
+    #[inline]
+    fn from(Cost(nanos): Cost) -> Self {
+        Self::from_nanos(nanos)
+    }
+}
+
 /// Why a slot is empty, as far as is remembered.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub(crate) enum Absence {
@@ -102,21 +113,19 @@ impl Memory {
 
     /// The value and its cost. This is a use, and counts a hit but never a miss.
     #[inline(always)]
-    pub(crate) fn get<V: Clone + 'static>(&self, slot: Slot<'_>) -> Option<(V, Duration)> {
-        self.table.read(slot, |node, ledger| {
-            let facts = node.facts();
-            let value = node.value::<V>().filter(|_| self.is_live(facts))?.clone();
+    pub(crate) fn get<V: Clone + 'static>(&self, slot: Slot<'_>) -> Option<(V, Cost)> {
+        self.table.read(slot, #[inline(always)] |value: &V, facts, ledger| {
+            let value = self.is_live(facts).then(|| value.clone())?;
+            let nanos = facts.standing.nanos;
             self.clock.note_hit(&facts.standing, &ledger.uses);
-            ledger.count_hit(slot.function, facts.standing.nanos);
-            Some((value, Duration::from_nanos(facts.standing.nanos)))
+            ledger.count_hit(slot.function, nanos);
+            Some((value, Cost(nanos)))
         })
     }
 
     /// Not a use, and not counted.
     pub(crate) fn peek<V: Clone + 'static>(&self, slot: Slot<'_>) -> Option<V> {
-        self.table.read(slot, |node, _| {
-            node.value().filter(|_| self.is_live(node.facts())).cloned()
-        })
+        (self.table).read(slot, |value: &V, facts, _| self.is_live(facts).then(|| value.clone()))
     }
 
     /// Not a use, and not counted. It runs no user code.
@@ -251,7 +260,7 @@ impl Memory {
         deadline == NEVER || self.now() < deadline
     }
 
-    #[inline(never)]
+    #[cold]
     fn now(&self) -> u64 {
         nanos(self.epoch.elapsed())
     }

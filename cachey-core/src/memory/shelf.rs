@@ -32,7 +32,7 @@ impl<T: Default, const N: usize> Shelf<T, N> {
         self.first.get(index).or_else(|| self.get_later(index))
     }
 
-    #[inline(never)]
+    #[cold]
     fn get_later(&self, index: usize) -> Option<&T> {
         let (mut index, mut section) = (index - N, self.more.get()?);
         while index >= section.items.len() {
@@ -50,7 +50,7 @@ impl<T: Default, const N: usize> Shelf<T, N> {
             .unwrap_or_else(|| self.reach_later(index))
     }
 
-    #[inline(never)]
+    #[cold]
     fn reach_later(&self, index: usize) -> &T {
         let (mut index, mut link, mut len) = (index - N, &self.more, N);
         loop {

@@ -150,7 +150,7 @@ impl Clock {
         }
     }
 
-    #[inline(never)]
+    #[cold]
     fn record_hit(&self, standing: &Standing, uses: &Uses) {
         if let Some(half_life) = self.half_life {
             return self.record_access(half_life, standing, uses);

@@ -3,6 +3,7 @@
 //! An entry never moves within an array, so a search cannot pass one that is present throughout.
 //! A group counts the entries that overflowed past it, so removal leaves no tombstones.
 
+use std::iter;
 use std::ptr::{self, NonNull};
 
 use super::node::Header;
@@ -41,44 +42,42 @@ fn probe(groups: &[Group], hash: u64) -> impl Iterator<Item = &Group> {
     (0..groups.len()).map(move |step| &groups[(home + step) & (groups.len() - 1)])
 }
 
-impl Group {
-    /// Offers `accept` each node that may have this hash, with its cell.
-    #[inline(always)]
-    fn search<R>(
-        &self,
-        control: u64,
-        hash: u64,
-        accept: &mut impl FnMut(usize, NonNull<Header>) -> Option<R>,
-    ) -> Option<R> {
-        let differences = control ^ (tag(hash) * LOW_BITS);
-        let mut matches = differences.wrapping_sub(LOW_BITS) & !differences & HIGH_BITS;
-        while matches != 0 {
-            let cell = matches.trailing_zeros() as usize / 8;
-            if let Some(node) = NonNull::new(self.cells[cell].load(SeqCst))
-                && let Some(found) = accept(cell, node)
-            {
-                return Some(found);
-            }
-            matches &= matches - 1;
-        }
-        None
-    }
+/// The cells that may hold this hash.
+#[inline(always)]
+fn matches(control: u64, hash: u64) -> impl Iterator<Item = usize> {
+    let differences = control ^ (tag(hash) * LOW_BITS);
+    let mut zeros = differences.wrapping_sub(LOW_BITS) & !differences & HIGH_BITS;
+    iter::from_fn(move || {
+        let cell = (zeros != 0).then(|| zeros.trailing_zeros() as usize / 8)?;
+        zeros &= zeros - 1;
+        Some(cell)
+    })
 }
 
+/// Offers `accept` each node that may have this hash.
 #[inline(always)]
 pub(super) fn find<R>(
     groups: &[Group],
     hash: u64,
-    mut accept: impl FnMut(NonNull<Header>) -> Option<R>,
+    accept: impl Fn(NonNull<Header>) -> Option<R>,
 ) -> Option<R> {
-    for group in probe(groups, hash) {
+    let home = home(hash, groups.len());
+    let mut index = home;
+    loop {
+        let group = groups.get(index)?;
         let control = group.control.load(SeqCst);
-        let found = group.search(control, hash, &mut |_, node| accept(node));
-        if found.is_some() || control < ONE_OVERFLOW {
-            return found;
+        for cell in matches(control, hash) {
+            if let Some(node) = NonNull::new(group.cells[cell].load(SeqCst))
+                && let Some(found) = accept(node)
+            {
+                return Some(found);
+            }
+        }
+        index = (index + 1) & (groups.len() - 1);
+        if control < ONE_OVERFLOW || index == home {
+            return None;
         }
     }
-    None
 }
 
 pub(super) fn insert(groups: &[Group], hash: u64, node: NonNull<Header>) {
@@ -105,11 +104,10 @@ pub(super) fn exchange(
     old: NonNull<Header>,
     new: Option<NonNull<Header>>,
 ) {
-    let mut is_old = |cell, node| (node == old).then_some(cell);
     let (passed, group, cell) = probe(groups, hash)
         .enumerate()
         .find_map(|(passed, group)| {
-            let cell = group.search(group.control.load(Relaxed), hash, &mut is_old)?;
+            let cell = matches(group.control.load(Relaxed), hash).find(|&cell| group.cells[cell].load(Relaxed) == old.as_ptr())?;
             Some((passed, group, cell))
         })
         .expect("a linked node is in its table");

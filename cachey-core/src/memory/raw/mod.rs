@@ -153,28 +153,38 @@ impl<S, L: Default> Table<S, L> {
     #[inline(always)]
     pub(super) fn hash(&self, slot: Slot<'_>) -> u64 {
         let function = u64::from(slot.function.0).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        let mut hasher = FoldHasher::with_seed(self.seed ^ function, &self.shared_seed);
-        hasher.write(slot.arguments);
+        let seed = self.seed.rotate_right(slot.arguments.len() as u32 / 8) ^ function;
+        let mut hasher = FoldHasher::with_seed(seed, &self.shared_seed);
+        // Unlike `write`, this stays inline at any length.
+        let (pairs, rest) = slot.arguments.as_chunks();
+        for pair in pairs {
+            hasher.write_u128(u128::from_ne_bytes(*pair));
+        }
+        if !rest.is_empty() {
+            hasher.write(rest);
+        }
         hasher.finish()
     }
 
-    /// Calls `read` with the node in `slot`, if there is one. It may run user code.
+    /// Calls `read` with the entry in `slot`, if there is one of this type. It may run user code.
     #[inline(always)]
-    pub(super) fn read<R>(
+    pub(super) fn read<V: 'static, R>(
         &self,
         slot: Slot<'_>,
-        read: impl FnOnce(View<'_>, &L) -> Option<R>,
+        read: impl FnOnce(&V, &Facts, &L) -> Option<R>,
     ) -> Option<R> {
         let hash = self.hash(slot);
         let seat = self.seats.take(hash);
         // SAFETY: the seat claims the shard until `hold`, and from then the node until it is left.
-        let Some(node) = (unsafe { self.find(hash, |node| node.is_in(slot)) }) else {
+        let Some(node) = (unsafe { self.find(hash, #[inline(always)] |node| node.is_in(slot)) }) else {
             seat.leave();
             return None;
         };
         seat.hold(node.pointer().addr().get());
         let _leave = Holding { table: self, seat };
-        read(node, &seat.ledger)
+        // SAFETY: the node is in this slot.
+        let value = unsafe { node.value(slot.arguments.len()) }?;
+        read(value, node.facts(), &seat.ledger)
     }
 
     /// Like `read`, but it never frees an orphan, so it runs no user code.
@@ -194,9 +204,10 @@ impl<S, L: Default> Table<S, L> {
     unsafe fn find(&self, hash: u64, wanted: impl Fn(View<'_>) -> bool) -> Option<View<'_>> {
         // SAFETY: as the caller promises.
         let groups = unsafe { self.shards[shard_of(hash)].groups() }?;
-        group::find(groups, hash, |node| {
+        group::find(groups, hash, #[inline(always)] |node| {
             // SAFETY: it was linked after the claim began, so a writer that unlinks it will wait.
-            Some(unsafe { View::new(node) }).filter(|&node| wanted(node))
+            let node = unsafe { View::new(node) };
+ wanted(node).then_some(node)
         })
     }
 

@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 use std::panic::{self, AssertUnwindSafe};
 use std::ptr::{self, NonNull};
 use std::sync::atomic::AtomicU32;
-use std::{mem, slice};
+use std::{iter, mem, slice};
 
 use crate::key::{FunctionId, Slot};
 use crate::memory::facts::Facts;
@@ -16,7 +16,7 @@ const KEY_OFFSET: usize = size_of::<Header>();
 #[repr(C)]
 pub(super) struct Header {
     facts: Facts,
-    kind: &'static Kind,
+    kind: fn() -> Kind,
     row: AtomicU32,
     /// The function, then a byte for the key's length. With 48 bytes of header, a `u64` key and
     /// value just fit an 80-byte block of the allocator.
@@ -32,29 +32,27 @@ fn label(slot: Slot<'_>) -> Option<u64> {
 
 /// What a node knows of its value's type.
 struct Kind {
-    type_id: fn() -> TypeId,
+    type_id: TypeId,
     destroy: unsafe fn(NonNull<Header>),
 }
 
-impl Kind {
-    #[inline]
-    fn of<V: 'static>() -> &'static Self {
-        &Self {
-            type_id: TypeId::of::<V>,
-            destroy: destroy::<V>,
-        }
+/// Never inlined, so that each type usually has one copy, whose address then stands for it.
+#[inline(never)]
+fn kind<V: 'static>() -> Kind {
+    Kind {
+        type_id: TypeId::of::<V>(),
+        destroy: destroy::<V>,
     }
+}
 
-    /// Equal addresses prove equal types, since they hold one `type_id`. The converse is false.
-    #[inline]
-    fn is<V: 'static>(&self) -> bool {
-        ptr::eq(self, Self::of::<V>()) || (self.type_id)() == TypeId::of::<V>()
-    }
+#[cold]
+fn same_type(one: fn() -> Kind, other: fn() -> Kind) -> bool {
+    one().type_id == other().type_id
 }
 
 #[inline]
 fn value_offset<V>(key_len: usize) -> usize {
-    (KEY_OFFSET + key_len).next_multiple_of(align_of::<V>())
+    (KEY_OFFSET + key_len + align_of::<V>() - 1) & !(align_of::<V>() - 1)
 }
 
 #[inline]
@@ -111,7 +109,7 @@ impl Node {
             .unwrap_or_else(|| alloc::handle_alloc_error(layout));
         let header = Header {
             facts,
-            kind: Kind::of::<V>(),
+            kind: kind::<V>,
             row: AtomicU32::new(0),
             label,
         };
@@ -134,7 +132,7 @@ impl Node {
 impl Drop for Node {
     #[inline]
     fn drop(&mut self) {
-        let destroy = self.view().header().kind.destroy;
+        let destroy = (self.view().header().kind)().destroy;
         // SAFETY: `destroy` is the one for this node's type, and this is the only owner.
         unsafe { destroy(self.0) }
     }
@@ -180,8 +178,15 @@ impl<'a> View<'a> {
 
     #[inline]
     fn key(self) -> &'a [u8] {
-        let len = usize::from(self.header().label as u8);
-        // SAFETY: `Node::new` wrote as many bytes as the label says.
+        // SAFETY: this is the length that the label gives.
+        unsafe { self.key_of(usize::from(self.header().label as u8)) }
+    }
+
+    /// # Safety
+    /// The key has this length. A caller's is often a constant, which the label's never is.
+    #[inline]
+    unsafe fn key_of(self, len: usize) -> &'a [u8] {
+        // SAFETY: `Node::new` wrote as many bytes here.
         unsafe { slice::from_raw_parts(self.0.cast::<u8>().add(KEY_OFFSET).as_ptr(), len) }
     }
 
@@ -195,8 +200,15 @@ impl<'a> View<'a> {
 
     #[inline(always)]
     pub(in crate::memory) fn is_in(self, slot: Slot<'_>) -> bool {
-        // In this order the comparison has the caller's length, which is often a constant.
-        label(slot) == Some(self.header().label.into()) && slot.arguments == self.key()
+        if label(slot) != Some(self.header().label.into()) {
+            return false;
+        }
+        // By words, as the key was just written: a wider load would wait for those stores to finish.
+        let (words, rest) = slot.arguments.as_chunks::<8>();
+        // SAFETY: the labels are equal, and so are the lengths.
+        let (own_words, own_rest) = unsafe { self.key_of(slot.arguments.len()) }.as_chunks::<8>();
+        iter::zip(words, own_words).all(|(a, b)| u64::from_ne_bytes(*a) == u64::from_ne_bytes(*b))
+            && (rest.is_empty() || rest == own_rest)
     }
 
     /// Fetches the header, a short key, and the allocator's word before them.
@@ -209,10 +221,15 @@ impl<'a> View<'a> {
     }
 
     /// `None` if the value is of another type.
-    #[inline]
-    pub(in crate::memory) fn value<V: 'static>(self) -> Option<&'a V> {
-        let offset = value_offset::<V>(self.key().len());
+    ///
+    /// # Safety
+    /// The key has this length.
+    #[inline(always)]
+    pub(super) unsafe fn value<V: 'static>(self, key_len: usize) -> Option<&'a V> {
+        let (own, wanted): (_, fn() -> Kind) = (self.header().kind, kind::<V>);
+        // Functions at one address return one type id. One type may still have several addresses.
+        let is_wanted = ptr::fn_addr_eq(own, wanted) || same_type(own, wanted);
         // SAFETY: the value is a `V`, so `Node::new` wrote it at this offset, and it is `Sync`.
-        (self.header().kind.is::<V>()).then(|| unsafe { self.0.byte_add(offset).cast().as_ref() })
+        is_wanted.then(|| unsafe { self.0.byte_add(value_offset::<V>(key_len)).cast().as_ref() })
     }
 }

@@ -90,7 +90,7 @@ pub(super) struct Seats<L> {
 
 impl<L: Default> Seats<L> {
     /// Takes a seat, marked as searching for `hash`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn take(&self, hash: u64) -> &Seat<L> {
         match self.get(USUAL_SEAT.with(Cell::get)) {
             Some(seat) if seat.try_take(hash) => seat,
