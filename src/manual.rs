@@ -9,3 +9,7 @@ mod sharing {}
 
 #[doc = include_str!("../docs/from-cached.md")]
 mod from_cached {}
+
+#[cfg(feature = "disk")]
+#[doc = include_str!("../docs/persistence.md")]
+mod persistence {}

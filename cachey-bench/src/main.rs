@@ -4,6 +4,8 @@
 
 mod calls;
 mod clean_build;
+#[cfg(feature = "disk")]
+mod disk;
 mod measure;
 mod replay;
 #[cfg(feature = "redis")]
@@ -25,6 +27,12 @@ enum Command {
     Footprint(calls::footprint::Options),
     /// Replay traces, and compare how much recomputation each policy avoids
     Replay(replay::Options),
+    /// Time the disk tier beside joblib and cached, and measure its peak memory
+    #[cfg(feature = "disk")]
+    Disk(disk::Options),
+    #[cfg(feature = "disk")]
+    #[command(hide = true)]
+    DiskPeak(disk::peak::Options),
     /// Time the Redis tier against a server on loopback, and count its round trips
     #[cfg(feature = "redis")]
     Redis(shared_tier::Options),
@@ -45,6 +53,10 @@ fn run(command: Command) -> anyhow::Result<()> {
         Command::Calls(options) => calls::run(&options),
         Command::Footprint(options) => calls::footprint::run(&options),
         Command::Replay(options) => replay::run(&options),
+        #[cfg(feature = "disk")]
+        Command::Disk(options) => disk::run(&options),
+        #[cfg(feature = "disk")]
+        Command::DiskPeak(options) => disk::peak::run(&options),
         #[cfg(feature = "redis")]
         Command::Redis(options) => shared_tier::run(&options),
         Command::Build(options) => clean_build::run(&options),

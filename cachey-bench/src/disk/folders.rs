@@ -1,0 +1,123 @@
+//! How the times grow with the number of entries in the folder.
+
+use std::num::NonZeroUsize;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use cachey::Cache;
+use tempfile::TempDir;
+
+use super::contenders::{open_ours, stored};
+use super::values;
+use crate::measure::{Contender, Ratio, Series, interleave, nanos_per};
+use crate::table::{Table, figure, spread, time, verdict};
+
+const SIZES: [u64; 2] = [10_000, 100_000];
+const OPENINGS: usize = 500;
+
+/// A folder whose budget holds a given number of small entries, and is used up.
+struct Full {
+    dir: TempDir,
+    budget: u64,
+    cache: Cache,
+    value: Vec<u8>,
+    next_key: u64,
+    slowest: Duration,
+}
+
+impl Full {
+    fn new(entries: u64) -> Result<Self> {
+        let dir = TempDir::new()?;
+        // One block each, and the share that cachey keeps for directories and tables.
+        let budget = entries * 4096 * 32 / 31;
+        let mut full = Self {
+            cache: open_ours(dir.path(), budget)?,
+            dir,
+            budget,
+            value: values::bytes(100),
+            next_key: 0,
+            slowest: Duration::ZERO,
+        };
+        full.mean_store(1)?;
+        Ok(full)
+    }
+
+    /// Over whole cycles, each of which ends with the store that evicts.
+    fn mean_store(&mut self, cycles: u64) -> Result<f64> {
+        let (first_key, mut total) = (self.next_key, Duration::ZERO);
+        for _ in 0..cycles {
+            let evictions = self.cache.stats().disk.evictions;
+            while self.cache.stats().disk.evictions == evictions {
+                let start = Instant::now();
+                stored(&self.cache, self.next_key, &|| self.value.clone());
+                let took = start.elapsed();
+                total += took;
+                self.slowest = self.slowest.max(took);
+                self.next_key += 1;
+                ensure!(
+                    self.cache.stats().disk.stores == self.next_key,
+                    "a store failed"
+                );
+            }
+        }
+        Ok(total.as_nanos() as f64 / (self.next_key - first_key) as f64)
+    }
+
+    fn open_and_get(&self) -> Result<f64> {
+        let get = || {
+            let cache = open_ours(self.dir.path(), self.budget)?;
+            stored(&cache, u64::MAX, &|| self.value.clone());
+            anyhow::Ok(cache)
+        };
+        get()?;
+        let mut caches = Ok(Vec::new());
+        let nanos = nanos_per(OPENINGS, || caches = (0..OPENINGS).map(|_| get()).collect());
+        ensure!(
+            caches?.iter().all(|cache| cache.stats().disk.hits == 1),
+            "a get missed"
+        );
+        Ok(nanos)
+    }
+}
+
+pub fn table(rounds: NonZeroUsize) -> Result<Table> {
+    let mut folders = SIZES
+        .into_iter()
+        .map(Full::new)
+        .collect::<Result<Vec<_>>>()?;
+    let stores = folders.iter_mut().zip(SIZES).map(|(folder, size)| {
+        // The same number of stores at each size.
+        Contender::new("stores", move || folder.mean_store(SIZES[1] / size))
+    });
+    let stores = interleave(rounds, stores.collect())?;
+    let gets = folders
+        .iter()
+        .map(|folder| Contender::new("gets", || folder.open_and_get()));
+    let gets = interleave(rounds, gets.collect())?;
+    let slowest = |folder: &Full| Series::new("slowest", vec![folder.slowest.as_nanos() as f64]);
+
+    let mut table = Table::new([
+        "Work",
+        "10,000 entries",
+        "100,000 entries",
+        "Growth",
+        "Spread",
+        "Target",
+    ]);
+    for (work, series, target) in [
+        ("Open the folder and get one", gets, None),
+        ("Mean store into a full folder", stores, Some(2.0)),
+        ("Slowest store", folders.iter().map(slowest).collect(), None),
+    ] {
+        let growth = Ratio::of(&series[1].ratios_to(&series[0]));
+        table.row([
+            work.to_owned(),
+            time(series[0].median()),
+            time(series[1].median()),
+            figure(growth.median),
+            spread(growth),
+            target.map_or_else(String::new, |target| verdict(growth.median, target)),
+        ]);
+    }
+    Ok(table)
+}

@@ -1,0 +1,136 @@
+//! Times the disk tier beside `joblib.Memory` and `cached`'s disk store.
+
+mod contenders;
+mod folders;
+pub mod peak;
+mod values;
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use crate::measure::Series;
+use crate::table::Comparisons;
+use contenders::{Times, cached, joblib, ours};
+use values::Sample;
+
+/// Calls in each round with a small value.
+const SMALL_CALLS: u64 = 1000;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The parts to run [default: all]
+    parts: Vec<Part>,
+    /// Turns that each contender gets
+    #[arg(long, default_value = "5")]
+    rounds: NonZeroUsize,
+    /// A Python that has joblib
+    #[arg(long, default_value = "python3")]
+    python: PathBuf,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Part {
+    /// Stores and hits of 100 bytes
+    Small,
+    /// Stores and hits of 50 MB
+    Large,
+    /// Peak memory for 50 MB
+    Memory,
+    /// Folders of 10,000 and 100,000 entries
+    Folders,
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    let wants = |part| options.parts.is_empty() || options.parts.contains(&part);
+    let mut table = Comparisons::new();
+    if wants(Part::Small) {
+        small(options, &mut table)?;
+    }
+    if wants(Part::Large) {
+        large::<Vec<u8>>(options, Some(1.25), &mut table)?;
+        large::<Vec<f64>>(options, Some(1.25), &mut table)?;
+        large::<values::Matrix>(options, Some(1.25), &mut table)?;
+        large::<Vec<values::Record>>(options, None, &mut table)?;
+    }
+    if wants(Part::Small) || wants(Part::Large) {
+        println!("{table}");
+    }
+    if wants(Part::Memory) {
+        println!("{}", peak::table()?);
+    }
+    if wants(Part::Folders) {
+        println!("{}", folders::table(options.rounds)?);
+    }
+    Ok(())
+}
+
+fn small(options: &Options, table: &mut Comparisons) -> Result<()> {
+    let value = values::bytes(100);
+    let with_joblib = || joblib(&options.python, value.len(), SMALL_CALLS);
+    let contenders: [Entrant<'_>; 2] = [
+        (&with_joblib, Some(0.5)),
+        (&|| cached(&value, SMALL_CALLS), None),
+    ];
+    let ours = || ours(&value, SMALL_CALLS, std::time::Duration::ZERO);
+    compare("100 bytes", options.rounds, &ours, &contenders, table)
+}
+
+fn large<V: Sample>(options: &Options, target: Option<f64>, table: &mut Comparisons) -> Result<()> {
+    let value = V::make();
+    let (with_cached, with_joblib) = (
+        || cached(&value, 1),
+        || joblib(&options.python, values::LARGE, 1),
+    );
+    let mut peers: Vec<Entrant<'_>> = vec![(&with_cached, target)];
+    if V::NAME == Vec::<u8>::NAME {
+        peers.push((&with_joblib, None));
+    }
+    compare(
+        V::NAME,
+        options.rounds,
+        &|| ours(&value, 1, V::COST),
+        &peers,
+        table,
+    )
+}
+
+type Round<'a> = &'a dyn Fn() -> Result<Times>;
+/// A peer, and the highest ratio to it that is aimed for.
+type Entrant<'a> = (Round<'a>, Option<f64>);
+
+/// A round gives a store's time and a hit's, since the hit needs the store.
+fn compare(
+    value: &str,
+    rounds: NonZeroUsize,
+    ours: Round<'_>,
+    peers: &[Entrant<'_>],
+    table: &mut Comparisons,
+) -> Result<()> {
+    let contenders: Vec<_> = [ours]
+        .into_iter()
+        .chain(peers.iter().map(|peer| peer.0))
+        .collect();
+    let mut times: Vec<Vec<Times>> = contenders.iter().map(|_| Vec::new()).collect();
+    for round in 0..rounds.get() {
+        for turn in 0..contenders.len() {
+            let index = (round + turn) % contenders.len();
+            times[index].push(contenders[index]()?);
+        }
+    }
+    type Figure = fn(&Times) -> f64;
+    for (work, figure) in [("Store", (|it| it.store) as Figure), ("Hit", |it| it.hit)] {
+        let series =
+            |times: &[Times]| Series::new(&times[0].name, times.iter().map(figure).collect());
+        for (peer, &(_, target)) in times[1..].iter().zip(peers) {
+            table.row(
+                &format!("{work}, {value}"),
+                &series(&times[0]),
+                &series(peer),
+                target,
+            );
+        }
+    }
+    Ok(())
+}

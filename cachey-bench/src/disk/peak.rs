@@ -1,0 +1,106 @@
+//! The peak memory of one store or one hit, each in a process of its own. Linux only.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{cell::Cell, env, fs, thread};
+
+use anyhow::{Context, Result, ensure};
+use cached::{ConcurrentCached, SerializeCached};
+use tempfile::TempDir;
+
+use super::contenders::{ROOMY, open_cached, open_ours, stored};
+use super::values::{Matrix, Record, Sample};
+use crate::table::{Table, figure};
+
+type Measure = fn(&Options) -> Result<u64>;
+
+const SAMPLES: [(&str, Measure); 4] = [
+    sample::<Vec<u8>>(),
+    sample::<Vec<f64>>(),
+    sample::<Matrix>(),
+    sample::<Vec<Record>>(),
+];
+
+const fn sample<V: Sample>() -> (&'static str, Measure) {
+    (V::NAME, measure::<V>)
+}
+
+#[derive(clap::Args)]
+pub struct Options {
+    dir: PathBuf,
+    sample: String,
+    #[arg(long)]
+    peer: bool,
+    #[arg(long)]
+    hit: bool,
+}
+
+pub fn table() -> Result<Table> {
+    let mut table = Table::new([
+        "Peak memory in MB, with the value",
+        "cachey store",
+        "cached store",
+        "cachey hit",
+        "cached hit",
+    ]);
+    for (name, _) in SAMPLES {
+        let dir = TempDir::new()?;
+        let mut row = vec![name.to_owned()];
+        for flags in [&[][..], &["--peer"], &["--hit"], &["--peer", "--hit"]] {
+            row.push(figure(in_child(dir.path(), name, flags)? / 1e6));
+        }
+        table.row(row);
+    }
+    Ok(table)
+}
+
+fn in_child(dir: &Path, sample: &str, flags: &[&str]) -> Result<f64> {
+    let mut command = Command::new(env::current_exe()?);
+    let output = command
+        .arg("disk-peak")
+        .arg(dir)
+        .arg(sample)
+        .args(flags)
+        .output()?;
+    ensure!(
+        output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
+    Ok(String::from_utf8(output.stdout)?.trim().parse()?)
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    let sample = SAMPLES.iter().find(|(name, _)| *name == options.sample);
+    println!("{}", sample.context("no such sample")?.1(options)?);
+    Ok(())
+}
+
+/// The bytes by which the peak grows.
+fn measure<V: Sample>(options: &Options) -> Result<u64> {
+    let before = high_water_mark()?;
+    let value = Cell::new((!options.hit).then(V::make));
+    if options.peer {
+        let cache = open_cached::<V>(&options.dir)?;
+        match value.take() {
+            Some(value) => cache
+                .cache_set_ref(&0, &value)
+                .and_then(|()| cache.flush())?,
+            None => drop(cache.cache_get(&0)?.context("cached missed")?),
+        }
+    } else {
+        let cache = open_ours(&options.dir, ROOMY)?;
+        stored(&cache, 0, &|| {
+            thread::sleep(V::COST);
+            value.take().expect("cachey missed")
+        });
+    }
+    Ok(high_water_mark()? - before)
+}
+
+fn high_water_mark() -> Result<u64> {
+    let status = fs::read_to_string("/proc/self/status").context("peak memory needs Linux")?;
+    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"));
+    let kibibytes = line.context("no VmHWM")?.trim_end_matches("kB").trim();
+    Ok(kibibytes.parse::<u64>()? * 1024)
+}
