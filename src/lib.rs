@@ -52,7 +52,7 @@ pub use cachey_core::Disk;
 pub use cachey_core::Redis;
 pub use cachey_core::{
     Builder, Cache, CacheKey, CacheSize, Entry, Error, Event, Fingerprint, FunctionStats, GLOBAL,
-    InputFile, KeyWriter, Seen, Serde, Stats, Tier, TierStats, bypass, bypass_async, refresh,
-    refresh_async,
+    InputFile, KeyWriter, Seen, Serde, Stats, Task, TaskError, Tier, TierStats, bypass,
+    bypass_async, refresh, refresh_async,
 };
 pub use cachey_macros::{CacheKey, CacheSize, memoize};

@@ -15,6 +15,7 @@ mod model;
 mod policy;
 mod size;
 mod sync;
+mod task;
 mod tier;
 
 pub use cache::{Builder, Cache, Event, FunctionStats, GLOBAL, Stats, TierStats};
@@ -22,6 +23,7 @@ pub use call::{Entry, bypass, bypass_async, refresh, refresh_async};
 pub use error::Error;
 pub use key::{CacheKey, Fingerprint, InputFile, KeyWriter, Serde};
 pub use size::{CacheSize, Seen};
+pub use task::{Task, TaskError};
 #[cfg(feature = "disk")]
 pub use tier::Disk;
 #[cfg(feature = "redis")]

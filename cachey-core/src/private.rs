@@ -6,6 +6,7 @@ pub use crate::call::{
 };
 pub use crate::key::{Code, Definition, write_field, write_parameter, write_serialized};
 pub use crate::size::Measure;
+pub use crate::task::{Abilities, Probe, key_stage, refused};
 #[cfg(feature = "redis")]
 pub use crate::tier::redis::inspect::{RedisEntry, RedisHeader, clear_redis, list_redis};
 #[cfg(feature = "disk")]

@@ -24,6 +24,7 @@ use syn::parse_macro_input;
 /// | `entry = NAME` | Also define `NAME`, which returns an `Entry` for a call |
 /// | `persist` | Also use the disk and Redis tiers; the value is `Serialize + DeserializeOwned` |
 /// | `version = "LABEL"` | With `persist`: the label stands for the body and all that it reaches |
+/// | `lazy` | Callers get a `Task<R>` at once. Arguments are `Clone + Send + Sync + 'static` |
 /// | `crate = PATH` | Where `cachey` is, when the dependency is renamed |
 #[proc_macro_attribute]
 pub fn memoize(options: TokenStream, item: TokenStream) -> TokenStream {

@@ -163,6 +163,10 @@ impl Shared {
         self.with_tiers(function, |tiers, notes| tiers.peek(address, codec, notes))?
     }
 
+    pub(crate) fn contains_stored(&self, address: &Address) -> bool {
+        self.stored.open().0.contains(address)
+    }
+
     pub(crate) fn explain_stored(&self, address: &Address) -> Option<String> {
         self.stored.open().0.explain(address)
     }

@@ -16,16 +16,18 @@ use crate::memory::Worth;
 use crate::tier::{Access, Address, Codec, Lookup, Stored, Tier};
 
 /// A value, or the call that will get one. No call means to run the body uncached.
-pub(super) type Routed<V> = Begun<V, Option<Box<Call>>>;
+pub(crate) type Routed<V> = Begun<V, Option<Box<Call>>>;
 
 /// One call between its miss and its result. Dropping it hands its run to a waiter.
-pub(super) struct Call {
+pub(crate) struct Call {
     pub(super) shared: Arc<Shared>,
     pub(super) function: &'static Function,
     pub(super) key: Key,
     pub(super) is_async: bool,
     /// The refresh that has yet to recompute this key.
     refresh: Option<Arc<Refresh>>,
+    /// The body will not run, so finding nothing is no miss.
+    only_looks: bool,
     lead: Option<Lead>,
     claim: Option<HeldClaim>,
 }
@@ -72,7 +74,7 @@ pub(super) struct Inquiry<V> {
     polling: Option<Polling>,
 }
 
-impl<V: Value> Inquiry<V> {
+impl<V> Inquiry<V> {
     /// Blocks.
     pub(super) fn ask(&mut self) -> Answer<V> {
         loop {
@@ -120,7 +122,7 @@ impl Call {
         Self::route(shared, function, key, Scope::current())
     }
 
-    pub(super) fn route<V: Value>(
+    pub(crate) fn route<V: Value>(
         shared: &Arc<Shared>,
         function: &'static Function,
         key: Key,
@@ -160,9 +162,18 @@ impl Call {
             key,
             is_async: false,
             refresh,
+            only_looks: false,
             lead: None,
             claim: None,
         })
+    }
+
+    pub(crate) fn only_look(&mut self) {
+        self.only_looks = true;
+    }
+
+    pub(crate) fn is_refreshing(&self) -> bool {
+        self.refresh.is_some()
     }
 
     fn slot(&self) -> Slot<'_> {
@@ -256,6 +267,9 @@ impl Call {
     }
 
     pub(super) fn note_miss(&self, stored_reason: Option<String>) {
+        if self.only_looks {
+            return;
+        }
         self.shared
             .note_miss(self.function, || match stored_reason {
                 _ if self.refresh.is_some() => "it was refreshed".to_owned(),
@@ -265,7 +279,7 @@ impl Call {
     }
 
     /// Brings a stored result into memory, with its original cost and expiry.
-    pub(super) fn promote<V: Value>(
+    pub(crate) fn promote<V: Value>(
         &mut self,
         stored: Stored<V>,
         size: impl FnOnce(&V) -> usize,
@@ -290,7 +304,7 @@ impl Call {
 
     /// The work of writing a result to the stored tiers, if there is any. It blocks, and gives
     /// false if the result was invalidated meanwhile.
-    pub(super) fn publication<V: Value>(
+    pub(crate) fn publication<V: 'static>(
         &mut self,
         codec: Option<Codec<V>>,
         lap: Lap,
@@ -322,7 +336,7 @@ impl Call {
     }
 
     /// Offers `value` to memory and to the waiters. Also says whether this ended the run.
-    fn share<V: Value>(
+    pub(crate) fn share<V: Value>(
         &mut self,
         value: V,
         size: impl FnOnce(&V) -> usize,

@@ -24,18 +24,19 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use entry::{Entry, entry};
+pub(crate) use miss::{Call, Routed};
+pub(crate) use scope::Scope;
 pub use scope::{bypass, bypass_async, refresh, refresh_async};
+pub(crate) use shape::Shape;
 pub use shape::{Returns, Whole};
 pub use site::{Instance, Pair, Site, Source};
+pub(crate) use stopwatch::{Lap, Stopwatch};
 
 use crate::cache::{Cache, Function, Shared};
 use crate::guarded::guarded;
 use crate::key::{CacheKey, KeyWriter};
 use crate::size::CacheSize;
 use crate::tier::Codec;
-use miss::{Call, Routed};
-use scope::Scope;
-use shape::Shape;
 
 /// What a cache can hold.
 #[diagnostic::on_unimplemented(

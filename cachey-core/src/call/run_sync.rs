@@ -52,11 +52,20 @@ impl Call {
     /// `None` leaves this call in the lead.
     #[inline(never)]
     fn obtain<V: Value>(&mut self, codec: Option<Codec<V>>) -> Option<Obtained<V>> {
+        match self.await_turn() {
+            Some(value) => Some(Obtained::Shared(value)),
+            None => self.read_stored(codec).map(Obtained::Stored),
+        }
+    }
+
+    /// The value of another run in this process. `None` leaves this call in the lead.
+    #[inline]
+    pub(crate) fn await_turn<V: Value>(&mut self) -> Option<V> {
         let mut turn = self.join();
         loop {
             match turn {
-                Turn::Hit(value) => return Some(Obtained::Shared(value)),
-                Turn::Lead => return self.read_stored(codec).map(Obtained::Stored),
+                Turn::Hit(value) => return Some(value),
+                Turn::Lead => return None,
                 Turn::Wait(waiter) => {
                     let since = Instant::now();
                     let waited = self.shared.flights.wait(waiter);
@@ -67,7 +76,7 @@ impl Call {
         }
     }
 
-    fn read_stored<V: Value>(&mut self, codec: Option<Codec<V>>) -> Option<Stored<V>> {
+    pub(crate) fn read_stored<V>(&mut self, codec: Option<Codec<V>>) -> Option<Stored<V>> {
         let Some(mut inquiry) = self.inquiry(codec) else {
             self.note_miss(None);
             return None;

@@ -12,6 +12,8 @@ pub trait Shape {
 
     /// Gives back a return value that holds nothing to store.
     fn split(returned: Self::Return) -> Result<Self::Value, Self::Return>;
+    /// The part to store, if there is one.
+    fn stored(returned: &Self::Return) -> Option<&Self::Value>;
     /// The return value for a stored one.
     fn join(value: Self::Value) -> Self::Return;
 }
@@ -68,6 +70,10 @@ impl<R> Shape for Whole<R> {
         Ok(returned)
     }
 
+    fn stored(returned: &R) -> Option<&R> {
+        Some(returned)
+    }
+
     #[inline]
     fn join(value: R) -> R {
         value
@@ -81,6 +87,10 @@ impl<T, E> Shape for OkSide<Result<T, E>> {
     #[inline]
     fn split(returned: Result<T, E>) -> Result<T, Result<T, E>> {
         returned.map_err(Err)
+    }
+
+    fn stored(returned: &Result<T, E>) -> Option<&T> {
+        returned.as_ref().ok()
     }
 
     #[inline]

@@ -12,6 +12,7 @@ mod store;
 mod tiers;
 
 pub use codec::Codec;
+pub(crate) use codec::on_stack_for;
 #[cfg(feature = "disk")]
 pub use disk::{Disk, default_dir};
 pub use kind::Tier;

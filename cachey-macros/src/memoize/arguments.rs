@@ -89,8 +89,9 @@ fn typed_argument(index: usize, typed: &PatType, options: &Options) -> Argument 
         Pat::Ident(PatIdent {
             ident,
             subpat: None,
+            by_ref,
             ..
-        }) => match ident.to_string().starts_with('_') {
+        }) if by_ref.is_none() || !options.lazy => match ident.to_string().starts_with('_') {
             // Clippy objects to a use of `_name`, unless a macro owns the name.
             true => renamed(format_ident!(
                 "{ident}",

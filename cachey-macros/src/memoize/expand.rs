@@ -16,12 +16,12 @@ use super::hash::hash_tokens;
 use super::options::Options;
 use super::types;
 
-struct Expansion<'a> {
-    function: &'a Function,
+pub(super) struct Expansion<'a> {
+    pub(super) function: &'a Function,
     options: &'a Options,
-    arguments: &'a [Argument],
-    krate: Path,
-    returned: Type,
+    pub(super) arguments: &'a [Argument],
+    pub(super) krate: Path,
+    pub(super) returned: Type,
 }
 
 pub(super) fn expand(
@@ -38,6 +38,9 @@ pub(super) fn expand(
     };
     // Built once, so that the function and its entry carry the same code version and pair.
     let instance = expansion.instance();
+    if options.lazy {
+        return expansion.lazy_wrapper(&instance);
+    }
     let mut tokens = expansion.wrapper(&instance);
     tokens.extend(
         options
@@ -49,16 +52,16 @@ pub(super) fn expand(
 }
 
 /// Generated, for lints and hygiene, but shown at the user's tokens.
-fn generated_at(span: Span) -> Span {
+pub(super) fn generated_at(span: Span) -> Span {
     Span::mixed_site().located_at(span)
 }
 
-fn local(name: &str) -> Ident {
+pub(super) fn local(name: &str) -> Ident {
     Ident::new(name, Span::mixed_site())
 }
 
 /// The spans of the first and last token, which together underline all of them.
-fn ends(tokens: impl ToTokens) -> (Span, Span) {
+pub(super) fn ends(tokens: impl ToTokens) -> (Span, Span) {
     let mut spans = tokens
         .into_token_stream()
         .into_iter()
@@ -72,7 +75,7 @@ fn ends(tokens: impl ToTokens) -> (Span, Span) {
 
 impl Expansion<'_> {
     /// A path into the hidden support module, shown at `span`.
-    fn private(&self, span: Span) -> TokenStream {
+    pub(super) fn private(&self, span: Span) -> TokenStream {
         let krate = self.krate.to_token_stream().into_iter().map(|mut token| {
             token.set_span(token.span().located_at(span));
             token
@@ -81,13 +84,6 @@ impl Expansion<'_> {
     }
 
     fn wrapper(&self, instance: &TokenStream) -> TokenStream {
-        let Function {
-            attributes,
-            visibility,
-            braces,
-            inner_attributes,
-            ..
-        } = self.function;
         let signature = self.signature();
         let (span, _) = ends(&self.returned);
         let private = self.private(span);
@@ -114,7 +110,6 @@ impl Expansion<'_> {
             .as_ref()
             .map_or_else(|| quote!(|_| true), ToTokens::to_token_stream);
         let statements = quote_spanned! {span=>
-            #(#inner_attributes)*
             let #miss = match #private::#begin(#shape, #cache, #instance, #key) {
                 #private::Begun::Hit(#hit) => return #hit,
                 #private::Begun::Miss(#miss) => #miss,
@@ -123,9 +118,7 @@ impl Expansion<'_> {
             #rebindings
             #miss.run(#keeping, #body, #size, #cache_if) #wait
         };
-        let mut tokens = quote!(#(#attributes)* #visibility #signature);
-        braces.surround(&mut tokens, |inside| inside.extend(statements));
-        tokens
+        self.function.rewritten(&signature, &statements)
     }
 
     fn entry(&self, name: &Ident, instance: &TokenStream) -> TokenStream {
@@ -146,6 +139,20 @@ impl Expansion<'_> {
             "The cache entry of a call to `{}` with these arguments.",
             self.function.signature.ident.unraw()
         );
+        let uses = self.uses();
+        let (shape, cache, key, codec) = (self.shape(), self.cache(), self.key(), self.codec());
+        quote! {
+            #[doc = #doc]
+            #[must_use]
+            #visibility #signature {
+                #uses
+                #krate::__private::entry(#shape, #cache, #instance, #key, #codec)
+            }
+        }
+    }
+
+    /// Mentions every argument whole.
+    pub(super) fn uses(&self) -> TokenStream {
         let uses = self.arguments.iter().flat_map(|argument| {
             let conditions = &argument.conditions;
             argument
@@ -153,18 +160,10 @@ impl Expansion<'_> {
                 .iter()
                 .map(move |name| quote!(#(#conditions)* let _ = &#name;))
         });
-        let (shape, cache, key, codec) = (self.shape(), self.cache(), self.key(), self.codec());
-        quote! {
-            #[doc = #doc]
-            #[must_use]
-            #visibility #signature {
-                #(#uses)*
-                #krate::__private::entry(#shape, #cache, #instance, #key, #codec)
-            }
-        }
+        uses.collect()
     }
 
-    fn signature(&self) -> Signature {
+    pub(super) fn signature(&self) -> Signature {
         let mut signature = self.function.signature.clone();
         for (input, argument) in signature.inputs.iter_mut().zip(self.arguments) {
             if let (FnArg::Typed(typed), Binding::Renamed { name, .. }) = (input, &argument.binding)
@@ -175,7 +174,7 @@ impl Expansion<'_> {
         signature
     }
 
-    fn rebindings(&self) -> TokenStream {
+    pub(super) fn rebindings(&self) -> TokenStream {
         let rebind = |argument: &Argument| match &argument.binding {
             Binding::Renamed { name, pattern } => {
                 let conditions = &argument.conditions;
@@ -210,7 +209,7 @@ impl Expansion<'_> {
         }
     }
 
-    fn shape(&self) -> TokenStream {
+    pub(super) fn shape(&self) -> TokenStream {
         let (first, last) = ends(&self.returned);
         let private = self.private(first);
         let returned = types::inferable(&self.returned);
@@ -223,7 +222,7 @@ impl Expansion<'_> {
         }
     }
 
-    fn cache(&self) -> TokenStream {
+    pub(super) fn cache(&self) -> TokenStream {
         let krate = &self.krate;
         match &self.options.cache {
             Some(cache) => quote_spanned!(generated_at(cache.span())=> &(#cache)),
@@ -238,21 +237,21 @@ impl Expansion<'_> {
         quote_spanned!(span=> #private::#name(#shape))
     }
 
-    fn size(&self) -> TokenStream {
+    pub(super) fn size(&self) -> TokenStream {
         self.options
             .size
             .as_ref()
             .map_or_else(|| self.of_shape("measure"), ToTokens::to_token_stream)
     }
 
-    fn codec(&self) -> TokenStream {
+    pub(super) fn codec(&self) -> TokenStream {
         if !self.options.persist {
             return quote!(::core::option::Option::None);
         }
         self.of_shape("codec")
     }
 
-    fn key(&self) -> TokenStream {
+    pub(super) fn key(&self) -> TokenStream {
         let writer = local("writer");
         let part = |value: TokenStream, shown_at: &TokenStream| {
             let (first, last) = ends(shown_at);
@@ -296,7 +295,8 @@ impl Expansion<'_> {
         ]);
         let body = Literal::byte_string(&hash);
         let persist = options.persist;
-        let code = if persist {
+        // A stage may feed a persisted one.
+        let code = if persist || options.lazy {
             let code = code(&CodeRequest {
                 krate,
                 options: &options.tokens,

@@ -1,6 +1,7 @@
 //! The annotated function. Its body stays tokens, so a half-typed one passes through.
 
 use proc_macro2::{Span, TokenStream};
+use quote::quote;
 use syn::parse::{ParseStream, Parser};
 use syn::token::Brace;
 use syn::{Attribute, Error, ReturnType, Signature, Type, Visibility, braced, parse_quote_spanned};
@@ -41,6 +42,21 @@ impl Function {
             })
         };
         parser.parse2(tokens.clone())
+    }
+
+    /// With another signature and body, but its own attributes and braces.
+    pub(super) fn rewritten(&self, signature: &Signature, statements: &TokenStream) -> TokenStream {
+        let Self {
+            attributes,
+            visibility,
+            inner_attributes,
+            ..
+        } = self;
+        let mut tokens = quote!(#(#attributes)* #visibility #signature);
+        self.braces.surround(&mut tokens, |inside| {
+            inside.extend(quote!(#(#inner_attributes)* #statements));
+        });
+        tokens
     }
 
     pub(super) fn return_type(&self) -> Type {

@@ -5,6 +5,7 @@ mod code;
 mod expand;
 mod function;
 mod hash;
+mod lazy;
 mod options;
 mod types;
 mod validate;
@@ -19,6 +20,7 @@ pub(crate) fn memoize(options: TokenStream, item: TokenStream) -> TokenStream {
     try_memoize(&options, &item).unwrap_or_else(|error| {
         // The function stays, so that its callers and the editor see only this error.
         let error = error.into_compile_error();
+        let item = lazy::stand_in(&options, &item).unwrap_or(item);
         quote!(#error #item)
     })
 }

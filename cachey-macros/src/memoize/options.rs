@@ -6,8 +6,7 @@ use syn::meta::ParseNestedMeta;
 use syn::parse::{ParseStream, Parser};
 use syn::{Error, Expr, Ident, LitStr, Path, Token, parenthesized, parse_quote};
 
-const KNOWN: &str =
-    "`cache`, `skip`, `key`, `ttl`, `cache_if`, `size`, `entry`, `persist`, `version` or `crate`";
+const KNOWN: &str = "`cache`, `skip`, `key`, `ttl`, `cache_if`, `size`, `entry`, `persist`, `version`, `lazy` or `crate`";
 
 #[derive(Default)]
 pub(super) struct Options {
@@ -20,6 +19,7 @@ pub(super) struct Options {
     pub(super) entry: Option<Ident>,
     pub(super) persist: bool,
     pub(super) version: Option<LitStr>,
+    pub(super) lazy: bool,
     krate: Option<Path>,
     /// All of them, as received.
     pub(super) tokens: TokenStream,
@@ -56,6 +56,7 @@ impl Options {
             "entry" => self.entry = Some(value("NAME")?.parse()?),
             "persist" => self.persist = flag(meta)?,
             "version" => self.version = Some(value("\"LABEL\"")?.parse()?),
+            "lazy" => self.lazy = flag(meta)?,
             "crate" => self.krate = Some(value("PATH")?.call(Path::parse_mod_style)?),
             _ => {
                 let message = format!("unknown option `{name}`: expected {KNOWN}");

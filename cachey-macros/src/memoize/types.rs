@@ -143,8 +143,8 @@ pub(super) fn is_future(ty: &Type) -> bool {
     }
 }
 
-/// The first borrow in the stored part of a return type. An error is not stored, so it may borrow.
-pub(super) fn stored_borrow(returned: &Type) -> Option<TokenStream> {
+/// The first borrow in `ty` that is not `'static`.
+pub(super) fn borrow(ty: &Type) -> Option<TokenStream> {
     struct Search(Option<TokenStream>);
     impl Visit<'_> for Search {
         fn visit_type_reference(&mut self, reference: &TypeReference) {
@@ -170,6 +170,13 @@ pub(super) fn stored_borrow(returned: &Type) -> Option<TokenStream> {
         fn visit_type_fn_ptr(&mut self, _: &TypeFnPtr) {}
         fn visit_parenthesized_generic_arguments(&mut self, _: &ParenthesizedGenericArguments) {}
     }
+    let mut search = Search(None);
+    search.visit_type(ty);
+    search.0
+}
+
+/// The first borrow in the stored part of a return type. An error is not stored, so it may borrow.
+pub(super) fn stored_borrow(returned: &Type) -> Option<TokenStream> {
     let stored = match bare(returned) {
         Type::Path(path) => match last_segment(path) {
             Some(last) if last.ident.to_string().ends_with("Result") => {
@@ -179,9 +186,7 @@ pub(super) fn stored_borrow(returned: &Type) -> Option<TokenStream> {
         },
         _ => returned,
     };
-    let mut search = Search(None);
-    search.visit_type(stored);
-    search.0
+    borrow(stored)
 }
 
 /// `ty` as it can be written in a body: with `_` for each `impl Trait`.

@@ -8,14 +8,14 @@ use syn::{Error, Ident};
 use super::arguments::Argument;
 use super::function::Function;
 use super::options::{Options, same_name};
-use super::types;
+use super::{lazy, types};
 
 /// Reports every independent problem at once.
 #[derive(Default)]
-struct Errors(Option<Error>);
+pub(super) struct Errors(Option<Error>);
 
 impl Errors {
-    fn add(&mut self, at: impl ToTokens, message: impl Display) {
+    pub(super) fn add(&mut self, at: impl ToTokens, message: impl Display) {
         let error = Error::new_spanned(at, message);
         match &mut self.0 {
             Some(earlier) => earlier.combine(error),
@@ -33,6 +33,9 @@ pub(super) fn validate(
     check_function(function, &mut errors);
     check_options(function, options, &mut errors);
     check_names(options, arguments, &mut errors);
+    if options.lazy {
+        lazy::check(function, options, arguments, &mut errors);
+    }
     for argument in arguments {
         check_argument(argument, function, options, &mut errors);
     }
@@ -69,7 +72,7 @@ fn check_function(function: &Function, errors: &mut Errors) {
 
 fn check_options(function: &Function, options: &Options, errors: &mut Errors) {
     if let Some(version) = &options.version {
-        if !options.persist {
+        if !options.persist && !options.lazy {
             errors.add(version, "`version` labels stored results: add `persist`");
         } else if version.value().trim().is_empty() {
             errors.add(
@@ -149,7 +152,10 @@ fn check_argument(
                  value that identifies it\nwhat it captures is not keyed, so that value must cover it"
             ),
         );
-    } else if (is_keyed || is_replaced) && types::has_mutable_reference(&argument.ty) {
+    } else if !options.lazy
+        && (is_keyed || is_replaced)
+        && types::has_mutable_reference(&argument.ty)
+    {
         errors.add(
             &argument.tokens,
             format!(

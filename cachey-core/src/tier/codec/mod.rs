@@ -46,7 +46,7 @@ pub struct Codec<V> {
 
 /// Bytes that are known to decode to the value they were made from.
 pub(crate) struct Encoded<'a> {
-    pub(super) encoding: u8,
+    pub(crate) encoding: u8,
     pub(super) bytes: Cow<'a, [u8]>,
     pub(super) decoding_took: Duration,
 }
@@ -172,11 +172,7 @@ where
 }
 
 fn decode<V: DeserializeOwned + Send>(encoding: u8, bytes: &[u8]) -> Result<V, String> {
-    if encoding == DEEP {
-        on_deep_stack(|| decode_here(encoding, bytes)).map_err(|error| error.to_string())?
-    } else {
-        decode_here(encoding, bytes)
-    }
+    on_stack_for(encoding, || decode_here(encoding, bytes)).map_err(|error| error.to_string())?
 }
 
 fn decode_here<V: DeserializeOwned>(encoding: u8, bytes: &[u8]) -> Result<V, String> {
@@ -205,6 +201,18 @@ fn fit(bytes: &[u8], limit: u64) -> Result<(), Unstorable> {
         return Err(Unstorable::TooLarge(limit));
     }
     Ok(())
+}
+
+/// Runs `work` on a stack that has room to walk a value of this encoding.
+pub(crate) fn on_stack_for<T: Send>(
+    encoding: u8,
+    work: impl FnOnce() -> T + Send,
+) -> io::Result<T> {
+    if encoding == DEEP {
+        on_deep_stack(work)
+    } else {
+        Ok(work())
+    }
 }
 
 fn on_deep_stack<T: Send>(work: impl FnOnce() -> T + Send) -> io::Result<T> {

@@ -1,0 +1,149 @@
+//! Which stages a `get` must run.
+
+use std::collections::HashMap;
+
+use foldhash::fast::RandomState;
+use smallvec::SmallVec;
+
+use super::board::{Board, Place};
+use super::node::Node;
+use super::stage::{Reading, Sighting, Stage};
+use crate::key::Fingerprint;
+
+/// The missing stages, depth first. Each comes after its inputs, and running them in this order
+/// finishes one branch before it starts the next.
+pub(super) struct Plan<'a> {
+    pub(super) steps: Vec<Step<'a>>,
+    pub(super) result: Place,
+}
+
+pub(super) struct Step<'a> {
+    pub(super) fingerprint: Fingerprint,
+    /// Taken when it starts.
+    pub(super) job: Option<Job<'a>>,
+    /// How many of its inputs are steps that have not finished.
+    pub(super) awaited: usize,
+    pub(super) consumers: SmallVec<[usize; 2]>,
+}
+
+pub(super) struct Job<'a> {
+    pub(super) stage: &'a Stage,
+    pub(super) place: Place,
+    /// `None` if a stored tier promised the result, so that its inputs were not planned.
+    pub(super) inputs: Option<Inputs>,
+}
+
+type Inputs = SmallVec<[Place; 2]>;
+
+enum Visit<'a> {
+    Enter(&'a Node),
+    /// Its inputs are planned.
+    Leave(&'a Node, Job<'a>),
+}
+
+struct Planned {
+    place: Place,
+    step: Option<usize>,
+    /// The last step that took it as an input, which may name it many times.
+    last_consumer: Option<usize>,
+}
+
+#[derive(Default)]
+struct Planner<'a> {
+    steps: Vec<Step<'a>>,
+    planned: HashMap<Fingerprint, Planned, RandomState>,
+}
+
+impl<'a> Plan<'a> {
+    /// Walks back from `last`, and stops wherever a result is found.
+    pub(super) fn new(last: &'a Node, board: &Board, reading: Reading) -> Self {
+        let result = board.place(last.fingerprint);
+        let mut planner = Planner::default();
+        let mut visits = Vec::new();
+        planner.enter(last, board, Reading::Now, &mut visits);
+        while let Some(visit) = visits.pop() {
+            match visit {
+                Visit::Enter(node) => planner.enter(node, board, reading, &mut visits),
+                Visit::Leave(node, job) => planner.leave(node, job),
+            }
+        }
+        Self {
+            steps: planner.steps,
+            result,
+        }
+    }
+}
+
+impl<'a> Planner<'a> {
+    fn enter(
+        &mut self,
+        node: &'a Node,
+        board: &Board,
+        reading: Reading,
+        visits: &mut Vec<Visit<'a>>,
+    ) {
+        let fingerprint = node.fingerprint;
+        let Some(stage) = node.stage() else { return };
+        if self.planned.contains_key(&fingerprint) {
+            return;
+        }
+        let job = Job {
+            stage,
+            place: board.place(fingerprint),
+            inputs: None,
+        };
+        if job.place.get().is_some() {
+            return self.note(fingerprint, job.place, None);
+        }
+        match stage.look(board, reading) {
+            Sighting::Found(held) => {
+                let _ = job.place.set(board.recalled(held));
+                self.note(fingerprint, job.place, None);
+            }
+            Sighting::Promised => self.add(fingerprint, job, 0),
+            Sighting::Missing => {
+                visits.push(Visit::Leave(node, job));
+                visits.extend(node.inputs().rev().map(Visit::Enter));
+            }
+        }
+    }
+
+    fn leave(&mut self, node: &Node, mut job: Job<'a>) {
+        let index = self.steps.len();
+        let (mut inputs, mut awaited) = (Inputs::new(), 0);
+        for input in node.inputs().filter(|input| input.stage().is_some()) {
+            let planned = self.planned.get_mut(&input.fingerprint);
+            let planned = planned.expect("inputs are planned first");
+            if planned.last_consumer.replace(index) == Some(index) {
+                continue;
+            }
+            inputs.push(Place::clone(&planned.place));
+            if let Some(step) = planned.step {
+                self.steps[step].consumers.push(index);
+                awaited += 1;
+            }
+        }
+        job.inputs = Some(inputs);
+        self.add(node.fingerprint, job, awaited);
+    }
+
+    fn add(&mut self, fingerprint: Fingerprint, job: Job<'a>, awaited: usize) {
+        let index = self.steps.len();
+        self.note(fingerprint, Place::clone(&job.place), Some(index));
+        self.steps.push(Step {
+            fingerprint,
+            job: Some(job),
+            awaited,
+            consumers: SmallVec::new(),
+        });
+    }
+
+    fn note(&mut self, fingerprint: Fingerprint, place: Place, step: Option<usize>) {
+        let planned = Planned {
+            place,
+            step,
+            last_consumer: None,
+        };
+        self.planned.insert(fingerprint, planned);
+    }
+}

@@ -1,0 +1,145 @@
+//! A result in a file of the user's: one envelope, as `docs/format.md` specifies it.
+
+use std::any::type_name;
+use std::fmt::Display;
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Read, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::digest::digest;
+use super::node::{Node, Remake, Source};
+use super::probe::Abilities;
+use super::product::Product;
+use crate::Error;
+use crate::key::Fingerprint;
+use crate::tier::Codec;
+use crate::tier::envelope::{FIXED_LEN, Fixed, Flaw, Header, Opened, Sealed};
+
+pub(super) fn unsaved(path: &Path, why: impl Display) -> Error {
+    Error::new(format_args!("cannot save the result to {path:?}: {why}"))
+}
+
+fn unloaded(path: &Path, why: impl Display) -> Error {
+    Error::new(format_args!("cannot load {path:?}: {why}"))
+}
+
+pub(super) fn write<R>(path: &Path, fingerprint: Fingerprint, value: &R) -> Result<(), Error>
+where
+    R: Serialize + DeserializeOwned + Send + Sync + 'static,
+{
+    // First, since only the codec stops at a value that is nested too deeply.
+    let encoded = Codec::new().encode(value, u64::MAX);
+    let encoded = encoded.map_err(|why| unsaved(path, why))?;
+    let header = Header {
+        key: fingerprint,
+        version: digest(value, encoded.encoding).map_err(|why| unsaved(path, why))?,
+        name: type_name::<R>(),
+        cost: Duration::ZERO,
+        expires: None,
+    };
+    let sealed = Sealed::new(&header, &encoded);
+    let [_, payload] = sealed.parts();
+    // The file may outlive every way to compute it again, so it must be known to load.
+    decode::<R>(encoded.encoding, payload, header.version).map_err(|why| unsaved(path, why))?;
+    replace(path, sealed.parts())
+        .map_err(|cause| Error::io(format_args!("cannot save the result to {path:?}"), &cause))
+}
+
+/// Leaves either the old file or the whole new one, even after a power cut.
+fn replace(path: &Path, parts: [&[u8]; 2]) -> io::Result<()> {
+    let (target, old) = match fs::metadata(path) {
+        // A link stays a link.
+        Ok(old) if old.is_file() => (fs::canonicalize(path)?, Some(old.permissions())),
+        Ok(_) => return Err(not_a_file()),
+        Err(error) if error.kind() == ErrorKind::NotFound => (std::path::absolute(path)?, None),
+        Err(error) => return Err(error),
+    };
+    if old.as_ref().is_some_and(fs::Permissions::readonly) {
+        let message = "the file is read-only";
+        return Err(io::Error::new(ErrorKind::PermissionDenied, message));
+    }
+    let folder = target.parent().map(PathBuf::from).unwrap_or_default();
+    // Made as any file of the user's would be, and not private as a temporary one is.
+    let mut file = tempfile::Builder::new()
+        .prefix(".cachey-")
+        .make_in(folder, |path| File::create_new(path))?;
+    if let Some(permissions) = old {
+        file.as_file().set_permissions(permissions)?;
+    }
+    for part in parts {
+        file.as_file_mut().write_all(part)?;
+    }
+    file.as_file().sync_all()?;
+    file.persist(target)?;
+    Ok(())
+}
+
+fn not_a_file() -> io::Error {
+    io::Error::new(ErrorKind::InvalidInput, "it is not a regular file")
+}
+
+pub(super) fn read<R>(path: &Path) -> Result<Node, Error>
+where
+    R: Serialize + DeserializeOwned + Send + Sync + 'static,
+{
+    let bytes = read_envelope(path)
+        .map_err(|cause| Error::io(format_args!("cannot load {path:?}"), &cause))?;
+    let opened = Opened::new(&bytes).map_err(|flaw| unloaded(path, flaw))?;
+    let Opened {
+        encoding, payload, ..
+    } = opened;
+    let Header {
+        key, version, name, ..
+    } = opened.header;
+    let wanted = type_name::<R>();
+    let value: R = decode(encoding, payload, version).map_err(|why| {
+        let saved = name.escape_debug();
+        unloaded(
+            path,
+            format_args!("it was saved as `{saved}`, and as `{wanted}` {why}"),
+        )
+    })?;
+    // Only a `Result` can be wanted in two forms at once.
+    let remake = wanted.starts_with("core::result::Result<").then(|| {
+        let payload = Arc::<[u8]>::from(payload);
+        Box::new(move || {
+            let value: R = Codec::new().decode(encoding, &payload).ok()?;
+            Some(Product::share(value, Abilities::NONE))
+        }) as Remake
+    });
+    let product = Product::share(value, Abilities::NONE);
+    Ok(Node::source(key, Source::loaded(wanted, product, remake)))
+}
+
+/// Stops after the first bytes of a file that is not ours, however long it is.
+fn read_envelope(path: &Path) -> io::Result<Vec<u8>> {
+    // Opening a pipe could block.
+    if !fs::metadata(path)?.is_file() {
+        return Err(not_a_file());
+    }
+    let mut file = File::open(path)?;
+    let mut bytes = Vec::new();
+    (&file).take(FIXED_LEN as u64).read_to_end(&mut bytes)?;
+    if !matches!(Fixed::parse(&bytes), Err(Flaw::Foreign)) {
+        file.read_to_end(&mut bytes)?;
+    }
+    Ok(bytes)
+}
+
+fn decode<R>(encoding: u8, payload: &[u8], expected: Fingerprint) -> Result<R, String>
+where
+    R: Serialize + DeserializeOwned + Send + Sync + 'static,
+{
+    let value = Codec::<R>::new()
+        .decode(encoding, payload)
+        .map_err(|cause| format!("it cannot be read: {}", cause.escape_debug()))?;
+    match digest(&value, encoding) {
+        Ok(found) if found == expected => Ok(value),
+        _ => Err("it does not come back the same".to_owned()),
+    }
+}

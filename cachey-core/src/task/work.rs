@@ -1,0 +1,146 @@
+//! What a `lazy` function calls, and the part of a stage that knows its types.
+
+use std::sync::Arc;
+
+use super::Task;
+use super::board::Held;
+use super::node::{Node, Origin};
+use super::probe::Abilities;
+use super::product::{AnyProduct, Product};
+use super::stage::Stage;
+use crate::cache::{Cache, Function, Shared};
+use crate::call::{Call, Instance, Lap, Shape};
+use crate::guarded::guarded;
+use crate::key::{Key, KeyWriter};
+use crate::tier::{Codec, Stored};
+
+/// A product given to these is the work's own, and nobody has read it yet.
+pub(super) trait Work: Send + Sync {
+    /// Runs the body, and says whether it succeeded.
+    fn compute(&self) -> (AnyProduct, bool);
+    fn size(&self, product: &AnyProduct) -> usize;
+    fn read_stored(&self, call: &mut Call) -> Option<Stored<Held>>;
+    /// False if the key was invalidated while the body ran.
+    fn publish(&self, call: &mut Call, product: &AnyProduct, lap: Lap) -> bool;
+}
+
+struct Typed<S: Shape, B, Z> {
+    body: B,
+    size: Z,
+    codec: Option<Codec<S::Value>>,
+    abilities: Abilities<S::Return>,
+}
+
+impl<S: Shape<Return: Send + Sync + 'static>, B, Z> Typed<S, B, Z> {
+    fn with_value<T>(product: &AnyProduct, read: impl FnOnce(&S::Value) -> T) -> Option<T> {
+        let whole = Product::<S::Return>::of(product).whole()?;
+        S::stored(&whole).map(read)
+    }
+}
+
+impl<S, B, Z> Work for Typed<S, B, Z>
+where
+    S: Shape<Return: Send + Sync + 'static, Value: 'static>,
+    B: FnOnce() -> S::Return + Clone + Send + Sync,
+    Z: Fn(&S::Value) -> usize + Send + Sync,
+{
+    fn compute(&self) -> (AnyProduct, bool) {
+        let returned = self.body.clone()();
+        let has_succeeded = S::stored(&returned).is_some();
+        (Product::share(returned, self.abilities), has_succeeded)
+    }
+
+    fn size(&self, product: &AnyProduct) -> usize {
+        let wrapping = size_of::<S::Return>().saturating_sub(size_of::<S::Value>());
+        let around = size_of::<Held>() + Product::<S::Return>::OVERHEAD + wrapping;
+        Self::with_value(product, &self.size).map_or(usize::MAX, |size| size.saturating_add(around))
+    }
+
+    fn read_stored(&self, call: &mut Call) -> Option<Stored<Held>> {
+        let stored = call.read_stored(self.codec)?;
+        Some(Stored {
+            value: Held {
+                product: Product::share(S::join(stored.value), self.abilities),
+                debt_elsewhere: std::time::Duration::ZERO,
+            },
+            cost: stored.cost,
+            expires: stored.expires,
+            tier: stored.tier,
+        })
+    }
+
+    fn publish(&self, call: &mut Call, product: &AnyProduct, lap: Lap) -> bool {
+        call.publication(self.codec, lap, None)
+            .and_then(|publish| Self::with_value(product, publish))
+            .unwrap_or(true)
+    }
+}
+
+/// A call of a `lazy` function whose arguments have yet to move into its body.
+pub struct KeyedStage {
+    shared: Arc<Shared>,
+    function: &'static Function,
+    key: Key,
+}
+
+/// Keys a call of a `lazy` function. This binds the content of its input files.
+pub fn key_stage(
+    cache: &Cache,
+    instance: &'static Instance,
+    write_key: impl FnOnce(&mut KeyWriter),
+) -> KeyedStage {
+    let mut writer = KeyWriter::new();
+    if guarded(|| write_key(&mut writer)).is_none() {
+        writer.uncacheable();
+    }
+    let (shared, function) = (Arc::clone(cache.shared()), instance.function);
+    // With caching off, not even a file's digest is read from the disk tier or left there.
+    let key = match shared.is_enabled() {
+        true => shared.finish_key(function, writer),
+        false => writer.finish(None),
+    };
+    KeyedStage {
+        shared,
+        function,
+        key,
+    }
+}
+
+impl KeyedStage {
+    /// Each run calls a clone of `body`, and so of the arguments that it holds.
+    pub fn task<S>(
+        self,
+        _shape: S,
+        body: impl FnOnce() -> S::Return + Clone + Send + Sync + 'static,
+        size: impl Fn(&S::Value) -> usize + Send + Sync + 'static,
+        codec: Option<Codec<S::Value>>,
+        abilities: Abilities<S::Return>,
+    ) -> Task<S::Return>
+    where
+        S: Shape<Return: Send + Sync + 'static, Value: 'static> + 'static,
+    {
+        Task::new(self.into_node(Box::new(Typed::<S, _, _> {
+            body,
+            size,
+            codec,
+            abilities,
+        })))
+    }
+
+    fn into_node(self, work: Box<dyn Work>) -> Node {
+        Node {
+            fingerprint: self.function.fingerprint(&self.key),
+            origin: Origin::Stage(Stage {
+                shared: self.shared,
+                function: self.function,
+                key: self.key,
+                work,
+            }),
+        }
+    }
+}
+
+/// The body of a `lazy` function that has a compile error, so that no other error follows from it.
+pub fn refused<R>(_body: impl FnOnce() -> R) -> Task<R> {
+    unreachable!("a program with a refused function does not compile")
+}

@@ -1,0 +1,120 @@
+//! The `lazy` option: a function that returns a `Task` in place of its result.
+
+use proc_macro2::TokenStream;
+use quote::{quote, quote_spanned};
+use syn::{Path, Signature, Type, parse_quote};
+
+use super::arguments::Argument;
+use super::expand::{Expansion, ends, generated_at, local};
+use super::function::Function;
+use super::options::Options;
+use super::types;
+use super::validate::Errors;
+
+pub(super) fn check(
+    function: &Function,
+    options: &Options,
+    arguments: &[Argument],
+    errors: &mut Errors,
+) {
+    if let Some(asyncness) = function.signature.asyncness {
+        errors.add(
+            asyncness,
+            "a `lazy` stage runs inside `get`, which cannot await: remove `async` or `lazy`",
+        );
+    }
+    if let Some(ttl) = &options.ttl {
+        errors.add(
+            ttl,
+            "later stages would outlive a `lazy` result that expires: remove `ttl`, and pass the \
+             date or period as an argument",
+        );
+    }
+    if let Some(cache_if) = &options.cache_if {
+        errors.add(
+            cache_if,
+            "later stages would store what they derive from a `lazy` result: remove `cache_if`, \
+             and return an `Err` for what must not be stored",
+        );
+    }
+    if let Some(entry) = &options.entry {
+        errors.add(
+            entry,
+            "a `lazy` function already returns a handle: remove `entry`, and use the task's \
+             `fingerprint` or the cache's `invalidate_function`",
+        );
+    }
+    for argument in arguments {
+        if types::borrow(&argument.ty).is_none() {
+            continue;
+        }
+        let remedy = if argument.names.iter().any(|name| name == "self") {
+            "take `self` or `self: Arc<Self>`"
+        } else {
+            "take an owned value, an `Arc` or a `Task`"
+        };
+        errors.add(
+            &argument.tokens,
+            format!("a `lazy` stage runs after this call returns, so it cannot borrow: {remedy}"),
+        );
+    }
+}
+
+fn returning_task(signature: Signature, krate: &Path, returned: &Type) -> Signature {
+    Signature {
+        output: parse_quote!(-> #krate::Task<#returned>),
+        ..signature
+    }
+}
+
+/// For a `lazy` function that was refused, one whose callers still get a `Task`.
+pub(super) fn stand_in(options: &TokenStream, item: &TokenStream) -> Option<TokenStream> {
+    let options = Options::parse(options.clone()).ok()?;
+    let function = Function::parse(item.clone()).ok()?;
+    if !options.lazy || function.signature.asyncness.is_some() {
+        return None;
+    }
+    let (krate, returned) = (options.krate(), function.return_type());
+    let signature = Signature {
+        constness: None,
+        ..returning_task(function.signature.clone(), &krate, &returned)
+    };
+    let (statements, returned) = (&function.statements, types::inferable(&returned));
+    let body = quote!(#krate::__private::refused(|| -> #returned { #statements }));
+    Some(function.rewritten(&signature, &body))
+}
+
+impl Expansion<'_> {
+    pub(super) fn lazy_wrapper(&self, instance: &TokenStream) -> TokenStream {
+        let signature = returning_task(self.signature(), &self.krate, &self.returned);
+        let (span, _) = ends(&self.returned);
+        let (private, stage) = (self.private(span), local("stage"));
+        let (cache, key, shape, body) = (self.cache(), self.key(), self.shape(), self.stage_body());
+        let (size, codec, abilities) = (self.size(), self.codec(), self.abilities());
+        let statements = quote_spanned! {span=>
+            let #stage = #private::key_stage(#cache, #instance, #key);
+            #stage.task(#shape, #body, #size, #codec, #abilities)
+        };
+        self.function.rewritten(&signature, &statements)
+    }
+
+    /// A closure that owns the arguments, which is the one way to keep `self` under its own name.
+    /// It takes each whole, or a guard that the body never mentions would drop before the run.
+    fn stage_body(&self) -> TokenStream {
+        let (uses, rebindings) = (self.uses(), self.rebindings());
+        let statements = &self.function.statements;
+        let span = generated_at(self.function.braces.span.join());
+        let returned = types::inferable(&self.returned);
+        quote_spanned!(span=> move || -> #returned { #uses #rebindings { #statements } })
+    }
+
+    fn abilities(&self) -> TokenStream {
+        let (returned, (span, _)) = (&self.returned, ends(&self.returned));
+        let private = self.private(span);
+        if types::has_impl_trait(returned) {
+            return quote_spanned!(span=> #private::Abilities::NONE);
+        }
+        let probe = quote_spanned!(span=> #private::Probe::<#returned>::NEW);
+        quote_spanned!(span=> #private::Abilities::new(#probe.copier(), #probe.inspector()))
+    }
+}
