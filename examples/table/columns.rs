@@ -61,7 +61,9 @@ pub fn gather(rows: &mut Rows) -> anyhow::Result<Vec<Column>> {
                 ),
                 (Reading::Text, _) => {
                     notes.extend(cells.why_not_numbers(&name, notation.unwrap_or(Notation::Point)));
-                    cells.labels()
+                    let (labels, codes) = cells.labels();
+                    notes.extend(lookalikes(&name, &labels));
+                    Values::Text { labels, codes }
                 }
             };
             Ok(Column { name, values })
@@ -163,7 +165,7 @@ impl<'a> Cells<'a> {
         ))
     }
 
-    fn labels(self) -> Values {
+    fn labels(self) -> (Vec<String>, Vec<usize>) {
         let mut labels = Vec::new();
         // An accent can be a character of its own, so two spellings may be one label.
         let (mut by_spelling, mut by_label) = (HashMap::new(), HashMap::new());
@@ -177,9 +179,28 @@ impl<'a> Cells<'a> {
                     })
             })
         });
-        Values::Text {
-            codes: codes.collect(),
-            labels,
-        }
+        let codes = codes.collect();
+        (labels, codes)
     }
+}
+
+/// Names the first two labels that may be one, typed twice. Only the user can say.
+fn lookalikes(name: &str, labels: &[String]) -> Option<String> {
+    let mut by_look = HashMap::new();
+    labels.iter().find_map(|label| {
+        let look = label
+            .nfkc()
+            .collect::<String>()
+            .to_lowercase()
+            .replace('\u{2019}', "'");
+        let look = look
+            .replace(['\u{2013}', '\u{2014}'], "-")
+            .trim_end_matches('.')
+            .to_owned();
+        let earlier = by_look.insert(look, label)?;
+        let [name, earlier, label] = [name, earlier, label].map(printable);
+        Some(format!(
+            "In column `{name}`, `{earlier}` and `{label}` look alike but count apart."
+        ))
+    })
 }

@@ -106,6 +106,17 @@ fn a_stray_value_makes_a_column_text_and_is_named() {
 }
 
 #[test]
+fn labels_that_look_alike_stay_apart_and_are_named() {
+    for other in ["new york", "New York.", "New\u{a0}York"] {
+        let note = format!("In column `a`, `New York` and `{other}` look alike but count apart.");
+        assert_eq!(
+            parse(&format!("a,b\nNew York,1\n{other},2\n")).notes,
+            [note]
+        );
+    }
+}
+
+#[test]
 fn titles_and_totals_are_left_out_with_a_note() {
     let text = format!("Accounts,\n\n{PLAIN}Total,1214.5\n");
     assert_reads_as_plain(&text);

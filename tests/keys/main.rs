@@ -1,6 +1,13 @@
 //! Keys and sizes.
 
 mod derives;
+mod equality;
+mod format;
+mod input_files;
+mod memoized;
+mod nesting;
+mod properties;
+mod sizes;
 
 use std::collections::HashMap;
 
@@ -16,6 +23,17 @@ fn assert_distinct(values: &[&dyn CacheKey]) {
         assert_eq!(
             earlier, None,
             "value {position} has the key of an earlier one"
+        );
+    }
+}
+
+#[track_caller]
+fn assert_alike(values: &[&dyn CacheKey]) {
+    for (position, value) in values.iter().enumerate() {
+        assert_eq!(
+            Fingerprint::of(value),
+            Fingerprint::of(values[0]),
+            "value {position}"
         );
     }
 }

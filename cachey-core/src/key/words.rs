@@ -2,6 +2,8 @@
 //!
 //! A processor stalls on a load that spans two recent stores, such as a tag byte and the number
 //! after it. That doubled the time of a hit, so every store here is one aligned word.
+//!
+//! Inlining is forced only in release builds: elsewhere it just enlarges the frames of a deep walk.
 
 /// The longest encoding that is kept whole. It is part of the format, because it also decides
 /// which entries of an unordered collection are replaced by their digests.
@@ -37,7 +39,7 @@ impl Words {
     }
 
     /// Returns false, and changes nothing, if the bytes do not fit.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn append(&mut self, bytes: &[u8]) -> bool {
         let start = self.length;
         if start > MAX_KEY_BYTES || bytes.len() > MAX_KEY_BYTES - start {
@@ -66,7 +68,7 @@ impl Words {
 }
 
 /// The last `count` bytes, fewer than a word, as a little-endian number.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn last_bytes(bytes: &[u8], count: usize) -> u64 {
     match bytes.last_chunk() {
         Some(last) => u64::from_le_bytes(*last) >> 1 >> (63 - count * 8),

@@ -145,7 +145,7 @@ impl KeyWriter {
 
 /// The pieces that impls in this crate are made of.
 impl KeyWriter {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn raw(&mut self, bytes: &[u8]) {
         if !self.recent.append(bytes) {
             self.overflow(bytes);
@@ -161,7 +161,7 @@ impl KeyWriter {
         self.recent = Words::new();
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn tag(&mut self, tag: Tag) {
         self.raw(&[tag as u8]);
     }

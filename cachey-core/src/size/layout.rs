@@ -20,7 +20,7 @@ pub(super) fn hash_table<T>(capacity: usize) -> usize {
     if capacity == 0 {
         return 0;
     }
-    let buckets = (capacity + capacity.div_ceil(7)).next_power_of_two();
+    let buckets = (capacity + capacity.div_ceil(7)).next_power_of_two().max(4);
     (buckets * size_of::<T>()).next_multiple_of(GROUP) + buckets + GROUP
 }
 

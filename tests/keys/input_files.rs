@@ -1,0 +1,239 @@
+//! Files and folders as arguments.
+
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use cachey::{Cache, Fingerprint, InputFile, memoize};
+use tempfile::TempDir;
+
+use crate::is_cacheable;
+
+/// Long enough for a stamp to be trusted, where timestamps have fractions.
+const SETTLING: Duration = Duration::from_millis(120);
+
+#[memoize(cache = cache, skip(cache, meanwhile))]
+fn read(cache: &Cache, file: &InputFile, meanwhile: &dyn Fn()) -> Option<String> {
+    meanwhile();
+    fs::read_to_string(file).ok()
+}
+
+fn setting(content: &str) -> (TempDir, PathBuf, Cache) {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("input");
+    fs::write(&path, content).unwrap();
+    (folder, path, Cache::new(1 << 20))
+}
+
+fn key(path: &Path) -> Fingerprint {
+    assert!(is_cacheable(&InputFile::new(path)));
+    Fingerprint::of(&InputFile::new(path))
+}
+
+fn rewrite_keeping_mtime(path: &Path, content: &str) {
+    let modified = fs::metadata(path).unwrap().modified().unwrap();
+    fs::write(path, content).unwrap();
+    File::options()
+        .write(true)
+        .open(path)
+        .unwrap()
+        .set_modified(modified)
+        .unwrap();
+}
+
+#[test]
+fn a_rewrite_with_the_same_length_and_mtime_is_a_miss() {
+    let (_folder, path, cache) = setting("");
+    let file = InputFile::new(&path);
+    for round in 100..300 {
+        rewrite_keeping_mtime(&path, &round.to_string());
+        if round % 100 == 50 {
+            std::thread::sleep(SETTLING);
+        }
+        assert_eq!(read(&cache, &file, &|| ()), Some(round.to_string()));
+    }
+}
+
+#[test]
+fn writing_the_same_content_again_is_a_hit() {
+    let (_folder, path, cache) = setting("a");
+    read(&cache, &InputFile::new(&path), &|| ());
+    fs::write(&path, "a").unwrap();
+    read(&cache, &InputFile::new(&path), &|| ());
+    assert_eq!(cache.stats().hits, 1);
+}
+
+#[test]
+fn a_missing_file_runs_the_body_and_stores_nothing() {
+    let (folder, _, cache) = setting("a");
+    let file = InputFile::new(folder.path().join("absent"));
+    assert_eq!(read(&cache, &file, &|| ()), None);
+    assert_eq!(cache.stats().entries, 0);
+    fs::write(&file, "b").unwrap();
+    assert_eq!(read(&cache, &file, &|| ()).unwrap(), "b");
+}
+
+#[test]
+fn a_file_that_changes_while_the_body_runs_stores_nothing() {
+    for age in [Duration::ZERO, SETTLING] {
+        let (_folder, path, cache) = setting("a");
+        std::thread::sleep(age);
+        let change = || rewrite_keeping_mtime(&path, "b");
+        assert_eq!(read(&cache, &InputFile::new(&path), &change).unwrap(), "b");
+        assert_eq!(cache.stats().entries, 0);
+    }
+}
+
+#[test]
+fn a_change_that_is_undone_while_the_body_runs_stores_nothing() {
+    let (folder, path, cache) = setting("a");
+    std::thread::sleep(SETTLING);
+    let undone = || {
+        ["b", "a"]
+            .into_iter()
+            .for_each(|content| fs::write(&path, content).unwrap())
+    };
+    read(&cache, &InputFile::new(&path), &undone);
+    let passing = || drop(tempfile::NamedTempFile::new_in(&folder).unwrap());
+    read(&cache, &InputFile::new(&folder), &passing);
+    assert_eq!(cache.stats().entries, 0);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn an_unchanged_file_is_not_read_again() {
+    fn bytes_read_by_this_thread() -> usize {
+        let counts = fs::read_to_string("/proc/thread-self/io").unwrap();
+        counts.split_whitespace().nth(1).unwrap().parse().unwrap()
+    }
+
+    let (_folder, path, _) = setting(&"a".repeat(100_000));
+    // Long enough for any file system.
+    std::thread::sleep(Duration::from_millis(2_200));
+    let reads = [(); 2].map(|()| {
+        let before = bytes_read_by_this_thread();
+        key(&path);
+        (bytes_read_by_this_thread() - before) / 100_000
+    });
+    assert_eq!(reads, [1, 0]);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_file_that_changes_without_a_new_stamp_is_always_read() {
+    let counts = InputFile::new("/proc/thread-self/io");
+    Fingerprint::of(&counts);
+    std::thread::sleep(SETTLING);
+    assert_ne!(Fingerprint::of(&counts), Fingerprint::of(&counts));
+}
+
+#[test]
+fn a_folder_stands_for_every_name_and_byte_under_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let at = |name| folder.path().join(name);
+    let edits: [&dyn Fn() -> std::io::Result<()>; 5] = [
+        &|| fs::create_dir_all(at("a/b")),
+        &|| fs::write(at("a/b/c"), ""),
+        &|| fs::write(at("a/b/c"), "1"),
+        &|| fs::rename(at("a/b/c"), at("a/b/d")),
+        &|| fs::rename(at("a/b/d"), at("a/d")),
+    ];
+    let mut keys = vec![key(folder.path())];
+    for edit in edits {
+        edit().unwrap();
+        assert!(!keys.contains(&key(folder.path())));
+        keys.push(key(folder.path()));
+    }
+    fs::remove_dir_all(at("a")).unwrap();
+    assert_eq!(key(folder.path()), keys[0]);
+}
+
+#[test]
+fn files_count_inside_an_unordered_collection() {
+    let (folder, first, _) = setting("a");
+    let second = folder.path().join("second");
+    fs::write(&second, "b").unwrap();
+    let key = || {
+        Fingerprint::of(&HashMap::from([
+            (1, InputFile::new(&first)),
+            (2, InputFile::new(&second)),
+        ]))
+    };
+    let before = key();
+    assert!((0..10).all(|_| key() == before));
+    fs::write(&first, "b").unwrap();
+    fs::write(&second, "a").unwrap();
+    assert_ne!(key(), before);
+}
+
+#[cfg(unix)]
+#[test]
+fn links_are_followed_and_loops_end() {
+    use std::os::unix::fs::symlink;
+
+    let (_outside, target, _) = setting("a");
+    let folder = tempfile::tempdir().unwrap();
+    for (name, target) in [
+        ("file", &*target),
+        ("loop", ".".as_ref()),
+        ("again", ".".as_ref()),
+        ("dangling", "absent".as_ref()),
+    ] {
+        symlink(target, folder.path().join(name)).unwrap();
+    }
+    let keys = || (key(folder.path()), key(&folder.path().join("file")));
+    let before = keys();
+    fs::write(&target, "b").unwrap();
+    assert!(keys().0 != before.0 && keys().1 != before.1);
+
+    symlink("itself", folder.path().join("itself")).unwrap();
+    assert!(!is_cacheable(&InputFile::new(folder.path().join("itself"))));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_pipe_is_uncacheable_and_is_not_opened() {
+    let folder = tempfile::tempdir().unwrap();
+    let pipe = folder.path().join("pipe");
+    assert!(
+        Command::new("mkfifo")
+            .arg(&pipe)
+            .status()
+            .unwrap()
+            .success()
+    );
+    assert!(!is_cacheable(&InputFile::new(&pipe)));
+    assert!(!is_cacheable(&InputFile::new(&folder)));
+}
+
+/// Runs in a process of its own, since the working directory is shared by all tests.
+#[test]
+fn a_relative_path_follows_the_working_directory() {
+    const CHILD: &str = "KEYS_TEST_MAY_CHANGE_DIRECTORY";
+    if std::env::var_os(CHILD).is_none() {
+        let name = "input_files::a_relative_path_follows_the_working_directory";
+        let child = Command::new(std::env::current_exe().unwrap())
+            .args(["--exact", name])
+            .env(CHILD, "1")
+            .output()
+            .unwrap();
+        let report = String::from_utf8_lossy(&child.stdout);
+        return assert!(report.contains("1 passed"), "{report}");
+    }
+
+    let [(first, _, cache), (second, ..), (copy, ..)] = ["a", "b", "a"].map(setting);
+    std::thread::sleep(SETTLING);
+    let file = InputFile::new("input");
+    let enter = |folder: &TempDir| std::env::set_current_dir(folder).unwrap();
+
+    enter(&first);
+    assert_eq!(read(&cache, &file, &|| enter(&second)).unwrap(), "b");
+    assert_eq!(cache.stats().entries, 0);
+    for (folder, content) in [(&first, "a"), (&second, "b"), (&copy, "a")] {
+        enter(folder);
+        assert_eq!(read(&cache, &file, &|| ()).unwrap(), content);
+    }
+    assert_eq!(cache.stats().hits, 1);
+}
