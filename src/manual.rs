@@ -13,3 +13,6 @@ mod from_cached {}
 #[cfg(feature = "disk")]
 #[doc = include_str!("../docs/persistence.md")]
 mod persistence {}
+
+#[doc = include_str!("../docs/keys.md")]
+mod keys {}

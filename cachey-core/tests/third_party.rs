@@ -201,5 +201,8 @@ fn fingerprints_match_their_golden_value() {
         json!({"a": [null, true, "b"]}),
         IndexSet::from([1_u8]),
     );
-    assert_eq!(Fingerprint::of(&all).to_string(), "ce6c54036f861fa0985fe2c728250f61618b7841c697c1b23c2d4cd4d6475fcc");
+    assert_eq!(
+        Fingerprint::of(&all).to_string(),
+        "ce6c54036f861fa0985fe2c728250f61618b7841c697c1b23c2d4cd4d6475fcc"
+    );
 }

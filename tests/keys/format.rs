@@ -60,7 +60,7 @@ fn text_is_a_tag_a_count_and_its_bytes() {
     assert_encodes(&c"a", "23 01 61  01");
     for length in (0..300).chain([4096, 65_524, 65_525, 65_526, 300_000]) {
         let count = match u8::try_from(length) {
-            Ok(small @ ..255) => hex(&[small]),
+            Ok(small) if small < u8::MAX => hex(&[small]),
             _ => format!("ff {}", hex(&(length as u64).to_le_bytes())),
         };
         assert_encodes(
@@ -213,6 +213,16 @@ fn fingerprints_match_their_golden_values() {
     ];
     assert_eq!(
         values.map(|value| Fingerprint::of(value).to_string()),
-        ["", "", "", "", "", "", "", "", ""]
+        [
+            "8c1bf501b477fc4ecce4c1ea70d187e260172a377c79d9bfe4ff7425ef129628",
+            "e2e7d81a40ce42208882ebd0da956ce00baa981c10bc5ed481354e5d627e3b34",
+            "3b0df488b78ff698e20c8ab30424b8d4218158315316d540026c9edd81d4d05e",
+            "b374af60584a555d44a90714747ac5c69f3cc7510d1db71bd223b4a9ec788952",
+            "1524981e547240d8016bdfec99015996bceda16a249e2ef08df35b78f93dec75",
+            "30d167f739da286189cf703280826be22b0bd1cbed9d1835e7e6eaeb3eed3dcc",
+            "972939657be6cd69cedcc17bbb714cb3e75a8c6cc6831c404a33c3edd33252a9",
+            "5f64d8f01599ca609fb2b1fb2a7228f24c3deaed56490b9472ba3d4998c199d2",
+            "92b43f4209ccf33bd32bf0a27bdbf57fa6b82054b2844c648f0b970aefb9c4a8"
+        ]
     );
 }

@@ -70,6 +70,27 @@ fn a_cycle_that_branches_is_refused_at_once() {
     assert!(!is_cacheable(&node));
 }
 
+#[test]
+fn a_small_graph_with_too_many_paths_is_refused_but_measured() {
+    #[derive(CacheSize)]
+    struct Node(Vec<Arc<Node>>);
+    // Writes nothing, so that a debug build reaches the limit quickly.
+    impl CacheKey for Node {
+        fn write_key(&self, key: &mut KeyWriter) {
+            self.0.iter().for_each(|child| child.write_key(key));
+        }
+    }
+
+    let doubled = |levels| {
+        (0..levels).fold(Node(Vec::new()), |node, _| {
+            Node(std::iter::repeat_n(Arc::new(node), 2).collect())
+        })
+    };
+    assert!(is_cacheable(&doubled(10)));
+    assert!(!is_cacheable(&doubled(100)));
+    assert!(doubled(100).cache_size() < 10_000);
+}
+
 struct List(Option<ManuallyDrop<Box<List>>>);
 
 impl CacheKey for List {

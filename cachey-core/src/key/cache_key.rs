@@ -3,6 +3,7 @@
 use super::KeyWriter;
 use super::number::{Number, Numbers};
 
+// Impls in this crate are `do_not_recommend`, or each error would list a dozen of them.
 /// A value that can be part of a key.
 ///
 /// Values that a function could tell apart must write different keys. Derive it, or call
@@ -27,7 +28,7 @@ use super::number::{Number, Numbers};
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be part of a cache key",
     label = "no `CacheKey` impl",
-    note = "add `#[derive(CacheKey)]` to the type, or key it by `Serialize` with `cachey::Serde(&value)`",
+    note = "add `#[derive(CacheKey)]` to the type or to what it holds, or key it by `Serialize` with `cachey::Serde(&value)`",
     note = "for an argument `a`, `#[memoize]` takes `key(a = EXPR)`, or `skip(a)` if the result does not depend on it",
     note = "for a field, write `#[cache_key(serde)]` or `#[cache_key(skip)]`"
 )]

@@ -29,6 +29,7 @@ impl Fingerprint {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl CacheKey for Fingerprint {
     #[inline]
     fn write_key(&self, key: &mut KeyWriter) {

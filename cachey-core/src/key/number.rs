@@ -37,6 +37,7 @@ pub struct Numbers<'a> {
 
 macro_rules! scalars {
     ($($scalar:ty as $encoded:ty => $tag:ident),* $(,)?) => {$(
+        #[diagnostic::do_not_recommend]
         impl CacheKey for $scalar {
             #[inline]
             fn write_key(&self, key: &mut KeyWriter) {

@@ -14,6 +14,7 @@ use super::{CacheKey, KeyWriter};
 #[derive(Clone, Copy, Debug)]
 pub struct Serde<T>(pub T);
 
+#[diagnostic::do_not_recommend]
 impl<T: Serialize> CacheKey for Serde<T> {
     fn write_key(&self, key: &mut KeyWriter) {
         key.tag(Tag::Serde);

@@ -15,11 +15,18 @@ use super::{CacheKey, Fingerprint};
 /// stack, even in a debug build.
 const MAX_DEPTH: u16 = 512;
 
+/// A shared value is written once for each path to it, and a few dozen nodes can have trillions of
+/// paths. So only this many visits are made to shared pointers that lie within `FLAT_SHARING` others.
+const MAX_SHARED_VISITS: u32 = 1 << 20;
+const FLAT_SHARING: u8 = 3;
+
 /// Receives the parts of a key from [`CacheKey::write_key`].
 pub struct KeyWriter {
     /// The whole encoding while it fits, and afterwards its latest bytes.
     recent: Words,
     depth: u16,
+    shared_depth: u8,
+    shared_visits: u32,
     state: State,
     extras: Option<Box<Extras>>,
 }
@@ -29,7 +36,7 @@ enum State {
     Cacheable,
     Uncacheable,
     /// Also ends the walk, which could take for ever in a cycle with branches.
-    TooDeep,
+    TooLarge,
 }
 
 /// What few keys need, kept out of the caller's stack frame.
@@ -52,6 +59,8 @@ impl KeyWriter {
         Self {
             recent: Words::new(),
             depth: 0,
+            shared_depth: 0,
+            shared_visits: 0,
             state: State::Cacheable,
             extras: None,
         }
@@ -201,11 +210,25 @@ impl KeyWriter {
         }
     }
 
+    /// [`nested`](Self::nested) for the target of a pointer that has other owners.
+    pub(super) fn shared(&mut self, write: impl FnOnce(&mut Self)) {
+        let outer = self.shared_depth;
+        if outer < FLAT_SHARING {
+            self.shared_depth += 1;
+        } else if self.shared_visits < MAX_SHARED_VISITS {
+            self.shared_visits += 1;
+        } else {
+            self.state = State::TooLarge;
+        }
+        self.nested(write);
+        self.shared_depth = outer;
+    }
+
     /// Goes one level down, unless that is too deep.
     #[inline]
     pub(super) fn descend(&mut self) -> bool {
-        if self.depth >= MAX_DEPTH || self.state == State::TooDeep {
-            self.state = State::TooDeep;
+        if self.depth >= MAX_DEPTH || self.state == State::TooLarge {
+            self.state = State::TooLarge;
             return false;
         }
         self.depth += 1;
@@ -222,6 +245,8 @@ impl KeyWriter {
     pub(super) fn apart<T: CacheKey>(&mut self, value: &T, output: &mut Vec<u8>) {
         let mut inner = Self {
             depth: self.depth,
+            shared_depth: self.shared_depth,
+            shared_visits: self.shared_visits,
             state: self.state,
             ..Self::new()
         };
@@ -231,6 +256,7 @@ impl KeyWriter {
 
     fn absorb(&mut self, inner: &mut Self, output: &mut Vec<u8>) {
         self.state = inner.state;
+        self.shared_visits = inner.shared_visits;
         output.extend_from_slice(inner.condense().bytes());
         if let Some(extras) = inner.extras.take() {
             extras.files.iter().for_each(|path| self.read_later(path));

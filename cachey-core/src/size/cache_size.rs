@@ -25,7 +25,7 @@ use super::Seen;
 #[diagnostic::on_unimplemented(
     message = "the cache cannot measure `{Self}`",
     label = "no `CacheSize` impl",
-    note = "add `#[derive(CacheSize)]` to the type, or give `#[memoize]` the option `size = |value| BYTES`",
+    note = "add `#[derive(CacheSize)]` to the type or to what it holds, or give `#[memoize]` the option `size = |value| BYTES`",
     note = "for a field, write `#[cache_size(with = PATH)]` or `#[cache_size(skip)]`"
 )]
 pub trait CacheSize {
@@ -84,6 +84,7 @@ pub(super) fn heap_sizes<'a, T: CacheSize + 'a>(
 /// Implements `CacheSize` for types that own nothing.
 macro_rules! flat {
     ($($([$($generics:tt)*])? => $type:ty;)*) => {$(
+        #[diagnostic::do_not_recommend]
         impl$(<$($generics)*>)? $crate::size::CacheSize for $type {
             #[inline]
             fn heap_size(&self, _: &mut $crate::size::Seen) -> usize {

@@ -6,6 +6,7 @@ use super::cache_size::{Flat, heap_sizes};
 use super::layout::{b_tree, hash_table};
 use super::{CacheSize, Seen};
 
+#[diagnostic::do_not_recommend]
 impl<T: CacheSize> CacheSize for [T] {
     #[inline]
     fn heap_size(&self, seen: &mut Seen) -> usize {
@@ -13,6 +14,7 @@ impl<T: CacheSize> CacheSize for [T] {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<T: CacheSize, const N: usize> CacheSize for [T; N] {
     #[inline]
     fn heap_size(&self, seen: &mut Seen) -> usize {
@@ -27,6 +29,7 @@ impl<T: CacheSize, const N: usize> CacheSize for [T; N] {
 
 macro_rules! of_items {
     ($($([$extra:ident])? $collection:ident: |$items:ident| $own:expr;)*) => {$(
+        #[diagnostic::do_not_recommend]
         impl<T: CacheSize $(, $extra)?> CacheSize for $collection<T $(, $extra)?> {
             #[inline]
             fn heap_size(&self, seen: &mut Seen) -> usize {
@@ -46,6 +49,7 @@ of_items! {
     [S] HashSet: |items| hash_table::<T>(items.capacity());
 }
 
+#[diagnostic::do_not_recommend]
 impl<K: CacheSize, V: CacheSize> CacheSize for BTreeMap<K, V> {
     fn heap_size(&self, seen: &mut Seen) -> usize {
         b_tree::<K, V>(self.keys())
@@ -54,6 +58,7 @@ impl<K: CacheSize, V: CacheSize> CacheSize for BTreeMap<K, V> {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<K: CacheSize, V: CacheSize, S> CacheSize for HashMap<K, V, S> {
     fn heap_size(&self, seen: &mut Seen) -> usize {
         hash_table::<(K, V)>(self.capacity())
@@ -65,6 +70,7 @@ impl<K: CacheSize, V: CacheSize, S> CacheSize for HashMap<K, V, S> {
 macro_rules! tuples {
     () => {};
     ($first:ident $first_value:ident $($item:ident $value:ident)*) => {
+        #[diagnostic::do_not_recommend]
         impl<$first: CacheSize, $($item: CacheSize),*> CacheSize for ($first, $($item,)*) {
             #[inline]
             fn heap_size(&self, seen: &mut Seen) -> usize {

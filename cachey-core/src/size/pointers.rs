@@ -18,6 +18,7 @@ flat! {
     [T: ?Sized] => sync::Weak<T>;
 }
 
+#[diagnostic::do_not_recommend]
 impl<T: CacheSize + ?Sized> CacheSize for Box<T> {
     #[inline]
     fn heap_size(&self, seen: &mut Seen) -> usize {
@@ -27,6 +28,7 @@ impl<T: CacheSize + ?Sized> CacheSize for Box<T> {
 
 macro_rules! shared {
     ($($pointer:ident)*) => {$(
+        #[diagnostic::do_not_recommend]
         impl<T: CacheSize + ?Sized> CacheSize for $pointer<T> {
             fn heap_size(&self, seen: &mut Seen) -> usize {
                 // The only pointer to a block cannot be met twice.
@@ -37,6 +39,7 @@ macro_rules! shared {
             }
         }
 
+        #[diagnostic::do_not_recommend]
         impl<T: CacheSize + ?Sized> CacheSize for Pin<$pointer<T>> {
             fn heap_size(&self, seen: &mut Seen) -> usize {
                 if !seen.is_first::<T>(&**self) {
@@ -50,12 +53,14 @@ macro_rules! shared {
 
 shared!(Rc Arc);
 
+#[diagnostic::do_not_recommend]
 impl<T: CacheSize + ?Sized> CacheSize for Pin<Box<T>> {
     fn heap_size(&self, seen: &mut Seen) -> usize {
         seen.nested(|seen| size_of_val::<T>(self).saturating_add(T::heap_size(self, seen)))
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<T: ToOwned<Owned: CacheSize> + ?Sized> CacheSize for Cow<'_, T> {
     fn heap_size(&self, seen: &mut Seen) -> usize {
         match self {
@@ -65,18 +70,21 @@ impl<T: ToOwned<Owned: CacheSize> + ?Sized> CacheSize for Cow<'_, T> {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<T: CacheSize + ?Sized> CacheSize for ManuallyDrop<T> {
     fn heap_size(&self, seen: &mut Seen) -> usize {
         T::heap_size(self, seen)
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<T: CacheSize + Copy> CacheSize for Cell<T> {
     fn heap_size(&self, seen: &mut Seen) -> usize {
         self.get().heap_size(seen)
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<T: CacheSize + ?Sized> CacheSize for RefCell<T> {
     fn heap_size(&self, seen: &mut Seen) -> usize {
         match self.try_borrow() {
@@ -88,6 +96,7 @@ impl<T: CacheSize + ?Sized> CacheSize for RefCell<T> {
 
 macro_rules! set_once {
     ($($cell:ident)*) => {$(
+        #[diagnostic::do_not_recommend]
         impl<T: CacheSize> CacheSize for $cell<T> {
             fn heap_size(&self, seen: &mut Seen) -> usize {
                 self.get().map_or(0, |value| value.heap_size(seen))
@@ -98,12 +107,14 @@ macro_rules! set_once {
 
 set_once!(OnceCell OnceLock);
 
+#[diagnostic::do_not_recommend]
 impl<T: CacheSize + ?Sized> CacheSize for Mutex<T> {
     fn heap_size(&self, seen: &mut Seen) -> usize {
         behind_lock(self.try_lock(), seen)
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<T: CacheSize + ?Sized> CacheSize for RwLock<T> {
     fn heap_size(&self, seen: &mut Seen) -> usize {
         behind_lock(self.try_read(), seen)

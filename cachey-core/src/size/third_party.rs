@@ -7,6 +7,7 @@ mod bytes {
     use crate::size::{CacheSize, Seen};
 
     /// Charged for the bytes in view, since the buffer behind them cannot be seen.
+    #[diagnostic::do_not_recommend]
     impl CacheSize for Bytes {
         fn heap_size(&self, seen: &mut Seen) -> usize {
             let (Some(first), Some(last)) = (self.first(), self.last()) else {
@@ -20,6 +21,7 @@ mod bytes {
         }
     }
 
+    #[diagnostic::do_not_recommend]
     impl CacheSize for BytesMut {
         fn heap_size(&self, _: &mut Seen) -> usize {
             self.capacity()
@@ -55,6 +57,7 @@ mod indexmap {
     use crate::size::layout::indexed_table;
     use crate::size::{CacheSize, Seen};
 
+    #[diagnostic::do_not_recommend]
     impl<K: CacheSize, V: CacheSize, S> CacheSize for IndexMap<K, V, S> {
         fn heap_size(&self, seen: &mut Seen) -> usize {
             indexed_table::<K, V>(self.capacity())
@@ -63,6 +66,7 @@ mod indexmap {
         }
     }
 
+    #[diagnostic::do_not_recommend]
     impl<T: CacheSize, S> CacheSize for IndexSet<T, S> {
         fn heap_size(&self, seen: &mut Seen) -> usize {
             indexed_table::<T, ()>(self.capacity()).saturating_add(heap_sizes(self, seen))
@@ -87,12 +91,14 @@ mod ndarray {
             .saturating_add(heap_sizes(array.iter(), seen))
     }
 
+    #[diagnostic::do_not_recommend]
     impl<A: CacheSize, D: Dimension> CacheSize for Array<A, D> {
         fn heap_size(&self, seen: &mut Seen) -> usize {
             buffer(self, seen)
         }
     }
 
+    #[diagnostic::do_not_recommend]
     impl<A: CacheSize, D: Dimension> CacheSize for ArcArray<A, D> {
         fn heap_size(&self, seen: &mut Seen) -> usize {
             if seen.is_first(self.as_ptr()) {
@@ -103,6 +109,7 @@ mod ndarray {
         }
     }
 
+    #[diagnostic::do_not_recommend]
     impl<A: CacheSize, D: Dimension> CacheSize for CowArray<'_, A, D> {
         fn heap_size(&self, seen: &mut Seen) -> usize {
             if self.is_owned() {
@@ -128,6 +135,7 @@ mod serde_json {
 
     flat!(Number);
 
+    #[diagnostic::do_not_recommend]
     impl CacheSize for Value {
         fn heap_size(&self, seen: &mut Seen) -> usize {
             match self {
@@ -139,6 +147,7 @@ mod serde_json {
         }
     }
 
+    #[diagnostic::do_not_recommend]
     impl CacheSize for Map<String, Value> {
         fn heap_size(&self, seen: &mut Seen) -> usize {
             // Any crate in the build can turn on `preserve_order`, which makes this an `IndexMap`.

@@ -63,6 +63,7 @@ flat! { [T: ?Sized] => PhantomData<T>; }
 
 macro_rules! buffers {
     ($($type:ty: |$value:pat_param| $bytes:expr;)*) => {$(
+        #[diagnostic::do_not_recommend]
         impl CacheSize for $type {
             #[inline]
             fn heap_size(&self, _: &mut Seen) -> usize {
@@ -88,6 +89,7 @@ buffers! {
 /// Implements `CacheSize` as the sum of the parts that each pattern holds.
 macro_rules! wrappers {
     ($([$($item:ident),*] $type:ty { $($pattern:pat => [$($part:expr),*]),* })*) => {$(
+        #[diagnostic::do_not_recommend]
         impl<$($item: CacheSize),*> CacheSize for $type {
             #[inline]
             fn heap_size(&self, seen: &mut Seen) -> usize {

@@ -31,6 +31,7 @@ impl AsRef<Path> for InputFile {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl CacheKey for InputFile {
     fn write_key(&self, key: &mut KeyWriter) {
         key.labelled(Tag::InputFile, &self.path);

@@ -85,6 +85,7 @@ fn inode(_: &Metadata) -> ((u64, u64), Option<SystemTime>) {
     ((0, 0), None)
 }
 
+#[diagnostic::do_not_recommend]
 impl CacheKey for Stamp {
     fn write_key(&self, key: &mut KeyWriter) {
         (self.identity, self.length, self.modified, self.changed).write_key(key);

@@ -4,6 +4,7 @@ use bytes::{Bytes, BytesMut};
 
 use crate::key::{CacheKey, KeyWriter};
 
+#[diagnostic::do_not_recommend]
 impl CacheKey for Bytes {
     #[inline]
     fn write_key(&self, key: &mut KeyWriter) {
@@ -11,6 +12,7 @@ impl CacheKey for Bytes {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl CacheKey for BytesMut {
     #[inline]
     fn write_key(&self, key: &mut KeyWriter) {

@@ -11,6 +11,7 @@ use crate::key::{CacheKey, KeyWriter};
 /// Stored keys rest on the numbers, which tell the types apart.
 macro_rules! numbered {
     ($($number:literal $([$($generics:tt)*])? => $type:ty: |$value:pat_param| $part:expr;)*) => {$(
+        #[diagnostic::do_not_recommend]
         impl$(<$($generics)*>)? CacheKey for $type {
             fn write_key(&self, key: &mut KeyWriter) {
                 let $value = self;

@@ -83,6 +83,7 @@ fn write_unordered(tag: Tag, items: impl ExactSizeIterator<Item: CacheKey>, key:
 /// Two parts, without the level of nesting that a tuple of references would add.
 struct Pair<'a, K, V>(&'a K, &'a V);
 
+#[diagnostic::do_not_recommend]
 impl<K: CacheKey, V: CacheKey> CacheKey for Pair<'_, K, V> {
     fn write_key(&self, key: &mut KeyWriter) {
         key.part(self.0);
@@ -90,6 +91,7 @@ impl<K: CacheKey, V: CacheKey> CacheKey for Pair<'_, K, V> {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<T: CacheKey> CacheKey for [T] {
     #[inline]
     fn write_key(&self, key: &mut KeyWriter) {
@@ -97,6 +99,7 @@ impl<T: CacheKey> CacheKey for [T] {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<T: CacheKey, const N: usize> CacheKey for [T; N] {
     #[inline]
     fn write_key(&self, key: &mut KeyWriter) {
@@ -104,6 +107,7 @@ impl<T: CacheKey, const N: usize> CacheKey for [T; N] {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<T: CacheKey> CacheKey for Vec<T> {
     #[inline]
     fn write_key(&self, key: &mut KeyWriter) {
@@ -111,6 +115,7 @@ impl<T: CacheKey> CacheKey for Vec<T> {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<T: CacheKey> CacheKey for VecDeque<T> {
     fn write_key(&self, key: &mut KeyWriter) {
         match self.as_slices() {
@@ -120,6 +125,7 @@ impl<T: CacheKey> CacheKey for VecDeque<T> {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<T: CacheKey> CacheKey for LinkedList<T> {
     fn write_key(&self, key: &mut KeyWriter) {
         write_ordered(Tag::Sequence, self.iter(), key);
@@ -127,30 +133,35 @@ impl<T: CacheKey> CacheKey for LinkedList<T> {
 }
 
 /// Keyed as laid out, since that decides which of two tied items is popped first.
+#[diagnostic::do_not_recommend]
 impl<T: CacheKey> CacheKey for BinaryHeap<T> {
     fn write_key(&self, key: &mut KeyWriter) {
         write_slice(Tag::Heap, self.as_slice(), key);
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<T: CacheKey> CacheKey for BTreeSet<T> {
     fn write_key(&self, key: &mut KeyWriter) {
         write_ordered(Tag::Set, self.iter(), key);
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<K: CacheKey, V: CacheKey> CacheKey for BTreeMap<K, V> {
     fn write_key(&self, key: &mut KeyWriter) {
         write_map(self.iter(), key);
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<T: CacheKey, S> CacheKey for HashSet<T, S> {
     fn write_key(&self, key: &mut KeyWriter) {
         write_unordered(Tag::UnorderedSet, self.iter(), key);
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<K: CacheKey, V: CacheKey, S> CacheKey for HashMap<K, V, S> {
     fn write_key(&self, key: &mut KeyWriter) {
         write_unordered(
@@ -170,6 +181,7 @@ macro_rules! tuples {
         tuples!($($item $value)*);
     };
     (@one $($item:ident $value:ident)*) => {
+        #[diagnostic::do_not_recommend]
         impl<$($item: CacheKey),*> CacheKey for ($($item,)*) {
             #[inline]
             fn write_key(&self, key: &mut KeyWriter) {

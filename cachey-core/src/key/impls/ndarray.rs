@@ -6,6 +6,7 @@ use super::collections::{write_ordered, write_slice};
 use crate::key::tag::Tag;
 use crate::key::{CacheKey, KeyWriter};
 
+#[diagnostic::do_not_recommend]
 impl<A: CacheKey, D: Dimension> CacheKey for ArrayRef<A, D> {
     fn write_key(&self, key: &mut KeyWriter) {
         key.tag(Tag::Array);
@@ -18,6 +19,7 @@ impl<A: CacheKey, D: Dimension> CacheKey for ArrayRef<A, D> {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<S: Data<Elem: CacheKey>, D: Dimension> CacheKey for ArrayBase<S, D> {
     fn write_key(&self, key: &mut KeyWriter) {
         ArrayRef::write_key(self, key);

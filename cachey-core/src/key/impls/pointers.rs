@@ -35,8 +35,6 @@ as_target! {
     [T: CacheKey + ?Sized] &T,
     [T: CacheKey + ?Sized] &mut T,
     [T: CacheKey + ?Sized] Box<T>,
-    [T: CacheKey + ?Sized] Rc<T>,
-    [T: CacheKey + ?Sized] Arc<T>,
     [T: CacheKey + ToOwned + ?Sized] Cow<'_, T>,
     [P: Deref<Target: CacheKey>] Pin<P>,
     [T: CacheKey + ?Sized] ManuallyDrop<T>,
@@ -49,6 +47,27 @@ as_target! {
     [T: CacheKey, F: FnOnce() -> T] LazyLock<T, F>,
 }
 
+macro_rules! counted {
+    ($($pointer:ident)*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl<T: CacheKey + ?Sized> CacheKey for $pointer<T> {
+            #[inline]
+            fn write_key(&self, key: &mut KeyWriter) {
+                let write = |key: &mut KeyWriter| T::write_key(self, key);
+                if Self::strong_count(self) > 1 { key.shared(write) } else { key.nested(write) }
+            }
+
+            #[inline]
+            fn __as_number(&self) -> Option<Number> {
+                T::__as_number(self)
+            }
+        }
+    )*};
+}
+
+counted!(Rc Arc);
+
+#[diagnostic::do_not_recommend]
 impl<T: CacheKey + Copy> CacheKey for Cell<T> {
     #[inline]
     fn write_key(&self, key: &mut KeyWriter) {
@@ -56,6 +75,7 @@ impl<T: CacheKey + Copy> CacheKey for Cell<T> {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<T: CacheKey + ?Sized> CacheKey for RefCell<T> {
     fn write_key(&self, key: &mut KeyWriter) {
         match self.try_borrow() {
@@ -65,6 +85,7 @@ impl<T: CacheKey + ?Sized> CacheKey for RefCell<T> {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<T: CacheKey> CacheKey for OnceCell<T> {
     fn write_key(&self, key: &mut KeyWriter) {
         self.get().write_key(key);

@@ -7,6 +7,7 @@ use super::collections::write_map;
 use crate::key::tag::Tag;
 use crate::key::{CacheKey, KeyWriter, Serde};
 
+#[diagnostic::do_not_recommend]
 impl CacheKey for Value {
     fn write_key(&self, key: &mut KeyWriter) {
         match self {
@@ -21,12 +22,14 @@ impl CacheKey for Value {
 }
 
 /// Through `Serialize`, which stays exact under the `arbitrary_precision` feature.
+#[diagnostic::do_not_recommend]
 impl CacheKey for Number {
     fn write_key(&self, key: &mut KeyWriter) {
         Serde(self).write_key(key);
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl CacheKey for Map<String, Value> {
     fn write_key(&self, key: &mut KeyWriter) {
         write_map(self.iter(), key);

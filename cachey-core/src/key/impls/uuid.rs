@@ -3,6 +3,7 @@
 use crate::key::tag::Tag;
 use crate::key::{CacheKey, KeyWriter};
 
+#[diagnostic::do_not_recommend]
 impl CacheKey for uuid::Uuid {
     #[inline]
     fn write_key(&self, key: &mut KeyWriter) {

@@ -21,6 +21,7 @@ use crate::key::{CacheKey, Fingerprint, KeyWriter};
 
 macro_rules! texts {
     ($($borrowed:ty, $owned:ty => $tag:ident, |$text:ident| $bytes:expr;)*) => {$(
+        #[diagnostic::do_not_recommend]
         impl CacheKey for $borrowed {
             #[inline]
             fn write_key(&self, key: &mut KeyWriter) {
@@ -29,6 +30,7 @@ macro_rules! texts {
             }
         }
 
+        #[diagnostic::do_not_recommend]
         impl CacheKey for $owned {
             #[inline]
             fn write_key(&self, key: &mut KeyWriter) {
@@ -48,6 +50,7 @@ texts! {
 /// Implements `CacheKey` as one tag and one part for each pattern.
 macro_rules! labelled {
     ($([$($generics:tt)*] $type:ty { $($pattern:pat => $tag:ident $part:expr),* })*) => {$(
+        #[diagnostic::do_not_recommend]
         impl<$($generics)*> CacheKey for $type {
             #[inline]
             fn write_key(&self, key: &mut KeyWriter) {
@@ -108,6 +111,7 @@ non_zero!(u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize);
 
 macro_rules! either_version {
     ($($address:ty)*) => {$(
+        #[diagnostic::do_not_recommend]
         impl CacheKey for $address {
             fn write_key(&self, key: &mut KeyWriter) {
                 match self {
@@ -122,6 +126,7 @@ macro_rules! either_version {
 either_version!(IpAddr SocketAddr);
 
 /// Keyed by `T`, so that `Id<User>` and `Id<Order>` differ.
+#[diagnostic::do_not_recommend]
 impl<T: ?Sized> CacheKey for PhantomData<T> {
     #[inline]
     fn write_key(&self, key: &mut KeyWriter) {
@@ -129,6 +134,7 @@ impl<T: ?Sized> CacheKey for PhantomData<T> {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl CacheKey for Infallible {
     fn write_key(&self, _: &mut KeyWriter) {
         match *self {}
