@@ -117,6 +117,7 @@ fn near_misses_have_their_own_entries() {
     assert_eq!([join("ab", "c"), join("a", "bc")], ["ab/c", "a/bc"]);
     assert!(!share_an_entry(("ab", "c"), ("a", "bc")));
     assert!(!share_an_entry(0.0, -0.0));
+    assert!((0..64).all(|bit| !share_an_entry(0_u64, 1 << bit)));
     assert!(!share_an_entry(None, Some(())));
 }
 

@@ -193,6 +193,7 @@ impl<R> Clone for Task<R> {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<R> CacheKey for Task<R> {
     fn write_key(&self, key: &mut KeyWriter) {
         self.node.fingerprint.write_key(key);
