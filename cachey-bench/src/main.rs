@@ -6,6 +6,7 @@ mod calls;
 mod clean_build;
 #[cfg(feature = "disk")]
 mod disk;
+mod listing;
 mod measure;
 mod replay;
 #[cfg(feature = "redis")]
@@ -36,6 +37,8 @@ enum Command {
     /// Time the Redis tier against a server on loopback, and count its round trips
     #[cfg(feature = "redis")]
     Redis(shared_tier::Options),
+    /// Time `cachey ls` on a large folder
+    Ls(listing::Options),
     /// Time a clean build of a program with one memoized function
     Build(clean_build::Options),
 }
@@ -59,6 +62,7 @@ fn run(command: Command) -> anyhow::Result<()> {
         Command::DiskPeak(options) => disk::peak::run(&options),
         #[cfg(feature = "redis")]
         Command::Redis(options) => shared_tier::run(&options),
+        Command::Ls(options) => listing::run(&options),
         Command::Build(options) => clean_build::run(&options),
     }
 }
