@@ -16,7 +16,7 @@ use crate::{failure::Failure, text};
 
 /// A person can wait longer for a server than a memoized call should.
 const REDIS_TIMEOUT: Duration = Duration::from_secs(5);
-const MISPLACED_URL: &str = "a server's URL goes after --redis";
+const MISPLACED_URL: &str = "a server's URL belongs only after --redis";
 
 /// Shows and tidies the results that `#[memoize(persist)]` functions have stored.
 ///
@@ -157,7 +157,8 @@ impl Arguments {
 impl Place {
     pub fn dir(&self) -> Result<PathBuf, Failure> {
         let dir = self.dir.clone().or_else(default_dir);
-        dir.ok_or_else(|| Failure::new("you have no cache folder; give --dir or set CACHEY_DIR"))
+        let dir = dir.ok_or("you have no cache folder; give --dir or set CACHEY_DIR");
+        dir.and_then(folder).map_err(Failure::new)
     }
 
     pub fn open(&self) -> Result<Inspector, Failure> {

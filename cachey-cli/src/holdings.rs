@@ -80,11 +80,11 @@ impl<'a> Holding<'a> {
         self.function.records.iter().map(|it| it.bytes).sum()
     }
 
-    /// Every version with a record or a readable entry, starting with the one that ran last.
+    /// Every version with a record or a readable entry, and when it last ran. Latest first.
     ///
     /// A record says when a process last began with its version, so a process of the old code that
     /// is still running does not make that the latest again. Old versions have only their entries.
-    pub fn versions(&self) -> Vec<CodeVersion> {
+    pub fn versions(&self) -> Vec<(SystemTime, CodeVersion)> {
         let mut last_runs = HashMap::new();
         for entry in &self.entries {
             if let Some(facts) = &entry.facts {
@@ -95,8 +95,8 @@ impl<'a> Holding<'a> {
         }
         let records = self.function.records.iter();
         last_runs.extend(records.map(|record| (record.version, record.last_run)));
-        let mut versions: Vec<_> = last_runs.keys().copied().collect();
-        versions.sort_unstable_by_key(|&version| Reverse((last_runs[&version], version)));
+        let mut versions: Vec<_> = last_runs.into_iter().map(|(id, at)| (at, id)).collect();
+        versions.sort_unstable_by_key(|&version| Reverse(version));
         versions
     }
 }

@@ -3,6 +3,7 @@
 mod arguments;
 mod commands;
 mod failure;
+mod history;
 mod holdings;
 mod names;
 mod removal;

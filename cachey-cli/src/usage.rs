@@ -54,8 +54,8 @@ impl Usage {
             }
         }
         usage.saved = Some(saved);
-        usage.versions = holding.versions();
-        usage.versions.retain(|version| held.contains(version));
+        let versions = holding.versions().into_iter().map(|(_, version)| version);
+        usage.versions = versions.filter(|version| held.contains(version)).collect();
         usage
     }
 

@@ -8,6 +8,7 @@ use super::Report;
 use crate::{
     arguments::{Place, Prune},
     failure::Failure,
+    history::History,
     holdings::{self, Entry, Holding, has_expired},
     removal::{self, Plan},
 };
@@ -21,12 +22,18 @@ struct Choice<'a> {
 
 pub fn run(place: &Place, options: &Prune) -> Result<Report, Failure> {
     let now = SystemTime::now();
+    let cutoff = options.older_than.and_then(|age| now.checked_sub(age));
     let inspector = place.open()?;
     let functions = inspector.functions()?;
     let holdings = holdings::scan(&inspector, &functions)?;
 
-    let choices = holdings.iter().map(|it| choose_outdated(it, options, now));
-    let mut choices: Vec<_> = choices.collect();
+    let choose = |holding| {
+        let history = options
+            .old_versions
+            .then(|| History::read(&inspector, holding));
+        choose_outdated(holding, history, cutoff)
+    };
+    let mut choices: Vec<_> = holdings.iter().map(choose).collect();
     if let Some(max_size) = options.max_size {
         choose_lowest(&mut choices, max_size);
     }
@@ -40,13 +47,21 @@ pub fn run(place: &Place, options: &Prune) -> Result<Report, Failure> {
     Ok(Report::done(removal::describe(removed, options.dry_run)))
 }
 
-fn choose_outdated<'a>(holding: &'a Holding<'a>, options: &Prune, now: SystemTime) -> Choice<'a> {
-    let latest = holding.versions().first().copied();
-    let latest = latest.filter(|_| options.old_versions);
-    let cutoff = options.older_than.and_then(|age| now.checked_sub(age));
+/// Gives up the entries that are not current in `history`, or were last used before `cutoff`.
+fn choose_outdated<'a>(
+    holding: &'a Holding<'a>,
+    history: Option<History>,
+    cutoff: Option<SystemTime>,
+) -> Choice<'a> {
     let (going, staying) = holding.entries.iter().partition(|entry| {
         let last_use = entry.facts.as_ref().map(|facts| facts.last_use);
-        latest.is_some_and(|latest| entry.file.version() != latest)
+        let is_old = |history: &History| {
+            history
+                .current
+                .iter()
+                .all(|it| it.id != entry.file.version())
+        };
+        history.as_ref().is_some_and(is_old)
             || last_use.zip(cutoff).is_some_and(|(used, by)| used < by)
     });
     Choice {

@@ -2,13 +2,14 @@
 
 use std::time::SystemTime;
 
-use cachey_core::__private::inspect::{Change, CodeRecord, CodeVersion};
+use cachey_core::__private::inspect::{Change, CodeRecord};
 use serde::{Serialize, Serializer};
 
 use super::Report;
 use crate::{
     arguments::{Place, Why},
     failure::Failure,
+    history::{self, History, are_as_wide},
     holdings, names, text,
 };
 
@@ -16,30 +17,23 @@ pub fn run(place: &Place, options: &Why) -> Result<Report, Failure> {
     let inspector = place.open()?;
     let functions = inspector.functions()?;
     let function = names::find(&options.function, &functions, |it| &it.name)?;
-    let versions = holdings::scan_one(&inspector, function)?.versions();
-    let mut recorded = versions.iter().map(|&version| {
-        let file = function.records.iter().find(|it| it.version == version)?;
-        Some((version, file.last_run, inspector.read_record(file)?))
-    });
-    // Comparing two older versions instead would name the wrong edit.
-    let latest = recorded.next().flatten().ok_or_else(|| {
+    let history = History::read(&inspector, &holdings::scan_one(&inspector, function)?);
+    let (latest, previous) = pair(&history).ok_or_else(|| {
         Failure::new(format_args!(
             "the latest code version of `{}` has no readable record; \
              one is written when it next stores a result",
             function.name
         ))
     })?;
-    let previous = recorded.flatten().next();
-
-    let changes = previous.iter().flat_map(|(.., earlier)| {
-        let changes = latest.2.changes_since(earlier).into_iter();
+    let changes = previous.iter().flat_map(|previous| {
+        let changes = latest.record.changes_since(previous.record).into_iter();
         changes.map(|(change, item)| Item::new(change, item))
     });
     let explanation = Explanation {
         function: &function.name,
-        latest: Version::new(&latest),
-        previous: previous.as_ref().map(Version::new),
         changes: changes.collect(),
+        latest,
+        previous,
     };
     Ok(Report::done(if options.json {
         text::json(&explanation)
@@ -47,6 +41,19 @@ pub fn run(place: &Place, options: &Why) -> Result<Report, Failure> {
         let lines = explanation.lines().into_iter();
         lines.map(|line| text::escape(&line) + "\n").collect()
     }))
+}
+
+/// The two versions to compare. Of twins it takes the one with an earlier self, or else the widened.
+///
+/// `None` without the latest one's record: comparing older versions would name the wrong edit.
+fn pair(history: &History) -> Option<(Version<'_>, Option<Version<'_>>)> {
+    let previous = history.old.iter().find_map(Version::new);
+    let current = history.current.iter().filter_map(Version::new);
+    let latest = current.min_by_key(|current| match &previous {
+        Some(previous) => !are_as_wide(current.record, previous.record),
+        None => current.widened.is_none(),
+    });
+    Some((latest?, previous))
 }
 
 /// Scripts rely on these fields.
@@ -65,6 +72,8 @@ struct Version<'a> {
     last_run: SystemTime,
     widened: Option<&'a str>,
     whole_program: bool,
+    #[serde(skip)]
+    record: &'a CodeRecord,
 }
 
 #[derive(Serialize)]
@@ -85,7 +94,7 @@ impl Explanation<'_> {
             let reason = match &self.previous {
                 None => "No earlier version is recorded, so there is nothing to compare.",
                 Some(_) if latest.whole_program => "No item changed, but the program was rebuilt.",
-                Some(_) => "No item changed, so the compiler, a build setting or a dependency did.",
+                Some(_) => "None of its items changed.",
             };
             lines.push(reason.to_owned());
         }
@@ -103,13 +112,15 @@ impl Explanation<'_> {
 }
 
 impl<'a> Version<'a> {
-    fn new((version, last_run, record): &'a (CodeVersion, SystemTime, CodeRecord)) -> Self {
-        Self {
-            version: version.to_string(),
-            last_run: *last_run,
+    fn new(version: &'a history::Version) -> Option<Self> {
+        let record = version.record.as_ref()?;
+        Some(Self {
+            version: version.id.to_string(),
+            last_run: version.last_run,
             widened: record.widened(),
             whole_program: record.needs_executable(),
-        }
+            record,
+        })
     }
 
     fn heading(&self, role: &str) -> String {

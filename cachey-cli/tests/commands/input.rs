@@ -110,4 +110,6 @@ fn a_password_is_never_echoed_wherever_the_url_is_put() {
         assert!(errors.starts_with("error: "), "{words}: {errors}");
         assert!(!errors.contains("hunter2"), "{words}: {errors}");
     }
+    let errors = cachey("ls").env("CACHEY_DIR", url).fails(1);
+    assert!(!errors.contains("hunter2"), "{errors}");
 }

@@ -9,6 +9,7 @@ mod ls;
 mod output;
 mod program;
 mod prune;
+mod rebuild;
 #[cfg(feature = "redis-tests")]
 mod redis;
 mod sharing;
