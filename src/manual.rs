@@ -16,3 +16,9 @@ mod persistence {}
 
 #[doc = include_str!("../docs/keys.md")]
 mod keys {}
+
+#[doc = include_str!("../docs/attribute.md")]
+mod attribute {}
+
+#[doc = include_str!("../docs/cache.md")]
+mod cache {}
