@@ -104,3 +104,26 @@ fn damaged_bookkeeping_costs_no_result_and_no_budget() {
     assert!(folder.entries().len() as u64 <= budget / 4096);
     assert_eq!(cache.stats().disk.faults, 0);
 }
+
+#[test]
+fn a_damaged_array_of_numbers_is_a_miss() {
+    #[cachey::memoize(cache = cache, skip(cache, fill), persist)]
+    fn filled(cache: &cachey::Cache, fill: u16) -> Vec<u16> {
+        vec![fill; 5]
+    }
+    let folder = Folder::new();
+    let cache = folder.cache();
+    filled(&cache, 0);
+    let entry = folder.only_entry();
+    for index in 0..fs::read(&entry).unwrap().len() {
+        let mut bytes = fs::read(&entry).unwrap();
+        bytes[index] ^= 3;
+        fs::remove_file(&entry).unwrap();
+        fs::write(&entry, bytes).unwrap();
+        let fill = index as u16 + 1;
+        for offered in [fill, 0] {
+            cache.clear();
+            assert_eq!(filled(&cache, offered), [fill; 5]);
+        }
+    }
+}

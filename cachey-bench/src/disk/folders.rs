@@ -80,6 +80,15 @@ impl Full {
     }
 }
 
+impl Drop for Full {
+    /// Far quicker than deleting the folder, where each deletion waits for the device.
+    fn drop(&mut self) {
+        for function in self.cache.stats().functions {
+            let _ = self.cache.invalidate_function(&function.name);
+        }
+    }
+}
+
 pub fn table(rounds: NonZeroUsize) -> Result<Table> {
     let mut folders = SIZES
         .into_iter()

@@ -111,19 +111,33 @@ pub(crate) struct Opened<'a> {
 
 impl<'a> Opened<'a> {
     pub(crate) fn new(bytes: &'a [u8]) -> Result<Self, Flaw> {
+        Self::in_parts(bytes, &[])
+    }
+
+    /// For an envelope whose payload is either all in `bytes` or all in `rest`.
+    pub(super) fn in_parts(bytes: &'a [u8], rest: &'a [u8]) -> Result<Self, Flaw> {
         let mut fields = Fields(bytes);
         if fields.array()? != *MAGIC {
             return Err(Flaw::Foreign);
         }
         let checksum: [u8; blake3::OUT_LEN] = fields.array()?;
-        if blake3::hash(fields.0) != checksum {
+        if blake3::Hasher::new()
+            .update(fields.0)
+            .update(rest)
+            .finalize()
+            != checksum
+        {
             return Err(Flaw::Damaged);
         }
         let fixed = Fixed::parse(bytes)?;
-        if fixed.envelope_len() != bytes.len() as u64 {
+        if fixed.envelope_len() != (bytes.len() + rest.len()) as u64 {
             return Err(Flaw::Damaged);
         }
-        let (head, payload) = bytes.split_at(FIXED_LEN + fixed.name_len as usize);
+        let (head, payload) = match bytes.split_at_checked(FIXED_LEN + fixed.name_len as usize) {
+            Some((head, [])) => (head, rest),
+            Some((head, payload)) if rest.is_empty() => (head, payload),
+            _ => return Err(Flaw::Damaged),
+        };
         Ok(Self {
             header: Header {
                 key: fixed.key,
@@ -151,13 +165,13 @@ impl<'a> Opened<'a> {
 /// The first [`FIXED_LEN`] bytes of an envelope, taken on trust. The name follows them.
 #[derive(Clone, Debug)]
 pub(crate) struct Fixed {
-    encoding: u8,
+    pub(super) encoding: u8,
     pub(crate) key: Fingerprint,
     pub(crate) version: Fingerprint,
     pub(crate) cost: Duration,
     pub(crate) expires: Option<SystemTime>,
     pub(crate) name_len: u64,
-    payload_len: u64,
+    pub(super) payload_len: u64,
 }
 
 impl Fixed {

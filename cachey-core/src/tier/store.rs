@@ -1,6 +1,6 @@
 //! What a stored tier does, in terms of bytes. Every method blocks, and none waits for a holder.
 
-use super::{Tier, envelope::Sealed};
+use super::{Tier, codec::Array, envelope::Sealed};
 use crate::{
     Error,
     key::{Code, DigestStore, Fingerprint},
@@ -30,10 +30,22 @@ pub(crate) enum Access {
     Overwrite,
 }
 
+/// An envelope, not yet verified.
+pub(crate) struct Fetched {
+    pub(super) bytes: Vec<u8>,
+    /// The payload, when it was read straight into a `Vec` of its numbers and is not in `bytes`.
+    pub(super) array: Option<Box<dyn Array>>,
+}
+
+impl From<Vec<u8>> for Fetched {
+    fn from(bytes: Vec<u8>) -> Self {
+        Self { bytes, array: None }
+    }
+}
+
 /// A store's answer to a lookup.
 pub(crate) enum Found {
-    /// An envelope, not yet verified.
-    Entry(Vec<u8>),
+    Entry(Fetched),
     /// The caller computes. There is no ticket when the store will not take the result.
     Absent(Option<Box<dyn Ticket>>),
     /// A live holder is computing. Only under [`Access::Share`].
@@ -70,7 +82,7 @@ pub(crate) trait Store: Send + Sync {
     fn claim(&self, address: &Address, access: Access) -> Result<Found, Error>;
 
     /// The envelope, with no claim and without counting a use.
-    fn read(&self, address: &Address) -> Result<Option<Vec<u8>>, Error>;
+    fn read(&self, address: &Address) -> Result<Option<Fetched>, Error>;
 
     fn contains(&self, address: &Address) -> Result<bool, Error>;
 

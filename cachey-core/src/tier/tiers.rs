@@ -10,7 +10,7 @@ use super::{
     codec::{Encoded, Unstorable},
     envelope::{self, Flaw, Header, Opened, Sealed},
     quarantine::Quarantine,
-    store::{Found, Published, Store, Ticket},
+    store::{Fetched, Found, Published, Store, Ticket},
 };
 use crate::{Error, key::DigestStore};
 
@@ -96,12 +96,10 @@ impl Tiers {
                 // Whatever a holder publishes could not be read, so it is not waited for.
                 level.store.claim(address, Access::Alone)
             };
-            if let Ok(Found::Entry(bytes)) = &found {
-                found = match level.unpack(bytes, address, codec, notes) {
-                    Ok((stored, opened)) => {
-                        for (nearer, ticket) in self.levels.iter().zip(tickets) {
-                            nearer.offer(ticket, Ok(&opened.sealed()), notes);
-                        }
+            if let Ok(Found::Entry(fetched)) = &mut found {
+                found = match level.unpack(fetched, address, codec, notes) {
+                    Ok(stored) => {
+                        self.fill(tickets, fetched, notes);
                         return Lookup::Hit(stored);
                     }
                     Err(Unusable::Replace) => level.store.claim(address, access),
@@ -121,6 +119,17 @@ impl Tiers {
         })
     }
 
+    /// Copies an entry to the nearer tiers that gave these tickets.
+    fn fill(&self, tickets: Vec<Option<Box<dyn Ticket>>>, entry: &Fetched, notes: &mut Vec<Note>) {
+        if tickets.iter().any(Option::is_some)
+            && let Ok(opened) = Opened::new(&entry.bytes)
+        {
+            for (nearer, ticket) in self.levels.iter().zip(tickets) {
+                nearer.offer(ticket, Ok(&opened.sealed()), notes);
+            }
+        }
+    }
+
     /// Reads with no claim, and without counting a use.
     pub(crate) fn peek<V>(
         &self,
@@ -129,9 +138,8 @@ impl Tiers {
         notes: &mut Vec<Note>,
     ) -> Option<Stored<V>> {
         self.readable(address).find_map(|level| {
-            let bytes = level.noting(level.store.read(address), notes)??;
-            let (stored, _) = level.unpack(&bytes, address, codec, notes).ok()?;
-            Some(stored)
+            let mut fetched = level.noting(level.store.read(address), notes)??;
+            level.unpack(&mut fetched, address, codec, notes).ok()
         })
     }
 
@@ -274,20 +282,21 @@ impl Level {
             .ok()
     }
 
-    fn unpack<'a, V>(
+    fn unpack<V>(
         &self,
-        bytes: &'a [u8],
+        fetched: &mut Fetched,
         address: &Address,
         codec: Codec<V>,
         notes: &mut Vec<Note>,
-    ) -> Result<(Stored<V>, Opened<'a>), Unusable> {
+    ) -> Result<Stored<V>, Unusable> {
         let mut fault = |reason: &str| {
             let function = address.function;
             let message = format!("cannot use a stored result of `{function}`: {reason}");
             notes.push(Note::Fault(self.tier(), Error::new(message)));
             Unusable::Replace
         };
-        let opened = match Opened::new(bytes) {
+        let array = fetched.array.as_ref().map(|array| array.bytes());
+        let opened = match Opened::in_parts(&fetched.bytes, array.unwrap_or_default()) {
             Ok(opened) if opened.header.key == address.key => opened,
             Ok(_) => return Err(fault("it belongs to another call")),
             Err(Flaw::LaterFormat(_)) => return Err(Unusable::Leave),
@@ -297,14 +306,18 @@ impl Level {
         if envelope::has_expired(expires) {
             return Err(Unusable::Replace);
         }
-        let value = codec.decode(opened.encoding, opened.payload);
-        let stored = Stored {
+        let encoding = opened.encoding;
+        let payload_start = fetched.bytes.len().saturating_sub(opened.payload.len());
+        let value = match fetched.array.take() {
+            Some(array) => codec.decode_array(encoding, array),
+            None => codec.decode(encoding, &fetched.bytes[payload_start..]),
+        };
+        Ok(Stored {
             value: value.map_err(|reason| fault(&reason))?,
             cost,
             expires,
             tier: self.tier(),
-        };
-        Ok((stored, opened))
+        })
     }
 
     /// `None` when the tier may still hold an older value.

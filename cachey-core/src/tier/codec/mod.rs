@@ -23,6 +23,9 @@ use std::{
 use foldhash::quality::RandomState;
 use serde::{Serialize, de::DeserializeOwned};
 
+pub(super) use self::numbers::Array;
+#[cfg(feature = "disk")]
+pub(super) use self::numbers::blank_array;
 use self::{numbers::Numbers, pack::Pack, unpack::Unpack};
 
 /// No longer value is stored.
@@ -42,6 +45,7 @@ const DEEP: u8 = 128;
 pub struct Codec<V> {
     encode: for<'a> fn(&'a V, u64) -> Result<Encoded<'a>, Unstorable>,
     decode: fn(u8, &[u8]) -> Result<V, String>,
+    adopt: fn(&mut dyn Array) -> Option<V>,
 }
 
 /// Bytes that are known to decode to the value they were made from.
@@ -95,7 +99,11 @@ impl<V: Serialize + DeserializeOwned + Send + Sync + 'static> Codec<V> {
     /// The codec for `V`.
     #[must_use]
     pub const fn new() -> Self {
-        Self { encode, decode }
+        Self {
+            encode,
+            decode,
+            adopt: numbers::adopt,
+        }
     }
 }
 
@@ -107,6 +115,11 @@ impl<V> Codec<V> {
 
     pub(crate) fn decode(self, encoding: u8, bytes: &[u8]) -> Result<V, String> {
         (self.decode)(encoding, bytes)
+    }
+
+    /// Copies nothing when `V` is the array's own type.
+    pub(super) fn decode_array(self, encoding: u8, mut array: Box<dyn Array>) -> Result<V, String> {
+        (self.adopt)(&mut *array).map_or_else(|| self.decode(encoding, array.bytes()), Ok)
     }
 }
 

@@ -18,6 +18,7 @@ use super::{
     entry::EntryFile,
     folder::{self, EntryId, Folder, FunctionId},
     owner::Owner,
+    parallel,
     removals::{self, Removal},
     running::{self, Lock, Subject},
     score::Ageing,
@@ -35,14 +36,15 @@ pub(super) struct Budget {
 }
 
 /// An entry, as eviction sees it.
-pub(super) struct Candidate {
-    pub(super) id: EntryId,
-    pub(super) blocks: u64,
-    pub(super) standing: Standing,
+#[derive(Clone, Copy)]
+struct Candidate {
+    id: EntryId,
+    blocks: u64,
+    standing: Standing,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Standing {
+enum Standing {
     Scored(f64),
     Expired,
     Damaged,
@@ -89,8 +91,9 @@ impl Budget {
         let (mut removed, mut evicted, mut evicted_blocks) = (Vec::new(), 0, 0);
         let mut outcome = Ok(());
         let mut used = kept_blocks;
-        for victim in victims {
-            match (folder::remove(&folder.entry(victim.id)), victim.standing) {
+        let remove = |&victim: &Candidate| (folder::remove(&folder.entry(victim.id)), victim);
+        for (removal, victim) in parallel::map(&victims, remove) {
+            match (removal, victim.standing) {
                 (Ok(true), Standing::Scored(_)) => {
                     removed.push((victim.id, Removal::Evicted));
                     evicted += 1;
@@ -116,14 +119,13 @@ impl Budget {
 }
 
 /// Reads the header of every entry. Those of a later format are left out.
-pub(super) fn survey(folder: &Folder, ageing: &Ageing) -> io::Result<Vec<Candidate>> {
-    let mut candidates = Vec::new();
+fn survey(folder: &Folder, ageing: &Ageing) -> io::Result<Vec<Candidate>> {
+    let mut ids = Vec::new();
     for function in folder::list(&folder.results())? {
-        for name in folder::list(&folder.results_of(function))? {
-            candidates.extend(assess(folder, EntryId { function, name }, ageing));
-        }
+        ids.extend(folder.entries_of(function)?);
     }
-    Ok(candidates)
+    let candidates = parallel::map(&ids, |&id| assess(folder, id, ageing));
+    Ok(candidates.into_iter().flatten().collect())
 }
 
 fn assess(folder: &Folder, id: EntryId, ageing: &Ageing) -> Option<Candidate> {
@@ -194,7 +196,7 @@ fn select(folder: &Folder, mut candidates: Vec<Candidate>, room: u64) -> Selecti
 }
 
 /// Removes the records and the empty folders of functions that have no entry left.
-pub(super) fn forget_functions(folder: &Folder, kept: &HashSet<FunctionId>) {
+fn forget_functions(folder: &Folder, kept: &HashSet<FunctionId>) {
     let functions = [folder.results(), folder.versions()]
         .into_iter()
         .flat_map(|dir| folder::list::<FunctionId>(&dir).unwrap_or_default());

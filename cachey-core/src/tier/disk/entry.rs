@@ -8,7 +8,11 @@ use std::{
 };
 
 use super::folder::present;
-use crate::tier::envelope::{self, FIXED_LEN, Fields, Fixed, Flaw, Opened, Sealed};
+use crate::tier::{
+    codec,
+    envelope::{self, FIXED_LEN, Fields, Fixed, Flaw, Opened, Sealed},
+    store::Fetched,
+};
 
 pub(super) const USES_LEN: usize = 24;
 
@@ -122,6 +126,21 @@ impl EntryFile {
             (&self.file).take(rest).read_to_end(&mut bytes)?;
         }
         Ok(bytes)
+    }
+
+    /// As [`Self::envelope`], but a bare array goes straight into the `Vec` that a hit returns.
+    pub(super) fn fetch(&mut self) -> io::Result<Fetched> {
+        let header = self.summary().map(|summary| summary.header);
+        if let Ok(header) = header
+            && let Some(mut array) = codec::blank_array(header.encoding, header.payload_len)
+        {
+            let mut bytes = self.start[USES_LEN..].to_vec();
+            (&self.file).take(header.name_len).read_to_end(&mut bytes)?;
+            self.file.read_exact(array.bytes_mut())?;
+            let array = Some(array);
+            return Ok(Fetched { bytes, array });
+        }
+        self.envelope().map(Fetched::from)
     }
 
     /// Writes through the open handle, so it cannot bring back an entry that was just removed.

@@ -58,14 +58,16 @@ fn difference(earlier: &Record, current: &Record) -> String {
     } else if changes.is_empty() {
         return "the compiler, a build setting or a dependency changed".to_owned();
     }
-    let named = changes
-        .iter()
-        .take(NAMED)
-        .map(|(change, name)| match change {
-            Change::Changed => format!("`{name}` changed"),
-            Change::Added => format!("`{name}` is now reached"),
-            Change::Removed => format!("`{name}` is no longer reached"),
-        });
+    let named = changes.iter().take(NAMED).map(|&(change, name)| {
+        let verb = match change {
+            Change::Changed => "changed",
+            Change::Added => "is now reached",
+            Change::Removed => "is no longer reached",
+        };
+        // The analysis describes in prose whatever is not an item, such as "the dependency serde".
+        let quote = if name.starts_with("the ") { "" } else { "`" };
+        format!("{quote}{name}{quote} {verb}")
+    });
     let rest = (changes.len() > NAMED).then(|| format!("and {} more", changes.len() - NAMED));
     named.chain(rest).collect::<Vec<_>>().join(", ")
 }

@@ -38,7 +38,8 @@ impl<const N: usize> Id<N> {
 
 impl<const N: usize> fmt::Display for Id<N> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.iter().try_for_each(|byte| write!(f, "{byte:02x}"))
+        let number = (self.0.iter()).fold(0, |number, &byte| number << 8 | u128::from(byte));
+        write!(f, "{number:00$x}", 2 * N)
     }
 }
 
@@ -170,6 +171,11 @@ impl Folder {
 
     pub(super) fn results_of(&self, function: FunctionId) -> PathBuf {
         self.results().join(function.to_string())
+    }
+
+    pub(super) fn entries_of(&self, function: FunctionId) -> io::Result<Vec<EntryId>> {
+        let names = list(&self.results_of(function))?.into_iter();
+        Ok(names.map(|name| EntryId { function, name }).collect())
     }
 
     pub(super) fn entry(&self, id: EntryId) -> PathBuf {

@@ -13,6 +13,7 @@ use super::{
     explain,
     folder::{self, EntryId, Folder, FunctionId, Id, VersionId},
     owner::Owner,
+    parallel,
     removals::{self, Removal},
     running::{self, Draft, Lock, Subject},
     table::Table,
@@ -24,7 +25,7 @@ use crate::{
     tier::{
         Access, Address, Tier,
         envelope::Sealed,
-        store::{Found, Published, Store, Ticket},
+        store::{Fetched, Found, Published, Store, Ticket},
     },
 };
 
@@ -91,13 +92,13 @@ impl Handle {
         lock(&self.state.marked).insert((id.function, id.name.version))
     }
 
-    fn hit(&self, id: EntryId) -> Result<Option<Vec<u8>>, Error> {
+    fn hit(&self, id: EntryId) -> Result<Option<Fetched>, Error> {
         let fault = |cause| self.fault("read from", &cause);
         let file = EntryFile::open_for_use(&self.folder.entry(id)).map_err(fault)?;
         let Some(mut file) = file.filter(|file| !file.has_expired()) else {
             return Ok(None);
         };
-        let envelope = file.envelope().map_err(fault)?;
+        let envelope = file.fetch().map_err(fault)?;
         // A folder that cannot be written still gives hits.
         let _ = file.count_hit();
         if self.is_first_use(id) {
@@ -141,13 +142,15 @@ impl Handle {
     }
 
     /// Removes entries whose drafts have been revoked, and gives how many there were.
-    fn remove(&self, ids: impl IntoIterator<Item = EntryId>) -> io::Result<u64> {
-        let mut removed = Vec::new();
-        for id in ids {
-            if folder::remove(&self.folder.entry(id))? {
-                removed.push((id, Removal::Invalidated));
-            }
-        }
+    fn remove(&self, ids: &[EntryId]) -> io::Result<u64> {
+        let remove = |&id: &EntryId| {
+            let was_there = folder::remove(&self.folder.entry(id))?;
+            Ok(was_there.then_some((id, Removal::Invalidated)))
+        };
+        let outcomes = parallel::map(ids, remove).into_iter();
+        let removed: Vec<_> = outcomes
+            .filter_map(Result::transpose)
+            .collect::<io::Result<_>>()?;
         let count = removed.len() as u64;
         removals::note(&self.folder, self.budget.bytes, removed);
         Ok(count)
@@ -191,9 +194,9 @@ impl Store for Handle {
         }
     }
 
-    fn read(&self, address: &Address) -> Result<Option<Vec<u8>>, Error> {
+    fn read(&self, address: &Address) -> Result<Option<Fetched>, Error> {
         EntryFile::open(&self.folder.entry(address.into()))
-            .and_then(|file| file.map(|mut file| file.envelope()).transpose())
+            .and_then(|file| file.map(|mut file| file.fetch()).transpose())
             .map_err(|cause| self.fault("read from", &cause))
     }
 
@@ -206,15 +209,14 @@ impl Store for Handle {
     fn invalidate(&self, address: &Address) -> Result<bool, Error> {
         let id = EntryId::from(address);
         running::revoke(&self.folder, |other| other == id)
-            .and_then(|()| Ok(self.remove([id])? > 0))
+            .and_then(|()| Ok(self.remove(&[id])? > 0))
             .map_err(|cause| self.fault("remove a result from", &cause))
     }
 
     fn invalidate_function(&self, name: &str) -> Result<u64, Error> {
         let function = Id::of_name(name);
         running::revoke(&self.folder, |id| id.function == function)
-            .and_then(|()| folder::list(&self.folder.results_of(function)))
-            .and_then(|names| self.remove(names.into_iter().map(|name| EntryId { function, name })))
+            .and_then(|()| self.remove(&self.folder.entries_of(function)?))
             .map_err(|cause| self.fault("remove results from", &cause))
     }
 

@@ -9,6 +9,7 @@ mod golden;
 mod handle;
 pub mod inspect;
 mod owner;
+mod parallel;
 mod removals;
 mod running;
 mod score;

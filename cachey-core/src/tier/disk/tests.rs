@@ -228,6 +228,10 @@ fn a_miss_after_an_edit_names_what_changed() {
         explain(code("05 a\n05 b\n05 c\n09 load\n"), 1),
         "`load` changed, `a` is now reached, `b` is now reached, `c` is now reached, and 1 more"
     );
+    assert_eq!(
+        explain(code("01 load\n02 parse_row\n07 the dependency csv\n"), 1),
+        "the dependency csv is now reached"
+    );
     let widened = Code {
         digest: [0; 32],
         widened: Some("`T` may be any type"),

@@ -11,7 +11,7 @@ use super::protocol::{CallKeys, Claimed, Run, Standing};
 use super::{Redis, sweep};
 use crate::Error;
 use crate::tier::envelope::Sealed;
-use crate::tier::store::{Found, Published, Store, Ticket};
+use crate::tier::store::{Fetched, Found, Published, Store, Ticket};
 use crate::tier::{Access, Address, Tier};
 
 pub(super) struct RedisStore {
@@ -64,7 +64,7 @@ impl RedisStore {
             .client
             .ask(&run.claim(access, unless_stored), Effort::Skip)?;
         match Claimed::parse(reply) {
-            Some(Claimed::Entry(bytes)) if unless_stored => Ok(Found::Entry(bytes)),
+            Some(Claimed::Entry(bytes)) if unless_stored => Ok(Found::Entry(bytes.into())),
             Some(Claimed::Busy) if access == Access::Share => Ok(Found::Busy),
             Some(Claimed::Granted) => {
                 self.heartbeat.begin(&run);
@@ -112,7 +112,7 @@ impl Store for RedisStore {
 
     fn look(&self, address: &Address, access: Access) -> Result<Found, Error> {
         match self.read(address)? {
-            Some(bytes) => Ok(Found::Entry(bytes)),
+            Some(bytes) => Ok(Found::Entry(bytes.into())),
             None => self.begin_run(address, access, true),
         }
     }
@@ -121,8 +121,8 @@ impl Store for RedisStore {
         self.begin_run(address, access, false)
     }
 
-    fn read(&self, address: &Address) -> Result<Option<Vec<u8>>, Error> {
-        self.get(Role::Entry, address)
+    fn read(&self, address: &Address) -> Result<Option<Fetched>, Error> {
+        Ok(self.get(Role::Entry, address)?.map(Fetched::from))
     }
 
     fn contains(&self, address: &Address) -> Result<bool, Error> {
