@@ -100,6 +100,27 @@ mod read_only {
     }
 
     #[test]
+    fn a_lock_that_could_not_be_removed_is_not_waited_for() {
+        let folder = Folder::new();
+        without_privileges(|| {
+            let cache = folder.cache();
+            let freeze = || {
+                set_mode(&folder, 0o500);
+                1
+            };
+            assert_eq!(outside(&cache, 0, &freeze), 1);
+            set_mode(&folder, 0o700);
+            assert_eq!(folder.running("lock").len(), 1);
+
+            cache.clear();
+            let start = std::time::Instant::now();
+            assert_eq!(outside(&cache, 0, &|| 2), 2);
+            assert!(start.elapsed() < crate::support::PATIENCE);
+            assert!(folder.running("lock").is_empty());
+        });
+    }
+
+    #[test]
     fn an_unreadable_entry_is_a_miss_and_is_repaired() {
         let folder = Folder::new();
         assert!(computes(&folder.cache(), 0, 20));

@@ -75,7 +75,7 @@ impl Handle {
 
     fn owner(&self) -> io::Result<Arc<Owner>> {
         let mut slot = lock(&self.state.owner);
-        if let Some(owner) = slot.as_ref().filter(|owner| owner.path.exists()) {
+        if let Some(owner) = slot.as_ref().filter(|owner| owner.is_serving()) {
             return Ok(owner.engage());
         }
         let was_deleted = !self.folder.exists();

@@ -8,7 +8,10 @@ use std::{
     fs::{File, TryLockError},
     io::{self, Read, Write},
     path::{Path, PathBuf},
-    sync::{Arc, Weak},
+    sync::{
+        Arc, Weak,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
     thread::{self, Thread},
     time::{Duration, SystemTime},
 };
@@ -30,6 +33,7 @@ pub(super) struct Owner {
     pub(super) path: PathBuf,
     file: File,
     heart: Thread,
+    has_resigned: AtomicBool,
 }
 
 impl Owner {
@@ -55,6 +59,7 @@ impl Owner {
                 path,
                 file,
                 heart: heart?.thread().clone(),
+                has_resigned: AtomicBool::new(false),
             });
             let _ = introduce.send(Arc::downgrade(&owner));
             return Ok(owner);
@@ -70,9 +75,21 @@ impl Owner {
         share
     }
 
+    /// Stops the heartbeat for good, so that nobody waits on a lock that could not be removed.
+    pub(super) fn resign(&self) {
+        self.has_resigned.store(true, Relaxed);
+    }
+
+    /// Whether it can take more claims.
+    pub(super) fn is_serving(&self) -> bool {
+        !self.has_resigned.load(Relaxed) && self.path.exists()
+    }
+
     fn touch(&self) {
-        // At worst another process repeats a computation.
-        let _ = self.file.set_modified(SystemTime::now());
+        if !self.has_resigned.load(Relaxed) {
+            // At worst another process repeats a computation.
+            let _ = self.file.set_modified(SystemTime::now());
+        }
     }
 }
 

@@ -123,9 +123,10 @@ impl Drop for Lock {
     fn drop(&mut self) {
         // It may have passed to another while this process was stopped.
         if let Some(path) = &self.path
-            && holder_of(path) == Some(self.owner.id)
+            && holder_of(path).is_none_or(|holder| holder == self.owner.id)
+            && folder::remove(path).is_err()
         {
-            let _ = folder::remove(path);
+            self.owner.resign();
         }
     }
 }

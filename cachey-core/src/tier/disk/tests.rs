@@ -29,6 +29,7 @@ fn code(items: &'static str) -> Code {
         items,
         widened: None,
         needs_executable: false,
+        for_std_types: None,
     }
 }
 
