@@ -6,7 +6,7 @@
 //! these describe the build in progress, which manifests and lock files may not.
 
 use std::cell::OnceCell;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Component, Path, PathBuf};
@@ -42,6 +42,7 @@ pub(crate) struct Library {
     pub(crate) origin: Origin,
     pub(crate) file: PathBuf,
     pub(crate) file_hash: OnceCell<Option<blake3::Hash>>,
+    source_digests: OnceCell<HashSet<[u8; 16]>>,
     pub(crate) package_folder: PathBuf,
     /// Every file that the compiler read, as it named them. The crate root is first.
     pub(crate) inputs: Vec<PathBuf>,
@@ -53,6 +54,27 @@ pub(crate) struct Library {
     pub(crate) has_hidden_sources: bool,
     /// Everything below it, once [`Libraries::open_below`] has run.
     pub(crate) below: Vec<LibraryId>,
+}
+
+impl Library {
+    /// Whether the library's metadata holds the MD5 digest that the compiler would keep of this source.
+    pub(crate) fn was_compiled_from(&self, source: &[u8]) -> bool {
+        const PADDING: usize = 16;
+        let digests = self.source_digests.get_or_init(|| {
+            let bytes = fs::read(&self.file).unwrap_or_default();
+            let mut digests = HashSet::new();
+            let mut zeros = 0;
+            for (at, &byte) in bytes.iter().enumerate() {
+                zeros = if byte == 0 { zeros + 1 } else { 0 };
+                // A digest is padded with zeros to twice its length, and may end in some itself.
+                if (PADDING..PADDING + 4).contains(&zeros) {
+                    digests.extend(bytes[..=at - PADDING.min(at)].last_chunk::<16>());
+                }
+            }
+            digests
+        });
+        digests.contains(&md5::compute(source).0)
+    }
 }
 
 pub(crate) struct Libraries {
@@ -195,6 +217,7 @@ impl Libraries {
             origin,
             file: file.unwrap_or_default(),
             file_hash: OnceCell::new(),
+            source_digests: OnceCell::new(),
             package_folder: package_folder.unwrap_or_default(),
             inputs,
             env,

@@ -5,6 +5,7 @@ use std::io::Read;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use super::split::{Holds, Place};
 use super::{CrateId, File, FileId, ItemId, ItemKind, Program, Scope, Target};
@@ -264,21 +265,47 @@ impl Program {
     pub(crate) fn read(&self, krate: CrateId, path: &Path) -> Result<Vec<u8>, String> {
         let name = path.file_name().unwrap_or_default().display();
         let mut bytes = Vec::new();
-        let modified = fs::File::open(self.build.directory.join(path))
+        let metadata = fs::File::open(self.build.directory.join(path))
             .and_then(|mut file| {
                 file.read_to_end(&mut bytes)?;
-                file.metadata()?.modified()
+                file.metadata()
             })
             .map_err(|error| format!("{name} cannot be read: {error}"))?;
-        match self.crates[krate].started {
-            Some(started) if modified > started => {
-                Err(format!("{name} was edited during the build"))
-            }
-            _ => Ok(bytes),
+        let krate = &self.crates[krate];
+        let is_late = |time: Option<SystemTime>| krate.started.is_some() && time > krate.started;
+        if is_late(metadata.modified().ok()) {
+            return Err(format!("{name} was edited during the build"));
         }
+        // Cargo does not rebuild a library when an older file is moved into place.
+        if is_late(status_changed(&metadata))
+            && krate
+                .library
+                .is_some_and(|id| !self.libraries.all[id].was_compiled_from(&bytes))
+        {
+            return Err(format!(
+                "{name} was replaced after `{}` was compiled",
+                krate.name
+            ));
+        }
+        Ok(bytes)
     }
 
     pub(super) fn doubt(&mut self, krate: CrateId, reason: String) {
         self.crates[krate].doubt.get_or_insert(reason);
     }
+}
+
+#[cfg(unix)]
+fn status_changed(metadata: &fs::Metadata) -> Option<SystemTime> {
+    use std::os::unix::fs::MetadataExt;
+    let (seconds, nanoseconds) = (
+        metadata.ctime().try_into(),
+        metadata.ctime_nsec().try_into(),
+    );
+    Some(SystemTime::UNIX_EPOCH + std::time::Duration::new(seconds.ok()?, nanoseconds.ok()?))
+}
+
+#[cfg(not(unix))]
+fn status_changed(_: &fs::Metadata) -> Option<SystemTime> {
+    None
 }

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use super::files::Folder;
 use super::outline::Outline;
 use super::split::{Holds, Place};
-use super::{ItemId, ItemKind, Lookup, Program, Target, Viewpoint};
-use crate::syntax::{Class, Kind, Sym};
+use super::{Item, ItemId, ItemKind, Lookup, Program, Target, Viewpoint};
+use crate::syntax::{Class, Kind, Sym, symbol as s};
 
 #[derive(Default)]
 pub(crate) struct Expansion {
@@ -108,52 +108,92 @@ impl Program {
             definitions,
         } = expansion;
         let item = &self.items[id];
-        let (scope, file, krate) = (item.scope, item.file, self.crate_id(id));
+        let (scope, krate) = (item.scope, self.crate_id(id));
         let in_block = self.scopes[scope].block.is_some();
         let mut names = outline.names.clone();
         // Most foreign macros in a block are statements such as `info!(..)`, which define nothing.
         // Whatever one does define is found through the block's generators.
-        if outline.takes_names || *is_foreign && !in_block {
-            names.extend(self.given_names(id));
+        let source = self.source(item);
+        let is_keyword = |at| {
+            matches!(
+                source.sym(at),
+                s::CONST
+                    | s::ENUM
+                    | s::FN
+                    | s::MOD
+                    | s::STATIC
+                    | s::STRUCT
+                    | s::TRAIT
+                    | s::TYPE
+                    | s::UNION
+            )
+        };
+        let gives_keyword = !definitions.is_empty()
+            && item.members.is_empty()
+            && source.inside(item.body).any(is_keyword);
+        if outline.takes_names || gives_keyword || *is_foreign && !in_block {
+            names.extend(self.given_names(id, definitions.is_empty()));
         }
         names.retain(|&name| {
             !self.symbols.is(name, Class::PRELUDE) || outline.names.contains(&name)
         });
         names.sort_unstable();
         names.dedup();
-        if *is_foreign || !definitions.is_empty() {
+        if *is_foreign {
             self.scopes[scope].generators.push(id);
         }
-        if outline.hides_file && !in_block {
-            self.doubt(
-                krate,
-                format!("`{}` brings in a file that cannot be found", self.label(id)),
-            );
-        }
-        for name in names {
+        for &name in &names {
             self.bind(name, id);
             if outline.has_macro {
                 self.crates[krate].macros.entry(name).or_default().push(id);
             }
-            if outline.has_module_file {
-                let (holds, folder) = (Holds::Items, Arc::clone(folder));
-                let candidates = folder.candidates(self.symbols.text(name));
-                let place = Place {
-                    file,
-                    scope,
-                    holds,
-                    parent: None,
-                    within: Vec::new(),
-                    in_macro: false,
-                    folder,
-                };
-                self.load_module(&place, id, name, candidates);
-            }
+        }
+        let is_lost = outline.has_module_file
+            && (outline.has_module || !self.load_modules(id, &names, folder));
+        // The files that a dependency compiled are known, so it can take in those that were not found.
+        if (is_lost || outline.hides_file) && !in_block && self.crates[krate].inputs.is_none() {
+            let label = self.label(id);
+            self.doubt(
+                krate,
+                format!("`{label}` brings in a file that cannot be found"),
+            );
         }
     }
 
+    /// Takes each of `names` that has a module's file to be declared by the call. Returns whether any has.
+    fn load_modules(&mut self, call: ItemId, names: &[Sym], folder: &Arc<Folder>) -> bool {
+        let Item {
+            scope, file, head, ..
+        } = self.items[call];
+        let place = Place {
+            file,
+            scope,
+            holds: Holds::Items,
+            parent: Some(call),
+            within: Vec::new(),
+            in_macro: false,
+            folder: Arc::clone(folder),
+        };
+        let mut found = false;
+        for &name in names {
+            let candidates = folder.candidates(self.symbols.text(name));
+            if candidates
+                .iter()
+                .any(|(path, _)| self.canonical(path).is_some())
+            {
+                let declaration = Item {
+                    name,
+                    ..Item::new(ItemKind::Module, scope, file, head..head)
+                };
+                let declaration = self.register(&place, declaration);
+                found |= self.load_module(&place, declaration, name, candidates);
+            }
+        }
+        found
+    }
+
     /// The names in a call's arguments, apart from those inside the functions written there.
-    fn given_names(&self, id: ItemId) -> Vec<Sym> {
+    fn given_names(&self, id: ItemId, is_foreign: bool) -> Vec<Sym> {
         let item = &self.items[id];
         let source = self.source(item);
         let arguments = source.inside(item.body);
@@ -166,6 +206,16 @@ impl Program {
             }
         }
         names.extend(source.names(at..arguments.end));
+        // In a foreign macro's own syntax, `name: Type` is most likely a field or a parameter.
+        let is_field = |&at: &usize| {
+            source.sym(at + 1) == s::COLON && !self.symbols.is(source.sym(at), Class::CAPITAL)
+        };
+        let fields: Vec<Sym> = arguments
+            .filter(|_| is_foreign)
+            .filter(is_field)
+            .map(|at| source.sym(at))
+            .collect();
+        names.retain(|name| !fields.contains(name));
         names
     }
 }

@@ -14,6 +14,7 @@ pub(crate) struct Outline {
     pub(crate) impl_headers: Vec<(FileId, Range<usize>)>,
     pub(crate) has_trait: bool,
     pub(crate) has_use: bool,
+    /// It makes a module and writes out its items.
     pub(crate) has_module: bool,
     /// It declares a module whose items are in another file.
     pub(crate) has_module_file: bool,
@@ -64,8 +65,9 @@ impl Outline {
                     outline.define(source, at + 2);
                 }
                 s::MOD if outside => {
-                    outline.has_module = true;
-                    if source.sym(body()) == s::SEMICOLON {
+                    if source.sym(body()) != s::SEMICOLON {
+                        outline.has_module = true;
+                    } else {
                         outline.has_module_file = true;
                         outline.hides_file |= range
                             .clone()

@@ -287,9 +287,7 @@ impl Program {
             _ => {
                 let name = head + 1 + usize::from(matches!(source.sym(head + 1), s::MUT | s::REF));
                 let id = self.register(place, named(name, start..end));
-                if kind != ItemKind::Type {
-                    self.walk(&self.inside(place, id), source, head..end, false);
-                }
+                self.walk(&self.inside(place, id), source, head..end, false);
             }
         }
     }

@@ -99,27 +99,7 @@ impl<'a> Scan<'a> {
         let name = path[path.len() - 1];
         let arguments = source.inside(open);
         let is_std = program.symbols.is(name, Class::STD_MACRO);
-        let mut found = program.resolve(&self.from, path, MACROS);
-        if !found.defined && !is_std && path.len() == 1 {
-            // One macro may have defined another, under a name that is not written anywhere.
-            let made = program.resolve(
-                &self.from,
-                path,
-                Lookup {
-                    made_root: true,
-                    ..MACROS
-                },
-            );
-            let makes_macros = |&item: &ItemId| {
-                program.items[item]
-                    .expansion
-                    .as_ref()
-                    .is_some_and(|made| made.outline.has_macro)
-            };
-            found
-                .targets
-                .extend(made.items().filter(makes_macros).map(Target::Item));
-        }
+        let found = program.resolve(&self.from, path, MACROS);
         let is_local = self.add_definitions(&found);
         let is_foreign = found
             .targets

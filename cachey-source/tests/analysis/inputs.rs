@@ -1,0 +1,126 @@
+//! Files, variables and configuration that code takes in.
+
+use crate::sketch::{Sketch, check};
+
+#[test]
+fn included_files_count() {
+    check(
+        r#"include!(concat!(env!("OUT_DIR"), "/items.rs"));
+        const UNUSED: &str = include_str!("unused.txt");
+        macro_rules! data { () => { include_bytes!("../data.bin") } }
+        fn base() -> u8 { «miss:1¦2» }
+        #[memoize(persist)] fn f() { include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/rates.txt")); data!(); include!("x/sum.rs"); made(); }
+        //- rates.txt
+        «miss:1¦2»
+        //- data.bin
+        «miss:1¦2»
+        //- src/unused.txt
+        «hit:1¦2»
+        //- src/x/sum.rs
+        base() + «miss:1¦2» + include_str!("near.txt").len() «hit:¦// why»
+        //- src/x/near.txt
+        «miss:1¦2»
+        //- out/items.rs
+        fn made() -> u8 { «miss:1¦2» } fn unused() -> u8 { «hit:1¦2» }"#,
+    );
+}
+
+#[test]
+fn a_file_named_to_a_foreign_macro_counts() {
+    check(
+        r#"#[derive(Parser)] #[grammar = "row.pest"] struct Grammar;
+        #[memoize(persist)] fn f() { Grammar::parse(); sqlx::query_file!("rows.sql"); println!("notes.txt"); }
+        //- src/row.pest
+        «miss:1¦2»
+        //- rows.sql
+        «miss:1¦2»
+        //- notes.txt
+        «hit:1¦2»"#,
+    );
+}
+
+#[test]
+fn a_variable_counts_where_it_is_read() {
+    let text = r#"fn g() -> Option<&'static str> { option_env!("READ") } const X: &str = env!("UNREAD");
+        #[memoize(persist)] fn f() { g(); }"#;
+    let digest = |env| {
+        Sketch {
+            env,
+            ..Sketch::new(text)
+        }
+        .first()
+        .version
+        .digest
+    };
+    assert_ne!(digest(&[]), digest(&[("READ", "")]));
+    assert_ne!(digest(&[("READ", "a")]), digest(&[("READ", "b")]));
+    assert_eq!(digest(&[]), digest(&[("UNREAD", "a")]));
+}
+
+#[test]
+fn a_feature_counts_where_it_is_tested() {
+    let text = r#"#[cfg(feature = "item")] fn g() -> u8 { 1 } #[cfg(not(feature = "item"))] fn g() -> u8 { 2 }
+        #[cfg(feature = "unused")] fn unused() {}
+        #[cfg_attr(feature = "attribute", repr(C))] struct S;
+        #[memoize(persist)] fn f(_: S) { g(); cfg!(any(custom, unix)); #[cfg(feature = "statement")] return; }"#;
+    let digest = |cfg: &str| {
+        Sketch {
+            arguments: &["--cfg", cfg],
+            ..Sketch::new(text)
+        }
+        .first()
+        .version
+        .digest
+    };
+    let plain = digest("other");
+    for feature in ["item", "attribute", "statement"] {
+        assert_ne!(
+            digest(&format!("feature=\"{feature}\"")),
+            plain,
+            "{feature}"
+        );
+    }
+    assert_ne!(digest("custom"), plain);
+    assert_eq!(digest("feature=\"unused\""), plain);
+}
+
+#[test]
+fn code_that_is_configured_out_does_not_count() {
+    check(
+        "struct A;
+        #[cfg(test)] mod tests { impl Drop for super::A { fn drop(&mut self) { «hit:1¦2»; } } }
+        #[cfg(«miss:unix¦windows»)] mod sys { impl Default for super::A { fn default() -> Self { Self } } }
+        #[cfg(«miss:unix¦windows»)] fn unused() { impl A { fn get(&self) {} } }
+        #[memoize(persist)] fn f() { A.get(); }",
+    );
+}
+
+#[test]
+fn settings_count_if_they_can_change_a_result() {
+    let digest = |arguments| {
+        Sketch {
+            arguments,
+            ..Sketch::new("#[memoize(persist)] fn f() {}")
+        }
+        .first()
+        .version
+        .digest
+    };
+    let plain = digest(&[]);
+    for arguments in [
+        &["-C", "overflow-checks=off"][..],
+        &["-Copt-level=3"],
+        &["--edition", "2021"],
+        &["--target=wasm32-wasip1"],
+        &["-Ctarget-feature=+fma"],
+    ] {
+        assert_ne!(digest(arguments), plain, "{arguments:?}");
+    }
+    for arguments in [
+        &["-C", "debuginfo=2"][..],
+        &["-Copt-level=1", "-Cdebug-assertions=on"],
+        &["-Cmetadata=1"],
+    ] {
+        assert_eq!(digest(arguments), plain, "{arguments:?}");
+    }
+}

@@ -1,0 +1,68 @@
+//! What a formatter or a comment may change, and when it may not.
+
+use crate::sketch::check;
+
+#[test]
+fn comments_documentation_lints_and_order_do_not_count() {
+    check(
+        "«hit:¦#!/usr/bin/env run\n»«hit:¦//! About.\n#![deny(warnings)]\n»
+        «hit:fn a() {} fn b() {}¦fn b() {}\r\n\r\nfn a() {}»
+        #[derive(Clone, Serialize)] struct S { «hit:¦/// The x.\n» x: u8 }
+        mod m { pub fn c() {} pub fn d() {} } «hit:use m::c; use m::d;¦use m::{d, c};»
+        «hit:¦/** Loads. */ #[doc = \"More.\"] #[inline] #[allow(clippy::all)]»
+        #[memoize(persist)] fn f(s: S) { a(); «hit:¦/* a /* nested */ comment */» b(); c(); d() }",
+    );
+}
+
+#[test]
+fn spacing_and_trailing_commas_do_not_count() {
+    check(
+        "#[memoize(persist)] fn f<const N: usize>(a: u8«hit:¦,») where u8: Copy«hit:¦,» {
+            let v: Vec<Vec<u8«hit:>>=¦> > = »vec![«hit:1+2¦1 + 2,»];
+            g(S { a«hit:¦,» }«hit:¦,»); (1, 2«hit:¦,»);
+            match a { 0 => {}«hit:¦,» _ => ()«hit:¦,» }
+        }",
+    );
+}
+
+#[test]
+fn spacing_and_commas_count_where_they_change_the_meaning() {
+    check(
+        "macro_rules! count { ($($t:tt)*) => { 0 } }
+        #[memoize(persist)] fn f() {
+            let _ = (1«miss:¦,»); g((h::<u8, u8>«miss:¦,»)); (|a: u8, b| a«miss:¦,»);
+            a «miss:&&¦& &» b; count!(a«miss:¦,»); count!(«miss:>>¦> >»); «miss:\"a b\"¦\"a  b\"»; «miss:1.0¦1.00»;
+        }",
+    );
+}
+
+#[test]
+fn text_that_looks_like_code_or_comments_stays_text() {
+    check(
+        r####"fn g() -> u8 { «hit:1¦2» } fn r#match() -> u8 { «miss:1¦2» } fn größe() -> u8 { «miss:1¦2» }
+        #[memoize(persist)] fn f<'a>() {
+            "// g() «miss:a¦b»"; r##"/* "# «miss:a¦b» \"##; '"'; '\''; b'('; 'é'; c"("; 1e-3; 0xe-r#match(); 1.max(größe());
+        }"####,
+    );
+}
+
+#[test]
+fn layout_counts_where_a_macro_makes_a_value_of_it() {
+    check("#[memoize(persist)] fn f() -> &'static str { stringify!(«miss:a+b¦a + b») }");
+    check(
+        "macro_rules! here { () => { line!() } }
+        «miss:¦\n» fn g() -> u32 { here!() }
+        «hit:¦\n» #[memoize(persist)] fn f() -> u32 { g() }",
+    );
+    check("#[memoize(persist)] fn f() -> u32 { «miss:¦ »column!() }");
+    check(
+        "#[track_caller] fn place() -> u32 { std::panic::Location::caller().line() }
+        «miss:¦\n» #[memoize(persist)] fn f() -> u32 { place() }",
+    );
+    check(
+        "#[derive(displaydoc::Display)] enum E { /** «miss:a¦b» */ A }
+        macro_rules! help { (#[doc = $text:literal]) => { $text } }
+        fn g() -> &'static str { help!(/** «miss:a¦b» */) }
+        #[memoize(persist)] fn f() -> String { E::A.to_string() + g() }",
+    );
+}

@@ -1,0 +1,12 @@
+//! The analysis on small crates, without a compiler. `tests/rebuilds` in the root package runs it
+//! inside real builds.
+
+mod impls;
+mod inputs;
+mod labels;
+mod layout;
+mod limits;
+mod macros;
+mod names;
+mod sketch;
+mod widening;

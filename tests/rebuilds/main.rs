@@ -1,0 +1,9 @@
+//! Stored results across real edits, builds and processes.
+
+#![cfg(feature = "disk")]
+
+mod dependencies;
+mod edits;
+mod mutations;
+mod project;
+mod targets;
