@@ -165,7 +165,7 @@ impl Run {
 
     /// The functions that the log says were run, without their paths.
     pub fn recomputed(&self) -> BTreeSet<&str> {
-        let lines = self.log.lines().chain(self.output.lines());
+        let lines = self.log.lines();
         let names =
             lines.filter_map(|line| line.split_once("cachey: `")?.1.split_once("` recomputed"));
         names

@@ -5,9 +5,11 @@ use crate::project::Project;
 #[test]
 fn examples_tests_and_doctests_follow_their_librarys_code() {
     let project = Project::package("kinds", "");
+    // The test harnesses hide the log, so each function leaves a file when it runs.
     let function = |name| {
+        let body = format!(r#"std::fs::write("{name}.ran", "").unwrap(); kinds::rate()"#);
         format!(
-            "#[cachey::memoize(persist)] fn {name}() -> u8 {{ kinds::rate() }} assert_eq!({name}(), kinds::rate());"
+            "#[cachey::memoize(persist)] fn {name}() -> u8 {{ {body} }} assert_eq!({name}(), kinds::rate());"
         )
     };
     project.write(
@@ -28,22 +30,22 @@ fn examples_tests_and_doctests_follow_their_librarys_code() {
         function("in_unit_test"),
     );
     project.write("src/lib.rs", &library);
-    let check = |example: &[&str], tests: &[&str]| {
+    let ran = || {
         project
             .cargo(&["run", "--example", "kinds_example"])
-            .expect_success()
-            .expect_recomputed(example);
+            .expect_success();
         project
-            .cargo(&["test", "--", "--nocapture"])
-            .expect_success()
-            .expect_recomputed(tests);
+            .cargo(&["test", "--lib", "--test", "it"])
+            .expect_success();
+        project.cargo(&["test", "--doc"]).expect_success();
+        ["in_example", "in_test", "in_unit_test", "in_doctest"]
+            .map(|name| std::fs::remove_file(project.folder.join(format!("{name}.ran"))).is_ok())
     };
-    let tests = ["in_doctest", "in_test", "in_unit_test"];
-    check(&["in_example"], &tests);
+    assert_eq!(ran(), [true; 4]);
     project.edit("src/lib.rs", "{ 3 }", "{ 4 }");
-    check(&[], &[]);
+    assert_eq!(ran(), [false; 4]);
     project.edit("src/lib.rs", "{ 1 }", "{ 2 }");
-    check(&["in_example"], &tests);
+    assert_eq!(ran(), [true; 4]);
 }
 
 #[test]

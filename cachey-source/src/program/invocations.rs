@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::files::Folder;
 use super::outline::Outline;
 use super::split::{Holds, Place};
-use super::{Item, ItemId, ItemKind, Lookup, Program, Target, Viewpoint};
+use super::{Item, ItemId, ItemKind, Lookup, Program, Target, Viewpoint, Visibility};
 use crate::syntax::{Class, Kind, Sym, symbol as s};
 
 #[derive(Default)]
@@ -108,7 +108,7 @@ impl Program {
             definitions,
         } = expansion;
         let item = &self.items[id];
-        let (scope, krate) = (item.scope, self.crate_id(id));
+        let (scope, file, head, krate) = (item.scope, item.file, item.head, self.crate_id(id));
         let in_block = self.scopes[scope].block.is_some();
         let mut names = outline.names.clone();
         // Most foreign macros in a block are statements such as `info!(..)`, which define nothing.
@@ -148,8 +148,28 @@ impl Program {
                 self.crates[krate].macros.entry(name).or_default().push(id);
             }
         }
-        let is_lost = outline.has_module_file
-            && (outline.has_module || !self.load_modules(id, &names, folder));
+        let place = Place {
+            file,
+            scope,
+            holds: Holds::Items,
+            parent: Some(id),
+            within: Vec::new(),
+            in_macro: false,
+            folder: Arc::clone(folder),
+        };
+        if outline.has_glob {
+            let glob = Item {
+                name: s::STAR,
+                visibility: Visibility::Public,
+                path: vec![s::SELF],
+                targets: vec![Target::Item(id)],
+                ..Item::new(ItemKind::Import, scope, file, head..head)
+            };
+            self.register(&place, glob);
+        }
+        let may_declare = outline.has_module_file || *is_foreign && !in_block;
+        let declares = may_declare && self.load_modules(&place, head, &names);
+        let is_lost = outline.has_module_file && (outline.has_module || !declares);
         // The files that a dependency compiled are known, so it can take in those that were not found.
         if (is_lost || outline.hides_file) && !in_block && self.crates[krate].inputs.is_none() {
             let label = self.label(id);
@@ -161,22 +181,21 @@ impl Program {
     }
 
     /// Takes each of `names` that has a module's file to be declared by the call. Returns whether any has.
-    fn load_modules(&mut self, call: ItemId, names: &[Sym], folder: &Arc<Folder>) -> bool {
-        let Item {
-            scope, file, head, ..
-        } = self.items[call];
-        let place = Place {
-            file,
-            scope,
-            holds: Holds::Items,
-            parent: Some(call),
-            within: Vec::new(),
-            in_macro: false,
-            folder: Arc::clone(folder),
-        };
+    fn load_modules(&mut self, place: &Place, head: usize, names: &[Sym]) -> bool {
+        let Place { scope, file, .. } = *place;
         let mut found = false;
         for &name in names {
-            let candidates = folder.candidates(self.symbols.text(name));
+            let is_declared = |&id: &ItemId| {
+                let item = &self.items[id];
+                item.kind == ItemKind::Module && item.scope == scope
+            };
+            if self.bindings(name).iter().any(is_declared) {
+                found = true;
+                continue;
+            }
+            let mut candidates = place.folder.candidates(self.symbols.text(name));
+            // A macro that is given the word `main` does not declare the crate's root.
+            candidates.retain(|(path, _)| *path != self.files[file].path);
             if candidates
                 .iter()
                 .any(|(path, _)| self.canonical(path).is_some())
@@ -185,8 +204,8 @@ impl Program {
                     name,
                     ..Item::new(ItemKind::Module, scope, file, head..head)
                 };
-                let declaration = self.register(&place, declaration);
-                found |= self.load_module(&place, declaration, name, candidates);
+                let declaration = self.register(place, declaration);
+                found |= self.load_module(place, declaration, name, candidates);
             }
         }
         found

@@ -204,6 +204,24 @@ impl Program {
         self.scopes[self.items[item].scope].krate
     }
 
+    /// An item's parent, that one's parent, and so on.
+    pub(crate) fn parents(&self, item: ItemId) -> impl Iterator<Item = ItemId> {
+        std::iter::successors(self.items[item].parent, |&outer| self.items[outer].parent)
+    }
+
+    /// An item and those whose attributes apply to it: its impl, its function, its modules.
+    pub(crate) fn surroundings(&self, item: ItemId) -> impl Iterator<Item = &Item> {
+        std::iter::successors(Some(&self.items[item]), |item| {
+            let scope = &self.scopes[item.scope];
+            let declaration = scope.parent.and(scope.context.first().copied());
+            let outer = item
+                .parent
+                .or(scope.block.map(|(owner, _)| owner))
+                .or(declaration);
+            Some(&self.items[outer?])
+        })
+    }
+
     /// The impl or trait that an item is a member of.
     pub(crate) fn container(&self, item: ItemId) -> Option<ItemId> {
         use ItemKind::{InherentImpl, Trait, TraitImpl};

@@ -14,6 +14,7 @@ pub(crate) struct Outline {
     pub(crate) impl_headers: Vec<(FileId, Range<usize>)>,
     pub(crate) has_trait: bool,
     pub(crate) has_use: bool,
+    pub(crate) has_glob: bool,
     /// It makes a module and writes out its items.
     pub(crate) has_module: bool,
     /// It declares a module whose items are in another file.
@@ -57,6 +58,9 @@ impl Outline {
                     outline.splices |= source.contains(tree.clone(), s::DOLLAR);
                     if outside {
                         outline.has_use = true;
+                        outline.has_glob |= tree.clone().any(|at| {
+                            source.sym(at) == s::STAR && source.sym_before(at) != s::PAREN_END
+                        });
                         outline.mention(source, tree);
                     }
                 }
@@ -127,6 +131,7 @@ impl Outline {
         self.takes_names |= other.takes_names;
         self.has_trait |= other.has_trait;
         self.has_use |= other.has_use;
+        self.has_glob |= other.has_glob;
         self.has_module |= other.has_module;
         self.has_module_file |= other.has_module_file;
         self.has_macro |= other.has_macro;

@@ -60,7 +60,8 @@ impl Program {
             let start = grammar::after_attributes(&source, at);
             if let Some(shape) = grammar::item(&source, start..range.end) {
                 let attributes = self.attributes(place, at..start);
-                if !attributes.disabled {
+                // A macro may do anything with a `cfg` that it is given.
+                if !attributes.disabled || place.in_macro {
                     self.add(place, &source, at, &shape, attributes);
                 }
                 at = shape.end;

@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 
 use super::closure::{Closure, Depth, Summary};
 use super::{Analyser, Fact, Widening};
-use crate::program::{HOME, ItemId, ItemKind};
+use crate::program::{HOME, Item, ItemId, ItemKind};
 use crate::syntax::symbol as s;
 use crate::{Analysis, Position, Request, Version};
 
@@ -164,19 +164,8 @@ impl Analyser {
         {
             return Ok(true);
         }
-        let around = |id: ItemId| {
-            let item = &program.items[id];
-            let scope = &program.scopes[item.scope];
-            item.parent.or(scope.block.map(|(owner, _)| owner)).or(scope
-                .context
-                .first()
-                .copied()
-                .filter(|&outer| outer != id))
-        };
-        let may_rewrite = |id: ItemId| {
-            program.items[id].attributes.rewrites || program.items[id].expansion.is_some()
-        };
-        if std::iter::successors(Some(site), |&id| around(id)).any(may_rewrite) {
+        let may_rewrite = |item: &Item| item.attributes.rewrites || item.expansion.is_some();
+        if program.surroundings(site).any(may_rewrite) {
             return Ok(false);
         }
         Err("the source file is not what was compiled".to_owned())

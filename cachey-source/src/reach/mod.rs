@@ -1,5 +1,6 @@
 //! Everything that a function can reach, and its digest.
 
+mod attributes;
 mod closure;
 mod conditions;
 mod function;
@@ -7,6 +8,7 @@ mod hash;
 mod inputs;
 mod macros;
 mod openness;
+mod procedural;
 mod scan;
 mod survey;
 mod traits;
@@ -30,7 +32,7 @@ pub struct Analyser {
     /// By scope.
     traits: Vec<OnceCell<traits::TraitsInScope>>,
     /// By crate.
-    vocabularies: Vec<OnceCell<macros::Vocabulary>>,
+    vocabularies: Vec<OnceCell<procedural::Vocabulary>>,
     whole: OnceCell<closure::Summary>,
     /// How often each digest has been handed out.
     issued: HashMap<blake3::Hash, u64>,

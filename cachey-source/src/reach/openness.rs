@@ -84,17 +84,16 @@ impl Program {
         if self.type_has(id, parameters, &is_code) {
             return true;
         }
-        let Some(outer) = item.parent.filter(|_| takes_self) else {
-            return false;
-        };
-        let outer_item = &self.items[outer];
-        let aliases = outer_item
-            .members
-            .iter()
-            .filter(|&&member| self.items[member].kind == ItemKind::Alias);
-        aliases
-            .chain([&outer])
-            .any(|&id| self.type_has(id, self.items[id].head..self.items[id].tokens.end, &is_code))
+        let outers = self.parents(id).filter(|_| takes_self);
+        let with_aliases = outers.flat_map(|outer| {
+            let members = self.items[outer].members.iter().copied();
+            members
+                .filter(|&member| self.items[member].kind == ItemKind::Alias)
+                .chain([outer])
+        });
+        with_aliases
+            .into_iter()
+            .any(|id| self.type_has(id, self.items[id].head..self.items[id].tokens.end, &is_code))
     }
 
     /// Whether a function has type parameters, or may have where a macro puts it.
@@ -111,8 +110,7 @@ impl Program {
         };
         !self.type_parameters(item).is_empty()
             || self.source(item).contains(self.parameters(item), s::IMPL)
-            || std::iter::successors(item.parent, |&outer| self.items[outer].parent)
-                .any(|outer| by_parent(&self.items[outer]))
+            || self.parents(id).any(|outer| by_parent(&self.items[outer]))
     }
 
     /// Whether another crate can supply a function's types or arguments, directly or through callers

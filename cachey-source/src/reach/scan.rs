@@ -7,7 +7,7 @@ use super::hash::{Visible, push};
 use super::{Analyser, Fact, Widening};
 use crate::build::LibraryId;
 use crate::program::{
-    FileId, Found, ItemId, ItemKind, Lookup, Program, ScopeId, Target, Viewpoint,
+    FileId, Found, Item, ItemId, ItemKind, Lookup, Program, ScopeId, Target, Viewpoint,
 };
 use crate::syntax::{Class, Kind, Source, Sym, symbol as s};
 
@@ -117,6 +117,12 @@ impl<'a> Scan<'a> {
         match item.kind {
             ItemKind::Import => {
                 let found = program.resolve(&self.from, &item.path, Lookup::import(true));
+                // The compiler resolved it, unless it is for another configuration.
+                let may_be_absent =
+                    |item: &Item| item.attributes.conditional || item.expansion.is_some();
+                if found.targets.is_empty() && !program.surroundings(self.id).any(may_be_absent) {
+                    widening.whole_crate(format!("`{}` could not be followed", label()));
+                }
                 self.add(found);
             }
             ItemKind::ExternBlock => widening.executable(format!("it uses {}", label())),

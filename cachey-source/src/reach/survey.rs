@@ -28,6 +28,11 @@ impl Analyser {
             .sum()
     }
 
+    /// Does the work that widening to the whole crate needs.
+    pub fn hash_everything(&self) {
+        self.whole();
+    }
+
     /// Analyses every function in the crate that has a body, one each time the iterator advances.
     pub fn survey(&self) -> impl Iterator<Item = Reach> {
         use ItemKind::{Alias, Constant, Function, Macro, Static, Type};

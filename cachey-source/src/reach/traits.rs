@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::Analyser;
 use crate::build::{Library, Origin};
-use crate::program::{ItemId, ItemKind, Program, ScopeId, Target};
+use crate::program::{HOME, ItemId, ItemKind, Program, ScopeId, Target};
 use crate::syntax::{Class, Sym, symbol as s};
 
 /// The methods of the standard traits that are outside the prelude, the operators apart.
@@ -80,7 +80,18 @@ impl Analyser {
                         }
                     }
                     Target::Item(item) if program.items[item].kind == ItemKind::Type => {}
-                    _ => traits.always.extend(&glob.via),
+                    // A macro made the module or the import, which may lead to any trait.
+                    Target::Item(_) => {
+                        traits.always.extend(&glob.via);
+                        let is_exported = |&item: &ItemId| {
+                            program.is_shared(item)
+                                && (scope.krate == HOME || program.crate_id(item) != HOME)
+                        };
+                        for item in (0..self.written).filter(is_exported) {
+                            traits.consider(program, item, &[]);
+                        }
+                    }
+                    Target::Library(_) | Target::Std(_) => traits.always.extend(&glob.via),
                 }
             }
             traits
@@ -157,6 +168,7 @@ fn members(program: &Program, target: Target, imported: Option<Sym>) -> Option<V
 /// Nearly every module with a memoized function imports from these two libraries.
 fn library_members(program: &Program, library: &Library, name: &str) -> Option<Vec<Sym>> {
     let methods: &[&str] = match (&library.origin, &*library.name, name) {
+        _ if library.is_macro => &[],
         (Origin::Cachey, _, "CacheKey") => &["write_key"],
         (Origin::Cachey, _, "CacheSize") => &["cache_size", "heap_size"],
         (Origin::Cachey, ..) => &[],

@@ -84,7 +84,37 @@ fn modules_declared_by_macros_are_read() {
         pub fn g() -> u8 { «miss:1¦2» }
         //- src/day2.rs
         //- src/day3.rs
-        pub fn g() -> u8 { «hit:1¦2» }",
+        pub fn h() -> u8 { «hit:1¦2» }",
+    );
+}
+
+#[test]
+fn a_glob_import_made_by_a_macro_brings_its_names_and_traits() {
+    check(
+        "macro_rules! flatten { ($name:ident) => { mod $name; pub use self::$name::*; } }
+        flatten!(inner);
+        mod user { use crate::*; #[memoize(persist)] fn f() -> u8 { g() + 1.twice() } }
+        //- src/inner.rs
+        pub fn g() -> u8 { «miss:1¦2» }
+        pub trait Twice { fn twice(&self) -> u8; } impl Twice for u8 { fn twice(&self) -> u8 { «miss:1¦2» } }",
+    );
+}
+
+#[test]
+fn a_module_named_to_a_foreign_macro_is_read() {
+    check(
+        "flat_mod!(inner, main); #[memoize(persist)] fn f() -> u8 { g() }
+        //- src/inner.rs
+        pub fn g() -> u8 { «miss:1¦2» }",
+    );
+}
+
+#[test]
+fn a_string_that_a_macro_puts_into_an_attribute_is_followed() {
+    check(
+        r#"macro_rules! row { ($name:ident, $with:literal) => { #[derive(Serialize)] struct $name(#[serde(with = $with)] u8); } }
+        row!(Row, "codec"); mod codec { pub fn serialize() { «miss:1¦2»; } }
+        #[memoize(persist)] fn f() -> Row { Row(1) }"#,
     );
 }
 

@@ -31,6 +31,8 @@ fn code_that_a_caller_supplies_counts() {
         "#[memoize(persist)] fn f(g: fn() -> u8) {}",
         "struct Job { step: Step } type Step = Box<dyn Tr>; #[memoize(persist)] fn f(job: &Job) {}",
         "struct Job(Box<dyn Tr>); impl Job { #[memoize(persist)] fn f(&self) {} }",
+        "struct Job(Box<dyn Tr>); impl Job { m!(); } macro_rules! m { () => { #[memoize(persist)] fn f(&self) {} } }",
+        "use unknown::g; #[memoize(persist)] fn f() { g() }",
         "struct W<T>(T); impl<T> W<T> { #[memoize(persist)] fn f() {} }",
         "trait Sum { #[memoize(persist)] fn f() {} }",
         "static HOOK: OnceLock<fn()> = OnceLock::new(); #[memoize(persist)] fn f() { HOOK.get(); }",

@@ -1,0 +1,184 @@
+//! What attributes, and the strings in attributes and macro calls, refer to.
+
+use std::ops::Range;
+
+use super::macros::MACROS;
+use super::procedural::words;
+use super::scan::{Mode, Scan, Text};
+use crate::program::{ItemKind, Lookup, Target};
+use crate::syntax::{Class, Kind, Sym, symbol as s};
+
+impl<'a> Scan<'a> {
+    /// Reads what is between an attribute's brackets.
+    pub(super) fn attribute(&mut self, text: Text<'a>, range: Range<usize>) {
+        let (program, source) = (self.program, text.source);
+        let start = range.start + usize::from(source.sym(range.start) == s::PATH_SEPARATOR);
+        if !source.starts_path(start) {
+            return self.tokens(text, range, Mode::LocalMacro);
+        }
+        let (path, end) = source.path(start);
+        let name = path[path.len() - 1];
+        let parts = source.parts(source.inside(end));
+        match name {
+            _ if program.symbols.is(path[0], Class::REMARK)
+                && !(name == s::DOC && self.visible.docs) => {}
+            s::CFG => self.predicate(source, source.inside(end)),
+            s::CFG_ATTR => {
+                for (index, part) in parts.into_iter().enumerate() {
+                    if index == 0 {
+                        self.predicate(source, part);
+                    } else {
+                        self.attribute(text, part);
+                    }
+                }
+            }
+            s::DERIVE => {
+                for part in parts {
+                    let start =
+                        part.start + usize::from(source.sym(part.start) == s::PATH_SEPARATOR);
+                    self.attribute_macro(&source.path(start).0, true);
+                    if text.is_definition {
+                        self.tokens(text, part, Mode::Attribute);
+                    }
+                }
+            }
+            s::MEMOIZE => {
+                // Which cache holds a result has no bearing on the result.
+                for option in parts
+                    .into_iter()
+                    .filter(|option| source.spelling(option.start) != "cache")
+                {
+                    self.tokens(text, option.start + 1..option.end, Mode::Code);
+                }
+            }
+            s::PATH
+                if source.sym(end) == s::EQUALS
+                    && program.items[self.id].kind == ItemKind::Module => {}
+            _ => {
+                self.attribute_macro(&path, false);
+                if !program.symbols.is(name, Class::PLAIN_ATTRIBUTE) {
+                    for at in range.clone().filter(|&at| source.is(at, Kind::Text)) {
+                        let key = source.spelling(at.wrapping_sub(2));
+                        if !key.starts_with("default") {
+                            self.possible_file(
+                                source,
+                                at,
+                                ["dir", "folder", "path"]
+                                    .iter()
+                                    .any(|part| key.contains(part)),
+                            );
+                        }
+                    }
+                }
+                self.tokens(text, end..range.end, Mode::Attribute);
+            }
+        }
+    }
+
+    fn attribute_macro(&mut self, path: &[Sym], is_derive: bool) {
+        let mut found = self.program.resolve(
+            &self.from,
+            path,
+            Lookup {
+                made_rest: false,
+                ..MACROS
+            },
+        );
+        // Only a library or an import can supply one; a function of the same name is no candidate.
+        found
+            .targets
+            .retain(|target| matches!(target, Target::Library(_)));
+        if !found.targets.is_empty() {
+            self.add_procedural(&found, is_derive);
+            self.add(found);
+        }
+    }
+
+    /// Reads a string in which a macro or an attribute may find names.
+    pub(super) fn string(&mut self, text: Text<'a>, at: usize, mode: Mode) {
+        if mode == Mode::Code && !text.is_definition {
+            return;
+        }
+        let quoted = text.source.quoted(at);
+        for placeholder in quoted.split('{').skip(1) {
+            self.paths_in(placeholder.split('}').next().unwrap_or(placeholder), false);
+        }
+        let is_key = text.source.sym_before(at) == s::EQUALS;
+        let key = if is_key {
+            text.source.spelling(at.wrapping_sub(2))
+        } else {
+            ""
+        };
+        // A macro that makes items may put a string that it is given into an attribute.
+        let makes_items =
+            mode == Mode::LocalMacro && self.program.items[self.id].kind == ItemKind::Invocation;
+        if (mode == Mode::Attribute || makes_items)
+            && !matches!(key, "alias" | "content" | "rename" | "tag")
+            && !is_prose(quoted)
+        {
+            self.paths_in(quoted, true);
+        }
+    }
+
+    fn paths_in(&mut self, code: &str, takes_modules: bool) {
+        let program = self.program;
+        let code = code.replace("::", "\0");
+        for path in
+            code.split(|letter: char| !matches!(letter, '_' | '\0') && !letter.is_alphanumeric())
+        {
+            let segments = path.split('\0').filter(|segment| !segment.is_empty());
+            let path: Vec<Sym> = segments
+                .map(|segment| program.symbols.find(segment).unwrap_or(s::NONE))
+                .collect();
+            let Some(&root) = path.first().filter(|&&root| root != s::NONE) else {
+                continue;
+            };
+            if takes_modules || path.len() > 1 || code.contains('.') {
+                self.found.members.extend(&path);
+            }
+            let made_root = takes_modules || program.symbols.is(root, Class::CAPITAL);
+            let lookup = Lookup {
+                macros: false,
+                import: takes_modules,
+                made_root,
+                made_rest: true,
+            };
+            let found = program.resolve(&self.from, &path, lookup);
+            if takes_modules {
+                self.add_modules(&found);
+            }
+            self.add(found);
+        }
+    }
+}
+
+/// Two words with only a space between them, the way code has them only after a keyword.
+fn is_prose(text: &str) -> bool {
+    let parts: Vec<&str> = text.split_whitespace().collect();
+    let is_keyword = |part: &str| {
+        words(part).any(|word| {
+            matches!(
+                word,
+                "as" | "const"
+                    | "dyn"
+                    | "else"
+                    | "for"
+                    | "if"
+                    | "impl"
+                    | "in"
+                    | "let"
+                    | "match"
+                    | "move"
+                    | "mut"
+                    | "where"
+            )
+        })
+    };
+    !text.contains(['(', '<', '&'])
+        && parts.windows(2).any(|pair| {
+            pair[0].ends_with(char::is_alphabetic)
+                && pair[1].starts_with(char::is_alphabetic)
+                && !is_keyword(pair[0])
+                && !is_keyword(pair[1])
+        })
+}
