@@ -38,6 +38,21 @@ fn a_read_only_machine_waits_for_the_holder() {
 }
 
 #[test]
+fn a_read_only_machine_finds_a_result_published_while_it_looks() {
+    let server = Server::start();
+    let holder = Machine::on(&server.url()).pause_in(1, "holder");
+    let proxy = Proxy::to(&server, Replies::Hold);
+    let reader = Machine::with(patient(&proxy.url()).read_only(true));
+    let waiter = reader.ask_in_background(1, "reader");
+    eventually("the server has found no entry for it", || {
+        proxy.gets() == 1 && server.run("CLIENT LIST").contains("cmd=get")
+    });
+    holder.finish();
+    proxy.set(Replies::Pass);
+    assert_eq!(waiter.join().unwrap(), "holder");
+}
+
+#[test]
 fn a_waiter_computes_for_itself_after_max_wait() {
     let server = Server::start();
     let holder = Machine::on(&server.url()).pause_in(1, "holder");

@@ -51,13 +51,7 @@ impl RedisStore {
         unless_stored: bool,
     ) -> Result<Found, Error> {
         if self.read_only {
-            // It cannot hold a lease, but it can wait for one.
-            let busy = access == Access::Share && self.get(Role::Lease, address)?.is_some();
-            return Ok(if busy {
-                Found::Busy
-            } else {
-                Found::Absent(None)
-            });
+            return self.watch_holder(address, access, unless_stored);
         }
         let run = Arc::new(Run::new(CallKeys::new(&self.keyspace, call(address))));
         let reply = self
@@ -76,6 +70,25 @@ impl RedisStore {
             }
             _ => Err(self.client.unexpected_reply()),
         }
+    }
+
+    /// In read-only mode, which cannot hold a lease but can wait for one.
+    fn watch_holder(
+        &self,
+        address: &Address,
+        access: Access,
+        unless_stored: bool,
+    ) -> Result<Found, Error> {
+        if access == Access::Share {
+            if self.get(Role::Lease, address)?.is_some() {
+                return Ok(Found::Busy);
+            }
+            // The lease may be gone because its holder has just published.
+            if unless_stored && let Some(bytes) = self.read(address)? {
+                return Ok(Found::Entry(bytes));
+            }
+        }
+        Ok(Found::Absent(None))
     }
 
     fn remove(&self, address: &Address, effort: Effort) -> Result<bool, Error> {
