@@ -107,18 +107,13 @@ impl<V> Inquiry<V> {
 }
 
 impl Call {
-    /// Continues from the hit path, which has already looked for a short key outside any scope.
     #[inline(never)]
     pub(super) fn route_written<V: Value>(
         shared: &Arc<Shared>,
         function: &'static Function,
         writer: KeyWriter,
     ) -> Routed<V> {
-        let has_looked = Scope::is_absent() && writer.short().is_some();
         let key = shared.finish_key(function, writer);
-        if has_looked {
-            return Begun::Miss(Some(Self::new(shared, function, key, None)));
-        }
         Self::route(shared, function, key, Scope::current())
     }
 
@@ -150,6 +145,13 @@ impl Call {
         Begun::Miss(Some(Self::new(shared, function, key, refresh)))
     }
 
+    /// For a short key outside any scope, which the hit path has already looked for.
+    #[inline(never)]
+    pub(super) fn of_short(shared: &Arc<Shared>, function: &'static Function, writer: &KeyWriter) -> Box<Self> {
+        Self::new(shared, function, writer.short_key(), None)
+    }
+
+    #[inline]
     fn new(
         shared: &Arc<Shared>,
         function: &'static Function,

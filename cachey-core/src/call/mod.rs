@@ -68,6 +68,12 @@ enum Pending {
     Unread(Box<Unread>),
 }
 
+impl From<Option<Box<Call>>> for Pending {
+    fn from(call: Option<Box<Call>>) -> Self {
+        Self::Keyed(call)
+    }
+}
+
 struct Unread {
     shared: Arc<Shared>,
     function: &'static Function,
@@ -144,9 +150,9 @@ pub fn begin_async<S: Shape<Value: Value>>(
     }
 }
 
-/// The hit path. `route` takes whatever it cannot answer; `None` means to run the body uncached.
+/// The hit path. `route` takes long keys and calls in a scope; `None` means to run the body uncached.
 #[inline(always)]
-fn look<V: Value, M>(
+fn look<V: Value, M: From<Option<Box<Call>>>>(
     shared: &Arc<Shared>,
     function: &'static Function,
     write_key: impl FnOnce(&mut KeyWriter),
@@ -159,15 +165,16 @@ fn look<V: Value, M>(
     guarded(|| {
         let mut writer = KeyWriter::new();
         write_key(&mut writer);
-        if is_plain
-            && let Some(arguments) = writer.short()
-            && let Some(value) = shared.get(function, arguments)
-        {
-            // A short key owns nothing, but its destructor would be a call.
-            std::mem::forget(writer);
-            return Begun::Hit(value);
-        }
-        route(shared, function, writer)
+        let Some(arguments) = writer.short().filter(|_| is_plain) else {
+            return route(shared, function, writer);
+        };
+        let begun = match shared.get(function, arguments) {
+            Some(value) => Begun::Hit(value),
+            None => Begun::Miss(Some(Call::of_short(shared, function, &writer)).into()),
+        };
+        // A short key owns nothing, but its destructor would be a call.
+        std::mem::forget(writer);
+        begun
     })
 }
 

@@ -81,23 +81,19 @@ impl Site {
         _closure: C,
         pair: Option<Pair>,
     ) -> &'static Instance {
-        let closure = typeid::of::<C>();
         match self.first.get() {
-            Some(instance) if instance.closure == closure => instance,
-            _ => self.find(closure, std::any::type_name::<C>(), pair),
+            Some(instance) if instance.closure == typeid::of::<C>() => instance,
+            _ => self.find::<C>(pair.as_ref()),
         }
     }
 
     #[cold]
-    fn find(
-        &'static self,
-        closure: TypeId,
-        closure_name: &str,
-        pair: Option<Pair>,
-    ) -> &'static Instance {
+    #[inline(never)]
+    fn find<C>(&'static self, pair: Option<&Pair>) -> &'static Instance {
+        let (closure, closure_name) = (typeid::of::<C>(), std::any::type_name::<C>());
         let mut cell = &self.first;
         loop {
-            let instance = cell.get_or_init(|| self.instantiate(closure, closure_name, pair));
+            let instance = cell.get_or_init(|| self.instantiate(closure, closure_name, pair.copied()));
             if instance.closure == closure {
                 return instance;
             }

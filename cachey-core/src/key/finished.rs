@@ -47,6 +47,15 @@ impl Key {
         }
     }
 
+    #[inline]
+    pub(super) fn plain(bytes: Words) -> Self {
+        Self {
+            bytes,
+            cacheable: true,
+            inputs: None,
+        }
+    }
+
     /// A short encoding whole, or a tagged digest, padded to a multiple of eight bytes.
     #[inline]
     pub(crate) fn bytes(&self) -> &[u8] {

@@ -13,7 +13,7 @@ const WORD: usize = size_of::<u64>();
 
 #[derive(Clone)]
 pub(super) struct Words {
-    /// Little-endian. The word that holds byte `length` is zero from that byte on.
+    /// Little-endian. Zero from byte `length` on.
     words: [u64; MAX_KEY_BYTES / WORD],
     length: usize,
 }
@@ -45,37 +45,32 @@ impl Words {
         if start > MAX_KEY_BYTES || bytes.len() > MAX_KEY_BYTES - start {
             return false;
         }
-        let (mut index, shift) = (start / WORD, start % WORD * 8);
-        let mut carry = self.words.get(index).map_or(0, |&word| u64::from_le(word));
-        let mut put = |bits: u64| {
-            if let Some(word) = self.words.get_mut(index) {
-                *word = (carry | bits << shift).to_le();
+        let (index, used) = (start / WORD, start % WORD);
+        if let (Some(first), Some(last)) = (bytes.first_chunk(), bytes.last_chunk()) {
+            self.merge(index, u64::from_le_bytes(*first) << (8 * used));
+            let (middle, tail) = bytes[WORD - used..].as_chunks();
+            for (word, chunk) in self.words[index + 1..].iter_mut().zip(middle) {
+                *word = u64::from_ne_bytes(*chunk);
             }
-            carry = bits >> 1 >> (63 - shift);
-            index += 1;
-        };
-        let (chunks, tail) = bytes.as_chunks();
-        for chunk in chunks {
-            put(u64::from_le_bytes(*chunk));
-        }
-        put(last_bytes(bytes, tail.len()));
-        if shift + tail.len() * 8 >= 64 {
-            put(0);
+            let tail = u64::from_le_bytes(*last) >> 1 >> (63 - 8 * tail.len());
+            self.merge(index + 1 + middle.len(), tail);
+        } else {
+            let bits = (bytes.iter().rev()).fold(0, |bits, &byte| bits << 8 | u64::from(byte));
+            self.merge(index, bits << (8 * used));
+            if used + bytes.len() > WORD {
+                self.merge(index + 1, bits >> (8 * (WORD - used)));
+            }
         }
         self.length = start + bytes.len();
         true
     }
-}
 
-/// The last `count` bytes, fewer than a word, as a little-endian number.
-#[cfg_attr(not(debug_assertions), inline(always))]
-fn last_bytes(bytes: &[u8], count: usize) -> u64 {
-    match bytes.last_chunk() {
-        Some(last) => u64::from_le_bytes(*last) >> 1 >> (63 - count * 8),
-        None => bytes
-            .iter()
-            .rev()
-            .fold(0, |bits, &byte| bits << 8 | u64::from(byte)),
+    /// Past the last word there are only zeros to merge.
+    #[inline]
+    fn merge(&mut self, index: usize, bits: u64) {
+        if let Some(word) = self.words.get_mut(index) {
+            *word |= bits.to_le();
+        }
     }
 }
 

@@ -79,6 +79,13 @@ impl KeyWriter {
         (self.state == State::Cacheable && self.extras.is_none()).then(|| self.recent.padded())
     }
 
+    /// What [`finish`](Self::finish) would give. Only for a writer that is [`short`](Self::short).
+    #[inline]
+    pub(crate) fn short_key(&self) -> Key {
+        debug_assert!(self.short().is_some());
+        Key::plain(self.recent.clone())
+    }
+
     /// Whether [`finish`](Self::finish) will touch the file system.
     #[inline]
     pub(crate) fn reads_files(&self) -> bool {
@@ -188,10 +195,20 @@ impl KeyWriter {
         self.raw(&(count as u64).to_le_bytes());
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn text(&mut self, tag: Tag, bytes: &[u8]) {
+        match u8::try_from(bytes.len()) {
+            Ok(small) if small < u8::MAX => {
+                self.raw(&[tag as u8, small]);
+                self.raw(bytes);
+            }
+            _ => self.long_text(tag, bytes),
+        }
+    }
+
+    fn long_text(&mut self, tag: Tag, bytes: &[u8]) {
         self.tag(tag);
-        self.count(bytes.len());
+        self.large_count(bytes.len());
         self.raw(bytes);
     }
 

@@ -20,7 +20,10 @@ macro_rules! as_target {
         impl<$($generics)*> CacheKey for $pointer {
             #[inline]
             fn write_key(&self, key: &mut KeyWriter) {
-                key.nested(|key| CacheKey::write_key(&**self, key));
+                if key.descend() {
+                    CacheKey::write_key(&**self, key);
+                    key.ascend();
+                }
             }
 
             #[inline]

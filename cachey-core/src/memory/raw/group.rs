@@ -54,6 +54,13 @@ fn matches(control: u64, hash: u64) -> impl Iterator<Item = usize> {
     })
 }
 
+/// The first node in `group` that may have this hash. Usually it is the one wanted.
+#[inline(always)]
+pub(super) fn guess(group: &Group, hash: u64) -> Option<NonNull<Header>> {
+    let cell = matches(group.control.load(SeqCst), hash).next()?;
+    NonNull::new(group.cells[cell].load(SeqCst))
+}
+
 /// Offers `accept` each node that may have this hash.
 #[inline(always)]
 pub(super) fn find<R>(

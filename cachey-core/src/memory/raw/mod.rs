@@ -32,7 +32,7 @@ use self::node::Header;
 pub(super) use self::node::{Node, View};
 use self::seats::{Seat, Seats};
 use super::facts::Facts;
-use crate::key::Slot;
+use crate::key::{FunctionId, Slot};
 use crate::sync::Mutex;
 use crate::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 use crate::sync::atomic::{AtomicBool, AtomicPtr, fence};
@@ -142,7 +142,7 @@ impl<S, L: Default> Table<S, L> {
         Self {
             seed,
             shared_seed: SharedSeed::from_u64(shared_seed),
-            seats: Seats::default(),
+            seats: Seats::new(),
             shards: array::from_fn(|_| Shard::default()),
             has_orphans: AtomicBool::new(false),
             orphans: Mutex::default(),
@@ -176,7 +176,7 @@ impl<S, L: Default> Table<S, L> {
         let hash = self.hash(slot);
         let seat = self.seats.take(hash);
         // SAFETY: the seat claims the shard until `hold`, and from then the node until it is left.
-        let Some(node) = (unsafe { self.find(hash, #[inline(always)] |node| node.is_in(slot)) }) else {
+        let Some(node) = (unsafe { self.find_slot(hash, slot) }) else {
             seat.leave();
             return None;
         };
@@ -192,10 +192,36 @@ impl<S, L: Default> Table<S, L> {
         let hash = self.hash(slot);
         let seat = self.seats.take(hash);
         // SAFETY: the seat claims the shard until it is left.
-        let node = unsafe { self.find(hash, |node| node.is_in(slot)) };
+        let node = unsafe { self.find_slot(hash, slot) };
         let seen = node.map(|node| glance(node.facts()));
         seat.leave();
         seen
+    }
+
+    /// Only the first guess is inline: a loop would cost every hit some registers.
+    ///
+    /// # Safety
+    /// As for `find`.
+    #[inline(always)]
+    unsafe fn find_slot(&self, hash: u64, slot: Slot<'_>) -> Option<View<'_>> {
+        // SAFETY: as in `find`. There is at least one group, and `home` is below their number.
+        unsafe {
+            let groups = self.shards[shard_of(hash)].groups()?;
+            let home = groups.get_unchecked(group::home(hash, groups.len()));
+            match group::guess(home, hash).map(|node| View::new(node)) {
+                Some(node) if node.is_in(slot) => Some(node),
+                _ => self.find_further(hash, slot.function, slot.arguments),
+            }
+        }
+    }
+
+    /// # Safety
+    /// As for `find`.
+    #[cold]
+    #[inline(never)]
+    unsafe fn find_further(&self, hash: u64, function: FunctionId, arguments: &[u8]) -> Option<View<'_>> {
+        // SAFETY: as the caller promises.
+        unsafe { self.find(hash, |node| node.is_in(Slot { function, arguments })) }
     }
 
     /// # Safety

@@ -5,7 +5,9 @@
 //! nothing behind, and a lookup made from `Clone` or a thread-local's destructor is like any other.
 
 use std::cell::Cell;
+use std::ptr;
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicU64;
 
 use crate::memory::shelf::Shelf;
 use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
@@ -20,6 +22,8 @@ const VACANT: usize = 0;
 
 thread_local! {
     static USUAL_SEAT: Cell<usize> = const { Cell::new(usize::MAX) };
+    /// That seat's address in the table used last, and the table's serial number.
+    static LAST_SEAT: Cell<(u64, *const ())> = const { Cell::new((0, ptr::null())) };
 }
 
 #[derive(Default)]
@@ -80,8 +84,9 @@ impl<L> Seat<L> {
     }
 }
 
-#[derive(Default)]
 pub(super) struct Seats<L> {
+    /// Not zero, and never given to another table.
+    serial: u64,
     /// Seats below this exist. A reader uses no other, so a writer need look at no other.
     opened: AtomicUsize,
     seats: Shelf<OnceLock<Box<Seat<L>>>, 16>,
@@ -89,13 +94,28 @@ pub(super) struct Seats<L> {
 }
 
 impl<L: Default> Seats<L> {
+    pub(super) fn new() -> Self {
+        static SERIALS: AtomicU64 = AtomicU64::new(1);
+        Self {
+            serial: SERIALS.fetch_add(1, Relaxed),
+            opened: AtomicUsize::new(0),
+            seats: Shelf::default(),
+            arrivals: AtomicUsize::new(0),
+        }
+    }
+
     /// Takes a seat, marked as searching for `hash`.
     #[inline(always)]
     pub(super) fn take(&self, hash: u64) -> &Seat<L> {
-        match self.get(USUAL_SEAT.with(Cell::get)) {
-            Some(seat) if seat.try_take(hash) => seat,
-            _ => self.take_another(hash),
+        let (serial, seat) = LAST_SEAT.with(Cell::get);
+        if serial == self.serial {
+            // SAFETY: it is one of these seats, each of which is boxed and lasts as long as `self`.
+            let seat = unsafe { &*seat.cast::<Seat<L>>() };
+            if seat.try_take(hash) {
+                return seat;
+            }
         }
+        self.take_another(hash)
     }
 
     #[inline]
@@ -118,6 +138,7 @@ impl<L: Default> Seats<L> {
             for index in (usual..opened).chain(0..usual) {
                 if let Some(seat) = self.get(index).filter(|seat| seat.try_take(hash)) {
                     USUAL_SEAT.with(|usual| usual.set(index));
+                    LAST_SEAT.with(|last| last.set((self.serial, ptr::from_ref(seat).cast())));
                     return seat;
                 }
             }
