@@ -147,7 +147,11 @@ impl Call {
 
     /// For a short key outside any scope, which the hit path has already looked for.
     #[inline(never)]
-    pub(super) fn of_short(shared: &Arc<Shared>, function: &'static Function, writer: &KeyWriter) -> Box<Self> {
+    pub(super) fn of_short(
+        shared: &Arc<Shared>,
+        function: &'static Function,
+        writer: &KeyWriter,
+    ) -> Box<Self> {
         Self::new(shared, function, writer.short_key(), None)
     }
 

@@ -2,6 +2,7 @@
 
 use std::any::TypeId;
 use std::collections::HashMap;
+use std::ptr::fn_addr_eq;
 use std::sync::{Mutex, PoisonError};
 
 use once_cell::sync::{Lazy, OnceCell};
@@ -57,11 +58,18 @@ pub struct Site {
 
 /// One instantiation at a site.
 pub struct Instance {
-    closure: TypeId,
+    /// Equal addresses prove equal types, and are quicker to compare than what these return.
+    closure: fn() -> TypeId,
     pub(crate) function: &'static Function,
     /// An `entry` that cannot tell which instantiation it stands for is not.
     pub(crate) is_exact: bool,
     next: Box<OnceCell<Instance>>,
+}
+
+/// Never inlined, so that each type usually has one copy.
+#[inline(never)]
+fn type_id<C>() -> TypeId {
+    typeid::of::<C>()
 }
 
 impl Site {
@@ -82,7 +90,9 @@ impl Site {
         pair: Option<Pair>,
     ) -> &'static Instance {
         match self.first.get() {
-            Some(instance) if instance.closure == typeid::of::<C>() => instance,
+            Some(instance) if fn_addr_eq(instance.closure, type_id::<C> as fn() -> TypeId) => {
+                instance
+            }
             _ => self.find::<C>(pair.as_ref()),
         }
     }
@@ -90,11 +100,12 @@ impl Site {
     #[cold]
     #[inline(never)]
     fn find<C>(&'static self, pair: Option<&Pair>) -> &'static Instance {
-        let (closure, closure_name) = (typeid::of::<C>(), std::any::type_name::<C>());
+        let (closure, closure_name) = (type_id::<C>, std::any::type_name::<C>());
         let mut cell = &self.first;
         loop {
-            let instance = cell.get_or_init(|| self.instantiate(closure, closure_name, pair.copied()));
-            if instance.closure == closure {
+            let instance =
+                cell.get_or_init(|| self.instantiate(closure, closure_name, pair.copied()));
+            if (instance.closure)() == closure() {
                 return instance;
             }
             cell = &instance.next;
@@ -104,7 +115,7 @@ impl Site {
     #[cold]
     fn instantiate(
         &'static self,
-        closure: TypeId,
+        closure: fn() -> TypeId,
         closure_name: &str,
         pair: Option<Pair>,
     ) -> Instance {
@@ -124,7 +135,7 @@ impl Site {
             // every run of one build, and at worst causes a miss after the next.
             let exact = match usable_pair {
                 Some(pair) => format!("\0{:?}{}", pair.types, pair.token),
-                None => format!("\0{closure:?}"),
+                None => format!("\0{:?}", closure()),
             };
             identity.update(exact.as_bytes());
         }

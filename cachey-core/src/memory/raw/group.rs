@@ -10,7 +10,7 @@ use super::node::Header;
 use crate::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 use crate::sync::atomic::{AtomicPtr, AtomicU64};
 
-pub(super) const CELLS: usize = 7;
+const CELLS: usize = 7;
 const LOW_BITS: u64 = 0x0001_0101_0101_0101;
 const HIGH_BITS: u64 = LOW_BITS << 7;
 const ONE_OVERFLOW: u64 = 1 << 56;
@@ -23,6 +23,16 @@ pub(super) struct Group {
     /// A byte for each cell, zero or the entry's tag, then the overflow count.
     control: AtomicU64,
     cells: [AtomicPtr<Header>; CELLS],
+}
+
+/// How many entries so many groups take. While the table fits the processor's cache, what slows a
+/// hit most is an entry away from its home group, so small arrays are kept emptier.
+#[inline]
+pub(super) fn capacity(groups: usize) -> usize {
+    match groups {
+        0..=32 => groups * CELLS / 2,
+        _ => groups * CELLS * 3 / 4,
+    }
 }
 
 #[inline]
@@ -114,7 +124,8 @@ pub(super) fn exchange(
     let (passed, group, cell) = probe(groups, hash)
         .enumerate()
         .find_map(|(passed, group)| {
-            let cell = matches(group.control.load(Relaxed), hash).find(|&cell| group.cells[cell].load(Relaxed) == old.as_ptr())?;
+            let cell = matches(group.control.load(Relaxed), hash)
+                .find(|&cell| group.cells[cell].load(Relaxed) == old.as_ptr())?;
             Some((passed, group, cell))
         })
         .expect("a linked node is in its table");

@@ -27,7 +27,7 @@ use foldhash::SharedSeed;
 use foldhash::quality::FoldHasher;
 use smallvec::SmallVec;
 
-use self::group::{CELLS, Group};
+use self::group::Group;
 use self::node::Header;
 pub(super) use self::node::{Node, View};
 use self::seats::{Seat, Seats};
@@ -153,8 +153,7 @@ impl<S, L: Default> Table<S, L> {
     #[inline(always)]
     pub(super) fn hash(&self, slot: Slot<'_>) -> u64 {
         let function = u64::from(slot.function.0).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        let seed = self.seed.rotate_right(slot.arguments.len() as u32 / 8) ^ function;
-        let mut hasher = FoldHasher::with_seed(seed, &self.shared_seed);
+        let mut hasher = FoldHasher::with_seed(self.seed ^ function, &self.shared_seed);
         // Unlike `write`, this stays inline at any length.
         let (pairs, rest) = slot.arguments.as_chunks();
         for pair in pairs {
@@ -219,9 +218,21 @@ impl<S, L: Default> Table<S, L> {
     /// As for `find`.
     #[cold]
     #[inline(never)]
-    unsafe fn find_further(&self, hash: u64, function: FunctionId, arguments: &[u8]) -> Option<View<'_>> {
+    unsafe fn find_further(
+        &self,
+        hash: u64,
+        function: FunctionId,
+        arguments: &[u8],
+    ) -> Option<View<'_>> {
         // SAFETY: as the caller promises.
-        unsafe { self.find(hash, |node| node.is_in(Slot { function, arguments })) }
+        unsafe {
+            self.find(hash, |node| {
+                node.is_in(Slot {
+                    function,
+                    arguments,
+                })
+            })
+        }
     }
 
     /// # Safety
@@ -230,11 +241,16 @@ impl<S, L: Default> Table<S, L> {
     unsafe fn find(&self, hash: u64, wanted: impl Fn(View<'_>) -> bool) -> Option<View<'_>> {
         // SAFETY: as the caller promises.
         let groups = unsafe { self.shards[shard_of(hash)].groups() }?;
-        group::find(groups, hash, #[inline(always)] |node| {
-            // SAFETY: it was linked after the claim began, so a writer that unlinks it will wait.
-            let node = unsafe { View::new(node) };
- wanted(node).then_some(node)
-        })
+        group::find(
+            groups,
+            hash,
+            #[inline(always)]
+            |node| {
+                // SAFETY: it was linked after the claim began, so a writer that unlinks it will wait.
+                let node = unsafe { View::new(node) };
+                wanted(node).then_some(node)
+            },
+        )
     }
 
     /// Lends a ledger that no other thread is writing. `write` must not block or panic.
@@ -398,7 +414,7 @@ impl<'a, S, L: Default> Editor<'a, S, L> {
         let shard = shard_of(hash);
         let groups = self.groups(shard).len();
         self.lens[shard] += 1;
-        if self.lens[shard] * 4 > groups * CELLS * 3 {
+        if self.lens[shard] > group::capacity(groups) {
             self.resize(shard, (groups * 2).max(1));
         }
         group::insert(self.groups(shard), hash, node.view().pointer());
@@ -421,7 +437,7 @@ impl<'a, S, L: Default> Editor<'a, S, L> {
         let shard = shard_of(hash);
         let groups = self.groups(shard).len();
         self.lens[shard] -= 1;
-        if groups > 1 && self.lens[shard] * 4 < groups * CELLS {
+        if self.lens[shard] * 3 < group::capacity(groups / 2) * 2 {
             self.resize(shard, groups / 2);
         }
         // SAFETY: an unlinked node is freed only once the editor is gone.
