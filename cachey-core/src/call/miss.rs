@@ -152,7 +152,9 @@ impl Call {
         function: &'static Function,
         writer: &KeyWriter,
     ) -> Box<Self> {
-        Self::new(shared, function, writer.short_key(), None)
+        let key = writer.short_key();
+        shared.memory.expect(function.slot(key.bytes()));
+        Self::new(shared, function, key, None)
     }
 
     #[inline]

@@ -27,6 +27,7 @@ mod store;
 #[cfg(all(test, not(cachey_shuttle)))]
 mod tests;
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
@@ -37,7 +38,7 @@ pub(crate) use self::ledger::Tally;
 use self::raw::{Few, Node, Table};
 use self::store::{Change, Store};
 use crate::key::{FunctionId, Slot};
-use crate::policy::{Clock, Departure, Policy, Ranking, Standing};
+use crate::policy::{Clock, Departure, Policy, Ranking, Signposts, Standing};
 
 /// What the policy needs to know of a value.
 #[derive(Clone, Copy, Debug)]
@@ -88,6 +89,7 @@ impl Released {
 pub(crate) struct Memory {
     table: Table<Store, Ledger>,
     clock: Clock,
+    signposts: Arc<Signposts>,
     /// Changed only under the writer's lock.
     budget: AtomicU64,
     /// Deadlines count from here.
@@ -103,8 +105,10 @@ fn nanos(duration: Duration) -> u64 {
 impl Memory {
     pub(crate) fn new(budget: u64, ranking: Ranking) -> Self {
         let clock = Clock::new(ranking);
+        let policy = Policy::new(&clock);
         Self {
-            table: Table::new(Store::new(Policy::new(&clock))),
+            signposts: policy.signposts(),
+            table: Table::new(Store::new(policy)),
             clock,
             budget: AtomicU64::new(budget),
             epoch: Instant::now(),
@@ -132,6 +136,12 @@ impl Memory {
     pub(crate) fn contains(&self, slot: Slot<'_>) -> bool {
         let deadline = self.table.glance(slot, |facts| facts.deadline);
         deadline.is_some_and(|deadline| self.is_ahead(deadline))
+    }
+
+    /// Starts to fetch what `insert` will need for this slot, while its value is being computed.
+    #[inline]
+    pub(crate) fn expect(&self, slot: Slot<'_>) {
+        raw::prefetch(self.signposts.address(self.table.hash(slot)));
     }
 
     /// Returns whether the value was admitted. Either way, the slot's old value is gone.

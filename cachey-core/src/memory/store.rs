@@ -46,7 +46,6 @@ pub(super) struct Change<'a, 'table> {
 impl Change<'_, '_> {
     /// Gives the node back if it is rejected.
     pub(super) fn insert(&mut self, hash: u64, node: Node) -> Result<(), Node> {
-        prefetch(self.store.policy.record_address(hash));
         let facts = node.view().facts();
         let (function, deadline, bytes) =
             (node.view().function(), facts.deadline, facts.standing.bytes);
@@ -124,7 +123,7 @@ impl Change<'_, '_> {
         }
         if let Some(next) = policy.coming_victim(0) {
             let hash = self.editor.table().hash(next.view().slot());
-            prefetch(policy.record_address(hash));
+            prefetch(self.memory.signposts.address(hash));
             self.editor.prefetch(hash);
         }
     }

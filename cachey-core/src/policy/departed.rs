@@ -3,6 +3,10 @@
 //! A record is eight bytes and holds only part of a hash. A key taken for another starts with the
 //! wrong history, which affects its rank and nothing else.
 
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicPtr, AtomicUsize};
+
 /// Parts are resized one at a time, which keeps the pause short.
 const PARTS: usize = 32;
 const WAYS: usize = 8;
@@ -55,9 +59,25 @@ impl Set {
     }
 }
 
+/// Where each part is and how many sets it has, for those who cannot borrow the policy.
+#[derive(Default)]
+pub(crate) struct Signposts([(AtomicPtr<Set>, AtomicUsize); PARTS]);
+
+impl Signposts {
+    /// Where a key's record would be. It may be out of date, and is good only for a prefetch.
+    #[inline]
+    pub(crate) fn address(&self, hash: u64) -> *const u8 {
+        let (part, name) = split(hash);
+        let (start, sets) = &self.0[part];
+        let set = set_index(name, sets.load(Relaxed));
+        start.load(Relaxed).wrapping_add(set).cast()
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Departed {
     parts: [Box<[Set]>; PARTS],
+    pub(super) signposts: Arc<Signposts>,
 }
 
 /// A hash's part, and its name there.
@@ -82,11 +102,11 @@ impl Departed {
     #[inline]
     pub(super) fn remember(&mut self, hash: u64, history: u32, why: Departure, residents: usize) {
         let (part, name) = split(hash);
-        let part = &mut self.parts[part];
         let wanted = sets_wanted(residents);
-        if part.len().abs_diff(wanted) > wanted / 4 {
-            resize(part, wanted);
+        if self.parts[part].len().abs_diff(wanted) > wanted / 4 {
+            self.resize(part, wanted);
         }
+        let part = &mut self.parts[part];
         let record = Record(u64::from(name) << 32 | u64::from(history << 2) | why as u64);
         part[set_index(name, part.len())].push(record);
     }
@@ -102,15 +122,6 @@ impl Departed {
         set.0.copy_within(way + 1.., way);
         set.0[WAYS - 1] = Record::default();
         Some(history)
-    }
-
-    #[inline]
-    pub(super) fn address(&self, hash: u64) -> *const u8 {
-        let (part, name) = split(hash);
-        let part = &self.parts[part];
-        part.as_ptr()
-            .wrapping_add(set_index(name, part.len()))
-            .cast()
     }
 
     pub(super) fn departure(&self, hash: u64) -> Option<Departure> {
@@ -136,25 +147,28 @@ impl Departed {
     /// Gives back the room that this many residents do not pay for.
     pub(super) fn trim(&mut self, residents: usize) {
         let wanted = sets_wanted(residents);
-        for part in &mut self.parts {
-            if part.len() > wanted + wanted / 4 {
-                resize(part, wanted);
+        for part in 0..PARTS {
+            if self.parts[part].len() > wanted + wanted / 4 {
+                self.resize(part, wanted);
             }
         }
     }
-}
 
-#[cold]
-fn resize(part: &mut Box<[Set]>, sets: usize) {
-    let mut new = vec![Set::default(); sets].into_boxed_slice();
-    for way in (0..WAYS).rev() {
-        for record in part
-            .iter()
-            .map(|set| set.0[way])
-            .filter(|record| record.0 != 0)
-        {
-            new[set_index(record.name(), sets)].push(record);
-        }
+    pub(super) fn clear(&mut self) {
+        self.parts = Default::default();
     }
-    *part = new;
+
+    #[cold]
+    fn resize(&mut self, part: usize, sets: usize) {
+        let mut new = vec![Set::default(); sets].into_boxed_slice();
+        for old in &self.parts[part] {
+            for &record in old.0.iter().rev().filter(|record| record.0 != 0) {
+                new[set_index(record.name(), sets)].push(record);
+            }
+        }
+        let (start, len) = &self.signposts.0[part];
+        start.store(new.as_mut_ptr(), Relaxed);
+        len.store(sets, Relaxed);
+        self.parts[part] = new;
+    }
 }

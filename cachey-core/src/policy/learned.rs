@@ -11,7 +11,7 @@ pub(super) const CLASSES: usize = 6;
 /// Ages are grouped in steps of √2. An entry that reaches the last is worth nothing.
 pub(super) const BUCKETS: usize = 44;
 /// Where a use count stops, so that hits on a hot entry need not write to it.
-const MOST_USES: f32 = 32.0;
+const MOST_USES: f32 = 20.0;
 /// The clock ticks with each miss, or this often in as many misses as there are entries.
 const MOST_TICKS_PER_TURNOVER: usize = 4096;
 /// The most ticks between two rebuilds of the rates.

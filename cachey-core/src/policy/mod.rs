@@ -12,10 +12,11 @@ mod shortlist;
 mod tests;
 mod usage;
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 
 use self::departed::Departed;
-pub(crate) use self::departed::Departure;
+pub(crate) use self::departed::{Departure, Signposts};
 use self::learned::Learned;
 use self::residents::{Place, Residents};
 use self::scorer::Scorer;
@@ -260,10 +261,8 @@ impl<T: Resident> Policy<T> {
         self.residents.get(self.shortlist.get(rank)?.place())
     }
 
-    /// Where a departed key's record would be, for a caller that can prefetch it.
-    #[inline]
-    pub(crate) fn record_address(&self, hash: u64) -> *const u8 {
-        self.departed.address(hash)
+    pub(crate) fn signposts(&self) -> Arc<Signposts> {
+        Arc::clone(&self.departed.signposts)
     }
 
     /// Keeps the history of a key that is not resident, for a while.
@@ -283,6 +282,6 @@ impl<T: Resident> Policy<T> {
     }
 
     pub(crate) fn forget_departed(&mut self) {
-        self.departed = Departed::default();
+        self.departed.clear();
     }
 }

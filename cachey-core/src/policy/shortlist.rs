@@ -6,6 +6,8 @@
 use super::residents::Place;
 
 const CAPACITY: usize = 24;
+/// A power of two that holds the list at its longest, those waiting, and a survey.
+const MOST_MERGED: usize = (3 * CAPACITY + super::SURVEY).next_power_of_two();
 
 /// A score and a place, ordered by the score.
 #[derive(Clone, Copy, Default, Eq, Ord, PartialEq, PartialOrd)]
@@ -40,16 +42,24 @@ pub(super) struct Shortlist {
 impl Shortlist {
     pub(super) fn merge(&mut self, candidates: &[Candidate]) {
         // While the list is long, most candidates can be dismissed without sorting them.
-        let bar = self.sorted.first().copied();
-        match bar.filter(|_| self.sorted.len() >= CAPACITY * 2 / 3) {
-            Some(bar) => (self.sorted).extend(candidates.iter().filter(|&&other| other < bar)),
-            None => self.sorted.extend_from_slice(candidates),
+        let bar = self.sorted.first().filter(|_| self.sorted.len() >= CAPACITY * 2 / 3);
+        match bar {
+            Some(bar) => (self.waiting).extend(candidates.iter().filter(|other| *other < bar)),
+            None => self.waiting.extend_from_slice(candidates),
         }
-        self.sorted.append(&mut self.waiting);
-        self.sorted.sort_unstable_by(|a, b| b.cmp(a));
+        self.waiting.append(&mut self.sorted);
+
+        // Single words sort several times faster. The index takes the score's last bits.
+        let mut order = [0; MOST_MERGED];
+        let order = &mut order[..self.waiting.len()];
+        for (index, (word, candidate)) in order.iter_mut().zip(&self.waiting).enumerate() {
+            *word = candidate.score().to_bits() & !(MOST_MERGED as u64 - 1) | index as u64;
+        }
+        order.sort_unstable();
+        let lowest = order[..order.len().min(CAPACITY)].iter().rev();
+        (self.sorted).extend(lowest.map(|&word| self.waiting[word as usize % MOST_MERGED]));
         self.sorted.dedup_by_key(|candidate| candidate.place());
-        self.sorted
-            .drain(..self.sorted.len().saturating_sub(CAPACITY));
+        self.waiting.clear();
     }
 
     /// Lists a candidate at once if it is the lowest, and otherwise from the next merge.
