@@ -118,18 +118,24 @@ impl Memory {
     /// The value and its cost. This is a use, and counts a hit but never a miss.
     #[inline(always)]
     pub(crate) fn get<V: Clone + 'static>(&self, slot: Slot<'_>) -> Option<(V, Cost)> {
-        self.table.read(slot, #[inline(always)] |value: &V, facts, ledger| {
-            let value = self.is_live(facts).then(|| value.clone())?;
-            let nanos = facts.standing.nanos;
-            self.clock.note_hit(&facts.standing, &ledger.uses);
-            ledger.count_hit(slot.function, nanos);
-            Some((value, Cost(nanos)))
-        })
+        self.table.read(
+            slot,
+            #[inline(always)]
+            |value: &V, facts, ledger| {
+                let value = self.is_live(facts).then(|| value.clone())?;
+                let nanos = facts.standing.nanos;
+                self.clock.note_hit(&facts.standing, &ledger.uses);
+                ledger.count_hit(slot.function, nanos);
+                Some((value, Cost(nanos)))
+            },
+        )
     }
 
     /// Not a use, and not counted.
     pub(crate) fn peek<V: Clone + 'static>(&self, slot: Slot<'_>) -> Option<V> {
-        (self.table).read(slot, |value: &V, facts, _| self.is_live(facts).then(|| value.clone()))
+        (self.table).read(slot, |value: &V, facts, _| {
+            self.is_live(facts).then(|| value.clone())
+        })
     }
 
     /// Not a use, and not counted. It runs no user code.

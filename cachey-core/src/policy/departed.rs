@@ -10,7 +10,6 @@ use std::sync::atomic::{AtomicPtr, AtomicUsize};
 /// Parts are resized one at a time, which keeps the pause short.
 const PARTS: usize = 32;
 const WAYS: usize = 8;
-const RECORDS_PER_RESIDENT: usize = 2;
 /// How many bits of history a record holds.
 pub(super) const HISTORY_BITS: u32 = 30;
 
@@ -91,11 +90,10 @@ fn set_index(name: u32, sets: usize) -> usize {
     ((u64::from(name) * sets as u64) >> 32) as usize
 }
 
+/// A record for each resident. In replays, four times as many saved no more time.
 #[inline]
 fn sets_wanted(residents: usize) -> usize {
-    (residents * RECORDS_PER_RESIDENT)
-        .div_ceil(PARTS * WAYS)
-        .max(1)
+    residents.div_ceil(PARTS * WAYS).max(1)
 }
 
 impl Departed {

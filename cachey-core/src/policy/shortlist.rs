@@ -42,7 +42,10 @@ pub(super) struct Shortlist {
 impl Shortlist {
     pub(super) fn merge(&mut self, candidates: &[Candidate]) {
         // While the list is long, most candidates can be dismissed without sorting them.
-        let bar = self.sorted.first().filter(|_| self.sorted.len() >= CAPACITY * 2 / 3);
+        let bar = self
+            .sorted
+            .first()
+            .filter(|_| self.sorted.len() >= CAPACITY * 2 / 3);
         match bar {
             Some(bar) => (self.waiting).extend(candidates.iter().filter(|other| *other < bar)),
             None => self.waiting.extend_from_slice(candidates),

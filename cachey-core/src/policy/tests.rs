@@ -212,7 +212,7 @@ fn an_entry_that_is_idle_long_enough_is_worth_nothing() {
     let last = 0_u32.wrapping_sub(3_000_000);
     cache.items[&0]
         .standing
-        .set_stamp(Recency { last, uses: 32.0 }.into());
+        .set_stamp(Recency { last, uses: 20.0 }.into());
     cache.request(1, 1, 0);
     assert_eq!(cache.resident([0]), 0);
 }
@@ -220,7 +220,7 @@ fn an_entry_that_is_idle_long_enough_is_worth_nothing() {
 #[test]
 fn classes_and_buckets_have_the_stated_bounds() {
     let class = |uses| Recency { last: 0, uses }.class();
-    let uses = [1.0, 1.01, 2.0, 2.01, 4.0, 8.0, 16.0, 16.01, 32.0];
+    let uses = [1.0, 1.01, 2.0, 2.01, 4.0, 8.0, 16.0, 16.01, 20.0];
     assert_eq!(uses.map(class), [0, 1, 1, 2, 2, 3, 4, 5, 5]);
     assert_eq!(
         [0, 1, 2, 3, 1023, u32::MAX].map(bucket),
@@ -258,7 +258,7 @@ fn a_remembered_history_keeps_its_score() {
 fn remembered_keys_grow_and_shrink_with_the_residents() {
     let mut cache = Simulation::new(Ranking::Learned, 5000);
     (0..50_000).for_each(|key| _ = cache.request(key, 1, MILLISECOND));
-    assert!((7500..=12_800).contains(&cache.policy.departed.capacity()));
+    assert!((3750..=6400).contains(&cache.policy.departed.capacity()));
     cache.policy.take_where(|_| true);
     cache.policy.trim();
     assert_eq!(cache.policy.departed.capacity(), 256);

@@ -35,7 +35,7 @@ impl Model {
         let expected = self.entries.get(name).cloned();
         let expected = expected.map(|(value, cost, _)| (value, cost));
         let found = self.memory.get(slot_of(name));
- assert_eq!(found.map(|(value, cost)| (value, cost.into())), expected);
+        assert_eq!(found.map(|(value, cost)| (value, cost.into())), expected);
         if let Some((_, cost)) = expected {
             self.tally(name.0).hits += 1;
             self.tally(name.0).time_saved += cost;
