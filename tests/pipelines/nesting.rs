@@ -1,0 +1,91 @@
+//! Tasks that a stage reads without their being in its key, or on other threads.
+
+use std::thread;
+
+use cachey::{Task, memoize};
+
+use crate::lab::{Lab, ROOMY, disabled, every_kind, lab, stage};
+
+#[memoize(lazy, cache = lab.cache, skip(lab), key(hidden = hidden.fingerprint()))]
+fn twice(lab: Lab, hidden: Task<u64>) -> u64 {
+    *hidden.get() + *hidden.get()
+}
+
+#[test]
+fn a_task_outside_the_key_runs_when_the_body_asks() {
+    for lab in every_kind() {
+        let hidden = stage(&lab, "b", &[&stage(&lab, "a", &[])]);
+        assert_eq!(*twice(lab.clone(), hidden).get(), 4);
+        assert_eq!(lab.runs(), ["a", "b"]);
+    }
+}
+
+#[memoize(lazy, cache = lab.cache, skip(lab))]
+fn building(lab: Lab, input: Task<u64>) -> u64 {
+    let equal = stage(&lab, "a", &[]);
+    *stage(&lab, "inner", &[&input, &equal]).get()
+}
+
+#[test]
+fn a_task_built_in_a_body_shares_with_the_graph_around_it() {
+    for lab in every_kind() {
+        let outer = building(lab.clone(), stage(&lab, "a", &[]));
+        let planned = stage(&lab, "inner", &[&stage(&lab, "a", &[]), &stage(&lab, "a", &[])]);
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build();
+        let last = stage(&lab, "last", &[&outer, &planned]);
+        assert_eq!(*pool.unwrap().install(|| last.get()), 7);
+        assert_eq!(lab.runs(), ["a", "inner", "last"]);
+    }
+}
+
+#[memoize(lazy, cache = lab.cache, skip(lab))]
+fn fibonacci(lab: Lab, n: u64) -> u64 {
+    match n {
+        0 | 1 => n,
+        _ => *fibonacci(lab.clone(), n - 1).get() + *fibonacci(lab, n - 2).get(),
+    }
+}
+
+#[test]
+fn a_lazy_function_calls_itself() {
+    assert_eq!(*fibonacci(lab(ROOMY), 50).get(), 12_586_269_025);
+}
+
+#[memoize(lazy, cache = lab.cache, skip(lab))]
+fn on_threads(lab: Lab, inputs: Vec<Task<u64>>) -> u64 {
+    let readers = inputs.into_iter().map(|input| thread::spawn(move || *input.get()));
+    let readers: Vec<_> = readers.collect();
+    readers.into_iter().map(|reader| reader.join().unwrap()).sum()
+}
+
+#[test]
+fn a_body_reads_its_inputs_on_threads_of_its_own_without_rerunning_them() {
+    for lab in [lab(0), disabled()] {
+        let inputs = vec![stage(&lab, "a", &[]), stage(&lab, "b", &[])];
+        assert_eq!(*on_threads(lab.clone(), inputs).get(), 2);
+        assert_eq!(lab.runs(), ["a", "b"]);
+    }
+}
+
+#[memoize(lazy)]
+fn failing() -> Result<u64, ()> {
+    Err(())
+}
+
+#[memoize(lazy, cache = lab.cache, skip(lab))]
+fn swallowing(lab: Lab, elsewhere: bool) -> bool {
+    let inner = failing();
+    match elsewhere {
+        true => thread::spawn(move || inner.get().is_ok()).join().unwrap(),
+        false => inner.get().is_ok(),
+    }
+}
+
+#[test]
+fn a_failure_inside_a_body_keeps_its_stage_from_being_stored() {
+    let lab = lab(ROOMY);
+    for elsewhere in [false, true] {
+        assert!(!*swallowing(lab.clone(), elsewhere).get());
+    }
+    assert_eq!(lab.entries(), 0);
+}
