@@ -164,6 +164,9 @@ impl Call {
         key: Key,
         refresh: Option<Arc<Refresh>>,
     ) -> Box<Self> {
+        for dependency in key.dependencies() {
+            dependency.watch();
+        }
         Box::new(Self {
             shared: Arc::clone(shared),
             function,

@@ -10,6 +10,9 @@ use super::words::Words;
 
 /// An argument whose meaning can lapse after it was keyed.
 pub(crate) trait Dependency: Any + Send + Sync {
+    /// The call has missed, and its body may run.
+    fn watch(&self);
+    /// Whether it has not lapsed since `watch`.
     fn still_holds(&self) -> bool;
 }
 
@@ -91,6 +94,15 @@ impl Key {
         self.inputs
             .as_ref()
             .map_or(&[], |inputs| &inputs.dependencies)
+    }
+
+    /// The same key, for a caller that checks its files and dependencies itself.
+    pub(crate) fn without_inputs(&self) -> Self {
+        Self {
+            bytes: self.bytes.clone(),
+            cacheable: self.cacheable,
+            inputs: None,
+        }
     }
 
     fn files(&self) -> &[Snapshot] {

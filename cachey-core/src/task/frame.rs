@@ -8,7 +8,7 @@ use std::sync::{Arc, Weak};
 
 use super::board::{Board, Outcome, Place};
 use super::cost::Debt;
-use super::lapse::Lapse;
+use super::lapse::{Lapse, report};
 use super::link::Link;
 use super::node::{Node, Origin};
 use super::product::AnyProduct;
@@ -177,7 +177,7 @@ impl Reader {
 
     fn pass_on(&self, node: &Node, lapse: Option<Lapse>) {
         if let Some(lapse) = lapse {
-            lapse.record(node.fingerprint);
+            report(node.fingerprint);
             for frame in self.frames() {
                 frame.reads.lock().lapse.get_or_insert(lapse);
             }

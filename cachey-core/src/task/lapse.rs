@@ -1,29 +1,25 @@
 //! Results that their fingerprints do not stand for.
 //!
 //! Between stages a lapse travels with the value. An ordinary memoized function may read its task
-//! on any thread, so it asks a process-wide record whether that task lapsed while it ran.
+//! on any thread, or through an equal task, so it watches the task's fingerprint while it runs.
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::key::Fingerprint;
 
-/// Past this the record starts afresh, and the calls then in progress store nothing.
-const MOST_REMEMBERED: usize = 1 << 14;
+/// Never locked together with anything else.
+static WATCHED: Mutex<BTreeMap<Fingerprint, Watched>> = Mutex::new(BTreeMap::new());
 
-/// Counts lapses. Written under the record's lock.
-static CLOCK: AtomicU64 = AtomicU64::new(0);
-static RECORD: Mutex<Record> = Mutex::new(Record {
-    latest: BTreeMap::new(),
-    forgotten: 0,
-});
+#[derive(Default)]
+struct Watched {
+    watches: usize,
+    lapses: u64,
+}
 
-struct Record {
-    latest: BTreeMap<Fingerprint, u64>,
-    /// The time of the last lapse that was forgotten.
-    forgotten: u64,
+fn watched() -> MutexGuard<'static, BTreeMap<Fingerprint, Watched>> {
+    WATCHED.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Why a result, and all that derives from it, must not be stored.
@@ -32,18 +28,6 @@ pub(super) enum Lapse {
     Failure,
     ChangedFile,
     Uncacheable,
-}
-
-impl Lapse {
-    pub(super) fn record(self, task: Fingerprint) {
-        let mut record = RECORD.lock().unwrap_or_else(PoisonError::into_inner);
-        let before = CLOCK.fetch_add(1, SeqCst);
-        if record.latest.len() >= MOST_REMEMBERED {
-            record.latest.clear();
-            record.forgotten = before;
-        }
-        record.latest.insert(task, before + 1);
-    }
 }
 
 impl fmt::Display for Lapse {
@@ -56,21 +40,40 @@ impl fmt::Display for Lapse {
     }
 }
 
-/// A point in the order of lapses.
-#[derive(Clone, Copy, Eq, PartialEq)]
-pub(super) struct Moment(u64);
+/// Tells whoever is watching `task` that a result of it has lapsed.
+pub(super) fn report(task: Fingerprint) {
+    if let Some(watched) = watched().get_mut(&task) {
+        watched.lapses += 1;
+    }
+}
 
-impl Moment {
-    pub(super) fn now() -> Self {
-        Self(CLOCK.load(SeqCst))
+pub(super) struct Watch {
+    task: Fingerprint,
+    earlier_lapses: u64,
+}
+
+impl Watch {
+    pub(super) fn new(task: Fingerprint) -> Self {
+        let mut all = watched();
+        let watched = all.entry(task).or_default();
+        watched.watches += 1;
+        Self {
+            task,
+            earlier_lapses: watched.lapses,
+        }
     }
 
-    /// Whether `task` has lapsed since, or may have.
-    pub(super) fn precedes_lapse_of(self, task: Fingerprint) -> bool {
-        if self == Self::now() {
-            return false;
+    pub(super) fn has_seen_lapse(&self) -> bool {
+        watched()[&self.task].lapses != self.earlier_lapses
+    }
+}
+
+impl Drop for Watch {
+    fn drop(&mut self) {
+        let mut all = watched();
+        match all.get_mut(&self.task) {
+            Some(watched) if watched.watches > 1 => watched.watches -= 1,
+            _ => drop(all.remove(&self.task)),
         }
-        let record = RECORD.lock().unwrap_or_else(PoisonError::into_inner);
-        *record.latest.get(&task).unwrap_or(&record.forgotten) > self.0
     }
 }

@@ -2,9 +2,10 @@
 
 use std::any::Any;
 use std::collections::HashSet;
+use std::sync::{OnceLock, Weak};
 
 use super::frame::Frame;
-use super::lapse::Moment;
+use super::lapse::Watch;
 use super::link::Link;
 use super::product::AnyProduct;
 use super::stage::Stage;
@@ -130,24 +131,35 @@ pub(super) fn tasks_in(key: &Key) -> impl DoubleEndedIterator<Item = &Node> {
 /// A task in a key.
 pub(super) struct Argument {
     node: Link<Node>,
-    keyed: Moment,
+    /// Set once an ordinary memoized function has missed. A stage never sets it.
+    watch: OnceLock<Box<(Watch, Weak<Frame>)>>,
 }
 
 impl Argument {
     pub(super) fn new(node: Link<Node>) -> Self {
         Self {
             node,
-            keyed: Moment::now(),
+            watch: OnceLock::new(),
         }
     }
 }
 
 impl Dependency for Argument {
+    fn watch(&self) {
+        self.watch.get_or_init(|| {
+            let around = Frame::handle().unwrap_or_default();
+            Box::new((Watch::new(self.node.fingerprint), around))
+        });
+    }
+
     /// A task that the call did not compute has told it nothing false, so no graph is walked.
     fn still_holds(&self) -> bool {
-        !self.keyed.precedes_lapse_of(self.node.fingerprint)
-            && self.node.held_files_unchanged()
-            // The call may have read something that the surrounding `get` derived earlier.
-            && !Frame::current().is_some_and(|frame| frame.has_lapsed())
+        self.watch.get().is_some_and(|watching| {
+            let (watch, around) = &**watching;
+            !watch.has_seen_lapse()
+                && self.node.held_files_unchanged()
+                // The call may have read something that the surrounding `get` derived earlier.
+                && !around.upgrade().is_some_and(|frame| frame.has_lapsed())
+        })
     }
 }

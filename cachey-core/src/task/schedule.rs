@@ -8,7 +8,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use super::board::{Board, Place};
-use super::lapse::Lapse;
+use super::lapse::report;
 use super::node::Node;
 use super::plan::{Job, Plan, Step};
 use super::stage::{Reading, Sighting};
@@ -33,7 +33,7 @@ pub(super) fn evaluate(last: &Node, board: &Arc<Board>) -> Result<Place, Panic> 
             Some(Halt::BrokenPromise) => plan = Plan::new(last, board, Reading::Now),
             Some(Halt::Panic(panic)) => {
                 for step in steps.iter().filter(|step| step.job.is_some()) {
-                    Lapse::Failure.record(step.fingerprint);
+                    report(step.fingerprint);
                 }
                 return Err(panic);
             }
@@ -132,7 +132,7 @@ impl<'a> Schedule<'a> {
             Ok(true) => return self.state.lock().finish(index),
             Ok(false) => Halt::BrokenPromise,
             Err(panic) => {
-                Lapse::Failure.record(fingerprint);
+                report(fingerprint);
                 Halt::Panic(panic)
             }
         };
@@ -160,8 +160,8 @@ impl<'a> Schedule<'a> {
                 Sighting::Promised | Sighting::Missing => return false,
             },
         };
-        if let Some(lapse) = outcome.lapse {
-            lapse.record(turn.fingerprint);
+        if outcome.lapse.is_some() {
+            report(turn.fingerprint);
         }
         let _ = place.set(outcome);
         true

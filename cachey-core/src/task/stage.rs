@@ -73,7 +73,7 @@ impl Stage {
         if !self.shared.is_enabled() || matches!(board.scope, Some(Scope::Bypass)) {
             return Begun::Miss(None);
         }
-        let (key, scope) = (self.key.clone(), board.scope.clone());
+        let (key, scope) = (self.key.without_inputs(), board.scope.clone());
         Call::route(&self.shared, self.function, key, scope)
     }
 
