@@ -22,3 +22,6 @@ mod attribute {}
 
 #[doc = include_str!("../docs/cache.md")]
 mod cache {}
+
+#[doc = include_str!("../docs/pipelines.md")]
+mod pipelines {}

@@ -32,7 +32,9 @@ fn changing_one_of_twenty_files_reruns_its_branch_and_the_merge() -> io::Result<
     paths.iter().try_for_each(|path| fs::write(path, "10"))?;
     let total = || {
         let read = |path| number(lab.clone(), InputFile::new(path));
-        let branches = paths.iter().map(|path| stage(&lab, "clean", &[&read(path)]));
+        let branches = paths
+            .iter()
+            .map(|path| stage(&lab, "clean", &[&read(path)]));
         let branches: Vec<_> = branches.collect();
         *stage(&lab, "merge", &branches.iter().collect::<Vec<_>>()).get()
     };
@@ -48,7 +50,13 @@ fn a_file_that_changed_since_the_task_was_built_stops_all_storing() {
     let lab = lab(ROOMY);
     for reading in [lab.clone(), disabled()] {
         let (_folder, path) = file_holding("1");
-        let build = || stage(&lab, "last", &[&number(reading.clone(), InputFile::new(&path))]);
+        let build = || {
+            stage(
+                &lab,
+                "last",
+                &[&number(reading.clone(), InputFile::new(&path))],
+            )
+        };
         let early = build();
         fs::write(&path, "5").unwrap();
         assert_eq!((*early.get(), lab.entries()), (6, 0));
@@ -66,7 +74,10 @@ fn a_result_of_the_content_that_was_bound_still_hits() {
     let first = number(lab.clone(), InputFile::new(&path));
     assert_eq!(*first.get(), 1);
     fs::write(&path, "5").unwrap();
-    assert_eq!((*stage(&lab, "last", &[&first]).get(), lab.entries()), (2, 2));
+    assert_eq!(
+        (*stage(&lab, "last", &[&first]).get(), lab.entries()),
+        (2, 2)
+    );
 }
 
 #[test]
@@ -89,7 +100,10 @@ fn rewriting(lab: Lab, source: Task<Task<InputFile>>) -> u64 {
 fn a_file_inside_a_source_is_checked_after_the_stage_that_opens_it() {
     let (lab, (_folder, path)) = (lab(ROOMY), file_holding("1"));
     let source = Task::value(Task::value(InputFile::new(path)));
-    assert_eq!((*rewriting(lab.clone(), source).get(), lab.entries()), (9, 0));
+    assert_eq!(
+        (*rewriting(lab.clone(), source).get(), lab.entries()),
+        (9, 0)
+    );
 }
 
 #[memoize(cache = lab.cache, skip(lab))]

@@ -30,7 +30,11 @@ fn building(lab: Lab, input: Task<u64>) -> u64 {
 fn a_task_built_in_a_body_shares_with_the_graph_around_it() {
     for lab in every_kind() {
         let outer = building(lab.clone(), stage(&lab, "a", &[]));
-        let planned = stage(&lab, "inner", &[&stage(&lab, "a", &[]), &stage(&lab, "a", &[])]);
+        let planned = stage(
+            &lab,
+            "inner",
+            &[&stage(&lab, "a", &[]), &stage(&lab, "a", &[])],
+        );
         let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build();
         let last = stage(&lab, "last", &[&outer, &planned]);
         assert_eq!(*pool.unwrap().install(|| last.get()), 7);
@@ -53,9 +57,14 @@ fn a_lazy_function_calls_itself() {
 
 #[memoize(lazy, cache = lab.cache, skip(lab))]
 fn on_threads(lab: Lab, inputs: Vec<Task<u64>>) -> u64 {
-    let readers = inputs.into_iter().map(|input| thread::spawn(move || *input.get()));
+    let readers = inputs
+        .into_iter()
+        .map(|input| thread::spawn(move || *input.get()));
     let readers: Vec<_> = readers.collect();
-    readers.into_iter().map(|reader| reader.join().unwrap()).sum()
+    readers
+        .into_iter()
+        .map(|reader| reader.join().unwrap())
+        .sum()
 }
 
 #[test]

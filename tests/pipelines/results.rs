@@ -165,8 +165,15 @@ fn explaining(before: Task<anyhow::Result<u8>>) -> anyhow::Result<u8> {
 
 #[test]
 fn passing_an_error_on_adds_no_layer_and_loses_no_context() {
-    let error = passing_on(passing_on(with_context())).try_get().unwrap_err();
+    let error = passing_on(passing_on(with_context()))
+        .try_get()
+        .unwrap_err();
     assert!(error.is::<io::Error>());
-    let error = passing_on(explaining(with_context())).try_get().unwrap_err();
-    assert_eq!(format!("{error:#}"), "no report: no table: entity not found");
+    let error = passing_on(explaining(with_context()))
+        .try_get()
+        .unwrap_err();
+    assert_eq!(
+        format!("{error:#}"),
+        "no report: no table: entity not found"
+    );
 }

@@ -49,7 +49,10 @@ fn stages_after_a_loaded_task_still_hit() {
     let _ = (lab.runs(), off.runs());
 
     let loaded = Task::<u64>::load(&path).unwrap();
-    assert_eq!((loaded.fingerprint(), *loaded.get()), (middle.fingerprint(), 2));
+    assert_eq!(
+        (loaded.fingerprint(), *loaded.get()),
+        (middle.fingerprint(), 2)
+    );
     assert_eq!(*stage(&lab, "last", &[&loaded]).get(), 3);
     assert_eq!(lab.runs(), NOTHING);
     assert_eq!(*stage(&lab, "new", &[&loaded]).get(), 3);
@@ -173,7 +176,10 @@ fn a_refused_result_leaves_the_old_file() {
         (unreadable.save(&path), "cannot be keyed"),
         (failing().save(&path), "a stage failed"),
         (swallowing(failing()).save(&path), "a stage failed"),
-        (Task::value(Some(None::<u8>)).save(&path), "come back the same"),
+        (
+            Task::value(Some(None::<u8>)).save(&path),
+            "come back the same",
+        ),
     ] {
         let message = outcome.unwrap_err().to_string();
         assert!(message.contains(cause), "{message}");
@@ -193,7 +199,10 @@ fn replacing_a_file_keeps_links_to_it_its_mode_and_its_readers() {
     symlink(&path, &link).unwrap();
     Task::value(1).save(&link).unwrap();
     assert_eq!(*Task::<i32>::load(&path).unwrap().get(), 1);
-    assert_eq!(fs::metadata(&path).unwrap().permissions().mode() & 0o777, 0o640);
+    assert_eq!(
+        fs::metadata(&path).unwrap().permissions().mode() & 0o777,
+        0o640
+    );
     assert_eq!(std::io::read_to_string(reader).unwrap(), "old");
 }
 
@@ -220,14 +229,21 @@ struct Sample {
 #[test]
 fn the_first_format_still_loads() {
     let expected = Sample {
-        shapes: vec![Shape::Point, Shape::Circle(0.5), Shape::Line(-1, 1), Shape::Box { side: 1 << 100 }],
+        shapes: vec![
+            Shape::Point,
+            Shape::Circle(0.5),
+            Shape::Line(-1, 1),
+            Shape::Box { side: 1 << 100 },
+        ],
         groups: HashMap::from([("a".into(), ['x', 'é'].into()), ("b".into(), [].into())]),
         numbers: (0..40).map(f64::from).collect(),
         rest: (Some(Id(7)), None, (), true),
     };
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/pipelines/format-1.saved");
-    if !path.exists() { Task::value(expected).save(&path).unwrap(); return; } // GENERATE
     let loaded = Task::<Sample>::load(path).unwrap();
     assert_eq!(*loaded.get(), expected);
-    assert_eq!(loaded.fingerprint().to_string(), "FINGERPRINT");
+    assert_eq!(
+        loaded.fingerprint().to_string(),
+        "be18106b5901329dfa64b470c37e3dd83fb92cd3204059840b571727eabf73ac"
+    );
 }

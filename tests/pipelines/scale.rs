@@ -136,7 +136,9 @@ fn diamonds_with_stages_for_sides_run_each_once() {
 #[test]
 fn a_stage_takes_thousands_of_inputs() {
     let lab = lab(0);
-    let parts: Vec<_> = (0..10_000).map(|n| next(lab.clone(), Task::value(n))).collect();
+    let parts: Vec<_> = (0..10_000)
+        .map(|n| next(lab.clone(), Task::value(n)))
+        .collect();
     let total = stage(&lab, "total", &parts.iter().collect::<Vec<_>>());
     assert_eq!(*total.get(), 50_005_001);
     assert_eq!(lab.cache.stats().misses, 10_001);

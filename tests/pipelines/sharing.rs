@@ -199,11 +199,22 @@ struct Large(#[cache_size(skip)] Arc<()>);
 
 /// Also gives the most values that were alive when it or a stage before it ran.
 #[memoize(lazy, cache = lab.cache, skip(lab, census))]
-fn grow(lab: Lab, census: &'static Arc<()>, id: u32, inputs: Vec<Task<(Large, usize)>>) -> (Large, usize) {
+fn grow(
+    lab: Lab,
+    census: &'static Arc<()>,
+    id: u32,
+    inputs: Vec<Task<(Large, usize)>>,
+) -> (Large, usize) {
     let _ = id;
     let large = Large(Arc::clone(census));
     let alive = Arc::strong_count(&large.0) - 1;
-    (large, inputs.iter().map(|input| input.get().1).fold(alive, usize::max))
+    (
+        large,
+        inputs
+            .iter()
+            .map(|input| input.get().1)
+            .fold(alive, usize::max),
+    )
 }
 
 #[test]

@@ -51,7 +51,10 @@ fn methods_are_keyed_by_self() {
     for factor in [2, 3] {
         let cache = Arc::clone(&cache);
         let scale = Scale { factor, cache };
-        assert_eq!(*scale.clone().by_value(Task::value(5)).get(), (factor + 1) * 5);
+        assert_eq!(
+            *scale.clone().by_value(Task::value(5)).get(),
+            (factor + 1) * 5
+        );
         assert_eq!(*scale.clone().double().get(), factor * 2);
         assert_eq!(*Arc::new(scale).shared(Task::value(5)).get(), factor * 5);
     }
@@ -87,7 +90,12 @@ fn generic_arguments_are_part_of_the_fingerprint() {
 }
 
 #[memoize(lazy, cache = lab.cache, skip(lab), size = |_| 1)]
-fn patterns(lab: Lab, (a, b): (u8, u8), mut stage: Vec<u8>, _: bool) -> Arc<dyn AsRef<[u8]> + Send + Sync> {
+fn patterns(
+    lab: Lab,
+    (a, b): (u8, u8),
+    mut stage: Vec<u8>,
+    _: bool,
+) -> Arc<dyn AsRef<[u8]> + Send + Sync> {
     stage.extend([a, b]);
     if a == 0 {
         return Arc::new([]);
@@ -121,7 +129,10 @@ fn shout(lab: Lab, word: String, _guard: Arc<()>) -> Foreign {
 fn options_apply_and_an_unused_argument_lives_as_long_as_the_task() {
     let (lab, guard) = (lab(ROOMY), Arc::new(()));
     let task = shout(lab.clone(), "Word".into(), Arc::clone(&guard));
-    assert_eq!((task.get().0.as_str(), Arc::strong_count(&guard)), ("WORD", 2));
+    assert_eq!(
+        (task.get().0.as_str(), Arc::strong_count(&guard)),
+        ("WORD", 2)
+    );
     assert!(lab.cache.stats().bytes > 4000);
     let same = shout(lab, "word".into(), Arc::default());
     assert_eq!(task.fingerprint(), same.fingerprint());

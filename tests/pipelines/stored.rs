@@ -33,10 +33,14 @@ const FOLDER: &str = "PIPELINE_TEST_FOLDER";
 #[test]
 #[ignore = "the other tests run it as a process"]
 fn five_stages() {
-    let Some(folder) = env::var_os(FOLDER) else { return };
+    let Some(folder) = env::var_os(FOLDER) else {
+        return;
+    };
     let lab = open(folder.as_ref(), ROOMY);
     let names = ["1", "2", "3", "4", "5"].into_iter();
-    let last = names.fold(Task::value(0), |input, name| kept(lab.clone(), name, vec![input]));
+    let last = names.fold(Task::value(0), |input, name| {
+        kept(lab.clone(), name, vec![input])
+    });
     assert_eq!(*last.get(), 5);
     let (runs, stats) = (lab.runs().concat(), lab.cache.stats());
     println!("\nran={runs} hits={} read={}", stats.hits, stats.disk.hits);
@@ -78,8 +82,16 @@ fn diamond(lab: &Lab) -> Task<u64> {
 }
 
 fn files_under(folder: &Path) -> Vec<PathBuf> {
-    let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    let within = |path: PathBuf| if path.is_dir() { files_under(&path) } else { vec![path] };
+    let paths = fs::read_dir(folder)
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
+    let within = |path: PathBuf| {
+        if path.is_dir() {
+            files_under(&path)
+        } else {
+            vec![path]
+        }
+    };
     paths.flat_map(within).collect()
 }
 
@@ -98,7 +110,7 @@ fn stored_stages_stand_in_for_all_before_them() {
 fn damaged_entries_are_recomputed_and_their_inputs_run_once() {
     let folder = tempdir().unwrap();
     assert_eq!(*diamond(&open(folder.path(), ROOMY)).get(), 5);
-    for path in files_under(&folder.path().join("results")) {
+    for path in files_under(&folder.path().join("cachey-v1/results")) {
         let mut bytes = fs::read(&path).unwrap();
         *bytes.last_mut().unwrap() ^= 1;
         fs::write(path, bytes).unwrap();
@@ -113,11 +125,20 @@ fn damaged_entries_are_recomputed_and_their_inputs_run_once() {
 #[test]
 fn the_disk_counts_an_input_that_only_memory_kept() {
     let folder = tempdir().unwrap();
-    let choosy = || lab_with(builder(folder.path(), ROOMY).min_cost(Duration::from_millis(40)).build());
+    let choosy = || {
+        lab_with(
+            builder(folder.path(), ROOMY)
+                .min_cost(Duration::from_millis(40))
+                .build(),
+        )
+    };
     let (first, second) = (choosy(), choosy());
     slow(first.clone()).get();
     for lab in [&first, &second] {
-        assert_eq!(*kept(lab.clone(), "quick", vec![slow(lab.clone())]).get(), 1);
+        assert_eq!(
+            *kept(lab.clone(), "quick", vec![slow(lab.clone())]).get(),
+            1
+        );
     }
     assert_eq!(second.runs(), NOTHING);
 }
