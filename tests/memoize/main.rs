@@ -4,6 +4,7 @@ mod cache_api;
 mod entries;
 mod environment;
 mod futures;
+mod meaning;
 mod options;
 mod scopes;
 mod signatures;

@@ -17,6 +17,8 @@ pub(super) struct Argument {
     pub(super) ty: Type,
     /// Its `#[cfg]` attributes, which every mention of it needs too.
     pub(super) conditions: Vec<Attribute>,
+    /// Its `#[allow]` attributes, which its pattern takes along.
+    pub(super) allowances: Vec<Attribute>,
     /// The tokens to point an error at.
     pub(super) tokens: TokenStream,
 }
@@ -67,6 +69,7 @@ fn self_argument(receiver: &Receiver) -> Argument {
             _ => parse_quote!(Self),
         },
         conditions: Vec::new(),
+        allowances: Vec::new(),
         tokens: receiver.to_token_stream(),
     }
 }
@@ -105,14 +108,18 @@ fn typed_argument(index: usize, typed: &PatType, options: &Options) -> Argument 
         names,
         binding,
         ty: (*typed.ty).clone(),
-        conditions: typed
-            .attrs
-            .iter()
-            .filter(|attribute| attribute.path().is_ident("cfg"))
-            .cloned()
-            .collect(),
+        conditions: named(&typed.attrs, "cfg"),
+        allowances: named(&typed.attrs, "allow"),
         tokens: typed.ty.to_token_stream(),
     }
+}
+
+pub(super) fn named(attributes: &[Attribute], name: &str) -> Vec<Attribute> {
+    attributes
+        .iter()
+        .filter(|attribute| attribute.path().is_ident(name))
+        .cloned()
+        .collect()
 }
 
 pub(super) fn mentions(tokens: TokenStream, name: &Ident) -> bool {

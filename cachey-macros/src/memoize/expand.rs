@@ -9,7 +9,7 @@ use syn::spanned::Spanned;
 use syn::visit_mut::VisitMut;
 use syn::{FnArg, Ident, Pat, PatIdent, Path, Receiver, Signature, Type, parse_quote};
 
-use super::arguments::{Argument, Binding, mentions};
+use super::arguments::{Argument, Binding, mentions, named};
 use super::code::{CodeRequest, code};
 use super::function::Function;
 use super::hash::hash_tokens;
@@ -96,7 +96,8 @@ impl Expansion<'_> {
             None => (quote_spanned!(span=> begin), TokenStream::new()),
         };
         let (shape, cache, key, codec) = (self.shape(), self.cache(), self.key(), self.codec());
-        let (rebindings, body, size) = (self.rebindings(), self.body(), self.size());
+        let (body, size) = (self.body(), self.size());
+        let rebindings = signature.asyncness.is_none().then(|| self.rebindings());
         let ttl = match &self.options.ttl {
             Some(ttl) => {
                 let name = local("ttl");
@@ -139,11 +140,12 @@ impl Expansion<'_> {
             "The cache entry of a call to `{}` with these arguments.",
             self.function.signature.ident.unraw()
         );
-        let uses = self.uses();
+        let (uses, allowances) = (self.uses(), named(&self.function.attributes, "allow"));
         let (shape, cache, key, codec) = (self.shape(), self.cache(), self.key(), self.codec());
         quote! {
             #[doc = #doc]
             #[must_use]
+            #(#allowances)*
             #visibility #signature {
                 #uses
                 #krate::__private::entry(#shape, #cache, #instance, #key, #codec)
@@ -151,9 +153,9 @@ impl Expansion<'_> {
         }
     }
 
-    /// Mentions every argument whole.
-    pub(super) fn uses(&self) -> TokenStream {
-        let uses = self.arguments.iter().flat_map(|argument| {
+    /// Mentions every argument whole. Captures drop in order of mention, and arguments last first.
+    fn uses(&self) -> TokenStream {
+        let uses = self.arguments.iter().rev().flat_map(|argument| {
             let conditions = &argument.conditions;
             argument
                 .variables()
@@ -174,14 +176,14 @@ impl Expansion<'_> {
         signature
     }
 
-    pub(super) fn rebindings(&self) -> TokenStream {
+    fn rebindings(&self) -> TokenStream {
         let rebind = |argument: &Argument| match &argument.binding {
             Binding::Renamed { name, pattern } => {
-                let conditions = &argument.conditions;
+                let attributes = argument.conditions.iter().chain(&argument.allowances);
                 match **pattern {
                     // In a tuple, since Clippy takes a plain `let _name = ..` for a mistake.
-                    Pat::Ident(_) => quote!(#(#conditions)* let (#pattern,) = (#name,);),
-                    _ => quote!(#(#conditions)* let #pattern = #name;),
+                    Pat::Ident(_) => quote!(#(#attributes)* let (#pattern,) = (#name,);),
+                    _ => quote!(#(#attributes)* let #pattern = #name;),
                 }
             }
             Binding::AsWritten => TokenStream::new(),
@@ -191,20 +193,28 @@ impl Expansion<'_> {
 
     /// A closure with the declared return type, so that `return` and `?` reach the cache.
     fn body(&self) -> TokenStream {
-        let statements = &self.function.statements;
-        let span = generated_at(self.function.braces.span.join());
-        let returned = types::inferable(&self.returned);
-        if self.function.signature.asyncness.is_none() {
-            return quote_spanned!(span=> || -> #returned { #statements });
+        let span = generated_at(self.function.body.span());
+        if self.function.signature.asyncness.is_some() {
+            let block = self.owning_block();
+            return quote_spanned!(span=> move || async move #block);
         }
+        let (returned, block) = (types::inferable(&self.returned), &self.function.body);
+        quote_spanned!(span=> || -> #returned #block)
+    }
+
+    /// The body, for a `move` closure. It takes each argument whole, or it would change a copy of a
+    /// field, and would not keep a guard that it never mentions.
+    pub(super) fn owning_block(&self) -> TokenStream {
+        let (uses, rebindings, block) = (self.uses(), self.rebindings(), &self.function.body);
+        let (returned, never) = (types::inferable(&self.returned), local("never"));
         // An async block cannot declare its type, but a `return` that is never taken can.
-        let never = local("never");
-        quote_spanned! {span=>
-            move || async move {
+        quote_spanned! {generated_at(block.span())=>
+            {
+                #uses
+                #rebindings
                 if let ::core::option::Option::Some(#never) = ::core::option::Option::None::<#returned> {
                     return #never;
-                }
-                { #statements }
+                } else #block
             }
         }
     }
@@ -291,7 +301,7 @@ impl Expansion<'_> {
         let hash = hash_tokens([
             options.tokens.clone(),
             function.signature.to_token_stream(),
-            function.statements.clone(),
+            function.body.stream(),
         ]);
         let body = Literal::byte_string(&hash);
         let persist = options.persist;
@@ -347,7 +357,7 @@ impl Expansion<'_> {
             .generics
             .type_params()
             .map(|parameter| &parameter.ident);
-        let named = covers_parent
+        let visible = covers_parent
             .then_some(&own_type)
             .into_iter()
             .chain(parameters);
@@ -359,7 +369,7 @@ impl Expansion<'_> {
         quote! {
             ::core::option::Option::Some(#krate::__private::Pair::new(
                 #token,
-                (#(::core::marker::PhantomData::<#named>,)* #(#krate::__private::type_of(&#opaque),)*),
+                (#(::core::marker::PhantomData::<#visible>,)* #(#krate::__private::type_of(&#opaque),)*),
                 #covers_parent,
             ))
         }

@@ -1,47 +1,51 @@
 //! The annotated function. Its body stays tokens, so a half-typed one passes through.
 
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::{Delimiter, Group, Span, TokenStream, TokenTree};
 use quote::quote;
 use syn::parse::{ParseStream, Parser};
 use syn::token::Brace;
-use syn::{Attribute, Error, ReturnType, Signature, Type, Visibility, braced, parse_quote_spanned};
+use syn::{Attribute, Error, ReturnType, Signature, Type, Visibility, parse_quote_spanned};
+
+use super::fragments::parenthesize;
 
 pub(super) struct Function {
     pub(super) attributes: Vec<Attribute>,
     pub(super) visibility: Visibility,
     pub(super) signature: Signature,
-    pub(super) braces: Brace,
     pub(super) inner_attributes: Vec<Attribute>,
-    pub(super) statements: TokenStream,
+    /// The compiler's own block where possible, which keeps its edition and its macro fragments.
+    pub(super) body: Group,
     /// All of it, as received.
     pub(super) tokens: TokenStream,
 }
 
 impl Function {
     pub(super) fn parse(tokens: TokenStream) -> syn::Result<Self> {
+        let mut head: Vec<TokenTree> = tokens.clone().into_iter().collect();
+        let block = head.last().and_then(as_block);
+        head.truncate(head.len() - usize::from(block.is_some()));
         let parser = |input: ParseStream<'_>| {
             let attributes = input.call(Attribute::parse_outer)?;
             let visibility = input.parse()?;
             let signature: Signature = input
                 .parse()
                 .map_err(|_| Error::new(Span::call_site(), "`#[memoize]` goes on a function"))?;
-            if !input.peek(Brace) {
+            let Some(block) = block else {
                 return Err(input.error(
                     "`#[memoize]` needs a body: put it on each implementation of this function",
                 ));
-            }
-            let body;
+            };
+            let (inner_attributes, body) = without_inner_attributes(block)?;
             Ok(Self {
                 attributes,
                 visibility,
                 signature,
-                braces: braced!(body in input),
-                inner_attributes: body.call(Attribute::parse_inner)?,
-                statements: body.parse()?,
-                tokens: tokens.clone(),
+                inner_attributes,
+                body,
+                tokens,
             })
         };
-        parser.parse2(tokens.clone())
+        parser.parse2(parenthesize(head.into_iter().collect()))
     }
 
     /// With another signature and body, but its own attributes and braces.
@@ -53,7 +57,7 @@ impl Function {
             ..
         } = self;
         let mut tokens = quote!(#(#attributes)* #visibility #signature);
-        self.braces.surround(&mut tokens, |inside| {
+        Brace(self.body.span()).surround(&mut tokens, |inside| {
             inside.extend(quote!(#(#inner_attributes)* #statements));
         });
         tokens
@@ -68,4 +72,31 @@ impl Function {
             }
         }
     }
+}
+
+fn as_block(token: &TokenTree) -> Option<Group> {
+    match token {
+        TokenTree::Group(group) if group.delimiter() == Delimiter::Brace => Some(group.clone()),
+        // A `$body:block` of `macro_rules!`.
+        TokenTree::Group(group) if group.delimiter() == Delimiter::None => {
+            as_block(&group.stream().into_iter().last()?)
+        }
+        _ => None,
+    }
+}
+
+fn without_inner_attributes(block: Group) -> syn::Result<(Vec<Attribute>, Group)> {
+    let split = |input: ParseStream<'_>| {
+        Ok((
+            input.call(Attribute::parse_inner)?,
+            input.parse::<TokenStream>()?,
+        ))
+    };
+    let (attributes, statements) = split.parse2(block.stream())?;
+    if attributes.is_empty() {
+        return Ok((attributes, block));
+    }
+    let mut rebuilt = Group::new(Delimiter::Brace, parenthesize(statements));
+    rebuilt.set_span(block.span());
+    Ok((attributes, rebuilt))
 }

@@ -79,8 +79,8 @@ pub(super) fn stand_in(options: &TokenStream, item: &TokenStream) -> Option<Toke
         constness: None,
         ..returning_task(function.signature.clone(), &krate, &returned)
     };
-    let (statements, returned) = (&function.statements, types::inferable(&returned));
-    let body = quote!(#krate::__private::refused(|| -> #returned { #statements }));
+    let (block, returned) = (&function.body, types::inferable(&returned));
+    let body = quote!(#krate::__private::refused(|| -> #returned #block));
     Some(function.rewritten(&signature, &body))
 }
 
@@ -99,13 +99,10 @@ impl Expansion<'_> {
     }
 
     /// A closure that owns the arguments, which is the one way to keep `self` under its own name.
-    /// It takes each whole, or a guard that the body never mentions would drop before the run.
     fn stage_body(&self) -> TokenStream {
-        let (uses, rebindings) = (self.uses(), self.rebindings());
-        let statements = &self.function.statements;
-        let span = generated_at(self.function.braces.span.join());
+        let (span, block) = (generated_at(self.function.body.span()), self.owning_block());
         let returned = types::inferable(&self.returned);
-        quote_spanned!(span=> move || -> #returned { #uses #rebindings { #statements } })
+        quote_spanned!(span=> move || -> #returned #block)
     }
 
     fn abilities(&self) -> TokenStream {

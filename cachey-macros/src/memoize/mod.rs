@@ -3,6 +3,7 @@
 mod arguments;
 mod code;
 mod expand;
+mod fragments;
 mod function;
 mod hash;
 mod lazy;

@@ -6,6 +6,8 @@ use syn::meta::ParseNestedMeta;
 use syn::parse::{ParseStream, Parser};
 use syn::{Error, Expr, Ident, LitStr, Path, Token, parenthesized, parse_quote};
 
+use super::fragments::parenthesize;
+
 const KNOWN: &str = "`cache`, `skip`, `key`, `ttl`, `cache_if`, `size`, `entry`, `persist`, `version`, `lazy` or `crate`";
 
 #[derive(Default)]
@@ -37,7 +39,7 @@ impl Options {
             given.push(name.clone());
             options.parse_one(name, &meta)
         });
-        parser.parse2(tokens.clone())?;
+        parser.parse2(parenthesize(tokens.clone()))?;
         Ok(Self { tokens, ..options })
     }
 

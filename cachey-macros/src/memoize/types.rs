@@ -179,9 +179,7 @@ pub(super) fn borrow(ty: &Type) -> Option<TokenStream> {
 pub(super) fn stored_borrow(returned: &Type) -> Option<TokenStream> {
     let stored = match bare(returned) {
         Type::Path(path) => match last_segment(path) {
-            Some(last) if last.ident.to_string().ends_with("Result") => {
-                type_arguments(last).next()?
-            }
+            Some(last) if may_be_result(last) => type_arguments(last).next()?,
             _ => returned,
         },
         _ => returned,
@@ -203,4 +201,12 @@ pub(super) fn inferable(ty: &Type) -> Type {
     let mut ty = ty.clone();
     Erase.visit_type_mut(&mut ty);
     ty
+}
+
+/// An alias such as `Parsed<'a, T>` may lend to its error alone. If it does not, the compiler says so.
+fn may_be_result(segment: &PathSegment) -> bool {
+    let has_lifetime = matches!(&segment.arguments, PathArguments::AngleBracketed(angled)
+        if matches!(angled.args.first(), Some(GenericArgument::Lifetime(_))));
+    segment.ident.to_string().ends_with("Result")
+        || (has_lifetime && segment.ident != "Cow" && type_arguments(segment).next().is_some())
 }

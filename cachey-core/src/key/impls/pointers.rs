@@ -34,9 +34,9 @@ macro_rules! as_target {
     )*};
 }
 
+// Not `&mut T`: behind a type parameter, a hit would silently skip the body's changes.
 as_target! {
     [T: CacheKey + ?Sized] &T,
-    [T: CacheKey + ?Sized] &mut T,
     [T: CacheKey + ?Sized] Box<T>,
     [T: CacheKey + ToOwned + ?Sized] Cow<'_, T>,
     [P: Deref<Target: CacheKey>] Pin<P>,
