@@ -170,3 +170,43 @@ fn a_disabled_cache_runs_every_call_and_keeps_its_entries() {
     assert_eq!(scene.inner(), 1);
     assert_eq!(scene.cache.stats().misses, 1);
 }
+
+#[test]
+fn overlapping_refreshes_each_store_unless_a_later_one_has() {
+    let scene = Scene::new();
+    assert_eq!(block_on(scene.later()), 1);
+    let start = || {
+        let mut future = Box::pin(refresh_async(scene.later()));
+        assert_eq!(block_on(poll_once(&mut future)), None);
+        future
+    };
+    // Runs are numbered in the order that they end.
+    let [second, third, fourth, fifth, sixth] = [(); 5].map(|()| start());
+    assert_eq!((block_on(second), block_on(scene.later())), (2, 2));
+    assert_eq!((block_on(fourth), block_on(scene.later())), (3, 3));
+    assert_eq!((block_on(third), block_on(scene.later())), (4, 3));
+    assert_eq!((block_on(sixth), block_on(scene.later())), (5, 5));
+    assert_eq!((block_on(fifth), block_on(scene.later())), (6, 5));
+}
+
+#[test]
+#[cfg(feature = "disk")]
+fn a_refresh_cheaper_than_min_cost_still_replaces_the_stored_result() {
+    use std::time::Duration;
+
+    #[memoize(cache = cache, skip(cache, takes, value), persist)]
+    fn stored(cache: &Cache, takes: Duration, value: u8) -> u8 {
+        std::thread::sleep(takes);
+        value
+    }
+    const MIN_COST: Duration = Duration::from_millis(200);
+    let folder = tempfile::tempdir().unwrap();
+    let disk = cachey::Disk::open(&folder, 1 << 20).unwrap();
+    let cache = Cache::builder(1 << 20)
+        .min_cost(MIN_COST)
+        .disk(disk)
+        .build();
+    assert_eq!(stored(&cache, MIN_COST, 1), 1);
+    assert_eq!(refresh(|| stored(&cache, Duration::ZERO, 2)), 2);
+    assert_eq!(stored(&cache, Duration::ZERO, 2), 2);
+}

@@ -188,3 +188,43 @@ fn a_put_is_not_overwritten_by_a_run_that_began_before_it() {
     });
     assert_eq!((computed, cache.get("k")), (1, Some(2)));
 }
+
+#[test]
+fn nothing_built_from_old_entries_outlives_their_removal() {
+    const KEYS: u64 = 20_000;
+    /// A key above `KEYS` copies the entry of one below.
+    #[memoize(cache = cache, skip(cache, data))]
+    fn read(cache: &Cache, data: &Runs, key: u64) -> u64 {
+        if key < KEYS {
+            data.count()
+        } else {
+            read(cache, data, key % KEYS)
+        }
+    }
+    let removals: [fn(&Cache); 2] = [Cache::clear, |cache| {
+        cache
+            .invalidate_function(&cache.stats().functions[0].name)
+            .unwrap();
+    }];
+    for remove in removals {
+        let (cache, data, next, started) = (
+            patient_cache(1 << 28),
+            Runs::new(),
+            Runs::new(),
+            Gate::new(),
+        );
+        (0..KEYS).for_each(|key| _ = read(&cache, &data, key));
+        data.next();
+        thread::scope(|scope| {
+            for _ in 0..4 {
+                scope.spawn(|| {
+                    started.open();
+                    (0..KEYS / 4).for_each(|_| _ = read(&cache, &data, KEYS + next.next()));
+                });
+            }
+            started.wait();
+            remove(&cache);
+        });
+        assert!((0..=2 * KEYS).all(|key| read(&cache, &data, key) == 1));
+    }
+}

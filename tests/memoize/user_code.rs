@@ -146,5 +146,5 @@ fn an_argument_that_cannot_be_keyed_runs_the_body_and_stores_nothing() {
         ways.map(|way| numbered(&cache, &runs, Unkeyed(way))),
         [1, 2, 3, 4]
     );
-    assert_eq!(cache.stats().entries, 0);
+    assert_eq!((cache.stats().entries, cache.stats().misses), (0, 4));
 }

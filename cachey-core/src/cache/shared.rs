@@ -8,9 +8,10 @@ use super::event::{self, Event, Listener};
 use super::stored::StoredTiers;
 use super::{Function, settings};
 use crate::Error;
-use crate::flight::Flights;
+use crate::flight::{Flights, Lead};
 use crate::key::{FunctionId, Key, Slot};
 use crate::memory::{Absence, Memory, Released, Worth};
+use crate::sync::Mutex;
 use crate::tier::Tier;
 
 const DEFAULT_WAIT: Duration = Duration::from_secs(1);
@@ -23,6 +24,8 @@ pub(crate) struct Shared {
     min_cost: Duration,
     pub(crate) max_wait: Option<Duration>,
     listeners: Vec<Listener>,
+    /// The names that `invalidate_function` is at work on.
+    invalidating: Mutex<Vec<String>>,
 }
 
 /// What offering a value did to memory. It goes to [`Shared::announce`] once no lock is held.
@@ -42,6 +45,7 @@ impl Shared {
             min_cost: settings.min_cost,
             max_wait: settings.max_wait,
             listeners: settings.listeners,
+            invalidating: Mutex::default(),
         }
     }
 
@@ -83,7 +87,12 @@ impl Shared {
     }
 
     #[inline]
-    pub(crate) fn emit_hit(&self, function: &'static Function, tier: Tier, saved: impl Into<Duration>) {
+    pub(crate) fn emit_hit(
+        &self,
+        function: &'static Function,
+        tier: Tier,
+        saved: impl Into<Duration>,
+    ) {
         self.emit(|| Event::Hit {
             function: function.name(),
             tier,
@@ -189,6 +198,27 @@ impl Shared {
     }
 
     pub(crate) fn invalidate_function(&self, name: &str) -> Result<u64, Error> {
+        self.invalidating.lock().push(name.to_owned());
+        let removed = self.remove_function(name);
+        let mut invalidating = self.invalidating.lock();
+        if let Some(at) = invalidating.iter().position(|other| other == name) {
+            invalidating.swap_remove(at);
+        }
+        removed
+    }
+
+    /// Whether `lead` may write to the stored tiers. Those are invalidated before memory, so a
+    /// recursive run that begins in between has a valid claim and reads stale entries.
+    pub(crate) fn may_publish(&self, function: &Function, lead: &Lead) -> bool {
+        let is_invalidating = self
+            .invalidating
+            .lock()
+            .iter()
+            .any(|name| name == function.name());
+        !is_invalidating && self.flights.is_current(lead)
+    }
+
+    fn remove_function(&self, name: &str) -> Result<u64, Error> {
         let known = Function::named(name);
         // A function that has not run yet may still have results from an earlier process.
         let stored = if known.is_empty() || known.iter().any(|function| function.is_persisted()) {
@@ -201,14 +231,18 @@ impl Shared {
             .iter()
             .map(|function| function.id)
             .collect();
-        self.flights.call_off_functions(|id| ids.contains(&id));
-        let (in_memory, _released) = self.memory.remove_functions(&ids);
+        let (in_memory, _released) = self.flights.call_off_functions(
+            |id| ids.contains(&id),
+            || self.memory.remove_functions(&ids),
+        );
         Ok(stored?.max(in_memory))
     }
 
     pub(super) fn clear(&self) {
-        self.flights.call_off_functions(|_| true);
-        drop(self.memory.clear());
+        drop(
+            self.flights
+                .call_off_functions(|_| true, || self.memory.clear()),
+        );
     }
 
     pub(super) fn resize(&self, budget: u64) {

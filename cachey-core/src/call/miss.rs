@@ -321,12 +321,24 @@ impl Call {
         lap: Lap,
         ttl: Option<Duration>,
     ) -> Option<impl FnOnce(&V) -> bool + Send + 'static + use<V>> {
-        let codec = codec.filter(|_| self.shared.is_worth_keeping(lap.cost))?;
-        let held = self.claim.take()?;
+        let (codec, lead) = (codec?, self.lead.as_ref()?);
+        // A refresh must replace what is stored, however cheap its run was.
+        let is_wanted = self.refresh.is_some()
+            || (self.shared.is_worth_keeping(lap.cost)
+                && self.shared.may_publish(self.function, lead));
+        let held = self.claim.take_if(|_| is_wanted)?;
         let (shared, function) = (Arc::clone(&self.shared), self.function);
         let expires =
             ttl.and_then(|ttl| (SystemTime::now() - lap.ended.elapsed()).checked_add(ttl));
-        Some(move |value: &V| shared.publish(function, held.claim, value, codec, lap.cost, expires))
+        let refreshed = self.refresh.is_some().then(|| self.key.bytes().to_vec());
+        Some(move |value: &V| {
+            let is_current = shared.publish(function, held.claim, value, codec, lap.cost, expires);
+            if let Some(arguments) = refreshed.filter(|_| !is_current) {
+                // A later refresh took the claim over. Until it ends, callers wait for it.
+                drop(shared.memory.remove(function.slot(&arguments)));
+            }
+            is_current
+        })
     }
 
     /// Ends a run that computed `value`.

@@ -162,7 +162,7 @@ fn look<V: Value, M: From<Option<Box<Call>>>>(
     if !shared.is_enabled() || (!is_plain && Scope::is_bypass()) {
         return None;
     }
-    guarded(|| {
+    let begun = guarded(|| {
         let mut writer = KeyWriter::new();
         write_key(&mut writer);
         let Some(arguments) = writer.short().filter(|_| is_plain) else {
@@ -175,7 +175,18 @@ fn look<V: Value, M: From<Option<Box<Call>>>>(
         // A short key owns nothing, but its destructor would be a call.
         std::mem::forget(writer);
         begun
-    })
+    });
+    if begun.is_none() {
+        note_panic(shared, function);
+    }
+    begun
+}
+
+#[cold]
+fn note_panic(shared: &Shared, function: &'static Function) {
+    shared.note_miss(function, || {
+        "keying it, or cloning its result, panicked".to_owned()
+    });
 }
 
 #[inline(never)]

@@ -9,6 +9,7 @@ use super::record::{Parcel, RunId, Runner};
 #[must_use]
 pub(crate) struct Lead {
     run: RunId,
+    round: u64,
     runner: Runner,
     pub(crate) company: Company,
 }
@@ -23,9 +24,10 @@ pub(crate) enum Company {
 }
 
 impl Lead {
-    pub(super) fn new(run: RunId, runner: Runner, company: Company) -> Self {
+    pub(super) fn new(run: RunId, round: u64, runner: Runner, company: Company) -> Self {
         Self {
             run,
+            round,
             runner,
             company,
         }
@@ -46,11 +48,22 @@ impl Flights {
         let mut shard = self.lock(lead.run.hash);
         if shard
             .by_run(lead.run)
-            .is_some_and(|record| record.has_waiters())
+            .is_some_and(|record| record.has_waiters() && record.round == lead.round)
         {
             drop(shard);
             parcel = share().map(Arc::new);
             shard = self.lock(lead.run.hash);
+        }
+        if let Some(record) = shard.by_run(lead.run)
+            && record.round != lead.round
+        {
+            // The run goes on for a later refresh. Meanwhile this value is better than the old one.
+            let is_newest = record.stored_round <= lead.round;
+            record.stored_round = record.stored_round.max(lead.round);
+            let stored = if is_newest { Some(store()) } else { None };
+            drop(shard);
+            self.give_up(lead);
+            return stored;
         }
         let Some(record) = shard.remove(lead.run) else {
             // Before the user's values in `parcel` and `store` drop.
@@ -82,6 +95,11 @@ impl Flights {
         if let Some(waker) = successor {
             waker.wake();
         }
+    }
+
+    /// False once the run was called off or ended.
+    pub(crate) fn is_current(&self, lead: &Lead) -> bool {
+        self.lock(lead.run.hash).by_run(lead.run).is_some()
     }
 
     /// Tells the waiters that the leader is not stalled: it is itself waiting, for another process.

@@ -44,7 +44,8 @@ pub(crate) enum Role {
 #[derive(Clone, Copy)]
 pub(crate) struct Caller {
     pub(crate) runner: Runner,
-    /// A caller under `refresh` shares only a run of the same refresh, and calls any other off.
+    /// A caller under `refresh` shares only a run of the same refresh. It calls an ordinary run off,
+    /// and starts beside another refresh's.
     pub(crate) refresh: Option<u64>,
     /// How long a run may keep the first waiter before one waiter starts its own.
     pub(crate) patience: Duration,
@@ -71,6 +72,11 @@ impl Flights {
             Some(record) if caller.refresh.is_none_or(|id| record.refresh == Some(id)) => {
                 return record.admit(caller);
             }
+            Some(record) if record.refresh.is_some() => {
+                record.refresh = caller.refresh;
+                record.round += 1;
+                return Role::Lead(record.add_runner(caller.runner));
+            }
             Some(record) => {
                 let run = record.run;
                 shard.remove(run)
@@ -79,7 +85,7 @@ impl Flights {
         let run = shard.begin(hash, slot, caller);
         drop(shard);
         superseded.into_iter().for_each(Record::wake_all);
-        Role::Lead(Lead::new(run, caller.runner, Company::Nobody))
+        Role::Lead(Lead::new(run, 0, caller.runner, Company::Nobody))
     }
 
     /// Calls off the run of `slot`, if any, and makes `change` before another can start.
@@ -94,12 +100,22 @@ impl Flights {
         changed
     }
 
-    /// Calls off every run of the chosen functions.
-    pub(crate) fn call_off_functions(&self, chosen: impl Fn(FunctionId) -> bool) {
-        for shard in &self.shards {
-            let records = shard.0.lock().remove_functions(&chosen);
-            records.into_iter().for_each(Record::wake_all);
-        }
+    /// Calls off every run of the chosen functions, and makes `change` before any run can start:
+    /// one that started in between could build its result from entries that are about to go.
+    pub(crate) fn call_off_functions<T>(
+        &self,
+        chosen: impl Fn(FunctionId) -> bool,
+        change: impl FnOnce() -> T,
+    ) -> T {
+        let mut shards = self.shards.each_ref().map(|shard| shard.0.lock());
+        let records: Vec<Record> = shards
+            .iter_mut()
+            .flat_map(|shard| shard.remove_functions(&chosen))
+            .collect();
+        let changed = change();
+        drop(shards);
+        records.into_iter().for_each(Record::wake_all);
+        changed
     }
 
     #[cfg(test)]

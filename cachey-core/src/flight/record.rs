@@ -73,6 +73,10 @@ pub(super) struct Record {
     function: FunctionId,
     arguments: SmallVec<[u8; 32]>,
     pub(super) refresh: Option<u64>,
+    /// Counts the refreshes that have joined an earlier one.
+    pub(super) round: u64,
+    /// A leader of an earlier round than this would replace a newer value.
+    pub(super) stored_round: u64,
     /// Empty between a leader's failure and a waiter's taking over.
     pub(super) runners: SmallVec<[Runner; 1]>,
     /// Made by the first waiter, so that a run nobody waits for allocates nothing.
@@ -130,7 +134,7 @@ impl Record {
         if let Some(queue) = &mut self.queue {
             queue.restart_clock();
         }
-        Lead::new(self.run, runner, company)
+        Lead::new(self.run, self.round, runner, company)
     }
 
     pub(super) fn has_waiters(&self) -> bool {
@@ -165,6 +169,8 @@ impl Shard {
             function: slot.function,
             arguments: SmallVec::from_slice(slot.arguments),
             refresh: caller.refresh,
+            round: 0,
+            stored_round: 0,
             runners: smallvec![caller.runner],
             queue: None,
         };
