@@ -8,6 +8,7 @@ mod clean_build;
 mod disk;
 mod listing;
 mod measure;
+mod pipeline;
 mod replay;
 #[cfg(feature = "redis")]
 mod shared_tier;
@@ -39,6 +40,8 @@ enum Command {
     Redis(shared_tier::Options),
     /// Time `cachey ls` on a large folder
     Ls(listing::Options),
+    /// Time lazy pipelines: hits, parallel stages, and each stage's overhead beside Dask's
+    Pipeline(pipeline::Options),
     /// Time a clean build of a program with one memoized function
     Build(clean_build::Options),
 }
@@ -63,6 +66,7 @@ fn run(command: Command) -> anyhow::Result<()> {
         #[cfg(feature = "redis")]
         Command::Redis(options) => shared_tier::run(&options),
         Command::Ls(options) => listing::run(&options),
+        Command::Pipeline(options) => pipeline::run(&options),
         Command::Build(options) => clean_build::run(&options),
     }
 }
