@@ -115,6 +115,22 @@ fn a_large_value_is_stored_only_if_reading_beats_computing() {
 }
 
 #[test]
+#[ignore = "needs 5 GiB of memory and of disk"]
+#[cfg(target_pointer_width = "64")]
+fn a_value_over_4_gib_comes_back() {
+    let (folder, len) = (Folder::new(), (4 << 30) + 3);
+    let make = || {
+        thread::sleep(Duration::from_secs(5));
+        let mut bytes = vec![0_u8; len];
+        bytes[len - 1] = 7;
+        Arc::new(bytes)
+    };
+    made(&open(folder.path(), 10 << 30), 0, &make);
+    let copy: Arc<Vec<u8>> = made(&open(folder.path(), 10 << 30), 0, &Arc::default);
+    assert_eq!((copy.len(), copy.last()), (len, Some(&7)));
+}
+
+#[test]
 fn a_value_over_the_budget_is_returned_and_evicts_nothing() {
     let folder = Folder::new();
     let cache = open(folder.path(), 64 << 10);

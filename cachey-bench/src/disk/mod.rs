@@ -18,6 +18,9 @@ use values::Sample;
 /// Calls in each round with a small value.
 const SMALL_CALLS: u64 = 1000;
 
+/// At most, since each is over 20,000 stores.
+const FOLDER_ROUNDS: NonZeroUsize = NonZeroUsize::new(3).unwrap();
+
 #[derive(clap::Args)]
 pub struct Options {
     /// The parts to run [default: all]
@@ -61,7 +64,7 @@ pub fn run(options: &Options) -> Result<()> {
         println!("{}", peak::table()?);
     }
     if wants(Part::Folders) {
-        println!("{}", folders::table(options.rounds)?);
+        println!("{}", folders::table(options.rounds.min(FOLDER_ROUNDS))?);
     }
     Ok(())
 }

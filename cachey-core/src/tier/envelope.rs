@@ -57,6 +57,7 @@ impl fmt::Display for Flaw {
 pub(crate) struct Sealed<'a> {
     head: Cow<'a, [u8]>,
     payload: &'a [u8],
+    #[cfg(feature = "redis")]
     expires: Option<SystemTime>,
 }
 
@@ -83,6 +84,7 @@ impl<'a> Sealed<'a> {
         Self {
             head: head.into(),
             payload: &value.bytes,
+            #[cfg(feature = "redis")]
             expires: header.expires,
         }
     }
@@ -96,6 +98,7 @@ impl<'a> Sealed<'a> {
         (self.head.len() + self.payload.len()) as u64
     }
 
+    #[cfg(feature = "redis")]
     pub(crate) fn expires(&self) -> Option<SystemTime> {
         self.expires
     }
@@ -157,6 +160,7 @@ impl<'a> Opened<'a> {
         Sealed {
             head: self.head.into(),
             payload: self.payload,
+            #[cfg(feature = "redis")]
             expires: self.header.expires,
         }
     }

@@ -8,6 +8,10 @@ use crate::{
 
 /// A result's identity outside this process.
 #[derive(Clone, Debug)]
+#[cfg_attr(
+    not(feature = "disk"),
+    expect(dead_code, reason = "only the disk tier reads every field")
+)]
 pub(crate) struct Address {
     /// The name in `Stats`. Arbitrary text.
     pub(crate) function: &'static str,
@@ -44,6 +48,10 @@ impl From<Vec<u8>> for Fetched {
 }
 
 /// A store's answer to a lookup.
+#[cfg_attr(
+    not(any(feature = "disk", feature = "redis")),
+    expect(dead_code, reason = "only a store uses it")
+)]
 pub(crate) enum Found {
     Entry(Fetched),
     /// The caller computes. There is no ticket when the store will not take the result.
@@ -61,6 +69,10 @@ pub(crate) trait Ticket: Send + Sync {
 
 /// What became of an entry offered to a store.
 #[derive(Clone, Debug, Eq, PartialEq)]
+#[cfg_attr(
+    not(any(feature = "disk", feature = "redis")),
+    expect(dead_code, reason = "only a store uses it")
+)]
 pub(crate) enum Published {
     /// It was written, and `evicted` entries left to make room.
     Stored { evicted: u64 },

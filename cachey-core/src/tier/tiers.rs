@@ -65,6 +65,7 @@ struct Level {
 
 impl Tiers {
     /// Adds a store, in place of any other of its tier.
+    #[cfg(any(feature = "disk", feature = "redis"))]
     pub(super) fn set(&mut self, store: Arc<dyn Store>) {
         self.levels.retain(|level| level.tier() != store.tier());
         self.levels.push(Level {

@@ -169,6 +169,10 @@ fn the_deepest_values_fit_a_small_stack() {
         Node(Box<Tree>),
     }
     #[derive(Deserialize, Serialize)]
+    #[expect(
+        clippy::large_enum_variant,
+        reason = "it is meant to need large frames"
+    )]
     enum Expression {
         Leaf,
         Call {

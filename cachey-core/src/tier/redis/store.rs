@@ -125,7 +125,7 @@ impl Store for RedisStore {
 
     fn look(&self, address: &Address, access: Access) -> Result<Found, Error> {
         match self.read(address)? {
-            Some(bytes) => Ok(Found::Entry(bytes.into())),
+            Some(bytes) => Ok(Found::Entry(bytes)),
             None => self.begin_run(address, access, true),
         }
     }
