@@ -52,6 +52,25 @@ fn our_files_are_private_and_the_users_folder_keeps_its_permissions() {
 }
 
 #[test]
+#[cfg(unix)]
+fn a_subfolder_opened_to_a_group_passes_that_on() {
+    use std::os::unix::fs::PermissionsExt;
+
+    use crate::child::{Child, command_after};
+
+    let folder = Folder::new();
+    fs::create_dir(folder.root()).unwrap();
+    fs::set_permissions(folder.root(), PermissionsExt::from_mode(0o770)).unwrap();
+    let mut command = command_after("umask 0", "global::doubler", folder.path(), "");
+    Child::spawn(&mut command).finish();
+    assert_eq!(folder.entries().len(), 1);
+    for path in tree(&folder.root()) {
+        let mode = fs::metadata(&path).unwrap().permissions().mode();
+        assert_eq!(mode & 0o667, 0o660, "{path:?}");
+    }
+}
+
+#[test]
 fn a_moved_folder_still_hits() {
     let folder = Folder::new();
     let (old, new) = (folder.path().join("a/b"), folder.path().join("elsewhere"));
