@@ -4,7 +4,7 @@ use cachey::{Cache, Task, memoize};
 use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use crate::lab::{Lab, ROOMY, lab, lab_with, stage};
+use crate::lab::{Lab, ROOMY, disabled, lab, lab_with, stage};
 
 fn pool(threads: usize) -> ThreadPool {
     let builder = ThreadPoolBuilder::new().thread_name(|_| "pooled".to_owned());
@@ -45,5 +45,27 @@ fn parallel_gets_of_stages_that_use_the_pool_finish() {
         };
         let totals: Vec<_> = pool(threads).install(|| (0..32).into_par_iter().map(total).collect());
         assert_eq!(totals, [132; 32]);
+    }
+}
+
+#[memoize(lazy, cache = lab.cache, skip(lab))]
+fn tiny(lab: Lab, n: u64) -> u64 {
+    n
+}
+
+#[test]
+fn long_stages_run_at_once_after_and_among_tiny_ones() {
+    let pool = pool(2);
+    for tiny_stages in [20, 500, 3000] {
+        let lab = disabled();
+        let mut inputs: Vec<_> = (0..tiny_stages).map(|n| tiny(lab.clone(), n)).collect();
+        let first = stage(&lab, "first", &inputs.iter().collect::<Vec<_>>());
+        inputs.insert(10, meeting(lab.clone(), "a", "b", Task::value(0)));
+        inputs.push(meeting(lab.clone(), "b", "a", Task::value(0)));
+        inputs.push(meeting(lab.clone(), "c", "d", first.clone()));
+        inputs.push(meeting(lab.clone(), "d", "c", first));
+        let last = stage(&lab, "last", &inputs.iter().collect::<Vec<_>>());
+        let sum: u64 = (0..tiny_stages).sum();
+        assert_eq!(*pool.install(|| last.get()), 3 * sum + 3);
     }
 }

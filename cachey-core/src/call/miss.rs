@@ -158,7 +158,7 @@ impl Call {
     }
 
     #[inline]
-    fn new(
+    pub(crate) fn new(
         shared: &Arc<Shared>,
         function: &'static Function,
         key: Key,

@@ -88,6 +88,11 @@ impl Flights {
         Role::Lead(Lead::new(run, 0, caller.runner, Company::Nobody))
     }
 
+    pub(crate) fn is_running(&self, slot: Slot<'_>) -> bool {
+        let hash = self.hasher.hash_one(slot);
+        self.lock(hash).by_slot(hash, slot).is_some()
+    }
+
     /// Calls off the run of `slot`, if any, and makes `change` before another can start.
     pub(crate) fn call_off<T>(&self, slot: Slot<'_>, change: impl FnOnce() -> T) -> T {
         let hash = self.hasher.hash_one(slot);

@@ -68,7 +68,7 @@ pub(super) struct Board {
     /// The `bypass` or `refresh` around the `get`.
     pub(super) scope: Option<Scope>,
     places: Mutex<HashMap<Fingerprint, Weak<OnceLock<Outcome>>, RandomState>>,
-    pub(super) unkept: Mutex<Unkept>,
+    pub(super) unkept: Unkept,
 }
 
 impl Board {
@@ -76,7 +76,7 @@ impl Board {
         Arc::new(Self {
             scope,
             places: Mutex::default(),
-            unkept: Mutex::default(),
+            unkept: Unkept::default(),
         })
     }
 
@@ -104,7 +104,7 @@ impl Board {
 
     /// The outcome of a hit.
     pub(super) fn recalled(&self, held: Held) -> Outcome {
-        self.unkept.lock().note_hit(held.debt_elsewhere);
+        self.unkept.note_hit(held.debt_elsewhere);
         held.into()
     }
 }

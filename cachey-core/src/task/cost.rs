@@ -1,5 +1,6 @@
 //! What it would cost to get a result back, counting the inputs that were not kept.
 
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 /// The time that a result would take to compute again. It is zero for one that was kept.
@@ -43,25 +44,37 @@ impl Debt {
 /// tree and this total is exact for stacked diamonds, so the lower of the two is used.
 #[derive(Default)]
 pub(super) struct Unkept {
-    computed: Debt,
+    // All in nanoseconds.
+    here: AtomicU64,
+    elsewhere: AtomicU64,
     /// The largest debt of a hit. Hits may share ancestors too.
-    recalled: Duration,
+    recalled: AtomicU64,
 }
 
 impl Unkept {
-    pub(super) fn note_run(&mut self, own: Debt) {
-        self.computed = self.computed.plus(own);
+    pub(super) fn note_run(&self, own: Debt) {
+        for (total, time) in [(&self.here, own.here), (&self.elsewhere, own.elsewhere)] {
+            if !time.is_zero() {
+                total.fetch_add(nanos(time), Relaxed);
+            }
+        }
     }
 
-    pub(super) fn note_hit(&mut self, elsewhere: Duration) {
-        self.recalled = self.recalled.max(elsewhere);
+    pub(super) fn note_hit(&self, elsewhere: Duration) {
+        self.recalled.fetch_max(nanos(elsewhere), Relaxed);
     }
 
     pub(super) fn limit(&self, inputs: Debt) -> Debt {
-        let elsewhere = self.computed.elsewhere.saturating_add(self.recalled);
+        let read = |total: &AtomicU64| Duration::from_nanos(total.load(Relaxed));
         Debt {
-            here: inputs.here.min(self.computed.here),
-            elsewhere: inputs.elsewhere.min(elsewhere),
+            here: inputs.here.min(read(&self.here)),
+            elsewhere: inputs
+                .elsewhere
+                .min(read(&self.elsewhere) + read(&self.recalled)),
         }
     }
+}
+
+fn nanos(time: Duration) -> u64 {
+    time.as_nanos().try_into().unwrap_or(u64::MAX)
 }

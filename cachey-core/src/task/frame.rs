@@ -98,8 +98,10 @@ pub(super) struct Reader {
 
 impl Reader {
     pub(super) fn new(maker: &Weak<Frame>) -> Self {
+        let current = Frame::current();
+        let is_current = current.as_ref().map(Arc::as_ptr) == Some(maker.as_ptr());
         Self {
-            frames: [maker.upgrade(), Frame::current()],
+            frames: [(!is_current).then(|| maker.upgrade()).flatten(), current],
             scope: Scope::current(),
         }
     }

@@ -73,8 +73,12 @@ impl Stage {
         if !self.shared.is_enabled() || matches!(board.scope, Some(Scope::Bypass)) {
             return Begun::Miss(None);
         }
-        let (key, scope) = (self.key.without_inputs(), board.scope.clone());
-        Call::route(&self.shared, self.function, key, scope)
+        let key = self.key.without_inputs();
+        if board.scope.is_none() && key.is_cacheable() {
+            // Memory was asked while planning, and is asked again on taking the lead.
+            return Begun::Miss(Some(Call::new(&self.shared, self.function, key, None)));
+        }
+        Call::route(&self.shared, self.function, key, board.scope.clone())
     }
 
     /// Looks for the result, and waits for a run of it that has begun elsewhere. It counts no
@@ -82,6 +86,16 @@ impl Stage {
     pub(super) fn look(&self, board: &Board, reading: Reading) -> Sighting {
         if !self.is_cacheable() {
             return Sighting::Missing;
+        }
+        if board.scope.is_none() {
+            // In this order, a run that ends between the two is not overlooked.
+            let slot = self.function.slot(self.key.bytes());
+            let is_running = self.shared.flights.is_running(slot);
+            match self.recall() {
+                Some(held) => return Sighting::Found(held),
+                None if is_running || self.function.is_persisted() => {}
+                None => return Sighting::Missing,
+            }
         }
         let mut call = match self.route(board) {
             Begun::Hit(held) => return Sighting::Found(held),
@@ -131,7 +145,7 @@ impl Stage {
         let before = inputs()
             .map(Outcome::debt)
             .fold(Debt::default(), Debt::plus);
-        let debt = board.unkept.lock().limit(before).plus(own);
+        let debt = board.unkept.limit(before).plus(own);
         let (in_memory, is_stored) = match call {
             Some(mut call) if run.lapse.is_none() && self.shared.is_enabled() => {
                 self.offer(&mut call, &run, debt)
@@ -139,7 +153,7 @@ impl Stage {
             _ => (false, false),
         };
         let left = |debt: Debt| debt.unless_kept(in_memory, is_stored);
-        board.unkept.lock().note_run(left(own));
+        board.unkept.note_run(left(own));
         Outcome::new(run.product, left(debt), run.lapse)
     }
 

@@ -1,5 +1,8 @@
 //! Runs a plan's steps: on the calling thread, or with `rayon` on its pool once two are ready.
 
+#[cfg(feature = "rayon")]
+mod pool;
+
 use std::any::Any;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -14,7 +17,7 @@ use super::plan::{Job, Plan, Step};
 use super::stage::{Reading, Sighting};
 use crate::call::Scope;
 use crate::key::Fingerprint;
-use crate::sync::Mutex;
+use crate::sync::{Mutex, MutexGuard};
 
 type Panic = Box<dyn Any + Send>;
 
@@ -23,7 +26,7 @@ pub(super) fn evaluate(last: &Node, board: &Arc<Board>) -> Result<Place, Panic> 
     let mut plan = Plan::new(last, board, Reading::Later);
     loop {
         let schedule = Schedule::new(plan.steps, board);
-        schedule.run();
+        Scope::enter(board.scope.clone(), || schedule.run());
         let mut state = schedule.state.lock();
         let (halt, steps) = (state.halt.take(), mem::take(&mut state.steps));
         drop(state);
@@ -59,9 +62,8 @@ struct State<'a> {
     /// Earliest in the plan first, which keeps few values alive at a time.
     ready: BinaryHeap<Reverse<usize>>,
     halt: Option<Halt>,
-    /// Jobs on the pool that are taking steps.
     #[cfg(feature = "rayon")]
-    workers: usize,
+    crew: pool::Crew,
 }
 
 struct Turn<'a> {
@@ -102,7 +104,7 @@ impl<'a> Schedule<'a> {
             steps,
             halt: None,
             #[cfg(feature = "rayon")]
-            workers: 0,
+            crew: pool::Crew::default(),
         };
         Self {
             board,
@@ -111,35 +113,34 @@ impl<'a> Schedule<'a> {
     }
 
     fn run(&self) {
+        let mut state = self.state.lock();
         loop {
-            let mut state = self.state.lock();
             #[cfg(feature = "rayon")]
             if state.ready.len() > 1 && rayon::current_num_threads() > 1 {
-                state.workers = 1;
                 drop(state);
                 return self.run_on_pool();
             }
             let Some(turn) = state.next() else { return };
             drop(state);
-            self.take(turn);
+            state = self.take(turn);
         }
     }
 
-    fn take(&self, turn: Turn<'a>) {
+    /// Runs a step, and keeps the lock that its end needed.
+    fn take(&self, turn: Turn<'a>) -> MutexGuard<'_, State<'a>> {
         let (index, fingerprint) = (turn.index, turn.fingerprint);
-        let attempt = || Scope::enter(self.board.scope.clone(), || self.fill(turn));
-        let halt = match catch_unwind(AssertUnwindSafe(attempt)) {
-            Ok(true) => return self.state.lock().finish(index),
-            Ok(false) => Halt::BrokenPromise,
-            Err(panic) => {
-                report(fingerprint);
-                Halt::Panic(panic)
-            }
-        };
-        let mut state = self.state.lock();
-        if !matches!(state.halt, Some(Halt::Panic(_))) {
-            state.halt = Some(halt);
+        let outcome = catch_unwind(AssertUnwindSafe(|| self.fill(turn)));
+        if outcome.is_err() {
+            report(fingerprint);
         }
+        let mut state = self.state.lock();
+        match outcome {
+            Ok(true) => state.finish(index),
+            _ if matches!(state.halt, Some(Halt::Panic(_))) => {}
+            Ok(false) => state.halt = Some(Halt::BrokenPromise),
+            Err(panic) => state.halt = Some(Halt::Panic(panic)),
+        }
+        state
     }
 
     /// False for a broken promise. The job lets go of its inputs as this returns.
@@ -165,34 +166,5 @@ impl<'a> Schedule<'a> {
         }
         let _ = place.set(outcome);
         true
-    }
-}
-
-/// No job ever waits for another: a step starts only when its inputs are ready.
-#[cfg(feature = "rayon")]
-impl Schedule<'_> {
-    fn run_on_pool(&self) {
-        // A thread of the pool takes on unrelated jobs while it waits here.
-        super::frame::Frame::enter(None, || {
-            Scope::enter(None, || rayon::scope(|pool| self.work(pool)));
-        });
-    }
-
-    fn work<'pool>(&'pool self, pool: &rayon::Scope<'pool>) {
-        let threads = rayon::current_num_threads();
-        loop {
-            let mut state = self.state.lock();
-            let Some(turn) = state.next() else {
-                state.workers -= 1;
-                return;
-            };
-            let helpers = state.ready.len().min(threads - state.workers);
-            state.workers += helpers;
-            drop(state);
-            for _ in 0..helpers {
-                pool.spawn(|pool| self.work(pool));
-            }
-            self.take(turn);
-        }
     }
 }
