@@ -5,5 +5,6 @@
 mod dependencies;
 mod edits;
 mod mutations;
+mod pipelines;
 mod project;
 mod targets;
