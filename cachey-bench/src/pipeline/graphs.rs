@@ -17,6 +17,13 @@ fn stage(position: u32, inputs: Vec<Task<u32>>) -> u32 {
     values.fold(position, u32::wrapping_add)
 }
 
+/// In nanoseconds.
+pub struct PerStage {
+    pub get: f64,
+    /// With building, which makes the fingerprints, and dropping.
+    pub whole: f64,
+}
+
 /// For each stage, the positions of its inputs. The last stage needs all the others.
 pub struct Graph(Vec<Vec<usize>>);
 
@@ -51,22 +58,22 @@ impl Graph {
         values[values.len() - 1]
     }
 
-    /// Nanoseconds for each stage to build the graph, run it with an empty cache, and drop it.
-    pub fn run(&self) -> Result<f64> {
+    /// Builds the graph, runs it with an empty cache, and drops it.
+    pub fn run(&self) -> Result<PerStage> {
         CACHE.clear();
-        let mut value = 0;
-        let nanos = nanos_per(self.stages(), || {
+        let (mut value, mut get) = (0, 0.0);
+        let whole = nanos_per(self.stages(), || {
             let mut tasks: Vec<Task<u32>> = Vec::with_capacity(self.stages());
             for (position, inputs) in (0..).zip(&self.0) {
                 let inputs = inputs.iter().map(|&at| tasks[at].clone()).collect();
                 tasks.push(stage(position, inputs));
             }
-            value = *tasks[tasks.len() - 1].get();
+            get = nanos_per(self.stages(), || value = *tasks[tasks.len() - 1].get());
         });
         ensure!(value == self.expected(), "the result is wrong");
         let kept = CACHE.stats().entries;
         ensure!(kept == self.stages() as u64, "the cache kept {kept} stages");
-        Ok(nanos)
+        Ok(PerStage { get, whole })
     }
 }
 

@@ -124,8 +124,8 @@ fn parallel(options: &Options, table: &mut Comparisons) -> Result<()> {
 fn length(options: &Options, table: &mut Comparisons) -> Result<()> {
     let (long, short) = (Graph::chain(100_000), Graph::chain(10_000));
     let contenders = vec![
-        Contender::new("cachey", || long.run()),
-        Contender::new("cachey, a chain of 10,000", || short.run()),
+        Contender::new("cachey", || Ok(long.run()?.whole)),
+        Contender::new("cachey, a chain of 10,000", || Ok(short.run()?.whole)),
     ];
     let series = interleave(options.rounds, contenders)?;
     table.row(
@@ -146,12 +146,15 @@ fn overhead(options: &Options, table: &mut Comparisons) -> Result<()> {
     ] {
         graph.run()?;
         let contenders = vec![
-            Contender::new("cachey", || graph.run()),
+            Contender::new("cachey", || Ok(graph.run()?.get)),
+            Contender::new("cachey", || Ok(graph.run()?.whole)),
             Contender::new(dask.name.clone(), || dask.run(&graph)),
         ];
         let series = interleave(options.rounds, contenders)?;
         let work = format!("Each of {} stages in {shape}", graph.stages());
-        table.row(&work, &series[0], &series[1], Some(0.02));
+        table.row(&work, &series[0], &series[2], Some(0.02));
+        let work = "The same, also counting our building and dropping but not Dask's";
+        table.row(work, &series[1], &series[2], Some(0.02));
     }
     Ok(())
 }
