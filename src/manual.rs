@@ -25,3 +25,6 @@ mod cache {}
 
 #[doc = include_str!("../docs/pipelines.md")]
 mod pipelines {}
+
+#[doc = include_str!("../docs/scoring.md")]
+mod scoring {}

@@ -2,6 +2,7 @@
 
 use std::convert::Infallible;
 use std::hint::black_box;
+use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 use cached::macros::{cached, concurrent_cached};
@@ -72,6 +73,11 @@ pub fn full_cached_macros() -> Result<[Subject; 2]> {
         Subject::new(CACHED_LRU, Box::new(CachedLru)).fill(RESIDENT)?,
         Subject::new(CONCURRENT_CACHED_LRU, Box::new(ShardedLru)).fill(RESIDENT)?,
     ])
+}
+
+/// Ours, full at [`RESIDENT`] entries that each claim to have taken a millisecond.
+pub fn full_of_costly() -> Result<Subject> {
+    Subject::new(OURS, Box::new(Costly(Cache::new(1 << 30)))).fill(RESIDENT)
 }
 
 /// A cache, and a supply of keys that it has never seen.
@@ -196,6 +202,27 @@ impl Store for CachedLru {
 
     fn entries(&self) -> usize {
         CACHED_BOUNDED.read().cache_size()
+    }
+}
+
+/// Victims are chosen with more samples when results cost more than these bodies do.
+struct Costly(Cache);
+
+impl Store for Costly {
+    fn call(&self, key: u64) -> u64 {
+        self.0.get(&key).unwrap_or_else(|| {
+            let value = compute(key);
+            self.0.put(&key, value, Duration::from_millis(1));
+            value
+        })
+    }
+
+    fn entries(&self) -> usize {
+        self.0.entries()
+    }
+
+    fn as_ours(&self) -> Option<&Cache> {
+        Some(&self.0)
     }
 }
 

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use cached::macros::{cached, concurrent_cached};
 
+use super::locked::Locked;
 use super::workload::compute;
 
 pub const OURS: &str = "cachey";
@@ -14,6 +15,7 @@ pub const CONCURRENT_CACHED: &str = "`#[concurrent_cached]`";
 pub const CONCURRENT_CACHED_LRU: &str = "`#[concurrent_cached(max_size)]`";
 pub const QUICK_CACHE: &str = "`quick_cache`";
 pub const MOKA: &str = "`moka`";
+pub const LOCKED: &str = "a bare table with no `unsafe`";
 
 /// Room for the keys of all three lengths of string, in any shard of a bounded peer.
 const CAPACITY: usize = 40_000;
@@ -27,7 +29,7 @@ macro_rules! contenders {
 
         type Function = fn($($argument)+) -> u64;
 
-        pub const ALL: [(&str, Function); 9] = [
+        pub const ALL: [(&str, Function); 10] = [
             (OURS, ours),
             (CACHED, cached_default),
             (CACHED_LRU, cached_bounded),
@@ -38,6 +40,7 @@ macro_rules! contenders {
             ("`memoize`, per thread", |key| with_memoize(key.to_owned())),
             (QUICK_CACHE, with_quick_cache),
             (MOKA, with_moka),
+            (LOCKED, with_locks),
         ];
 
         #[cachey::memoize]
@@ -86,6 +89,11 @@ macro_rules! contenders {
             static CACHE: LazyLock<moka::sync::Cache<$owned, u64>> =
                 LazyLock::new(|| moka::sync::Cache::new(CAPACITY as u64));
             CACHE.get_with_by_ref($borrowed, || compute($key))
+        }
+
+        fn with_locks($key: $($argument)+) -> u64 {
+            static CACHE: LazyLock<Locked<$owned>> = LazyLock::new(Locked::new);
+            CACHE.get_or_compute($borrowed, || compute($key))
         }
     };
 }

@@ -10,7 +10,7 @@ use anyhow::Result;
 use futures_lite::future::block_on;
 
 use super::functions::{
-    CACHED, CONCURRENT_CACHED, MOKA, OURS, QUICK_CACHE, asynchronous, of_number, of_slice,
+    CACHED, CONCURRENT_CACHED, LOCKED, MOKA, OURS, QUICK_CACHE, asynchronous, of_number, of_slice,
     of_string,
 };
 use super::workload::{Argument, Hits, KEYS, numbers, strings};
@@ -137,7 +137,7 @@ fn time_strings(bytes: usize, calls: usize, rounds: NonZeroUsize) -> Result<Vec<
 fn fastest_macro(series: &[Series]) -> &Series {
     series
         .iter()
-        .filter(|peer| ![OURS, QUICK_CACHE, MOKA].contains(&&*peer.name))
+        .filter(|peer| ![OURS, QUICK_CACHE, MOKA, LOCKED].contains(&&*peer.name))
         .min_by(|a, b| a.median().total_cmp(&b.median()))
         .expect("there are macro peers")
 }

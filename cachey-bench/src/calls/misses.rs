@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 
 use anyhow::Result;
 
-use super::bounded::{Library, RESIDENT, Subject, full_cached_macros};
+use super::bounded::{Library, RESIDENT, Subject, full_cached_macros, full_of_costly};
 use super::functions::QUICK_CACHE;
 use super::workload::{Hits, KEYS, expect_runs, number, numbers};
 use crate::measure::{Contender, Ratio, Series, interleave, nanos_per, quantile};
@@ -24,6 +24,13 @@ pub fn evicting(table: &mut Comparisons, rounds: NonZeroUsize) -> Result<()> {
         "Miss that evicts, 100,000 entries",
         &series,
         &[(QUICK_CACHE, 4.0)],
+    );
+    let subjects = [full_of_costly()?, Library::QuickCache.full(RESIDENT)?];
+    let series = interleave(rounds, subjects.map(missing).into())?;
+    table.rows(
+        "The same by `get` and `put`, of costly results",
+        &series,
+        &[],
     );
     Ok(())
 }

@@ -4,6 +4,7 @@ mod bounded;
 pub mod footprint;
 mod functions;
 mod hits;
+mod locked;
 mod misses;
 mod workload;
 

@@ -120,22 +120,24 @@ impl Memory {
     pub(crate) fn get<V: Clone + 'static>(&self, slot: Slot<'_>) -> Option<(V, Cost)> {
         self.table.read(
             slot,
+            |facts| self.is_live(facts),
             #[inline(always)]
             |value: &V, facts, ledger| {
-                let value = self.is_live(facts).then(|| value.clone())?;
-                let nanos = facts.standing.nanos;
-                self.clock.note_hit(&facts.standing, &ledger.uses);
+                let (value, nanos) = (value.clone(), facts.standing.nanos);
                 ledger.count_hit(slot.function, nanos);
-                Some((value, Cost(nanos)))
+                self.clock.note_hit(&facts.standing, &ledger.uses);
+                (value, Cost(nanos))
             },
         )
     }
 
     /// Not a use, and not counted.
     pub(crate) fn peek<V: Clone + 'static>(&self, slot: Slot<'_>) -> Option<V> {
-        (self.table).read(slot, |value: &V, facts, _| {
-            self.is_live(facts).then(|| value.clone())
-        })
+        (self.table).read(
+            slot,
+            |facts| self.is_live(facts),
+            |value: &V, _, _| value.clone(),
+        )
     }
 
     /// Not a use, and not counted. It runs no user code.

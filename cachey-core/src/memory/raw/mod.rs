@@ -1,4 +1,4 @@
-//! A hash table that is read without a lock. All of the crate's `unsafe` is in this module, behind
+//! A hash table that is read without a lock. All of the library's `unsafe` is in this module, behind
 //! a safe interface.
 //!
 //! A reader takes a [seat](seats) and marks it with its key's hash, which claims every node and
@@ -165,12 +165,13 @@ impl<S, L: Default> Table<S, L> {
         hasher.finish()
     }
 
-    /// Calls `read` with the entry in `slot`, if there is one of this type. It may run user code.
+    /// Calls `read` with the entry in `slot`, if it has this type and is `live`. It may run user code.
     #[inline(always)]
     pub(super) fn read<V: 'static, R>(
         &self,
         slot: Slot<'_>,
-        read: impl FnOnce(&V, &Facts, &L) -> Option<R>,
+        live: impl FnOnce(&Facts) -> bool,
+        read: impl FnOnce(&V, &Facts, &L) -> R,
     ) -> Option<R> {
         let hash = self.hash(slot);
         let seat = self.seats.take(hash);
@@ -180,10 +181,20 @@ impl<S, L: Default> Table<S, L> {
             return None;
         };
         seat.hold(node.pointer().addr().get());
-        let _leave = Holding { table: self, seat };
         // SAFETY: the node is in this slot.
-        let value = unsafe { node.value(slot.arguments.len()) }?;
-        read(value, node.facts(), &seat.ledger)
+        let value = unsafe { node.value(slot.arguments.len()) };
+        let Some(value) = value.filter(|_| live(node.facts())) else {
+            self.pass_over(seat);
+            return None;
+        };
+        let _leave = Holding { table: self, seat };
+        Some(read(value, node.facts(), &seat.ledger))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn pass_over(&self, seat: &Seat<L>) {
+        drop(Holding { table: self, seat });
     }
 
     /// Like `read`, but it never frees an orphan, so it runs no user code.
