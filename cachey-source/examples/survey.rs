@@ -1,4 +1,4 @@
-//! Runs the analysis on published crates, as if every function in them were memoized.
+//! Runs the analysis on published crates, as if their functions were memoized.
 //!
 //! `cargo run -p cachey-source --example survey -- [CRATE@VERSION[/FEATURE,..]]...`
 //!
@@ -21,6 +21,8 @@ const CRATES: [&str; 5] = [
     "regex-syntax@0.8.12",
     "tokio@1.55.0/full",
 ];
+/// How many functions of each crate are analysed.
+const SAMPLE: usize = 300;
 /// The folder for one report per crate, each of which exists beforehand, empty.
 const REPORTS: &str = "CACHEY_SURVEY_REPORTS";
 
@@ -101,7 +103,7 @@ fn measure(build: &Build) -> String {
     let start = Instant::now();
     let analyser = Analyser::new(build.clone());
     let reading = start.elapsed();
-    let mut reaches: Vec<Reach> = analyser.survey().collect();
+    let mut reaches: Vec<Reach> = analyser.survey(SAMPLE).collect();
     let each = (start.elapsed() - reading) / reaches.len().max(1) as u32;
 
     // The worst case for one function: reading the crate, and then hashing all of it.

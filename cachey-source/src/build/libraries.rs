@@ -12,7 +12,7 @@ use std::io::Read;
 use std::path::{Component, Path, PathBuf};
 use std::time::SystemTime;
 
-use super::Build;
+use super::{Build, Manifest};
 use super::lock_file::LockFile;
 
 /// Room for the names of several thousand crates.
@@ -210,7 +210,10 @@ impl Libraries {
             (_, Some(folder), Some(_)) => origin_of(folder),
             _ => Origin::Unknown,
         };
-        let has_hidden_sources = is_macro && !self.pins_dependencies_of(suffix, &origin);
+        let package_folder = package_folder.unwrap_or_default();
+        let has_hidden_sources = is_macro
+            && !matches!(origin, Origin::Cachey | Origin::Unknown)
+            && !self.pins_dependencies_of(&package_folder, &origin);
         self.all.push(Library {
             name: name.to_owned(),
             suffix: suffix.to_owned(),
@@ -218,7 +221,7 @@ impl Libraries {
             file: file.unwrap_or_default(),
             file_hash: OnceCell::new(),
             source_digests: OnceCell::new(),
-            package_folder: package_folder.unwrap_or_default(),
+            package_folder,
             inputs,
             env,
             started: self.started(suffix).or_else(|| modified(dep_info)),
@@ -246,18 +249,10 @@ impl Libraries {
         package.filter(|_| root.is_file()).map(Path::to_owned)
     }
 
-    fn pins_dependencies_of(&self, suffix: &str, origin: &Origin) -> bool {
-        let lock_file = self
-            .lock_file
-            .get_or_init(|| LockFile::read(self.workspace.as_ref()?));
-        let record = self
-            .records
-            .get(suffix)
-            .and_then(|record| record.file_name());
-        match (lock_file, record) {
-            (Some(lock_file), Some(record)) => {
-                lock_file.pins_dependencies_of(split_suffix(&record.to_string_lossy()).0)
-            }
+    fn pins_dependencies_of(&self, package: &Path, origin: &Origin) -> bool {
+        let lock_file = self.lock_file.get_or_init(|| LockFile::read(self.workspace.as_ref()?));
+        match (lock_file, Manifest::read(package)) {
+            (Some(lock_file), Some(manifest)) => lock_file.pins_dependencies_of(&manifest.name),
             _ => *origin == Origin::Registry,
         }
     }
@@ -331,4 +326,17 @@ fn modified(path: &Path) -> Option<SystemTime> {
     fs::metadata(path)
         .and_then(|metadata| metadata.modified())
         .ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_package_is_told_by_where_cargo_keeps_it() {
+        let origin = |folder| origin_of(Path::new(folder));
+        assert_eq!(origin("/home/a/.cargo/registry/src/index-1/csv-1.4.0"), Origin::Registry);
+        assert_eq!(origin("/home/a/.cargo/git/checkouts/csv-12ab/0f3e9a1/csv-core"), Origin::Revision("0f3e9a1".into()));
+        assert_eq!(origin("/home/a/registry/src/csv"), Origin::Editable);
+    }
 }

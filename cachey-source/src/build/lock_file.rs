@@ -1,36 +1,39 @@
 //! What `Cargo.lock` says a procedural macro is built from. Its compiled form does not say.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
 
+use toml::de::DeValue;
+
+use super::manifest::{get, parse};
+
+/// All the versions of one package, taken together.
 #[derive(Default)]
 struct Package {
-    name: String,
-    from_registry: bool,
+    /// One of them is a path or Git dependency, whose code can change while its version stays.
+    can_change: bool,
     dependencies: Vec<String>,
 }
 
-pub(super) struct LockFile(Vec<Package>);
+pub(super) struct LockFile(BTreeMap<String, Package>);
 
 impl LockFile {
     pub(super) fn read(workspace: &Path) -> Option<Self> {
-        let text = fs::read_to_string(workspace.join("Cargo.lock")).ok()?;
-        let mut packages: Vec<Package> = Vec::new();
-        for line in text.lines() {
-            if line.starts_with('[') {
-                packages.push(Package::default());
-            }
-            let (Some(package), Some((key, value))) = (packages.last_mut(), line.split_once('"'))
-            else {
-                continue;
-            };
-            let word = value.split([' ', '"']).next().unwrap_or(value).to_owned();
-            match key.trim() {
-                "name =" => package.name = word,
-                "source =" => package.from_registry = !word.starts_with("git+"),
-                "" => package.dependencies.push(word),
-                _ => {}
+        Self::parse(&fs::read_to_string(workspace.join("Cargo.lock")).ok()?)
+    }
+
+    fn parse(text: &str) -> Option<Self> {
+        let lock_file = parse(text)?;
+        let mut packages = BTreeMap::<String, Package>::new();
+        for entry in get(&lock_file, &["package"])?.as_array()? {
+            let field = |key| get(entry.get_ref(), &[key]);
+            let package = packages.entry(field("name")?.as_str()?.to_owned()).or_default();
+            let source = field("source").and_then(DeValue::as_str);
+            package.can_change |= source.is_none_or(|source| source.starts_with("git+"));
+            for dependency in field("dependencies").and_then(DeValue::as_array).into_iter().flatten() {
+                let name = dependency.get_ref().as_str()?.split(' ').next()?;
+                package.dependencies.push(name.to_owned());
             }
         }
         Some(Self(packages))
@@ -38,24 +41,36 @@ impl LockFile {
 
     /// Whether everything below the packages of this name has a version that pins its code.
     pub(super) fn pins_dependencies_of(&self, name: &str) -> bool {
-        let named = |name| self.0.iter().filter(move |package| package.name == name);
-        let mut pending: Vec<&Package> = named(name).collect();
-        let mut seen = BTreeSet::new();
-        if pending.is_empty() {
-            return false;
-        }
-        while let Some(package) = pending.pop() {
-            for dependency in package
-                .dependencies
-                .iter()
-                .filter(|&name| seen.insert(name))
-            {
-                if !named(dependency).all(|package| package.from_registry) {
-                    return false;
-                }
-                pending.extend(named(dependency));
-            }
+        let mut pending = vec![name];
+        let mut seen = BTreeSet::from([name]);
+        while let Some(next) = pending.pop() {
+            let Some(package) = self.0.get(next).filter(|package| next == name || !package.can_change) else {
+                return false;
+            };
+            pending.extend(package.dependencies.iter().map(String::as_str).filter(|name| seen.insert(name)));
         }
         true
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_git_or_path_package_anywhere_below_is_found() {
+        let lock_file = LockFile::parse(
+            "package = [
+                { name = 'own', dependencies = ['published 1.0.0'] },
+                { name = 'published', source = 'registry+x' },
+                { name = 'outer', source = 'registry+x', dependencies = ['middle'] },
+                { name = 'middle', source = 'registry+x', dependencies = ['forked'] },
+                { name = 'forked', source = 'git+x' },
+                { name = 'user', dependencies = ['own'] },
+            ]",
+        );
+        let lock_file = lock_file.unwrap();
+        let pins = ["own", "outer", "user", "absent"].map(|name| lock_file.pins_dependencies_of(name));
+        assert_eq!(pins, [true, false, false, false]);
     }
 }

@@ -1,50 +1,96 @@
-//! The few things in a path dependency's `Cargo.toml` that change what its sources mean.
-//!
-//! Each question is answered from the lines that mention a key, erring towards "yes", which needs no
-//! TOML parser in every user's build.
+//! The few things in a dependency's `Cargo.toml` that change what its sources mean.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
-#[derive(Default)]
+use toml::de::{DeTable, DeValue};
+
+#[derive(Debug, Default, PartialEq)]
 pub(crate) struct Manifest {
-    /// The lines, of this manifest and of those above it, that may set an edition or rename a
-    /// dependency.
-    pub(crate) settings: String,
-    pub(crate) may_be_2015: bool,
-    pub(crate) may_rename: bool,
-    pub(crate) may_have_build_script: bool,
+    pub(crate) name: String,
+    pub(crate) edition: String,
+    /// The package behind each dependency that goes by another name.
+    pub(crate) renames: BTreeMap<String, String>,
+    pub(crate) has_build_script: bool,
 }
 
 impl Manifest {
-    pub(crate) fn read(package: &Path) -> Self {
-        let own = lines(package);
-        let inherits = own.iter().any(|line| sets(line, "workspace"));
-        let above = package.ancestors().skip(1).filter(|_| inherits);
-        let settings: Vec<String> = (own.iter().cloned())
-            .chain(above.flat_map(lines))
-            .filter(|line| sets(line, "edition") || sets(line, "package"))
-            .collect();
-        Self {
-            may_be_2015: settings.iter().any(|line| line.contains("2015"))
-                || !settings.iter().any(|line| sets(line, "edition")),
-            may_rename: settings.iter().any(|line| sets(line, "package")),
-            may_have_build_script: package.join("build.rs").exists()
-                || own.iter().any(|line| sets(line, "build")),
-            settings: settings.join("\n"),
+    pub(crate) fn read(folder: &Path) -> Option<Self> {
+        let text = fs::read_to_string(folder.join("Cargo.toml")).ok()?;
+        let own = parse(&text)?;
+        let root = get(&own, &["package", "workspace"]).and_then(DeValue::as_str);
+        let root_text = folder.join(root.unwrap_or("")).ancestors().find_map(|folder| {
+            let text = fs::read_to_string(folder.join("Cargo.toml")).ok()?;
+            let is_root = parse(&text)?.get("workspace").is_some();
+            is_root.then_some(text)
+        });
+        let root = root_text.as_deref().and_then(parse);
+        let inherited = |keys: &[&str]| get(root.as_ref()?.get("workspace")?.get_ref(), keys)?.as_str();
+
+        let edition = match get(&own, &["lib", "edition"]).or(get(&own, &["package", "edition"])) {
+            Some(edition) => edition.as_str().or_else(|| inherited(&["package", "edition"]))?,
+            None => "2015",
+        };
+        let mut renames = BTreeMap::<String, String>::new();
+        let targets = entries(get(&own, &["target"])).map(|(_, target)| target);
+        for table in targets.chain([&own]) {
+            for (name, dependency) in entries(get(table, &["dependencies"])) {
+                let package = match dependency.get("workspace") {
+                    Some(_) => inherited(&["dependencies", name, "package"]),
+                    None => get(dependency, &["package"]).and_then(DeValue::as_str),
+                };
+                if let Some(package) = package {
+                    *renames.entry(name.replace('-', "_")).or_default() += package;
+                }
+            }
         }
+        Some(Self {
+            name: get(&own, &["package", "name"])?.as_str()?.to_owned(),
+            edition: edition.to_owned(),
+            renames,
+            has_build_script: match get(&own, &["package", "build"]) {
+                Some(build) => build.as_bool() != Some(false),
+                None => folder.join("build.rs").exists(),
+            },
+        })
     }
 }
 
-/// A manifest's lines without comment lines, white space or quotes.
-fn lines(folder: &Path) -> Vec<String> {
-    let text = fs::read_to_string(folder.join("Cargo.toml")).unwrap_or_default();
-    text.lines()
-        .map(|line| line.replace([' ', '\t', '"', '\''], ""))
-        .filter(|line| !line.starts_with('#'))
-        .collect()
+pub(super) fn parse(text: &str) -> Option<DeValue<'_>> {
+    Some(DeValue::Table(DeTable::parse(text).ok()?.into_inner()))
 }
 
-fn sets(line: &str, key: &str) -> bool {
-    line.contains(&format!("{key}="))
+pub(super) fn get<'a, 'i>(value: &'a DeValue<'i>, keys: &[&str]) -> Option<&'a DeValue<'i>> {
+    keys.iter().try_fold(value, |value, key| Some(value.get(*key)?.get_ref()))
+}
+
+fn entries<'a, 'i>(table: Option<&'a DeValue<'i>>) -> impl Iterator<Item = (&'a str, &'a DeValue<'i>)> {
+    let entries = table.and_then(DeValue::as_table).into_iter().flatten();
+    entries.map(|(key, value)| (&**key.get_ref(), value.get_ref()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn editions_and_renames_are_inherited_from_the_workspace() {
+        let root = tempfile::tempdir().unwrap();
+        let member = root.path().join("crates/member");
+        fs::create_dir_all(&member).unwrap();
+        let workspace = "[workspace]\npackage.edition = '2021'\ndependencies.a-b = { package = 'one' }";
+        let package = "[package]\nname = 'member'\nedition.workspace = true\nbuild = 'make.rs'\n\
+            [dependencies]\na-b.workspace = true\nplain = '1'\n\
+            [target.'cfg(unix)'.dependencies.c]\npackage = 'two'";
+        fs::write(root.path().join("Cargo.toml"), workspace).unwrap();
+        fs::write(member.join("Cargo.toml"), package).unwrap();
+        let expected = Manifest {
+            name: "member".into(),
+            edition: "2021".into(),
+            renames: [("a_b".into(), "one".into()), ("c".into(), "two".into())].into(),
+            has_build_script: true,
+        };
+        assert_eq!(Manifest::read(&member), Some(expected));
+    }
 }

@@ -92,8 +92,7 @@ impl Program {
             name: build.name.clone(),
             package_folder: build.package_folder().to_owned(),
             manifest: Manifest {
-                settings: build.edition.clone(),
-                may_be_2015: build.edition == "2015",
+                edition: build.edition.clone(),
                 ..Manifest::default()
             },
             cfg: Some(build.cfg.clone()),
@@ -120,7 +119,6 @@ impl Program {
             name: library.name.clone(),
             library: Some(id),
             package_folder: library.package_folder.clone(),
-            manifest: Manifest::read(&library.package_folder),
             env: library.env.clone(),
             started: library.started,
             inputs: library
@@ -130,11 +128,9 @@ impl Program {
                 .collect(),
             ..Crate::default()
         };
-        if krate.inputs.is_none() {
-            krate.doubt = Some(format!(
-                "a file of `{}` was removed during the build",
-                krate.name
-            ));
+        match Manifest::read(&library.package_folder) {
+            Some(manifest) if krate.inputs.is_some() => krate.manifest = manifest,
+            _ => krate.doubt = Some(format!("a file of `{}` cannot be read", krate.name)),
         }
         if self.canonical(&krate.package_folder) == self.canonical(self.build.package_folder()) {
             // The package's own library has the features and the dependencies of its other targets.
@@ -142,11 +138,13 @@ impl Program {
             krate.cfg = Some(cfg.cloned().collect());
             krate.externs.clone_from(&self.crates[HOME].externs);
             krate.externs.retain(|&(_, other)| other != id);
-            krate.manifest.may_rename = false;
+            krate.manifest.renames.clear();
         } else {
-            let name =
-                |&other: &LibraryId| (self.symbols.intern(&self.libraries.all[other].name), other);
-            krate.externs = library.below.iter().map(name).collect();
+            // A package's name need not be its library's, so a rename may mean any of them.
+            for &other in &library.below {
+                let names = krate.manifest.renames.keys().chain([&self.libraries.all[other].name]);
+                krate.externs.extend(names.map(|name| (self.symbols.intern(name), other)));
+            }
         }
         let (inputs, is_macro) = (library.inputs.clone(), library.is_macro);
         let prefix = format!("{}::", krate.name);

@@ -117,7 +117,7 @@ impl Program {
                 let macros = lookup.macros && rest.is_empty();
                 let crate_root = [self.crates[krate].root];
                 let from_root =
-                    self.crates[krate].manifest.may_be_2015 && (is_global || lookup.import);
+                    self.crates[krate].manifest.edition == "2015" && (is_global || lookup.import);
                 let scopes = || {
                     let lexical = from.scopes.iter().filter(|_| !is_global);
                     lexical
@@ -296,20 +296,9 @@ impl Program {
                 self.add_item(import, found);
             }
         }
-        // A path dependency's own names for its dependencies are not known.
-        let may_be_renamed = krate.manifest.may_rename
-            && !self.symbols.is(name, Class::CAPITAL)
-            && !self.symbols.is(name, Class::PRELUDE)
-            && !self.bindings(name).iter().any(|&item| {
-                self.items[item].kind == ItemKind::Module
-                    && self.crate_id(item) == id
-                    && found.via.contains(&item)
-            });
-        for &(other, library) in &krate.externs {
-            if other == name || may_be_renamed {
-                found.defined |= other == name;
-                found.add(self.library_target(library));
-            }
+        for &(_, library) in krate.externs.iter().filter(|&&(other, _)| other == name) {
+            found.defined = true;
+            found.add(self.library_target(library));
         }
     }
 

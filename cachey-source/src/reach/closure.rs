@@ -1,13 +1,13 @@
 //! Follows references from a function until nothing new is reached.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::fmt::Write as _;
+use std::collections::{BTreeSet, HashMap};
 use std::fs;
 use std::path::Path;
 
 use super::conditions::Follower;
 use super::hash::{Visible, push};
-use super::{Analyser, Fact, Widening};
+use super::summary::{Fact, Summary, Widening};
+use super::Analyser;
 use crate::build::{LibraryId, Origin};
 use crate::program::{CrateId, HOME, ItemId, ItemKind, is_rust};
 use crate::syntax::Sym;
@@ -38,13 +38,6 @@ pub(super) struct Closure<'a> {
     pub(super) widening: Widening,
 }
 
-/// A finished closure: one hash for each name.
-#[derive(Clone)]
-pub(super) struct Summary {
-    pub(super) lines: BTreeMap<String, blake3::Hash>,
-    pub(super) widening: Widening,
-}
-
 impl Analyser {
     /// Every item of the crate and of its path dependencies, and every library, as one line.
     pub(super) fn whole(&self) -> &Summary {
@@ -59,10 +52,8 @@ impl Analyser {
             }
             closure.add_unseen(HOME);
             let summary = closure.finish();
-            Summary {
-                lines: [("the rest of the crate".to_owned(), summary.digest())].into(),
-                widening: summary.widening,
-            }
+            let fact = Fact::new("the rest of the crate", summary.digest().as_bytes());
+            Summary::new(vec![&fact], summary.widening)
         })
     }
 }
@@ -262,7 +253,7 @@ impl<'a> Closure<'a> {
         };
         self.facts.push(Fact::new(
             format!("the dependency {}", krate.name),
-            format!("{suffix} {}", krate.manifest.settings),
+            format!("{suffix} {} {:?}", krate.manifest.edition, krate.manifest.renames),
         ));
         self.add_unseen(id);
         if krate.unseen.iter().any(|file| is_rust(file)) {
@@ -293,7 +284,7 @@ impl<'a> Closure<'a> {
         for (index, (_, label, hash)) in content.into_iter().enumerate() {
             self.facts.push(Fact::new(
                 label,
-                format!("{} {index} {hash}", program.crates[krate].name),
+                format!("{} {index} {hash:?}", program.crates[krate].name),
             ));
         }
     }
@@ -379,7 +370,6 @@ impl<'a> Closure<'a> {
     pub(super) fn finish(mut self) -> Summary {
         self.run();
         let program = &self.analyser.program;
-        let mut hashes: BTreeMap<&str, BTreeSet<[u8; 32]>> = BTreeMap::new();
         if self.reads_caller {
             let visible = Visible {
                 positions: true,
@@ -397,46 +387,11 @@ impl<'a> Closure<'a> {
                     .push(Fact::new("the position of the code", content));
             }
         }
-        let of_items = self.reached.iter().map(|&id| self.analyser.references(id));
-        for fact in of_items
-            .flat_map(|references| references.own.iter().chain(&references.facts))
-            .chain(&self.facts)
-        {
-            hashes
-                .entry(&fact.label)
-                .or_default()
-                .insert(*fact.hash.as_bytes());
+        let mut facts: Vec<&Fact> = self.facts.iter().collect();
+        for &id in &self.reached {
+            let references = self.analyser.references(id);
+            facts.extend(references.own.iter().chain(&references.facts));
         }
-        let merge = |(label, hashes): (&str, BTreeSet<[u8; 32]>)| {
-            let hash = match hashes.first() {
-                Some(&only) if hashes.len() == 1 => only.into(),
-                _ => blake3::hash(hashes.into_iter().collect::<Vec<_>>().as_flattened()),
-            };
-            (label.replace(char::is_control, " "), hash)
-        };
-        Summary {
-            lines: hashes.into_iter().map(merge).collect(),
-            widening: self.widening,
-        }
-    }
-}
-
-impl Summary {
-    pub(super) fn digest(&self) -> blake3::Hash {
-        let mut content = Vec::new();
-        for (label, hash) in &self.lines {
-            push(&mut content, label);
-            content.extend_from_slice(hash.as_bytes());
-        }
-        blake3::hash(&content)
-    }
-
-    pub(super) fn listing(&self) -> String {
-        let mut listing = String::new();
-        for (label, hash) in &self.lines {
-            let [a, b, c, d, ..] = *hash.as_bytes();
-            let _ = writeln!(listing, "{:08x} {label}", u32::from_be_bytes([a, b, c, d]));
-        }
-        listing
+        Summary::new(facts, self.widening)
     }
 }

@@ -2,8 +2,9 @@
 
 use std::cell::OnceCell;
 
-use super::closure::{Closure, Depth, Summary};
-use super::{Analyser, Fact, Widening};
+use super::Analyser;
+use super::closure::{Closure, Depth};
+use super::summary::{Fact, Summary, Widening};
 use crate::program::{HOME, Item, ItemId, ItemKind};
 use crate::syntax::symbol as s;
 use crate::{Analysis, Position, Request, Version};
@@ -64,10 +65,7 @@ impl Analyser {
         let issued = self.issued.entry(summary.digest()).or_default();
         *issued += 1;
         if *issued > 1 {
-            summary.lines.insert(
-                "its place in a macro's output".to_owned(),
-                blake3::hash(&issued.to_le_bytes()),
-            );
+            summary.add(Fact::new("the order in a macro's output", issued.to_le_bytes()));
         }
         Ok(self.widen(summary, &functions, is_labelled))
     }
@@ -117,9 +115,7 @@ impl Analyser {
 
     fn version(&self, mut summary: Summary) -> Version {
         if summary.widening.to_crate.is_some() && summary.widening.to_executable.is_none() {
-            let whole = self.whole();
-            summary.lines.extend(whole.lines.clone());
-            summary.widening.absorb(&whole.widening);
+            summary.absorb(self.whole());
         }
         let Widening {
             to_crate,

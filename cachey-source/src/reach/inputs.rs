@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::path::Path;
 
-use super::Fact;
+use super::summary::Fact;
 use super::hash::push;
 use super::scan::{Mode, Scan, Text};
 use crate::program::{CrateId, Program, cfg};
@@ -95,7 +95,7 @@ impl<'a> Scan<'a> {
         match self.program.file_fact(self.krate(), path) {
             Ok(Fact { label, hash }) => {
                 // Two files may have one name, and exchanging their contents is a change.
-                let mut content = hash.as_bytes().to_vec();
+                let mut content = hash.to_vec();
                 push(&mut content, &self.program.label(self.id));
                 naming.for_each(|at| push(&mut content, source.spelling(at)));
                 self.found.facts.push(Fact::new(label, content));
@@ -172,7 +172,7 @@ impl<'a> Scan<'a> {
                 format!("the configuration of {}", krate.name),
                 options.join("\n"),
             )),
-            None if krate.manifest.may_have_build_script => {
+            None if krate.manifest.has_build_script => {
                 self.found.widening.executable(format!(
                     "the build script of `{}` may set a `cfg`",
                     krate.name

@@ -10,6 +10,7 @@ mod macros;
 mod openness;
 mod procedural;
 mod scan;
+mod summary;
 mod survey;
 mod traits;
 
@@ -33,7 +34,7 @@ pub struct Analyser {
     traits: Vec<OnceCell<traits::TraitsInScope>>,
     /// By crate.
     vocabularies: Vec<OnceCell<procedural::Vocabulary>>,
-    whole: OnceCell<closure::Summary>,
+    whole: OnceCell<summary::Summary>,
     /// How often each digest has been handed out.
     issued: HashMap<blake3::Hash, u64>,
 }
@@ -63,43 +64,3 @@ impl Analyser {
     }
 }
 
-/// Something besides an item that a result depends on: a file, a variable, a library.
-#[derive(Clone)]
-struct Fact {
-    label: String,
-    hash: blake3::Hash,
-}
-
-impl Fact {
-    fn new(label: impl Into<String>, content: impl AsRef<[u8]>) -> Self {
-        Self {
-            label: label.into(),
-            hash: blake3::hash(content.as_ref()),
-        }
-    }
-}
-
-/// The first reason found for each of the two steps beyond what is reached.
-#[derive(Clone, Default)]
-struct Widening {
-    to_crate: Option<String>,
-    to_executable: Option<String>,
-}
-
-impl Widening {
-    fn whole_crate(&mut self, reason: String) {
-        self.to_crate.get_or_insert(reason);
-    }
-
-    fn executable(&mut self, reason: String) {
-        self.to_executable.get_or_insert(reason);
-    }
-
-    fn absorb(&mut self, other: &Self) {
-        self.to_crate = self.to_crate.take().or_else(|| other.to_crate.clone());
-        self.to_executable = self
-            .to_executable
-            .take()
-            .or_else(|| other.to_executable.clone());
-    }
-}

@@ -4,7 +4,8 @@ use std::cell::OnceCell;
 use std::ops::Range;
 
 use super::hash::{Visible, push};
-use super::{Analyser, Fact, Widening};
+use super::Analyser;
+use super::summary::{Fact, Widening};
 use crate::build::LibraryId;
 use crate::program::{
     FileId, Found, Item, ItemId, ItemKind, Lookup, Program, ScopeId, Target, Viewpoint,

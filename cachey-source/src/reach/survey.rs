@@ -33,8 +33,8 @@ impl Analyser {
         self.whole();
     }
 
-    /// Analyses every function in the crate that has a body, one each time the iterator advances.
-    pub fn survey(&self) -> impl Iterator<Item = Reach> {
+    /// Analyses the crate's functions that have a body: all of them, or `limit` spread evenly.
+    pub fn survey(&self, limit: usize) -> impl Iterator<Item = Reach> {
         use ItemKind::{Alias, Constant, Function, Macro, Static, Type};
         let program = &self.program;
         let counts = |&id: &ItemId| {
@@ -49,10 +49,10 @@ impl Analyser {
             let item = &program.items[id];
             item.kind == Function && item.body + 1 < item.tokens.end
         };
-        (0..self.written)
-            .filter(counts)
-            .filter(has_body)
-            .map(move |id| {
+        let functions: Vec<ItemId> = (0..self.written).filter(counts).filter(has_body).collect();
+        let count = functions.len().min(limit);
+        let sample = (0..count).map(move |index| functions[index * functions.len() / count]);
+        sample.map(move |id| {
                 let mut closure = Closure::new(self, false);
                 closure.seed(id, Depth::Behaviour);
                 let reached = closure.run().iter().copied().filter(counts).count();

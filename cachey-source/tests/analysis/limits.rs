@@ -82,7 +82,7 @@ fn no_arrangement_of_tokens_causes_a_panic() {
         let attempt = std::panic::catch_unwind(|| {
             let mut analyser = sketch.analyser(folder.path());
             analyser.function(&request);
-            analyser.survey().count()
+            analyser.survey(usize::MAX).count()
         });
         analysed += attempt.unwrap_or_else(|_| panic!("seed {seed}: {text}"));
     }

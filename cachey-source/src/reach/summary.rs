@@ -1,0 +1,102 @@
+//! What a result depends on, as one named hash for each thing.
+
+use std::sync::Arc;
+
+use super::hash::push;
+
+/// Something that a result depends on: an item, a file, a variable, a library.
+#[derive(Clone, Eq, Ord, PartialEq, PartialOrd)]
+pub(super) struct Fact {
+    pub(super) label: Arc<str>,
+    pub(super) hash: [u8; 32],
+}
+
+impl Fact {
+    pub(super) fn new(label: impl AsRef<str>, content: impl AsRef<[u8]>) -> Self {
+        let label = label.as_ref();
+        // A label is one line of a listing, and may end up on a terminal.
+        let label = if label.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+            label.into()
+        } else {
+            label.replace(char::is_control, " ").into()
+        };
+        Self { label, hash: blake3::hash(content.as_ref()).into() }
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct Summary {
+    /// Sorted, and no two with the same label.
+    facts: Vec<Fact>,
+    pub(super) widening: Widening,
+}
+
+impl Summary {
+    pub(super) fn new(mut facts: Vec<&Fact>, widening: Widening) -> Self {
+        facts.sort_unstable();
+        facts.dedup();
+        let merge = |alike: &[&Fact]| match alike {
+            &[only] => only.clone(),
+            _ => {
+                let hashes: Vec<_> = alike.iter().map(|fact| fact.hash).collect();
+                Fact::new(&alike[0].label, hashes.as_flattened())
+            }
+        };
+        let facts = facts.chunk_by(|one, other| one.label == other.label).map(merge).collect();
+        Self { facts, widening }
+    }
+
+    /// Adds a fact whose label is new.
+    pub(super) fn add(&mut self, fact: Fact) {
+        let at = self.facts.partition_point(|other| *other < fact);
+        self.facts.insert(at, fact);
+    }
+
+    pub(super) fn absorb(&mut self, other: &Self) {
+        other.facts.iter().for_each(|fact| self.add(fact.clone()));
+        self.widening.absorb(&other.widening);
+    }
+
+    pub(super) fn digest(&self) -> blake3::Hash {
+        let mut content = Vec::new();
+        for fact in &self.facts {
+            push(&mut content, &fact.label);
+            content.extend_from_slice(&fact.hash);
+        }
+        blake3::hash(&content)
+    }
+
+    pub(super) fn listing(&self) -> String {
+        use std::fmt::Write;
+        let mut listing = String::new();
+        for Fact { label, hash: [a, b, c, d, ..] } in &self.facts {
+            let _ = writeln!(listing, "{:08x} {label}", u32::from_be_bytes([*a, *b, *c, *d]));
+        }
+        listing
+    }
+}
+
+/// The first reason found for each of the two steps beyond what is reached.
+#[derive(Clone, Default)]
+pub(super) struct Widening {
+    pub(super) to_crate: Option<String>,
+    pub(super) to_executable: Option<String>,
+}
+
+impl Widening {
+    pub(super) fn whole_crate(&mut self, reason: String) {
+        self.to_crate.get_or_insert(reason);
+    }
+
+    pub(super) fn executable(&mut self, reason: String) {
+        self.to_executable.get_or_insert(reason);
+    }
+
+    pub(super) fn absorb(&mut self, other: &Self) {
+        self.to_crate = self.to_crate.take().or_else(|| other.to_crate.clone());
+        self.to_executable = self
+            .to_executable
+            .take()
+            .or_else(|| other.to_executable.clone());
+    }
+}
