@@ -12,8 +12,8 @@ use std::io::Read;
 use std::path::{Component, Path, PathBuf};
 use std::time::SystemTime;
 
-use super::{Build, Manifest};
 use super::lock_file::LockFile;
+use super::{Build, Manifest};
 
 /// Room for the names of several thousand crates.
 const METADATA_PREFIX: u64 = 256 << 10;
@@ -111,17 +111,15 @@ impl Libraries {
         for folder in folders {
             for name in names_in(folder) {
                 match name.strip_suffix(".d").map(split_suffix) {
-                    Some((stem, "")) => {
-                        if folder.join(format!("lib{stem}.rlib")).exists() {
-                            libraries.unsuffixed.push(folder.join(&name));
-                        }
+                    Some((stem, "")) if folder.join(format!("lib{stem}.rlib")).exists() => {
+                        libraries.unsuffixed.push(folder.join(&name));
                     }
+                    Some((_, "")) | None => {}
                     Some((_, suffix)) => {
                         libraries
                             .dep_infos
                             .insert(suffix.to_owned(), folder.join(&name));
                     }
-                    None => {}
                 }
             }
             let records = folder.with_file_name(".fingerprint");
@@ -250,7 +248,9 @@ impl Libraries {
     }
 
     fn pins_dependencies_of(&self, package: &Path, origin: &Origin) -> bool {
-        let lock_file = self.lock_file.get_or_init(|| LockFile::read(self.workspace.as_ref()?));
+        let lock_file = self
+            .lock_file
+            .get_or_init(|| LockFile::read(self.workspace.as_ref()?));
         match (lock_file, Manifest::read(package)) {
             (Some(lock_file), Some(manifest)) => lock_file.pins_dependencies_of(&manifest.name),
             _ => *origin == Origin::Registry,
@@ -335,8 +335,14 @@ mod tests {
     #[test]
     fn a_package_is_told_by_where_cargo_keeps_it() {
         let origin = |folder| origin_of(Path::new(folder));
-        assert_eq!(origin("/home/a/.cargo/registry/src/index-1/csv-1.4.0"), Origin::Registry);
-        assert_eq!(origin("/home/a/.cargo/git/checkouts/csv-12ab/0f3e9a1/csv-core"), Origin::Revision("0f3e9a1".into()));
+        assert_eq!(
+            origin("/home/a/.cargo/registry/src/index-1/csv-1.4.0"),
+            Origin::Registry
+        );
+        assert_eq!(
+            origin("/home/a/.cargo/git/checkouts/csv-12ab/0f3e9a1/csv-core"),
+            Origin::Revision("0f3e9a1".into())
+        );
         assert_eq!(origin("/home/a/registry/src/csv"), Origin::Editable);
     }
 }

@@ -28,10 +28,16 @@ impl LockFile {
         let mut packages = BTreeMap::<String, Package>::new();
         for entry in get(&lock_file, &["package"])?.as_array()? {
             let field = |key| get(entry.get_ref(), &[key]);
-            let package = packages.entry(field("name")?.as_str()?.to_owned()).or_default();
+            let package = packages
+                .entry(field("name")?.as_str()?.to_owned())
+                .or_default();
             let source = field("source").and_then(DeValue::as_str);
             package.can_change |= source.is_none_or(|source| source.starts_with("git+"));
-            for dependency in field("dependencies").and_then(DeValue::as_array).into_iter().flatten() {
+            for dependency in field("dependencies")
+                .and_then(DeValue::as_array)
+                .into_iter()
+                .flatten()
+            {
                 let name = dependency.get_ref().as_str()?.split(' ').next()?;
                 package.dependencies.push(name.to_owned());
             }
@@ -44,10 +50,20 @@ impl LockFile {
         let mut pending = vec![name];
         let mut seen = BTreeSet::from([name]);
         while let Some(next) = pending.pop() {
-            let Some(package) = self.0.get(next).filter(|package| next == name || !package.can_change) else {
+            let Some(package) = self
+                .0
+                .get(next)
+                .filter(|package| next == name || !package.can_change)
+            else {
                 return false;
             };
-            pending.extend(package.dependencies.iter().map(String::as_str).filter(|name| seen.insert(name)));
+            pending.extend(
+                package
+                    .dependencies
+                    .iter()
+                    .map(String::as_str)
+                    .filter(|name| seen.insert(name)),
+            );
         }
         true
     }
@@ -70,7 +86,8 @@ mod tests {
             ]",
         );
         let lock_file = lock_file.unwrap();
-        let pins = ["own", "outer", "user", "absent"].map(|name| lock_file.pins_dependencies_of(name));
+        let pins =
+            ["own", "outer", "user", "absent"].map(|name| lock_file.pins_dependencies_of(name));
         assert_eq!(pins, [true, false, false, false]);
     }
 }

@@ -20,16 +20,22 @@ impl Manifest {
         let text = fs::read_to_string(folder.join("Cargo.toml")).ok()?;
         let own = parse(&text)?;
         let root = get(&own, &["package", "workspace"]).and_then(DeValue::as_str);
-        let root_text = folder.join(root.unwrap_or("")).ancestors().find_map(|folder| {
-            let text = fs::read_to_string(folder.join("Cargo.toml")).ok()?;
-            let is_root = parse(&text)?.get("workspace").is_some();
-            is_root.then_some(text)
-        });
+        let root_text = folder
+            .join(root.unwrap_or(""))
+            .ancestors()
+            .find_map(|folder| {
+                let text = fs::read_to_string(folder.join("Cargo.toml")).ok()?;
+                let is_root = parse(&text)?.get("workspace").is_some();
+                is_root.then_some(text)
+            });
         let root = root_text.as_deref().and_then(parse);
-        let inherited = |keys: &[&str]| get(root.as_ref()?.get("workspace")?.get_ref(), keys)?.as_str();
+        let inherited =
+            |keys: &[&str]| get(root.as_ref()?.get("workspace")?.get_ref(), keys)?.as_str();
 
         let edition = match get(&own, &["lib", "edition"]).or(get(&own, &["package", "edition"])) {
-            Some(edition) => edition.as_str().or_else(|| inherited(&["package", "edition"]))?,
+            Some(edition) => edition
+                .as_str()
+                .or_else(|| inherited(&["package", "edition"]))?,
             None => "2015",
         };
         let mut renames = BTreeMap::<String, String>::new();
@@ -62,10 +68,13 @@ pub(super) fn parse(text: &str) -> Option<DeValue<'_>> {
 }
 
 pub(super) fn get<'a, 'i>(value: &'a DeValue<'i>, keys: &[&str]) -> Option<&'a DeValue<'i>> {
-    keys.iter().try_fold(value, |value, key| Some(value.get(*key)?.get_ref()))
+    keys.iter()
+        .try_fold(value, |value, key| Some(value.get(*key)?.get_ref()))
 }
 
-fn entries<'a, 'i>(table: Option<&'a DeValue<'i>>) -> impl Iterator<Item = (&'a str, &'a DeValue<'i>)> {
+fn entries<'a, 'i>(
+    table: Option<&'a DeValue<'i>>,
+) -> impl Iterator<Item = (&'a str, &'a DeValue<'i>)> {
     let entries = table.and_then(DeValue::as_table).into_iter().flatten();
     entries.map(|(key, value)| (&**key.get_ref(), value.get_ref()))
 }
@@ -79,7 +88,8 @@ mod tests {
         let root = tempfile::tempdir().unwrap();
         let member = root.path().join("crates/member");
         fs::create_dir_all(&member).unwrap();
-        let workspace = "[workspace]\npackage.edition = '2021'\ndependencies.a-b = { package = 'one' }";
+        let workspace =
+            "[workspace]\npackage.edition = '2021'\ndependencies.a-b = { package = 'one' }";
         let package = "[package]\nname = 'member'\nedition.workspace = true\nbuild = 'make.rs'\n\
             [dependencies]\na-b.workspace = true\nplain = '1'\n\
             [target.'cfg(unix)'.dependencies.c]\npackage = 'two'";

@@ -142,8 +142,14 @@ impl Program {
         } else {
             // A package's name need not be its library's, so a rename may mean any of them.
             for &other in &library.below {
-                let names = krate.manifest.renames.keys().chain([&self.libraries.all[other].name]);
-                krate.externs.extend(names.map(|name| (self.symbols.intern(name), other)));
+                let names = krate
+                    .manifest
+                    .renames
+                    .keys()
+                    .chain([&self.libraries.all[other].name]);
+                krate
+                    .externs
+                    .extend(names.map(|name| (self.symbols.intern(name), other)));
             }
         }
         let (inputs, is_macro) = (library.inputs.clone(), library.is_macro);

@@ -91,9 +91,15 @@ impl Program {
         globs.split_off(1)
     }
 
-    /// A function or a macro may share its name with the module that a glob means.
-    fn has_no_names(&self, target: Target) -> bool {
+    /// A function or a macro may share its name with the module that a path means.
+    pub(super) fn has_no_names(&self, target: Target) -> bool {
         use ItemKind::{Constant, Function, Macro, Static};
-        matches!(target, Target::Item(id) if matches!(self.items[id].kind, Function | Macro | Constant | Static))
+        let Target::Item(id) = target else {
+            return false;
+        };
+        let item = &self.items[id];
+        matches!(item.kind, Function | Macro | Constant | Static)
+            && !item.attributes.opaque
+            && item.parent.is_none()
     }
 }

@@ -37,14 +37,7 @@ impl Program {
         let viewpoint = self.viewpoint(id);
         let mut expansion = Expansion::default();
         let mut calls = vec![(item.path.clone(), viewpoint.defined_in, true)];
-        // A macro may be handed the name of another.
-        let macros = &self.crates[viewpoint.defined_in].macros;
-        let handed = source.inside(item.body).filter(|&at| {
-            source.is(at, Kind::Name)
-                && !source.calls_macro(at + 1)
-                && macros.contains_key(&source.sym(at))
-        });
-        calls.extend(handed.map(|at| (vec![source.sym(at)], viewpoint.defined_in, false)));
+        let mut is_handed_over = false;
         while let Some((path, defined_in, makes_items)) = calls.pop() {
             let from = Viewpoint {
                 defined_in,
@@ -74,10 +67,17 @@ impl Program {
                     continue;
                 }
                 expansion.definitions.push(definition);
-                let outline = outlines
+                let outline = &*outlines
                     .entry(definition)
                     .or_insert_with(|| self.outline(definition));
                 expansion.outline.absorb(outline);
+                if outline.calls_given && !std::mem::replace(&mut is_handed_over, true) {
+                    let macros = &self.crates[viewpoint.defined_in].macros;
+                    let handed = source
+                        .names(source.inside(item.body))
+                        .filter(|name| macros.contains_key(name));
+                    calls.extend(handed.map(|name| (vec![name], viewpoint.defined_in, false)));
+                }
                 let krate = self.crate_id(definition);
                 calls.extend(
                     outline
@@ -211,30 +211,38 @@ impl Program {
         found
     }
 
-    /// The names in a call's arguments, apart from those inside the functions written there.
+    /// The words in a call's arguments that it may define.
     fn given_names(&self, id: ItemId, is_foreign: bool) -> Vec<Sym> {
         let item = &self.items[id];
         let source = self.source(item);
         let arguments = source.inside(item.body);
-        let mut names = Vec::new();
-        let mut at = arguments.start;
-        for member in item.members.iter().map(|&member| &self.items[member]) {
-            if member.kind == ItemKind::Function && member.file == item.file && member.body >= at {
-                names.extend(source.names(at..member.body));
-                at = member.tokens.end;
-            }
-        }
-        names.extend(source.names(at..arguments.end));
-        // In a foreign macro's own syntax, `name: Type` is most likely a field or a parameter.
-        let is_field = |&at: &usize| {
-            source.sym(at + 1) == s::COLON && !self.symbols.is(source.sym(at), Class::CAPITAL)
+        let until = |at, end: fn(Sym) -> bool| {
+            let mut rest = source.top_level(at..arguments.end);
+            rest.find(|&at| end(source.sym(at)) || source.is(at, Kind::Close))
+                .unwrap_or(at)
         };
-        let fields: Vec<Sym> = arguments
-            .filter(|_| is_foreign)
-            .filter(is_field)
-            .map(|at| source.sym(at))
-            .collect();
-        names.retain(|name| !fields.contains(name));
+        let mut names = Vec::new();
+        let mut function_body = None;
+        let mut at = arguments.start;
+        while at < arguments.end {
+            let (name, next) = (source.sym(at), source.sym(at + 1));
+            // In a foreign macro's own syntax, `name: Type` is most likely a field or a parameter.
+            let is_field = is_foreign && next == s::COLON && !self.symbols.is(name, Class::CAPITAL);
+            match name {
+                s::BRACE if function_body == Some(at) => at = source.after(at) - 1,
+                s::HASH if next == s::BRACKET => at = source.after(at + 1) - 1,
+                // An import that is written out has been taken as it stands.
+                s::USE if !item.members.is_empty() => at = until(at, |sym| sym == s::SEMICOLON),
+                s::FN if next != s::PAREN => {
+                    function_body = Some(until(at, |sym| matches!(sym, s::BRACE | s::SEMICOLON)))
+                }
+                _ if source.is(at, Kind::Name) && next != s::PATH_SEPARATOR && !is_field => {
+                    names.push(name)
+                }
+                _ => {}
+            }
+            at += 1;
+        }
         names
     }
 }

@@ -24,6 +24,8 @@ pub(crate) struct Outline {
     pub(crate) hides_file: bool,
     /// It joins what it is given into paths.
     pub(crate) splices: bool,
+    /// It calls a macro whose name it is given.
+    pub(crate) calls_given: bool,
     /// The macros that it calls, and whether it does so outside a function.
     pub(crate) calls: Vec<(Vec<Sym>, bool)>,
 }
@@ -97,6 +99,7 @@ impl Outline {
                     }
                 }
                 name if source.is(at, Kind::Name) && source.calls_macro(at + 1) => {
+                    outline.calls_given |= source.sym_before(at) == s::DOLLAR;
                     outline.hides_file |= outside && name == s::INCLUDE;
                     if !symbols.is(name, Class::STD_MACRO) {
                         outline.calls.push((path_ending_at(source, at), outside));
@@ -115,12 +118,15 @@ impl Outline {
         if source.is(at, Kind::Name) {
             self.names.push(source.sym(at));
         }
-        self.takes_names |= source.sym(at) == s::DOLLAR;
+        self.takes_names |= source.sym(at) == s::DOLLAR && source.sym(at + 1) != s::CRATE;
     }
 
     /// Any name in `range` may end up being defined.
     fn mention(&mut self, source: &Source, range: Range<usize>) {
-        for at in range.filter(|&at| source.sym_before(at) != s::DOLLAR) {
+        let is_written = |&at: &usize| {
+            source.sym_before(at) != s::DOLLAR && source.sym(at + 1) != s::PATH_SEPARATOR
+        };
+        for at in range.filter(is_written) {
             self.define(source, at);
         }
     }

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::{CrateId, FileId, HOME, ItemId, ItemKind, Program, ScopeId, Visibility};
+use super::{CrateId, FileId, Glob, HOME, ItemId, ItemKind, Program, ScopeId, Visibility};
 use crate::build::LibraryId;
 use crate::syntax::{Class, Sym, symbol as s};
 
@@ -150,6 +150,7 @@ impl Program {
             via: from.via,
             ..Found::default()
         };
+        let mut is_made = false;
         for target in from.targets {
             match target {
                 Target::Module(module) if name == s::SUPER => {
@@ -168,11 +169,15 @@ impl Program {
                 Target::Std(_) => found.add(Target::Std(name)),
                 Target::Item(item) if self.may_be_module(item) => {
                     found.add(target);
-                    self.look_anywhere(krate, name, &mut found);
+                    is_made = true;
                 }
+                Target::Item(_) if self.has_no_names(target) => {}
                 // What follows is a variant or a member, which is found by its name alone.
                 Target::Item(_) | Target::Library(_) => found.add(target),
             }
+        }
+        if is_made {
+            self.look_anywhere(krate, name, &mut found);
         }
         found
     }
@@ -245,7 +250,8 @@ impl Program {
     /// Finds every item of this name that code in `krate` could refer to.
     pub(crate) fn look_anywhere(&self, krate: CrateId, name: Sym, found: &mut Found) {
         for &id in self.bindings(name) {
-            if krate == HOME || self.crate_id(id) != HOME {
+            let scope = &self.scopes[self.items[id].scope];
+            if scope.block.is_none() && (krate == HOME || scope.krate != HOME) {
                 self.add_item(id, found);
             }
         }
@@ -335,11 +341,11 @@ impl Program {
     }
 
     pub(crate) fn has_generators(&self, from: &Viewpoint) -> bool {
-        let mut found = Found::default();
-        from.scopes
-            .iter()
-            .for_each(|&scope| self.add_generators(scope, &mut found));
-        !found.targets.is_empty()
+        let has_any = |scope: ScopeId| !self.scopes[scope].generators.is_empty();
+        let imports_any =
+            |glob: &Glob| matches!(glob.target, Target::Module(module) if has_any(module));
+        (from.scopes.iter())
+            .any(|&scope| has_any(scope) || self.scopes[scope].globs.iter().any(imports_any))
     }
 
     fn add_generators(&self, scope: ScopeId, found: &mut Found) {

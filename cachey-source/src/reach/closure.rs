@@ -4,10 +4,10 @@ use std::collections::{BTreeSet, HashMap};
 use std::fs;
 use std::path::Path;
 
+use super::Analyser;
 use super::conditions::Follower;
 use super::hash::{Visible, push};
 use super::summary::{Fact, Summary, Widening};
-use super::Analyser;
 use crate::build::{LibraryId, Origin};
 use crate::program::{CrateId, HOME, ItemId, ItemKind, is_rust};
 use crate::syntax::Sym;
@@ -253,7 +253,10 @@ impl<'a> Closure<'a> {
         };
         self.facts.push(Fact::new(
             format!("the dependency {}", krate.name),
-            format!("{suffix} {} {:?}", krate.manifest.edition, krate.manifest.renames),
+            format!(
+                "{suffix} {} {:?}",
+                krate.manifest.edition, krate.manifest.renames
+            ),
         ));
         self.add_unseen(id);
         if krate.unseen.iter().any(|file| is_rust(file)) {
@@ -370,27 +373,18 @@ impl<'a> Closure<'a> {
     pub(super) fn finish(mut self) -> Summary {
         self.run();
         let program = &self.analyser.program;
-        if self.reads_caller {
-            let visible = Visible {
-                positions: true,
-                path: true,
-                ..Visible::default()
-            };
-            for &id in self
-                .reached
-                .iter()
-                .filter(|&&id| program.items[id].kind != ItemKind::Import)
-            {
-                let mut content = Vec::new();
-                program.write_item(id, visible, &mut content);
-                self.facts
-                    .push(Fact::new("the position of the code", content));
-            }
-        }
         let mut facts: Vec<&Fact> = self.facts.iter().collect();
         for &id in &self.reached {
             let references = self.analyser.references(id);
             facts.extend(references.own.iter().chain(&references.facts));
+            // Any of it may be the caller.
+            if self.reads_caller && program.items[id].kind != ItemKind::Import {
+                facts.push(
+                    references
+                        .position
+                        .get_or_init(|| program.position_fact(id)),
+                );
+            }
         }
         Summary::new(facts, self.widening)
     }

@@ -65,7 +65,10 @@ impl Analyser {
         let issued = self.issued.entry(summary.digest()).or_default();
         *issued += 1;
         if *issued > 1 {
-            summary.add(Fact::new("the order in a macro's output", issued.to_le_bytes()));
+            summary.add(Fact::new(
+                "the order in a macro's output",
+                issued.to_le_bytes(),
+            ));
         }
         Ok(self.widen(summary, &functions, is_labelled))
     }

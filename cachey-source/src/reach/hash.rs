@@ -14,6 +14,15 @@ pub(super) struct Visible {
     pub(super) path: bool,
 }
 
+impl Visible {
+    pub(super) fn absorb(&mut self, other: Self) {
+        self.docs |= other.docs;
+        self.spacing |= other.spacing;
+        self.positions |= other.positions;
+        self.path |= other.path;
+    }
+}
+
 /// Cannot occur in UTF-8, so it ends a part unambiguously.
 const END: u8 = 0xff;
 const SPACE: u8 = 0xfe;
@@ -94,6 +103,12 @@ impl Program {
         if visible.path {
             push(out, &self.files[file].path.to_string_lossy());
         }
+        if visible.positions && !range.is_empty() {
+            // Where it starts and how it is laid out fix the position of every token.
+            let (first, last) = (source.tokens[range.start], source.tokens[range.end - 1]);
+            push(out, &format!("{:?}", source.position(range.start)));
+            return push(out, &source.text[first.start as usize..last.end as usize]);
+        }
         let first_doc = source.docs.partition_point(|doc| doc.before < range.start);
         let mut docs = source.docs[first_doc..].iter().peekable();
         // A macro can match on any token, so inside its arguments none is left out.
@@ -149,9 +164,6 @@ impl Program {
                 &source.text.as_bytes()[token.start as usize..token.end as usize],
             );
             out.push(END);
-            if visible.positions {
-                push(out, &format!("{:?}", source.position(at)));
-            }
             at += 1;
         }
     }

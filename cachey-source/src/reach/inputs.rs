@@ -3,16 +3,32 @@
 use std::ops::Range;
 use std::path::Path;
 
-use super::summary::Fact;
-use super::hash::push;
+use super::hash::{Visible, push};
 use super::scan::{Mode, Scan, Text};
-use crate::program::{CrateId, Program, cfg};
+use super::summary::Fact;
+use crate::program::{CrateId, ItemId, Program, cfg};
 use crate::syntax::{Kind, Source, Sym, symbol as s};
 
 /// A string that happens to name a larger file is taken not to be a macro's input.
 const MAX_POSSIBLE_FILE: u64 = 64 << 20;
 
 impl Program {
+    pub(super) fn position_fact(&self, id: ItemId) -> Fact {
+        let visible = Visible {
+            positions: true,
+            path: true,
+            ..Visible::default()
+        };
+        let mut content = Vec::new();
+        self.write_tokens(
+            self.items[id].file,
+            self.counted_tokens(id),
+            visible,
+            &mut content,
+        );
+        Fact::new("the position of the code", content)
+    }
+
     /// A file as a fact, under a name that does not depend on where the checkout is.
     pub(super) fn file_fact(&self, krate: CrateId, path: &Path) -> Result<Fact, String> {
         let content = self.read(krate, path)?;

@@ -147,59 +147,11 @@ impl<'a> Scan<'a> {
                     .flat_map(|made| &made.definitions)
                     .chain([&id])
                 {
-                    if !self.definitions.contains(&definition) {
-                        self.definitions.push(definition);
-                    }
+                    self.queue_definition(definition);
                 }
             }
         }
         any
-    }
-
-    /// Reads each queued definition as if it were written in this item, where its names resolve.
-    pub(super) fn read_definitions(&mut self) {
-        let program = self.program;
-        let (mut read, mut given) = (0, 0);
-        let mut splices = false;
-        while let Some(&id) = self.definitions.get(read) {
-            read += 1;
-            let item = &program.items[id];
-            let source = program.source(item);
-            let body = source.inside(item.body);
-            let outline = program.outline(id);
-            self.found.items.push(id);
-            self.from.defined_in = program.crate_id(id);
-            self.from.maybe_nested |= outline.has_module;
-            self.visible.docs |= body
-                .clone()
-                .any(|at| source.sym(at) == s::DOC && source.sym(at + 1) == s::EQUALS);
-            self.tokens(
-                Text {
-                    file: item.file,
-                    source,
-                    is_definition: true,
-                },
-                body.clone(),
-                Mode::Code,
-            );
-
-            // After a `use`, or a path that is partly given, a word may be any item of that name.
-            let imports =
-                source.contains(body.clone(), s::USE) || source.contains(body.clone(), s::EXTERN);
-            splices |= outline.splices;
-            for at in
-                body.filter(|&at| source.is(at, Kind::Name) && source.sym(at - 1) != s::DOLLAR)
-            {
-                if imports || outline.splices && source.sym(at - 1) == s::PATH_SEPARATOR {
-                    self.add_anywhere(source.sym(at));
-                }
-            }
-            while splices && given < self.given.len() {
-                self.add_anywhere(self.given[given]);
-                given += 1;
-            }
-        }
-        self.from.defined_in = program.crate_id(self.id);
     }
 }
 

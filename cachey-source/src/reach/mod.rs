@@ -3,6 +3,7 @@
 mod attributes;
 mod closure;
 mod conditions;
+mod definitions;
 mod function;
 mod hash;
 mod inputs;
@@ -14,8 +15,9 @@ mod summary;
 mod survey;
 mod traits;
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use crate::build::Build;
 use crate::program::{ItemId, Program};
@@ -34,6 +36,7 @@ pub struct Analyser {
     traits: Vec<OnceCell<traits::TraitsInScope>>,
     /// By crate.
     vocabularies: Vec<OnceCell<procedural::Vocabulary>>,
+    readings: RefCell<HashMap<definitions::ReadingKey, Arc<definitions::Reading>>>,
     whole: OnceCell<summary::Summary>,
     /// How often each digest has been handed out.
     issued: HashMap<blake3::Hash, u64>,
@@ -53,6 +56,7 @@ impl Analyser {
             references: cells(program.items.len()),
             traits: cells(program.scopes.len()),
             vocabularies: cells(program.crates.len()),
+            readings: RefCell::default(),
             whole: OnceCell::new(),
             issued: HashMap::new(),
             program,
@@ -63,4 +67,3 @@ impl Analyser {
         self.references[item].get_or_init(|| scan::Scan::run(self, item))
     }
 }
-

@@ -3,8 +3,9 @@
 use std::cell::OnceCell;
 use std::ops::Range;
 
-use super::hash::{Visible, push};
 use super::Analyser;
+use super::definitions::distinct;
+use super::hash::{Visible, push};
 use super::summary::{Fact, Widening};
 use crate::build::LibraryId;
 use crate::program::{
@@ -24,6 +25,8 @@ pub(super) struct References {
     pub(super) widening: Widening,
     /// It asks for `Location::caller()`.
     pub(super) reads_caller: bool,
+    /// Where the item is, once something has asked.
+    pub(super) position: OnceCell<Fact>,
     /// The item itself.
     pub(super) own: Option<Fact>,
 }
@@ -66,35 +69,41 @@ pub(super) struct Scan<'a> {
     /// The file that an `include!` in a macro's definition is relative to.
     pub(super) expanded_in: FileId,
     pub(super) included: Vec<FileId>,
+    owner: ItemId,
     modules: Vec<ScopeId>,
     has_generators: bool,
-    bound: OnceCell<Vec<Sym>>,
+    bound: OnceCell<Bound>,
 }
 
 impl<'a> Scan<'a> {
-    pub(super) fn run(analyser: &'a Analyser, id: ItemId) -> References {
+    /// A scan on behalf of item `id`, of the tokens of item `owner`.
+    pub(super) fn new(analyser: &'a Analyser, id: ItemId, owner: ItemId) -> Self {
         let program = &analyser.program;
-        let item = &program.items[id];
         let from = program.viewpoint(id);
-        let mut scan = Self {
+        Self {
             analyser,
             program,
             id,
+            owner,
             has_generators: program.has_generators(&from),
             from,
             found: References::default(),
-            visible: Visible {
-                docs: item.attributes.opaque,
-                ..Visible::default()
-            },
+            visible: Visible::default(),
             definitions: Vec::new(),
             contested: Vec::new(),
             given: Vec::new(),
-            expanded_in: item.file,
+            expanded_in: program.items[id].file,
             included: Vec::new(),
             modules: Vec::new(),
             bound: OnceCell::new(),
-        };
+        }
+    }
+
+    pub(super) fn run(analyser: &'a Analyser, id: ItemId) -> References {
+        let program = &analyser.program;
+        let item = &program.items[id];
+        let mut scan = Self::new(analyser, id, id);
+        scan.visible.docs = item.attributes.opaque;
         // A definition means nothing until it is read at a call.
         if item.kind != ItemKind::Macro {
             let text = Text {
@@ -150,8 +159,6 @@ impl<'a> Scan<'a> {
     }
 
     fn add_traits(&mut self) {
-        self.found.members.sort_unstable();
-        self.found.members.dedup();
         if matches!(
             self.program.items[self.id].kind,
             ItemKind::Import | ItemKind::Module | ItemKind::Macro | ItemKind::Attributes
@@ -191,21 +198,11 @@ impl<'a> Scan<'a> {
             );
             push(&mut out, "");
         }
-        self.contested.sort_unstable();
-        self.contested.dedup();
-        for &definition in &self.contested {
+        for definition in distinct(self.contested) {
             out.extend_from_slice(program.own_hash(definition).as_bytes());
             out.push(u8::from(definition < self.id));
         }
         self.found.own = Some(Fact::new(program.label(self.id), out));
-        for list in [
-            &mut self.found.items,
-            &mut self.found.in_scope,
-            &mut self.found.libraries,
-        ] {
-            list.sort_unstable();
-            list.dedup();
-        }
         self.found
     }
 
@@ -297,7 +294,7 @@ impl<'a> Scan<'a> {
                 && path[0] != s::PATH_SEPARATOR
                 && next != s::EQUALS
                 && (symbols.is(name, Class::CAPITAL) || !is_single || next == s::PAREN)
-                && !self.is_bound(name),
+                && !self.is_bound(text, at),
             made_rest: true,
         };
         let found = self.program.resolve(&self.from, &path, lookup);
@@ -345,50 +342,49 @@ impl<'a> Scan<'a> {
         }
     }
 
-    /// Whether the item itself introduces a name: as a variable, a type parameter or a variant.
-    fn is_bound(&self, name: Sym) -> bool {
-        let bound =
-            self.bound.get_or_init(|| {
-                let program = self.program;
-                let item = &program.items[self.id];
-                let source = program.source(item);
-                let is_binding = |&at: &usize| {
-                    source.sym(at + 1) == s::COLON
-                        || matches!(source.sym_before(at), s::LET | s::FOR)
-                            && source.sym(at + 1) != s::PAREN
-                            && !program.symbols.is(source.sym(at), Class::CAPITAL)
-                };
-                let mut bound: Vec<Sym> = item
-                    .tokens
-                    .clone()
-                    .filter(is_binding)
-                    .map(|at| source.sym(at))
-                    .collect();
-                if source.sym(item.head) == s::ENUM {
-                    let variants = source.top_level(source.inside(item.body));
-                    let starts = |&at: &usize| {
-                        matches!(source.sym_before(at), s::BRACE | s::COMMA | s::BRACKET_END)
-                    };
-                    bound.extend(variants.filter(starts).map(|at| source.sym(at)).filter(
-                        |&variant| {
-                            item.tokens
-                                .clone()
-                                .filter(|&at| source.sym(at) == variant)
-                                .count()
-                                == 1
-                        },
-                    ));
-                }
-                for owner in [Some(self.id), program.container(self.id)]
-                    .into_iter()
-                    .flatten()
-                {
-                    bound.extend(program.type_parameters(&program.items[owner]));
-                }
-                bound.sort_unstable();
-                bound
-            });
-        bound.binary_search(&name).is_ok()
+    /// Whether the name at `at` is one that the item introduces: a variable, a type parameter or a
+    /// variant.
+    fn is_bound(&self, text: Text<'a>, at: usize) -> bool {
+        let bound = self
+            .bound
+            .get_or_init(|| Bound::of(self.program, self.owner));
+        bound.names.binary_search(&text.source.sym(at)).is_ok()
+            || text.file == self.program.items[self.owner].file
+                && bound.variants.binary_search(&at).is_ok()
+    }
+}
+
+struct Bound {
+    names: Vec<Sym>,
+    /// By position, since a variant often holds a type of the same name.
+    variants: Vec<usize>,
+}
+
+impl Bound {
+    fn of(program: &Program, id: ItemId) -> Self {
+        let item = &program.items[id];
+        let source = program.source(item);
+        let is_binding = |&at: &usize| {
+            let is_variable = source.sym(at + 1) != s::PAREN
+                && !program.symbols.is(source.sym(at), Class::CAPITAL);
+            source.sym(at + 1) == s::COLON
+                || matches!(source.sym_before(at), s::LET | s::FOR) && is_variable
+        };
+        let bindings = item.tokens.clone().filter(is_binding);
+        let mut names: Vec<Sym> = bindings.map(|at| source.sym(at)).collect();
+        for owner in [Some(id), program.container(id)].into_iter().flatten() {
+            names.extend(program.type_parameters(&program.items[owner]));
+        }
+        let mut variants = Vec::new();
+        if source.sym(item.head) == s::ENUM {
+            let starts =
+                |&at: &usize| matches!(source.sym_before(at), s::BRACE | s::COMMA | s::BRACKET_END);
+            variants.extend(source.top_level(source.inside(item.body)).filter(starts));
+        }
+        Self {
+            names: distinct(names),
+            variants,
+        }
     }
 }
 

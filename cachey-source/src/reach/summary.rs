@@ -20,7 +20,10 @@ impl Fact {
         } else {
             label.replace(char::is_control, " ").into()
         };
-        Self { label, hash: blake3::hash(content.as_ref()).into() }
+        Self {
+            label,
+            hash: blake3::hash(content.as_ref()).into(),
+        }
     }
 }
 
@@ -42,7 +45,10 @@ impl Summary {
                 Fact::new(&alike[0].label, hashes.as_flattened())
             }
         };
-        let facts = facts.chunk_by(|one, other| one.label == other.label).map(merge).collect();
+        let facts = facts
+            .chunk_by(|one, other| one.label == other.label)
+            .map(merge)
+            .collect();
         Self { facts, widening }
     }
 
@@ -69,8 +75,16 @@ impl Summary {
     pub(super) fn listing(&self) -> String {
         use std::fmt::Write;
         let mut listing = String::new();
-        for Fact { label, hash: [a, b, c, d, ..] } in &self.facts {
-            let _ = writeln!(listing, "{:08x} {label}", u32::from_be_bytes([*a, *b, *c, *d]));
+        for Fact {
+            label,
+            hash: [a, b, c, d, ..],
+        } in &self.facts
+        {
+            let _ = writeln!(
+                listing,
+                "{:08x} {label}",
+                u32::from_be_bytes([*a, *b, *c, *d])
+            );
         }
         listing
     }
@@ -84,6 +98,10 @@ pub(super) struct Widening {
 }
 
 impl Widening {
+    pub(super) fn is_none(&self) -> bool {
+        self.to_crate.is_none() && self.to_executable.is_none()
+    }
+
     pub(super) fn whole_crate(&mut self, reason: String) {
         self.to_crate.get_or_insert(reason);
     }
@@ -93,6 +111,9 @@ impl Widening {
     }
 
     pub(super) fn absorb(&mut self, other: &Self) {
+        if other.is_none() {
+            return;
+        }
         self.to_crate = self.to_crate.take().or_else(|| other.to_crate.clone());
         self.to_executable = self
             .to_executable

@@ -1,5 +1,7 @@
 //! Measures the analysis on a crate, as if each of its functions were memoized.
 
+use std::collections::HashMap;
+
 use super::Analyser;
 use super::closure::{Closure, Depth};
 use crate::Analysis;
@@ -21,11 +23,11 @@ impl Analyser {
     /// The number of lines in the files that were read.
     #[must_use]
     pub fn lines(&self) -> usize {
-        self.program
-            .files
-            .iter()
-            .map(|file| file.source.text.lines().count())
-            .sum()
+        let files = self.program.files.iter();
+        let lines: HashMap<_, _> = files
+            .map(|file| (&file.canonical, file.source.text.lines().count()))
+            .collect();
+        lines.values().sum()
     }
 
     /// Does the work that widening to the whole crate needs.
@@ -53,14 +55,14 @@ impl Analyser {
         let count = functions.len().min(limit);
         let sample = (0..count).map(move |index| functions[index * functions.len() / count]);
         sample.map(move |id| {
-                let mut closure = Closure::new(self, false);
-                closure.seed(id, Depth::Behaviour);
-                let reached = closure.run().iter().copied().filter(counts).count();
-                Reach {
-                    name: program.label(id),
-                    share: reached as f64 / total as f64,
-                    analysis: self.widen(closure.finish(), &[id], false),
-                }
-            })
+            let mut closure = Closure::new(self, false);
+            closure.seed(id, Depth::Behaviour);
+            let reached = closure.run().iter().copied().filter(counts).count();
+            Reach {
+                name: program.label(id),
+                share: reached as f64 / total as f64,
+                analysis: self.widen(closure.finish(), &[id], false),
+            }
+        })
     }
 }

@@ -55,6 +55,15 @@ fn a_trait_or_an_import_made_by_a_macro_counts() {
 }
 
 #[test]
+fn an_import_in_a_definition_reaches_the_calls_arguments() {
+    check(
+        "mod a { pub mod b { pub fn g() -> u8 { «miss:1¦2» } } }
+        macro_rules! with_b { ($e:expr) => {{ use crate::a::b; $e }} }
+        #[memoize(persist)] fn f() -> u8 { with_b!(b::g()) }",
+    );
+}
+
+#[test]
 fn paths_and_methods_that_a_macro_puts_together_count() {
     check(
         "mod a { pub fn g() -> u8 { «miss:1¦2» } pub fn unused() -> u8 { «hit:1¦2» } }

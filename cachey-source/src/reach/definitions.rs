@@ -1,0 +1,132 @@
+//! Reads a `macro_rules!` definition as if it were written at a call, where its names resolve.
+
+use std::sync::Arc;
+
+use super::hash::Visible;
+use super::scan::{Mode, Scan, Text};
+use crate::build::LibraryId;
+use crate::program::{ItemId, ScopeId};
+use crate::syntax::{Kind, Sym, symbol as s};
+
+/// A definition, the scopes that a call sees, and whether it may be in a module that a macro makes.
+pub(super) type ReadingKey = (ItemId, Vec<ScopeId>, bool);
+
+/// What one definition refers to from one place. A large macro may be called by most of a module.
+pub(super) struct Reading {
+    items: Vec<ItemId>,
+    libraries: Vec<LibraryId>,
+    members: Vec<Sym>,
+    given: Vec<Sym>,
+    definitions: Vec<ItemId>,
+    contested: Vec<ItemId>,
+    visible: Visible,
+    reads_caller: bool,
+    has_module: bool,
+    /// A word in the call may mean an item that is not in scope there.
+    splices: bool,
+}
+
+impl Scan<'_> {
+    pub(super) fn read_definitions(&mut self) {
+        let mut read = 0;
+        let mut splices = false;
+        while let Some(&definition) = self.definitions.get(read) {
+            read += 1;
+            let reading = self.reading(definition);
+            self.found.items.extend_from_slice(&reading.items);
+            self.found.libraries.extend_from_slice(&reading.libraries);
+            self.found.members.extend_from_slice(&reading.members);
+            self.found.reads_caller |= reading.reads_caller;
+            self.given.extend_from_slice(&reading.given);
+            self.contested.extend_from_slice(&reading.contested);
+            self.visible.absorb(reading.visible);
+            self.from.maybe_nested |= reading.has_module;
+            reading
+                .definitions
+                .iter()
+                .for_each(|&next| self.queue_definition(next));
+            splices |= reading.splices;
+            if splices && read == self.definitions.len() {
+                for name in distinct(std::mem::take(&mut self.given)) {
+                    self.add_anywhere(name);
+                }
+            }
+        }
+    }
+
+    pub(super) fn queue_definition(&mut self, definition: ItemId) {
+        if !self.definitions.contains(&definition) {
+            self.definitions.push(definition);
+        }
+    }
+
+    fn reading(&mut self, definition: ItemId) -> Arc<Reading> {
+        let program = self.program;
+        let key = (definition, self.from.scopes.clone(), self.from.maybe_nested);
+        if let Some(reading) = self.analyser.readings.borrow().get(&key) {
+            return Arc::clone(reading);
+        }
+        let item = &program.items[definition];
+        let source = program.source(item);
+        let body = source.inside(item.body);
+        let outline = program.outline(definition);
+        let mut scan = Scan::new(self.analyser, self.id, definition);
+        scan.from.defined_in = program.crate_id(definition);
+        scan.from.maybe_nested = self.from.maybe_nested || outline.has_module;
+        scan.visible.docs =
+            (body.clone()).any(|at| source.sym(at) == s::DOC && source.sym(at + 1) == s::EQUALS);
+        scan.found.items.push(definition);
+        scan.tokens(
+            Text {
+                file: item.file,
+                source,
+                is_definition: true,
+            },
+            body.clone(),
+            Mode::Code,
+        );
+
+        // After a `use`, or a path that is partly given, a word may be any item of that name.
+        let imports =
+            source.contains(body.clone(), s::USE) || source.contains(body.clone(), s::EXTERN);
+        let is_loose = |&at: &usize| {
+            let before = source.sym(at - 1);
+            source.is(at, Kind::Name)
+                && before != s::DOLLAR
+                && (imports || outline.splices && before == s::PATH_SEPARATOR)
+        };
+        for name in distinct(body.filter(is_loose).map(|at| source.sym(at)).collect()) {
+            scan.add_anywhere(name);
+        }
+
+        let found = scan.found;
+        let reading = Arc::new(Reading {
+            items: distinct(found.items),
+            libraries: distinct(found.libraries),
+            members: distinct(found.members),
+            given: distinct(scan.given),
+            definitions: scan.definitions,
+            contested: distinct(scan.contested),
+            visible: scan.visible,
+            reads_caller: found.reads_caller,
+            has_module: outline.has_module,
+            splices: outline.splices || imports,
+        });
+        // Files and reasons are described in terms of the calling item.
+        if found.facts.is_empty() && found.widening.is_none() {
+            self.analyser
+                .readings
+                .borrow_mut()
+                .insert(key, Arc::clone(&reading));
+        }
+        self.found.facts.extend(found.facts);
+        self.found.widening.absorb(&found.widening);
+        reading
+    }
+}
+
+pub(super) fn distinct<T: Ord>(mut values: Vec<T>) -> Vec<T> {
+    values.sort_unstable();
+    values.dedup();
+    values
+}
