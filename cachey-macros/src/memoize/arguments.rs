@@ -42,9 +42,9 @@ impl Argument {
 
     /// Those of its variables that go into the key as they are.
     pub(super) fn keyed<'a>(&'a self, options: &'a Options) -> impl Iterator<Item = &'a Ident> {
-        self.variables().iter().filter(|name| {
-            matches!(self.binding, Binding::Renamed { .. })
-                || !(options.skips(name) || options.replaces(name))
+        self.variables().iter().filter(|name| match self.binding {
+            Binding::Renamed { .. } => !self.names.iter().any(|name| options.skips(name)),
+            Binding::AsWritten => !(options.skips(name) || options.replaces(name)),
         })
     }
 }
@@ -83,9 +83,9 @@ fn typed_argument(index: usize, typed: &PatType, options: &Options) -> Argument 
         pattern: typed.pat.clone(),
     };
     let binding = match &*typed.pat {
-        _ if names
-            .iter()
-            .any(|name| mentions(options.tokens.clone(), name)) =>
+        _ if names.iter().any(|name| {
+            mentions(options.tokens.clone(), name) && !is_only_kept(&typed.pat, options)
+        }) =>
         {
             Binding::AsWritten
         }
@@ -120,6 +120,19 @@ pub(super) fn named(attributes: &[Attribute], name: &str) -> Vec<Attribute> {
         .filter(|attribute| attribute.path().is_ident(name))
         .cloned()
         .collect()
+}
+
+/// Whether it is a `_name` that a `lazy` function must keep, and that no option's value reads.
+fn is_only_kept(pattern: &Pat, options: &Options) -> bool {
+    let Pat::Ident(PatIdent { ident, .. }) = pattern else {
+        return false;
+    };
+    let parts = options.key.iter().map(|(_, value)| value);
+    let mut values = parts.chain(&options.cache).chain(&options.size);
+    options.lazy
+        && options.skips(ident)
+        && ident.to_string().starts_with('_')
+        && !values.any(|value| mentions(value.to_token_stream(), ident))
 }
 
 pub(super) fn mentions(tokens: TokenStream, name: &Ident) -> bool {
