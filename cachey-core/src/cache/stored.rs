@@ -129,6 +129,16 @@ impl Shared {
         writer.finish(uses_disk.then(|| self.stored.open().0.digests()).flatten())
     }
 
+    /// A stage may feed a `persist` one, so it uses that memory too if the tiers are open already.
+    /// With caching off it leaves the disk alone.
+    pub(crate) fn finish_stage_key(&self, function: &Function, writer: KeyWriter) -> Key {
+        match self.stored.opened.get() {
+            _ if !self.is_enabled() => writer.finish(None),
+            Some((tiers, _)) if writer.reads_files() => writer.finish(tiers.digests()),
+            _ => self.finish_key(function, writer),
+        }
+    }
+
     pub(crate) fn look_stored<V>(
         &self,
         function: &'static Function,

@@ -94,11 +94,7 @@ pub fn key_stage(
         writer.uncacheable();
     }
     let (shared, function) = (Arc::clone(cache.shared()), instance.function);
-    // With caching off, not even a file's digest is read from the disk tier or left there.
-    let key = match shared.is_enabled() {
-        true => shared.finish_key(function, writer),
-        false => writer.finish(None),
-    };
+    let key = shared.finish_stage_key(function, writer);
     KeyedStage {
         shared,
         function,
