@@ -8,8 +8,8 @@ use crate::policy::{Resident, Standing};
 /// The deadline of an entry with no time to live.
 pub(super) const NEVER: u64 = u64::MAX;
 
-/// An entry's usual share of the hash table (28 bytes), of the policy's list (12) and of the
-/// remembered keys (8). All three shrink when entries leave.
+/// An entry's usual share of the hash table (20 to 30 bytes), of the policy's list (12) and of the
+/// remembered keys (8 to 16). All three shrink when entries leave.
 const SHARE_OF_TABLES: u64 = 48;
 /// Its share of the index of deadlines, whose tree nodes are about half full.
 const SHARE_OF_DEADLINES: u64 = 40;

@@ -11,7 +11,8 @@ use std::sync::atomic::{AtomicPtr, AtomicUsize};
 const PARTS: usize = 32;
 const WAYS: usize = 8;
 /// How many bits of history a record holds.
-pub(super) const HISTORY_BITS: u32 = 30;
+pub(super) const HISTORY_BITS: u32 = 36;
+const NAME_BITS: u32 = u64::BITS - HISTORY_BITS - 2;
 
 /// Why a key is not resident.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -21,17 +22,17 @@ pub(crate) enum Departure {
     Rejected = 3,
 }
 
-/// 32 bits of hash, the history and the departure. Zero is no record.
+/// Part of a hash, the history and the departure. Zero is no record.
 #[derive(Clone, Copy, Default)]
 struct Record(u64);
 
 impl Record {
     fn name(self) -> u32 {
-        (self.0 >> 32) as u32
+        (self.0 >> (u64::BITS - NAME_BITS)) as u32
     }
 
-    fn history(self) -> u32 {
-        self.0 as u32 >> 2
+    fn history(self) -> u64 {
+        (self.0 >> 2) % (1 << HISTORY_BITS)
     }
 
     fn departure(self) -> Option<Departure> {
@@ -82,36 +83,42 @@ pub(super) struct Departed {
 /// A hash's part, and its name there.
 #[inline]
 fn split(hash: u64) -> (usize, u32) {
-    (hash as usize % PARTS, (hash >> 32) as u32)
+    (
+        hash as usize % PARTS,
+        (hash >> (u64::BITS - NAME_BITS)) as u32,
+    )
 }
 
 #[inline]
 fn set_index(name: u32, sets: usize) -> usize {
-    ((u64::from(name) * sets as u64) >> 32) as usize
+    ((u64::from(name) * sets as u64) >> NAME_BITS) as usize
 }
 
-/// A record for each resident. In replays, four times as many saved no more time.
+/// A record for each resident, and a second while that costs little. In replays the second helped
+/// with loops, and more saved no more time.
 #[inline]
 fn sets_wanted(residents: usize) -> usize {
-    residents.div_ceil(PARTS * WAYS).max(1)
+    let records = residents + residents.min(1 << 14);
+    records.div_ceil(PARTS * WAYS).max(1)
 }
 
 impl Departed {
     #[inline]
-    pub(super) fn remember(&mut self, hash: u64, history: u32, why: Departure, residents: usize) {
+    pub(super) fn remember(&mut self, hash: u64, history: u64, why: Departure, residents: usize) {
         let (part, name) = split(hash);
         let wanted = sets_wanted(residents);
         if self.parts[part].len().abs_diff(wanted) > wanted / 4 {
             self.resize(part, wanted);
         }
         let part = &mut self.parts[part];
-        let record = Record(u64::from(name) << 32 | u64::from(history << 2) | why as u64);
+        let record = u64::from(name) << HISTORY_BITS | (history % (1 << HISTORY_BITS));
+        let record = Record(record << 2 | why as u64);
         part[set_index(name, part.len())].push(record);
     }
 
     /// Takes a key's history out.
     #[inline]
-    pub(super) fn recall(&mut self, hash: u64) -> Option<u32> {
+    pub(super) fn recall(&mut self, hash: u64) -> Option<u64> {
         let (part, name) = split(hash);
         let part = &mut self.parts[part];
         let set = part.get_mut(set_index(name, part.len()))?;
@@ -131,7 +138,7 @@ impl Departed {
 
     /// The history in a place chosen by `random`, and how many places it stands for.
     #[inline]
-    pub(super) fn sample(&self, random: u64) -> Option<(u32, usize)> {
+    pub(super) fn sample(&self, random: u64) -> Option<(u64, usize)> {
         let (part, name) = split(random);
         let part = &self.parts[part];
         let record = part.get(set_index(name, part.len()))?.0[(random >> 8) as usize % WAYS];

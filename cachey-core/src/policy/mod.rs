@@ -134,7 +134,7 @@ impl<T: Resident> Policy<T> {
             }
         }
         if learned.is_due() {
-            learned.rebuild(self.residents.len() + self.departed.capacity(), readers);
+            learned.rebuild(self.residents.len(), self.departed.capacity(), readers);
             let mut shortlist = std::mem::take(&mut self.shortlist);
             shortlist.rescore(|place| self.look(place));
             self.shortlist = shortlist;

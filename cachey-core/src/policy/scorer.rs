@@ -28,28 +28,28 @@ impl Scorer {
         }
     }
 
-    /// Shortens a stamp to its low `HISTORY_BITS` bits of time, for the memory of departed keys.
+    /// A stamp for the memory of departed keys, which keeps only the low `HISTORY_BITS` bits.
     #[inline]
-    pub(super) fn shorten(&self, stamp: Stamp) -> u32 {
+    pub(super) fn shorten(&self, stamp: Stamp) -> u64 {
         match self {
             Self::Learned(_) => {
                 let Recency { last, uses } = stamp.into();
                 // Rounded up, the count stays in its class.
                 let uses = (uses.to_bits() - 1_f32.to_bits()).div_ceil(1 << USES_SHIFT);
-                last << USES_BITS | uses
+                u64::from(last) << USES_BITS | u64::from(uses)
             }
-            Self::HalfLife(..) => (stamp.level() * LEVEL_STEPS).round() as u64 as u32,
+            Self::HalfLife(..) => (stamp.level() * LEVEL_STEPS).round() as u64,
         }
     }
 
     /// The latest stamp that shortens to `history`.
     #[inline]
-    pub(super) fn restore(&self, history: u32) -> Stamp {
+    pub(super) fn restore(&self, history: u64) -> Stamp {
         match self {
             Self::Learned(learned) => restore_recency(learned.now(), history).into(),
             Self::HalfLife(_, level) => {
                 let highest = ((level + LEVEL_HEADROOM) * LEVEL_STEPS) as u64;
-                let below = highest.wrapping_sub(history.into()) % (1 << HISTORY_BITS);
+                let below = highest.wrapping_sub(history) % (1 << HISTORY_BITS);
                 Stamp::from_level(highest.saturating_sub(below) as f64 / LEVEL_STEPS)
             }
         }
@@ -57,9 +57,9 @@ impl Scorer {
 }
 
 #[inline]
-pub(super) fn restore_recency(now: u32, history: u32) -> Recency {
-    let age = now.wrapping_sub(history >> USES_BITS) % (1 << (HISTORY_BITS - USES_BITS));
-    let uses = (history % (1 << USES_BITS)) << USES_SHIFT;
+pub(super) fn restore_recency(now: u32, history: u64) -> Recency {
+    let age = now.wrapping_sub((history >> USES_BITS) as u32) % (1 << (HISTORY_BITS - USES_BITS));
+    let uses = (history as u32 % (1 << USES_BITS)) << USES_SHIFT;
     Recency {
         last: now.wrapping_sub(age),
         uses: f32::from_bits(1_f32.to_bits() + uses),

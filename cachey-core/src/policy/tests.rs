@@ -218,6 +218,14 @@ fn an_entry_that_is_idle_long_enough_is_worth_nothing() {
 }
 
 #[test]
+fn ages_stay_in_misses_when_ticks_grow_longer() {
+    let mut cache = Simulation::new(Ranking::Learned, u64::MAX);
+    (0..20_000).for_each(|key| _ = cache.request(key, 1, 1));
+    let last = |key| Recency::from(cache.items[&key].standing.stamp()).last;
+    assert_eq!(last(19_999) - last(0), 19_999);
+}
+
+#[test]
 fn classes_and_buckets_have_the_stated_bounds() {
     let class = |uses| Recency { last: 0, uses }.class();
     let uses = [1.0, 1.01, 2.0, 2.01, 4.0, 8.0, 16.0, 16.01, 20.0];
@@ -258,7 +266,7 @@ fn a_remembered_history_keeps_its_score() {
 fn remembered_keys_grow_and_shrink_with_the_residents() {
     let mut cache = Simulation::new(Ranking::Learned, 5000);
     (0..50_000).for_each(|key| _ = cache.request(key, 1, MILLISECOND));
-    assert!((3750..=6400).contains(&cache.policy.departed.capacity()));
+    assert!((7500..=12_800).contains(&cache.policy.departed.capacity()));
     cache.policy.take_where(|_| true);
     cache.policy.trim();
     assert_eq!(cache.policy.departed.capacity(), 256);

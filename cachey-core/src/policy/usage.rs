@@ -108,9 +108,9 @@ impl Default for Uses {
 #[derive(Debug)]
 #[repr(align(128))]
 pub(crate) struct Clock {
-    /// The stamp that a use would leave as it is: used in this tick, and as often as is counted.
+    /// The stamp that a use would leave as it is: used since the last tick, and as often as is counted.
     hottest: AtomicU64,
-    /// By how much of a half-life a use count fades in each tick, as the bits of an `f32`.
+    /// By how much of a half-life a use count fades with each miss, as the bits of an `f32`.
     fading: AtomicU32,
     pub(super) half_life: Option<HalfLife>,
     accesses: AtomicU64,
