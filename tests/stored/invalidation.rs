@@ -1,12 +1,13 @@
 use std::sync::{Barrier, atomic::AtomicBool, atomic::Ordering::SeqCst};
 use std::thread;
+use std::time::Duration;
 
-use cachey::{Cache, memoize, refresh};
+use cachey::{Cache, Disk, memoize, refresh};
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::child::Child;
 use crate::processes::HOLDER;
-use crate::support::{Folder, OUTSIDE, TEXT, computes, never, outside, outside_entry};
+use crate::support::{BUDGET, Folder, OUTSIDE, TEXT, computes, never, outside, outside_entry};
 
 #[test]
 fn an_invalidation_outlives_the_process_and_spares_the_rest() {
@@ -106,4 +107,21 @@ fn a_call_after_an_invalidation_does_not_wait_for_the_old_run_or_lose_to_it() {
 fn a_refresh_wins_over_an_earlier_run() {
     let stored = during_a_run(|cache| assert_eq!(refresh(|| outside(cache, 0, &|| 2)), 2));
     assert_eq!(stored, Some(2));
+}
+
+#[test]
+fn a_refresh_is_stored_although_a_caller_that_tired_of_waiting_for_it_failed() {
+    let folder = Folder::new();
+    outside(&folder.cache(), 0, &|| 1);
+    let disk = Disk::open(folder.path(), BUDGET).unwrap();
+    let impatient = Cache::builder(1 << 20).max_wait(Duration::from_millis(1));
+    let cache = impatient.disk(disk).build();
+    let overtaken = || {
+        let failing = || outside(&cache, 0, &|| panic!("on purpose"));
+        assert!(thread::scope(|scope| scope.spawn(failing).join()).is_err());
+        2
+    };
+    assert_eq!(refresh(|| outside(&cache, 0, &overtaken)), 2);
+    assert_eq!(outside(&cache, 0, &never), 2);
+    assert_eq!(outside(&folder.cache(), 0, &never), 2);
 }

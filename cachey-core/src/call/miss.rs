@@ -250,7 +250,7 @@ impl Call {
             function: self.function,
             access: match self.lead.as_ref()?.company {
                 _ if self.refresh.is_some() => Access::Overwrite,
-                Company::Refresher => Access::Overwrite,
+                Company::Refresher => Access::Beside,
                 Company::Leader => Access::Alone,
                 Company::Nobody => Access::Share,
             },

@@ -32,6 +32,16 @@ pub(crate) enum Access {
     Alone,
     /// Does not read or give way. Runs that began earlier no longer publish.
     Overwrite,
+    /// Computes beside a refresh. It does not read, and leaves the refresh its right to publish,
+    /// since this run may fail.
+    Beside,
+}
+
+impl Access {
+    /// Whether the stored result is out of date, and must not outlast this run's.
+    pub(super) fn replaces(self) -> bool {
+        matches!(self, Self::Overwrite | Self::Beside)
+    }
 }
 
 /// An envelope, not yet verified.
@@ -87,7 +97,7 @@ pub(crate) trait Store: Send + Sync {
     fn max_entry_size(&self) -> u64;
 
     /// Gives the entry, which counts as a use, or else does as [`Store::claim`].
-    /// Never called with [`Access::Overwrite`].
+    /// Never called with [`Access::Overwrite`] or [`Access::Beside`].
     fn look(&self, address: &Address, access: Access) -> Result<Found, Error>;
 
     /// Takes a ticket whether or not an entry exists, so it never gives [`Found::Entry`].

@@ -89,7 +89,7 @@ impl Tiers {
     ) -> Lookup<V> {
         let mut tickets: Vec<Option<Box<dyn Ticket>>> = Vec::new();
         for level in &self.levels {
-            let mut found = if access == Access::Overwrite {
+            let mut found = if access.replaces() {
                 level.store.claim(address, access)
             } else if level.may_read(address) {
                 level.store.look(address, access)
@@ -198,7 +198,7 @@ impl Tiers {
             // Only a farther tier hears of another machine's invalidation.
             match level.offer(ticket.filter(|_| !superseded), entry, notes) {
                 Some(published) => superseded |= published == Published::Superseded,
-                None if claim.access == Access::Overwrite => level.discard(address, notes),
+                None if claim.access.replaces() => level.discard(address, notes),
                 None => {}
             }
         }

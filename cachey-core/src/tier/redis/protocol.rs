@@ -126,7 +126,7 @@ impl Run {
     pub(super) fn claim(&self, access: Access, unless_stored: bool) -> Request<'_> {
         let access = match access {
             Access::Share => "share",
-            Access::Alone => "alone",
+            Access::Alone | Access::Beside => "alone",
             Access::Overwrite => "overwrite",
         };
         self.keys.script(CLAIM, |command| {
