@@ -125,3 +125,33 @@ fn a_refresh_is_stored_although_a_caller_that_tired_of_waiting_for_it_failed() {
     assert_eq!(outside(&cache, 0, &never), 2);
     assert_eq!(outside(&folder.cache(), 0, &never), 2);
 }
+
+#[test]
+fn a_panic_in_serde_leaves_no_old_result_behind() {
+    static OLD_PANICS: AtomicBool = AtomicBool::new(false);
+
+    #[derive(Clone, Deserialize, Serialize)]
+    struct Touchy(#[serde(deserialize_with = "touchy")] u32);
+
+    fn touchy<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u32, D::Error> {
+        let number = u32::deserialize(deserializer)?;
+        let panics = number == 2 || (number == 3 && OLD_PANICS.load(SeqCst));
+        assert!(!panics, "on purpose");
+        Ok(number)
+    }
+
+    #[memoize(cache = cache, skip(cache, now), size = |_| 4, persist)]
+    fn read(cache: &Cache, now: u32) -> Touchy {
+        Touchy(now)
+    }
+
+    let folder = Folder::new();
+    read(&folder.cache(), 1);
+    assert_eq!(refresh(|| read(&folder.cache(), 2)).0, 2);
+    assert_eq!(read(&folder.cache(), 3).0, 3);
+
+    OLD_PANICS.store(true, SeqCst);
+    let cache = folder.cache();
+    assert_eq!((read(&cache, 4).0, cache.stats().disk.faults), (4, 1));
+    assert_eq!(read(&folder.cache(), 5).0, 4);
+}

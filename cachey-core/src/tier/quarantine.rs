@@ -7,6 +7,10 @@ use std::{
 
 use crate::{Error, key::Fingerprint};
 
+/// Past this many keys the whole function is barred instead. Every refresh adds one to a tier that
+/// is read-only.
+const MOST_KEYS: usize = 10_000;
+
 #[derive(Default)]
 pub(super) struct Quarantine(Mutex<Failures>);
 
@@ -38,6 +42,9 @@ impl Quarantine {
             *count += 1;
             let keys = unrepeated.entry(function.to_owned()).or_default();
             keys.insert(key, *count);
+            if keys.len() > MOST_KEYS {
+                *keys = HashMap::from([(None, *count)]);
+            }
         } else if let Some(keys) = unrepeated.get_mut(function) {
             // A success repeats only those failures that came before it began.
             if key.is_none() {
@@ -54,5 +61,24 @@ impl Quarantine {
 
     fn lock(&self) -> MutexGuard<'_, Failures> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn endless_failures_take_bounded_memory_and_none_is_forgotten() {
+        let quarantine = Quarantine::default();
+        let keys = || (0..3 * MOST_KEYS).map(|number| Fingerprint::of(&number));
+        for key in keys() {
+            let outcome = quarantine.attempt::<()>("f", Some(key), || Err(Error::new("down")));
+            assert!(outcome.is_err());
+        }
+        assert!(quarantine.lock().unrepeated["f"].len() <= MOST_KEYS);
+        assert!(keys().all(|key| quarantine.covers("f", key)));
+        quarantine.attempt("f", None, || Ok(())).unwrap();
+        assert!(!keys().any(|key| quarantine.covers("f", key)));
     }
 }

@@ -12,12 +12,13 @@ use super::{
     quarantine::Quarantine,
     store::{Fetched, Found, Published, Store, Ticket},
 };
-use crate::{Error, key::DigestStore};
+use crate::{Error, guarded::guarded, key::DigestStore};
 
 /// A smaller value is stored however cheap it was.
 const ALWAYS_WORTH_STORING: u64 = 1 << 20;
 /// Bytes per second read and checksummed, from the page cache.
 const READ_SPEED: f64 = 1e9;
+const PANICKED: &str = "its serde code panicked";
 
 /// A result read from a tier.
 pub(crate) struct Stored<V> {
@@ -168,7 +169,8 @@ impl Tiers {
             .map(|(level, _)| level.store.max_entry_size())
             .max();
         let encoded = match limit {
-            Some(limit) => encode_if_worthwhile(value, codec, cost, limit),
+            Some(limit) => guarded(|| encode_if_worthwhile(value, codec, cost, limit))
+                .unwrap_or_else(|| Err(Unstorable::Unserializable(PANICKED.to_owned()))),
             None => Err(Unstorable::TooLarge(0)),
         };
         self.publish_encoded(claim, &encoded, cost, expires, notes)
@@ -309,10 +311,11 @@ impl Level {
         }
         let encoding = opened.encoding;
         let payload_start = fetched.bytes.len().saturating_sub(opened.payload.len());
-        let value = match fetched.array.take() {
+        let value = guarded(|| match fetched.array.take() {
             Some(array) => codec.decode_array(encoding, array),
             None => codec.decode(encoding, &fetched.bytes[payload_start..]),
-        };
+        });
+        let value = value.unwrap_or_else(|| Err(PANICKED.to_owned()));
         Ok(Stored {
             value: value.map_err(|reason| fault(&reason))?,
             cost,
