@@ -1,7 +1,7 @@
 //! Takes steps on rayon's pool.
 //!
 //! No job waits for another, since a step starts only when its inputs are ready. Tiny steps take
-//! twice as long on two threads as on one, which spend their time on each other's locks. So while
+//! longer on two threads, which spend their time on each other's locks, than on one. So while
 //! steps are tiny one worker takes them, and a second stands by in case the next is long.
 
 use std::thread::{self, Thread};
