@@ -44,4 +44,9 @@ impl Resident for Linked {
     fn row(&self) -> &AtomicU32 {
         self.view().row()
     }
+
+    #[inline]
+    fn prefetch(&self) {
+        self.view().prefetch();
+    }
 }

@@ -21,7 +21,6 @@ use self::learned::Learned;
 use self::residents::{Place, Residents};
 use self::scorer::Scorer;
 use self::shortlist::{Candidate, Shortlist};
-use self::usage::Reading;
 pub(crate) use self::usage::{Clock, Stamp, Standing, Uses};
 
 /// With no more entries than this, every one is looked at.
@@ -50,12 +49,16 @@ pub(crate) trait Resident {
     fn standing(&self) -> &Standing;
     /// Where the policy notes the entry's place in its lists.
     fn row(&self) -> &AtomicU32;
+    /// A hint that the standing will soon be read.
+    fn prefetch(&self) {}
 }
 
 pub(crate) struct Policy<T> {
     scorer: Scorer,
     residents: Residents<T>,
     shortlist: Shortlist,
+    /// The next survey's samples, once they have been picked.
+    planned: Option<[Place; SURVEY]>,
     choices_until_survey: u64,
     /// A moving average of what newcomers cost, each capped at twice what earns the most samples.
     typical_nanos: u64,
@@ -72,6 +75,7 @@ impl<T: Resident> Policy<T> {
             },
             residents: Residents::new(),
             shortlist: Shortlist::default(),
+            planned: None,
             choices_until_survey: 0,
             typical_nanos: MOST_SAMPLES * NANOS_PER_SAMPLE,
             departed: Departed::default(),
@@ -87,7 +91,7 @@ impl<T: Resident> Policy<T> {
 
     #[inline]
     pub(crate) fn score(&self, standing: &Standing) -> f64 {
-        self.scorer.score(standing.reading())
+        self.scorer.score(standing)
     }
 
     /// Moves time on, and returns the history of the key that missed, this use included. `replaced`
@@ -162,6 +166,7 @@ impl<T: Resident> Policy<T> {
 
     pub(crate) fn take_where(&mut self, unwanted: impl Fn(&T) -> bool) -> Vec<T> {
         self.shortlist.clear();
+        self.planned = None;
         self.residents.take_where(unwanted)
     }
 
@@ -214,7 +219,12 @@ impl<T: Resident> Policy<T> {
                 self.survey();
             }
             self.choices_until_survey -= 1;
-            let listed = self.shortlist.get(0)?;
+            if self.choices_until_survey == 0 {
+                self.plan_survey();
+            }
+            let Some(listed) = self.shortlist.get(0) else {
+                continue;
+            };
             let present = self.look(listed.place());
             if present.is_some_and(|present| present <= listed) {
                 return present;
@@ -226,31 +236,39 @@ impl<T: Resident> Policy<T> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn look(&self, place: Place) -> Option<Candidate> {
         let score = self.score(self.residents.get(place)?.standing());
         Some(Candidate::new(score, place))
     }
 
     /// Half of the samples go by bytes, or a few large entries would hide among many small ones.
-    fn survey(&mut self) {
+    fn sample(&mut self) -> [Place; SURVEY] {
         let mut places = [Place::default(); SURVEY];
         for (run, places) in places.chunks_exact_mut(RUN).enumerate() {
             self.residents
                 .sample(self.random.u64(..), run % 2 == 0, places);
         }
-        // A loop that only loads has many cache misses under way at once.
-        let mut readings = [Reading::default(); SURVEY];
-        for (reading, &place) in readings.iter_mut().zip(&places) {
-            if let Some(entry) = self.residents.get(place) {
-                *reading = entry.standing().reading();
-            }
-        }
+        places
+    }
+
+    /// Picks the samples one choice early, so that they arrive from memory in the meantime.
+    fn plan_survey(&mut self) {
+        let places = self.sample();
+        let entries = places.iter().filter_map(|&place| self.residents.get(place));
+        entries.for_each(T::prefetch);
+        self.planned = Some(places);
+    }
+
+    fn survey(&mut self) {
+        let places = self.planned.take().unwrap_or_else(|| self.sample());
         let mut candidates = [Candidate::default(); SURVEY];
-        for (index, candidate) in candidates.iter_mut().enumerate() {
-            *candidate = Candidate::new(self.scorer.score(readings[index]), places[index]);
+        let mut found = 0;
+        for candidate in places.into_iter().filter_map(|place| self.look(place)) {
+            candidates[found] = candidate;
+            found += 1;
         }
-        self.shortlist.merge(&candidates);
+        self.shortlist.merge(&candidates[..found]);
         let samples = (self.typical_nanos / NANOS_PER_SAMPLE).clamp(FEWEST_SAMPLES, MOST_SAMPLES);
         self.choices_until_survey = SURVEY as u64 / samples;
     }

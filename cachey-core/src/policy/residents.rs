@@ -174,7 +174,8 @@ impl<T: Resident> Residents<T> {
         &self.classes[class].rows[row as usize]
     }
 
-    /// Picks a class in proportion to its bytes or its entries, and fills `places` from it.
+    /// Picks a class in proportion to its bytes or its entries, and fills `places` with neighbours
+    /// in it, which share a cache line.
     #[inline]
     pub(super) fn sample(&mut self, random: u64, by_bytes: bool, places: &mut [Place]) {
         let (index, _) = if by_bytes {
@@ -185,9 +186,15 @@ impl<T: Resident> Residents<T> {
             })
         };
         let class = &mut self.classes[index];
+        class.hand = class.hand.wrapping_add(GOLDEN_STEP);
+        let mut row = part_of(class.rows.len() as u64, class.hand) as usize;
         for place in places {
-            class.hand = class.hand.wrapping_add(GOLDEN_STEP);
-            *place = Place::new(index, part_of(class.rows.len() as u64, class.hand) as usize);
+            *place = Place::new(index, row);
+            row = if row + 1 < class.rows.len() {
+                row + 1
+            } else {
+                0
+            };
         }
     }
 }

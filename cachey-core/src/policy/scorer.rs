@@ -2,7 +2,7 @@
 
 use super::departed::HISTORY_BITS;
 use super::learned::{Learned, Recency};
-use super::usage::{HalfLife, Reading, Stamp};
+use super::usage::{HalfLife, Stamp, Standing};
 
 /// A remembered use count keeps this many bits: three of exponent and five of mantissa.
 const USES_BITS: u32 = 8;
@@ -21,10 +21,12 @@ pub(super) enum Scorer {
 impl Scorer {
     /// Finite, and not negative.
     #[inline(always)]
-    pub(super) fn score(&self, entry: Reading) -> f64 {
+    pub(super) fn score(&self, entry: &Standing) -> f64 {
         match self {
-            Self::Learned(learned) => entry.density() * f64::from(learned.rate(entry.stamp.into())),
-            Self::HalfLife(..) => entry.density().log2() + 64.0 + entry.stamp.level(),
+            Self::Learned(learned) => {
+                entry.density() * f64::from(learned.rate(entry.stamp().into()))
+            }
+            Self::HalfLife(..) => entry.density().log2() + 64.0 + entry.stamp().level(),
         }
     }
 

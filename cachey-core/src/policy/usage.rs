@@ -10,7 +10,7 @@ use super::learned::{self, BUCKETS, CLASSES, Recency};
 
 /// A key's history of use: a [`Recency`] under the learned ranking, and under a half-life the
 /// logarithm of the sum of its uses' weights, which cannot overflow as the sum itself would.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Stamp(pub(super) u64);
 
 impl Stamp {
@@ -59,28 +59,9 @@ impl Standing {
         self.stamp.store(stamp.0, Relaxed);
     }
 
-    #[inline]
-    pub(super) fn reading(&self) -> Reading {
-        Reading {
-            bytes: self.bytes,
-            nanos: self.nanos,
-            stamp: self.stamp(),
-        }
-    }
-}
-
-/// A standing at one instant.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Reading {
-    bytes: u64,
-    nanos: u64,
-    pub(super) stamp: Stamp,
-}
-
-impl Reading {
     /// Time saved per byte, from 2⁻⁶⁴ to 2⁶⁴. Never zero, so that free results still rank by use.
     #[inline]
-    pub(super) fn density(self) -> f64 {
+    pub(super) fn density(&self) -> f64 {
         // Halved, both fit a signed integer, which converts in one instruction.
         let half = |count: u64| (count >> 1) as i64 as f64 + 0.5;
         half(self.nanos) / half(self.bytes)

@@ -217,7 +217,6 @@ impl<'a> View<'a> {
         let start = self.0.as_ptr().cast::<u8>();
         super::prefetch(start.wrapping_sub(8));
         super::prefetch(start.wrapping_add(56));
-        super::prefetch(start.wrapping_add(63));
     }
 
     /// `None` if the value is of another type.
