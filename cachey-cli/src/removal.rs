@@ -58,14 +58,12 @@ pub fn carry_out(
     let bar = terminal::progress("Removing", plans.iter().map(|it| it.entries.len()).sum());
     let mut removed = Vec::new();
     for plan in plans {
-        let (mut files, mut bytes) = (Vec::new(), 0);
-        for entry in &plan.entries {
-            if inspector.remove_entry(entry.file)? {
-                files.push(entry.file);
-                bytes += entry.bytes;
-            }
+        let gone = inspector.remove_entries(&plan.entries, |entry| {
             bar.inc(1);
-        }
+            entry.file
+        })?;
+        let files: Vec<EntryRef> = gone.iter().map(|entry| entry.file).collect();
+        let mut bytes = gone.iter().map(|entry| entry.bytes).sum();
         for record in &plan.records {
             if inspector.remove_record(record)? {
                 bytes += record.bytes;

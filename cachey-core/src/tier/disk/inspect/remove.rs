@@ -8,6 +8,7 @@ use crate::{
     tier::disk::{
         folder,
         handle::DIGESTS,
+        parallel,
         removals::{self, Removal},
         running,
     },
@@ -35,6 +36,23 @@ impl Inspector {
     /// When the folder cannot be changed.
     pub fn remove_entry(&self, entry: EntryRef) -> Result<bool, Error> {
         remove(&self.entry_path(entry))
+    }
+
+    /// Removes the entry of each item, many at once, and gives the items whose entry was still there.
+    ///
+    /// # Errors
+    ///
+    /// When the folder cannot be changed.
+    pub fn remove_entries<T: Copy + Send + Sync>(
+        &self,
+        items: &[T],
+        entry: impl Fn(T) -> EntryRef + Sync,
+    ) -> Result<Vec<T>, Error> {
+        let remove = |&item: &T| Ok(self.remove_entry(entry(item))?.then_some(item));
+        parallel::map(items, remove)
+            .into_iter()
+            .filter_map(Result::transpose)
+            .collect()
     }
 
     /// Whether it was still there.
