@@ -32,8 +32,8 @@ fn join((left, right): (u8, u8), _ignored: u8, mut separator: String) -> String 
     format!("{left}{separator}{right}")
 }
 
-#[memoize(cache = CACHE, persist, skip(base), key(rounded = base / 10))]
-async fn parse(text: &str, base: u32) -> Result<u32, std::num::ParseIntError> {
+#[memoize(cache = CACHE, persist, skip(base, _guard), key(rounded = base / 10))]
+async fn parse(text: &str, base: u32, _guard: &Cache) -> Result<u32, std::num::ParseIntError> {
     futures_lite::future::yield_now().await;
     u32::from_str_radix(text, base)
 }
@@ -58,7 +58,10 @@ impl Text {
 fn strict_functions_work() {
     assert_eq!(join((1, 2), 0, ",".into()), "1, 2");
     assert_eq!(join_entry((1, 2), 0, ",".into()).peek().unwrap(), "1, 2");
-    assert_eq!(futures_lite::future::block_on(parse("11", 2)), Ok(3));
+    assert_eq!(
+        futures_lite::future::block_on(parse("11", 2, &CACHE)),
+        Ok(3)
+    );
     assert_eq!(Text("a".into()).upper(), "A");
     assert_eq!(Text("a".into()).upper_entry().peek().unwrap(), "A");
     assert!(std::panic::catch_unwind(|| futures_lite::future::block_on(fail())).is_err());

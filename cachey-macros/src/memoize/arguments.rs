@@ -42,10 +42,13 @@ impl Argument {
 
     /// Those of its variables that go into the key as they are.
     pub(super) fn keyed<'a>(&'a self, options: &'a Options) -> impl Iterator<Item = &'a Ident> {
-        self.variables().iter().filter(|name| match self.binding {
-            Binding::Renamed { .. } => !self.names.iter().any(|name| options.skips(name)),
-            Binding::AsWritten => !(options.skips(name) || options.replaces(name)),
-        })
+        let is_left_out = |name| options.skips(name) || options.replaces(name);
+        self.variables()
+            .iter()
+            .filter(move |name| match self.binding {
+                Binding::AsWritten => !is_left_out(name),
+                Binding::Renamed { .. } => !self.names.iter().any(is_left_out),
+            })
     }
 }
 
@@ -83,25 +86,29 @@ fn typed_argument(index: usize, typed: &PatType, options: &Options) -> Argument 
         pattern: typed.pat.clone(),
     };
     let binding = match &*typed.pat {
-        _ if names.iter().any(|name| {
-            mentions(options.tokens.clone(), name) && !is_only_kept(&typed.pat, options)
-        }) =>
-        {
-            Binding::AsWritten
-        }
+        // Clippy objects to a use of `_name`, unless a macro owns the name.
         Pat::Ident(PatIdent {
             ident,
             subpat: None,
-            by_ref,
             ..
-        }) if by_ref.is_none() || !options.lazy => match ident.to_string().starts_with('_') {
-            // Clippy objects to a use of `_name`, unless a macro owns the name.
-            true => renamed(format_ident!(
+        }) if ident.to_string().starts_with('_') && !mentions(options.expressions(), ident) => {
+            renamed(format_ident!(
                 "{ident}",
                 span = Span::mixed_site().located_at(ident.span())
-            )),
-            false => Binding::AsWritten,
-        },
+            ))
+        }
+        // A `ref` binding borrows from the caller's frame, which a `lazy` stage outlives.
+        Pat::Ident(PatIdent {
+            subpat: None,
+            by_ref,
+            ..
+        }) if by_ref.is_none() || !options.lazy => Binding::AsWritten,
+        _ if names
+            .iter()
+            .any(|name| mentions(options.tokens.clone(), name)) =>
+        {
+            Binding::AsWritten
+        }
         _ => renamed(format_ident!("argument{index}", span = Span::mixed_site())),
     };
     Argument {
@@ -120,19 +127,6 @@ pub(super) fn named(attributes: &[Attribute], name: &str) -> Vec<Attribute> {
         .filter(|attribute| attribute.path().is_ident(name))
         .cloned()
         .collect()
-}
-
-/// Whether it is a `_name` that a `lazy` function must keep, and that no option's value reads.
-fn is_only_kept(pattern: &Pat, options: &Options) -> bool {
-    let Pat::Ident(PatIdent { ident, .. }) = pattern else {
-        return false;
-    };
-    let parts = options.key.iter().map(|(_, value)| value);
-    let mut values = parts.chain(&options.cache).chain(&options.size);
-    options.lazy
-        && options.skips(ident)
-        && ident.to_string().starts_with('_')
-        && !values.any(|value| mentions(value.to_token_stream(), ident))
 }
 
 pub(super) fn mentions(tokens: TokenStream, name: &Ident) -> bool {

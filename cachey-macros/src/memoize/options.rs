@@ -1,6 +1,7 @@
 //! The attribute's options.
 
 use proc_macro2::TokenStream;
+use quote::ToTokens;
 use syn::ext::IdentExt;
 use syn::meta::ParseNestedMeta;
 use syn::parse::{ParseStream, Parser};
@@ -71,6 +72,15 @@ impl Options {
     /// Where `cachey` is.
     pub(super) fn krate(&self) -> Path {
         self.krate.clone().unwrap_or_else(|| parse_quote!(::cachey))
+    }
+
+    /// The code that the options run.
+    pub(super) fn expressions(&self) -> TokenStream {
+        let single = [&self.cache, &self.ttl, &self.cache_if, &self.size]
+            .into_iter()
+            .flatten();
+        let parts = self.key.iter().map(|(_, value)| value);
+        single.chain(parts).map(ToTokens::to_token_stream).collect()
     }
 
     pub(super) fn skips(&self, argument: &Ident) -> bool {
