@@ -70,7 +70,7 @@ fn the_log_gives_the_reason_for_each_miss() {
     let log = Child::spawn(command.env("CACHEY_LOG", "1")).finish();
     let reasons = [
         "first result",
-        "new arguments",
+        "the arguments are new",
         "invalidated",
         "first result",
         "expired",

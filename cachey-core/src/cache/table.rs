@@ -20,9 +20,14 @@ const HEADER: [&str; 8] = [
 ];
 
 fn row(name: &str, counts: [u64; 5], bytes: u64, saved: Duration) -> Vec<String> {
+    let saved = if saved.is_zero() {
+        "-".to_owned()
+    } else {
+        format!("{saved:.1?}")
+    };
     let mut cells = vec![name.to_owned()];
     cells.extend(counts.map(|count| count.to_string()));
-    cells.extend([ByteSize(bytes).to_string(), format!("{saved:.1?}")]);
+    cells.extend([ByteSize(bytes).to_string(), saved]);
     cells
 }
 

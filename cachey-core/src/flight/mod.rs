@@ -123,7 +123,7 @@ impl Flights {
         changed
     }
 
-    #[cfg(test)]
+    #[cfg(all(test, cachey_shuttle))]
     pub(crate) fn is_empty(&self) -> bool {
         self.shards.iter().all(|shard| shard.0.lock().is_empty())
     }

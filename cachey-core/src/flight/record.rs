@@ -225,7 +225,7 @@ impl Shard {
         }
     }
 
-    #[cfg(test)]
+    #[cfg(all(test, cachey_shuttle))]
     pub(super) fn is_empty(&self) -> bool {
         self.records.is_empty()
     }

@@ -1,5 +1,5 @@
-//! A hash table that is read without a lock. All of the library's `unsafe` is in this module, behind
-//! a safe interface.
+//! A hash table that is read without a lock. All of the memory tier's `unsafe` is in this module,
+//! behind a safe interface.
 //!
 //! A reader takes a [seat](seats) and marks it with its key's hash, which claims every node and
 //! array of that key's shard. Having found its node, it narrows the claim to that node alone, and

@@ -37,13 +37,13 @@ fn never_stored(folder: &Folder, id: EntryId, current: &Record) -> String {
     });
     let earlier = match with_these_arguments {
         Some(version) => Some(version),
-        None if is_recorded => return "new arguments".to_owned(),
+        None if is_recorded => return "the arguments are new".to_owned(),
         None => versions.next(),
     };
     let reason = match earlier.map(|version| Record::read(folder, id.function, version)) {
         Some(Some(earlier)) => difference(&earlier, current),
         Some(None) => "its code changed".to_owned(),
-        None => "new arguments, and its first result on disk".to_owned(),
+        None => "the arguments are new, and the disk has no other result of it".to_owned(),
     };
     match &current.widened {
         Some(why) => format!("{reason} (the analysis widened: {why})"),

@@ -217,13 +217,13 @@ fn a_miss_after_an_edit_names_what_changed() {
     for call in 0..2 {
         store(&tiers, &address("load", call), 1, SECOND);
     }
-    assert_eq!(explain(code(ITEMS), 2), "new arguments");
+    assert_eq!(explain(code(ITEMS), 2), "the arguments are new");
 
     let edited = || code("01 load\n03 parse_row\n");
     assert_eq!(explain(edited(), 0), "`parse_row` changed");
     store(&tiers, &address_with("load", edited(), 0), 1, SECOND);
     assert_eq!(explain(edited(), 1), "`parse_row` changed");
-    assert_eq!(explain(edited(), 2), "new arguments");
+    assert_eq!(explain(edited(), 2), "the arguments are new");
 
     assert_eq!(
         explain(code("05 a\n05 b\n05 c\n09 load\n"), 1),
