@@ -1,9 +1,11 @@
 //! Tasks that a stage reads without their being in its key, or on other threads.
 
-use std::thread;
+use std::sync::Arc;
+use std::{fs, thread};
 
-use cachey::{Task, memoize};
+use cachey::{InputFile, Task, memoize};
 
+use crate::files::{file_holding, number};
 use crate::lab::{Lab, ROOMY, disabled, every_kind, lab, stage};
 
 #[memoize(lazy, cache = lab.cache, skip(lab), key(hidden = hidden.fingerprint()))]
@@ -97,4 +99,55 @@ fn a_failure_inside_a_body_keeps_its_stage_from_being_stored() {
         assert!(!*swallowing(lab.clone(), elsewhere).get());
     }
     assert_eq!(lab.entries(), 0);
+}
+
+type Parts = Task<Vec<Task<u64>>>;
+
+#[memoize(lazy, cache = lab.cache, skip(lab))]
+fn first_on_a_thread(lab: Lab, parts: Parts) -> u64 {
+    let parts = parts.get();
+    thread::spawn(move || *parts[0].get()).join().unwrap()
+}
+
+#[memoize(cache = lab.cache, skip(lab))]
+fn first(lab: &Lab, parts: &Parts) -> u64 {
+    *parts.get()[0].get()
+}
+
+#[test]
+fn a_changed_file_behind_a_task_in_a_source_stops_all_storing() {
+    let as_stage = |lab: &Lab, parts: &Parts| *first_on_a_thread(lab.clone(), parts.clone()).get();
+    for read in [as_stage, first] {
+        let (lab, (_folder, path)) = (lab(ROOMY), file_holding("1"));
+        let build = || Task::value(vec![number(lab.clone(), InputFile::new(&path))]);
+        let parts = build();
+        fs::write(&path, "2").unwrap();
+        assert_eq!((read(&lab, &parts), lab.entries()), (2, 0));
+        fs::write(&path, "1").unwrap();
+        assert_eq!((read(&lab, &build()), lab.entries()), (1, 2));
+    }
+}
+
+type Reading = Arc<dyn Fn(&Task<u64>) -> u64 + Send + Sync>;
+
+#[memoize(lazy, cache = lab.cache, skip(lab, read))]
+fn through_arc(lab: Lab, read: Reading, input: Arc<Task<u64>>) -> u64 {
+    thread::spawn(move || read(&input)).join().unwrap()
+}
+
+#[test]
+fn an_input_that_runs_again_on_another_thread_from_a_changed_file_stops_all_storing() {
+    for is_direct in [true, false] {
+        let (no_room, lab, (_folder, path)) = (lab(0), lab(ROOMY), file_holding("1"));
+        let input = Arc::new(number(no_room.clone(), InputFile::new(&path)));
+        let read = Arc::new(move |input: &Task<u64>| {
+            fs::write(&path, "2").unwrap();
+            match is_direct {
+                true => *input.get(),
+                false => *stage(&no_room, "later", &[input]).get() - 1,
+            }
+        });
+        assert_eq!(*through_arc(lab.clone(), read, input).get(), 2);
+        assert_eq!(lab.entries(), 0);
+    }
 }

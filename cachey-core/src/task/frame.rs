@@ -180,6 +180,7 @@ impl Reader {
     fn pass_on(&self, node: &Node, lapse: Option<Lapse>) {
         if let Some(lapse) = lapse {
             report(node.fingerprint);
+            node.note_lapse();
             for frame in self.frames() {
                 frame.reads.lock().lapse.get_or_insert(lapse);
             }

@@ -28,6 +28,8 @@ pub(super) enum Lapse {
     Failure,
     ChangedFile,
     Uncacheable,
+    /// One of the others, in an input that was read on another thread.
+    Input,
 }
 
 impl fmt::Display for Lapse {
@@ -36,6 +38,7 @@ impl fmt::Display for Lapse {
             Self::Failure => "a stage failed",
             Self::ChangedFile => "an input file has changed since the task was built",
             Self::Uncacheable => "an argument cannot be keyed, or names a file that cannot be read",
+            Self::Input => "an earlier stage failed, or its input file has changed",
         })
     }
 }

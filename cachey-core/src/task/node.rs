@@ -2,6 +2,8 @@
 
 use std::any::Any;
 use std::collections::HashSet;
+use std::ptr;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{OnceLock, Weak};
 
 use super::frame::Frame;
@@ -29,6 +31,8 @@ pub(super) struct Source {
     key: Option<Key>,
     /// Whether the value holds an `InputFile`, perhaps inside another source.
     holds_files: bool,
+    /// Whether it holds a stage's task, likewise.
+    holds_stages: bool,
     pub(super) remake: Option<Remake>,
 }
 
@@ -36,10 +40,12 @@ pub(super) type Remake = Box<dyn Fn() -> Option<AnyProduct> + Send + Sync>;
 
 impl Source {
     pub(super) fn keyed(type_name: &'static str, product: AnyProduct, key: Key) -> Self {
+        let holds_stages = tasks_in(&key).any(Node::can_lapse);
         Self {
             type_name,
             product,
             holds_files: key.reads_files() || tasks_in(&key).any(|inner| inner.holds_files()),
+            holds_stages,
             key: Some(key),
             remake: None,
         }
@@ -55,6 +61,7 @@ impl Source {
             product,
             key: None,
             holds_files: false,
+            holds_stages: false,
             remake,
         }
     }
@@ -98,6 +105,41 @@ impl Node {
         self.key().into_iter().flat_map(tasks_in)
     }
 
+    fn can_lapse(&self) -> bool {
+        match &self.origin {
+            Origin::Source(source) => source.holds_stages,
+            Origin::Stage(_) => true,
+        }
+    }
+
+    pub(super) fn note_lapse(&self) {
+        if let Some(stage) = self.stage() {
+            stage.lapses.fetch_add(1, Relaxed);
+        }
+    }
+
+    /// Grows whenever a lapsed result is read from this stage, or from one that this source holds.
+    pub(super) fn lapses(&self) -> u64 {
+        match &self.origin {
+            Origin::Stage(stage) => stage.lapses.load(Relaxed),
+            Origin::Source(source) if source.holds_stages => self.held_lapses(),
+            Origin::Source(_) => 0,
+        }
+    }
+
+    fn held_lapses(&self) -> u64 {
+        let (mut lapses, mut seen, mut pending) = (0, HashSet::new(), vec![self]);
+        while let Some(source) = pending.pop() {
+            for inner in source.inputs().filter(|inner| inner.can_lapse()) {
+                match inner.stage() {
+                    Some(stage) => lapses += stage.lapses.load(Relaxed),
+                    None => pending.extend(seen.insert(ptr::from_ref(inner)).then_some(inner)),
+                }
+            }
+        }
+        lapses
+    }
+
     /// Whether it is a source that hands its readers a file to open.
     pub(super) fn holds_files(&self) -> bool {
         matches!(&self.origin, Origin::Source(source) if source.holds_files)
@@ -132,7 +174,14 @@ pub(super) fn tasks_in(key: &Key) -> impl DoubleEndedIterator<Item = &Node> {
 pub(super) struct Argument {
     node: Link<Node>,
     /// Set once an ordinary memoized function has missed. A stage never sets it.
-    watch: OnceLock<Box<(Watch, Weak<Frame>)>>,
+    watch: OnceLock<Box<Watching>>,
+}
+
+struct Watching {
+    watch: Watch,
+    /// For the stages inside a source, which the watch on its own fingerprint does not see.
+    earlier_lapses: u64,
+    around: Weak<Frame>,
 }
 
 impl Argument {
@@ -147,19 +196,22 @@ impl Argument {
 impl Dependency for Argument {
     fn watch(&self) {
         self.watch.get_or_init(|| {
-            let around = Frame::handle().unwrap_or_default();
-            Box::new((Watch::new(self.node.fingerprint), around))
+            Box::new(Watching {
+                watch: Watch::new(self.node.fingerprint),
+                earlier_lapses: self.node.lapses(),
+                around: Frame::handle().unwrap_or_default(),
+            })
         });
     }
 
     /// A task that the call did not compute has told it nothing false, so no graph is walked.
     fn still_holds(&self) -> bool {
         self.watch.get().is_some_and(|watching| {
-            let (watch, around) = &**watching;
-            !watch.has_seen_lapse()
+            !watching.watch.has_seen_lapse()
+                && self.node.lapses() == watching.earlier_lapses
                 && self.node.held_files_unchanged()
                 // The call may have read something that the surrounding `get` derived earlier.
-                && !around.upgrade().is_some_and(|frame| frame.has_lapsed())
+                && !watching.around.upgrade().is_some_and(|frame| frame.has_lapsed())
         })
     }
 }

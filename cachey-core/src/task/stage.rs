@@ -1,6 +1,7 @@
 //! One stage's dealings with its cache.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
 use super::board::{Board, Held, Outcome, Place};
 use super::cost::Debt;
@@ -18,6 +19,8 @@ pub(super) struct Stage {
     pub(super) function: &'static Function,
     pub(super) key: Key,
     pub(super) work: Box<dyn Work>,
+    /// How often a reader was given a result that had lapsed.
+    pub(super) lapses: AtomicU64,
 }
 
 /// When a result that a stored tier holds is read.
@@ -161,6 +164,9 @@ impl Stage {
     /// other caches and of `save`.
     pub(super) fn compute(&self, board: &Arc<Board>, inherited: Option<Lapse>) -> Run {
         let inherited = inherited.or((!self.key.is_cacheable()).then_some(Lapse::Uncacheable));
+        // The body may read an input on a thread that knows nothing of its frame.
+        let input_lapses = || tasks_in(&self.key).map(Node::lapses).sum::<u64>();
+        let earlier_lapses = input_lapses();
         let (((product, has_succeeded), lap), lapse) = Frame::run(board, inherited, || {
             let mut stopwatch = Stopwatch::start();
             (stopwatch.watch(|| self.work.compute()), stopwatch.stop())
@@ -168,6 +174,7 @@ impl Stage {
         let lapse = (!has_succeeded)
             .then_some(Lapse::Failure)
             .or(lapse)
+            .or_else(|| (input_lapses() != earlier_lapses).then_some(Lapse::Input))
             .or_else(|| (!self.files_unchanged()).then_some(Lapse::ChangedFile));
         Run {
             product,

@@ -131,6 +131,7 @@ impl KeyedStage {
                 function: self.function,
                 key: self.key,
                 work,
+                lapses: 0.into(),
             }),
         }
     }
