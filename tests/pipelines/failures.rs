@@ -171,3 +171,35 @@ fn an_argument_without_a_key_stops_storing_from_there_on() {
     }
     assert_eq!(lab.entries(), 1);
 }
+
+#[test]
+fn a_stage_that_gives_an_error_another_kind_keeps_it() {
+    #[memoize(lazy)]
+    fn recast(input: Task<io::Result<u64>>) -> io::Result<u64> {
+        let recast = |error| io::Error::new(io::ErrorKind::InvalidData, error);
+        Ok(*input.try_get().map_err(recast)?)
+    }
+    let error = recast(fetch(lab(ROOMY), broken())).try_get().unwrap_err();
+    assert_eq!(error.kind(), io::ErrorKind::InvalidData);
+}
+
+#[test]
+fn a_panicking_clone_does_not_fail_a_read() {
+    #[derive(cachey::CacheSize)]
+    struct Touchy(u64);
+
+    impl Clone for Touchy {
+        fn clone(&self) -> Self {
+            panic!("on purpose")
+        }
+    }
+
+    #[memoize(lazy)]
+    fn touchy() -> Result<Touchy, ()> {
+        Ok(Touchy(7))
+    }
+    let task = touchy();
+    let whole = task.get();
+    assert_eq!(task.try_get().unwrap().0, 7);
+    assert!(whole.is_ok());
+}

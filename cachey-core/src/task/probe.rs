@@ -11,6 +11,7 @@ use std::marker::PhantomData;
 use std::ops::Deref;
 
 use super::error::TaskError;
+use crate::guarded::guarded;
 
 /// Clones the `T` that it is given into an `Ok`.
 type Copier<R> = fn(&dyn Any) -> Option<R>;
@@ -26,16 +27,15 @@ pub struct Inspection<'a> {
 
 impl<'a> Inspection<'a> {
     fn of<E: Debug + Display + 'static>(error: &'a (dyn Error + 'static)) -> Self {
-        let inner = match error.downcast_ref().and_then(io::Error::get_ref) {
-            Some(inner) => inner,
-            None => error,
-        };
-        Self {
-            error,
-            passed_on: inner
-                .downcast_ref::<TaskError<E>>()
+        let passed_on = match error.downcast_ref::<io::Error>() {
+            // With another kind, the stage has said something of its own.
+            Some(wrapper) => (wrapper.get_ref())
+                .and_then(|inner| inner.downcast_ref::<TaskError<io::Error>>())
+                .filter(|earlier| earlier.kind() == wrapper.kind())
                 .map(|earlier| earlier as &dyn Any),
-        }
+            None => (error.downcast_ref::<TaskError<E>>()).map(|earlier| earlier as &dyn Any),
+        };
+        Self { error, passed_on }
     }
 }
 
@@ -56,7 +56,7 @@ impl<R> Abilities<R> {
     }
 
     pub(super) fn copy(&self, value: &dyn Any) -> Option<R> {
-        self.copy?(value)
+        guarded(|| self.copy?(value))?
     }
 }
 
