@@ -98,7 +98,7 @@ fn set_index(name: u32, sets: usize) -> usize {
 /// with loops, and more saved no more time.
 #[inline]
 fn sets_wanted(residents: usize) -> usize {
-    let records = residents + residents.min(1 << 14);
+    let records = residents.max((2 * residents).min(1 << 15));
     records.div_ceil(PARTS * WAYS).max(1)
 }
 
