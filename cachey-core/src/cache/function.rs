@@ -10,7 +10,7 @@ use crate::tier::Address;
 /// Runs shorter than this cannot lengthen a wait, so they are not worth a shared write.
 const NOTABLE_RUN: Duration = Duration::from_millis(100);
 
-/// By id. Never locked together with anything else.
+/// By id. Nothing is locked while it is held.
 static FUNCTIONS: RwLock<Vec<&'static Function>> = RwLock::new(Vec::new());
 
 /// What a function's definition says about it.

@@ -89,7 +89,7 @@ impl<R> Entry<'_, R> {
     ///
     /// # Errors
     ///
-    /// If a tier cannot be reached. The other tiers are cleared all the same, and this process does
+    /// If a tier cannot be reached. The other tiers are cleared all the same, and this cache does
     /// not read the result from that tier until the invalidation has been repeated.
     pub fn invalidate(&self) -> Result<bool, Error> {
         let Target {
