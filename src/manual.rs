@@ -28,3 +28,6 @@ mod pipelines {}
 
 #[doc = include_str!("../docs/scoring.md")]
 mod scoring {}
+
+#[doc = include_str!("../docs/invalidation.md")]
+mod invalidation {}

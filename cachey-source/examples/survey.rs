@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use std::error::Error;
 use std::path::Path;
 use std::process::{Command, ExitCode};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 use std::{env, fs};
 
 use cachey_source::{Analyser, Build, Reach, Version};
@@ -100,16 +100,13 @@ fn survey(crates: &[String]) -> Result<(), Box<dyn Error>> {
 
 /// One row of the table, and then a line for each of the commonest reasons for widening.
 fn measure(build: &Build) -> String {
-    let start = Instant::now();
+    let reading = fastest(|| drop(Analyser::new(build.clone())));
+    // The worst case for a first function: reading the crate, and then hashing all of it.
+    let worst = fastest(|| Analyser::new(build.clone()).hash_everything());
     let analyser = Analyser::new(build.clone());
-    let reading = start.elapsed();
-    let mut reaches: Vec<Reach> = analyser.survey(SAMPLE).collect();
-    let each = (start.elapsed() - reading) / reaches.len().max(1) as u32;
-
-    // The worst case for one function: reading the crate, and then hashing all of it.
     let start = Instant::now();
-    Analyser::new(build.clone()).hash_everything();
-    let worst = start.elapsed();
+    let mut reaches: Vec<Reach> = analyser.survey(SAMPLE).collect();
+    let each = start.elapsed() / reaches.len().max(1) as u32;
 
     reaches.sort_by(|one, other| one.share.total_cmp(&other.share));
     let median = reaches
@@ -129,7 +126,7 @@ fn measure(build: &Build) -> String {
     let is_widened = |version: &&Version| version.widened.is_some();
     let lines = analyser.lines();
     let mut report = format!(
-        "{lines} | {} | {} | {} | {} | {:.0}% | {reading:.0?} | {worst:.0?} | {:.2} s | {each:.1?}\n",
+        "{lines} | {} | {} | {} | {} | {:.0}% | {} ms | {} ms | {:.2} s | {:.0} ms\n",
         reaches.len(),
         percent(versions().filter(is_widened).count()),
         percent(
@@ -139,7 +136,10 @@ fn measure(build: &Build) -> String {
         ),
         percent(narrowest().filter(is_widened).count()),
         median * 100.0,
+        reading.as_millis(),
+        worst.as_millis(),
         worst.as_secs_f64() * 50_000.0 / lines as f64,
+        each.as_secs_f64() * 1000.0,
     );
     let mut counts = BTreeMap::<&str, usize>::new();
     for reason in versions().filter_map(|version| version.widened.as_deref()) {
@@ -151,4 +151,13 @@ fn measure(build: &Build) -> String {
         report += &format!("- {}: {reason}\n", percent(count));
     }
     report
+}
+
+fn fastest(work: impl Fn()) -> Duration {
+    let once = |_| {
+        let start = Instant::now();
+        work();
+        start.elapsed()
+    };
+    (0..3).map(once).min().unwrap_or_default()
 }

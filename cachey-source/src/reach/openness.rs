@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::program::{HOME, Item, ItemId, ItemKind, Lookup, Program, Target, Visibility};
-use crate::syntax::{Source, symbol as s};
+use crate::syntax::{Source, Sym, symbol as s};
 
 impl Program {
     /// Whether a static can be given a trait object or a function pointer at run time.
@@ -130,61 +130,68 @@ impl Program {
             if passer.visibility == Visibility::Public || !is_plain {
                 return true;
             }
-            for (user, item) in self
-                .items
-                .iter()
-                .enumerate()
-                .filter(|&(user, _)| self.crate_id(user) == HOME)
-            {
-                let source = self.source(item);
-                if item.kind == ItemKind::Import
-                    && item.path.last() == Some(&passer.name)
-                    && item.name != passer.name
-                {
-                    return true;
-                }
-                if !source.contains(item.tokens.clone(), passer.name) {
-                    continue;
-                }
-                let uses = item.tokens.clone().filter(|&at| {
-                    source.sym(at) == passer.name
-                        && source.sym_before(at) != s::FN
-                        && source.sym(at + 1) != s::COLON
-                });
-                let mut calls = uses
-                    .map(|at| matches!(source.sym(at + 1), s::PAREN | s::PATH_SEPARATOR))
-                    .peekable();
-                if calls.peek().is_none()
-                    || matches!(item.kind, ItemKind::Expression | ItemKind::Type)
-                {
-                    continue;
-                }
-                let signature = item.head + 1..item.body;
-                let hands_out = source
-                    .names(signature.clone())
-                    .any(|name| self.symbols.text(name).starts_with("Fn"))
-                    || source.contains(signature, s::FN);
-                match item.kind {
-                    ItemKind::Function if calls.all(|is_call| is_call) && !hands_out => {}
-                    ItemKind::Function
-                        if item.visibility != Visibility::Public
-                            && !hands_out
-                            && !self.may_be_generic(user)
-                            && !self.takes_code(user) =>
-                    {
-                        continue;
-                    }
-                    ItemKind::Invocation if self.scopes[item.scope].block.is_some() => continue,
-                    _ => return true,
-                }
-                if (self.may_be_generic(user) || self.takes_code(user)) && !passers.contains(&user)
-                {
-                    passers.push(user);
+            for user in (0..self.items.len()).filter(|&user| self.crate_id(user) == HOME) {
+                match self.usage(user, passer.name) {
+                    Usage::Escapes => return true,
+                    Usage::PassesOn if !passers.contains(&user) => passers.push(user),
+                    Usage::PassesOn | Usage::Closed => {}
                 }
             }
         }
         false
     }
+
+    fn usage(&self, user: ItemId, function: Sym) -> Usage {
+        let item = &self.items[user];
+        let source = self.source(item);
+        if item.kind == ItemKind::Import
+            && item.path.last() == Some(&function)
+            && item.name != function
+        {
+            return Usage::Escapes;
+        }
+        // A macro call in a body is among its function's tokens.
+        let is_covered = item.expansion.is_some() && self.scopes[item.scope].block.is_some();
+        if is_covered
+            || matches!(item.kind, ItemKind::Expression | ItemKind::Module)
+            || !source.contains(item.tokens.clone(), function)
+        {
+            return Usage::Closed;
+        }
+        let is_use = |&at: &usize| {
+            source.sym(at) == function
+                && source.sym_before(at) != s::FN
+                && source.sym(at + 1) != s::COLON
+        };
+        let uses: Vec<usize> = item.tokens.clone().filter(is_use).collect();
+        let only_calls = uses
+            .iter()
+            .all(|&at| matches!(source.sym(at + 1), s::PAREN | s::PATH_SEPARATOR));
+        let signature = item.head + 1..item.body;
+        let may_return_closure = source.contains(signature.clone(), s::FN)
+            || source
+                .names(signature)
+                .any(|name| self.symbols.text(name).starts_with("Fn"));
+        if uses.is_empty() {
+            Usage::Closed
+        } else if item.kind != ItemKind::Function || !only_calls || may_return_closure {
+            Usage::Escapes
+        } else if self.may_be_generic(user) || self.takes_code(user) {
+            Usage::PassesOn
+        } else {
+            Usage::Closed
+        }
+    }
+}
+
+/// How an item uses a function that can be given code.
+enum Usage {
+    /// Not at all, or only with code of this crate.
+    Closed,
+    /// With code that the item may itself be given.
+    PassesOn,
+    /// In a way that cannot be followed.
+    Escapes,
 }
 
 fn is_code(source: &Source, at: usize) -> bool {

@@ -72,7 +72,7 @@ fn a_library_needs_the_executable_only_if_another_crate_can_supply_code() {
             Extent::Executable,
         ),
         (
-            "#[memoize(persist)] fn f(x: &dyn Tr) {} pub fn g() -> Callback { f }",
+            "#[memoize(persist)] fn f(x: &dyn Tr) {} fn g() -> Callback { f } pub fn h() -> Callback { g() }",
             Extent::Executable,
         ),
         (
