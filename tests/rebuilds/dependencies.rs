@@ -170,3 +170,30 @@ fn restoring_an_old_file_does_not_file_results_under_the_wrong_code() {
     project.write("tool/src/lib.rs", &project.read("tool/src/lib.rs"));
     assert_eq!(project.run().output, "1");
 }
+
+#[test]
+fn a_path_dependency_is_read_even_where_it_looks_published() {
+    let project = Project::package(
+        "lookalikes",
+        "copied = { path = 'copied' }\nnear = { path = '../git/checkouts/a/b/near' }\nfar = { path = '../far' }",
+    );
+    let folders = ["copied", "../git/checkouts/a/b/near", "../far"];
+    for folder in folders {
+        let name = folder.rsplit('/').next().unwrap();
+        let manifest = format!("[package]\nname = '{name}'\nedition = '2024'\n");
+        project.write(&format!("{folder}/Cargo.toml"), &manifest);
+        project.write(&format!("{folder}/src/lib.rs"), "pub const N: u8 = 1;");
+    }
+    for folder in ["copied", "../far"] {
+        project.write(&format!("{folder}/.cargo-checksum.json"), r#"{"files":{}}"#);
+    }
+    project.write(
+        "src/main.rs",
+        r#"#[cachey::memoize(persist)] fn f() -> u8 { copied::N + near::N + far::N } fn main() { print!("{}", f()); }"#,
+    );
+    project.run();
+    for (folder, sum) in folders.into_iter().zip(["4", "5", "6"]) {
+        project.edit(&format!("{folder}/src/lib.rs"), "1", "2");
+        assert_eq!(project.run().output, sum);
+    }
+}

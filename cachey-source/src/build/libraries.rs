@@ -19,6 +19,8 @@ use super::{Build, Manifest};
 const METADATA_PREFIX: u64 = 256 << 10;
 /// The names are listed together, some fifty bytes apart.
 const MAX_GAP: usize = 16 << 10;
+/// What `cargo vendor` leaves in each package.
+const CHECKSUMS: &str = ".cargo-checksum.json";
 const SUFFIX_LENGTH: usize = "-0123456789abcdef".len();
 
 pub(crate) type LibraryId = usize;
@@ -50,7 +52,7 @@ pub(crate) struct Library {
     pub(crate) env: BTreeMap<String, String>,
     pub(crate) started: Option<SystemTime>,
     pub(crate) is_macro: bool,
-    /// A procedural macro that may be built from editable code besides its own.
+    /// It may be built from editable code that is not read, so its compiled form counts.
     pub(crate) has_hidden_sources: bool,
     /// Everything below it, once [`Libraries::open_below`] has run.
     pub(crate) below: Vec<LibraryId>,
@@ -205,13 +207,20 @@ impl Libraries {
         let package_folder = inputs.first().and_then(|root| self.package_of(root));
         let origin = match (name, &package_folder, &file) {
             ("cachey_core" | "cachey_macros", ..) => Origin::Cachey,
+            (_, Some(_), Some(_)) if self.is_path_package(&inputs[0], suffix) => Origin::Editable,
             (_, Some(folder), Some(_)) => origin_of(folder),
             _ => Origin::Unknown,
         };
         let package_folder = package_folder.unwrap_or_default();
-        let has_hidden_sources = is_macro
-            && !matches!(origin, Origin::Cachey | Origin::Unknown)
-            && !self.pins_dependencies_of(&package_folder, &origin);
+        let has_hidden_sources = match origin {
+            Origin::Cachey | Origin::Unknown => false,
+            _ if is_macro => !self.pins_dependencies_of(&package_folder, &origin),
+            // Only the lock file tells a vendored crate from a copy of one that is being edited.
+            Origin::Revision(_) => {
+                self.lock_file().is_none() && package_folder.join(CHECKSUMS).exists()
+            }
+            Origin::Registry | Origin::Editable => false,
+        };
         self.all.push(Library {
             name: name.to_owned(),
             suffix: suffix.to_owned(),
@@ -247,11 +256,25 @@ impl Libraries {
         package.filter(|_| root.is_file()).map(Path::to_owned)
     }
 
+    fn lock_file(&self) -> Option<&LockFile> {
+        let read = || LockFile::read(self.workspace.as_ref()?);
+        self.lock_file.get_or_init(read).as_ref()
+    }
+
+    /// Whether Cargo took a package by its path, whatever its folder looks like.
+    fn is_path_package(&self, root: &Path, suffix: &str) -> bool {
+        let record = self
+            .records
+            .get(suffix)
+            .and_then(|record| record.file_name()?.to_str());
+        let is_listed = |(lock_file, record): (&LockFile, &str)| {
+            lock_file.has_path_package(split_suffix(record).0)
+        };
+        root.is_relative() || self.lock_file().zip(record).is_some_and(is_listed)
+    }
+
     fn pins_dependencies_of(&self, package: &Path, origin: &Origin) -> bool {
-        let lock_file = self
-            .lock_file
-            .get_or_init(|| LockFile::read(self.workspace.as_ref()?));
-        match (lock_file, Manifest::read(package)) {
+        match (self.lock_file(), Manifest::read(package)) {
             (Some(lock_file), Some(manifest)) => lock_file.pins_dependencies_of(&manifest.name),
             _ => *origin == Origin::Registry,
         }
@@ -259,8 +282,15 @@ impl Libraries {
 }
 
 fn origin_of(package: &Path) -> Origin {
-    if let Ok(checksums) = fs::read(package.join(".cargo-checksum.json")) {
+    if let Ok(checksums) = fs::read(package.join(CHECKSUMS)) {
         return Origin::Revision(blake3::hash(&checksums).to_string());
+    }
+    // Cargo marks what it has unpacked or checked out.
+    if !package
+        .ancestors()
+        .any(|folder| folder.join(".cargo-ok").exists())
+    {
+        return Origin::Editable;
     }
     let names: Vec<_> = package.components().map(Component::as_os_str).collect();
     if let [.., registry, src, _, _] = names[..]
@@ -334,15 +364,21 @@ mod tests {
 
     #[test]
     fn a_package_is_told_by_where_cargo_keeps_it() {
-        let origin = |folder| origin_of(Path::new(folder));
+        let home = tempfile::tempdir().unwrap();
+        for unpacked in [
+            "registry/src/index-1/csv-1.4.0",
+            "git/checkouts/csv-12ab/0f3e9a1",
+        ] {
+            fs::create_dir_all(home.path().join(unpacked)).unwrap();
+            fs::write(home.path().join(unpacked).join(".cargo-ok"), "").unwrap();
+        }
+        let origin = |folder| origin_of(&home.path().join(folder));
+        assert_eq!(origin("registry/src/index-1/csv-1.4.0"), Origin::Registry);
         assert_eq!(
-            origin("/home/a/.cargo/registry/src/index-1/csv-1.4.0"),
-            Origin::Registry
-        );
-        assert_eq!(
-            origin("/home/a/.cargo/git/checkouts/csv-12ab/0f3e9a1/csv-core"),
+            origin("git/checkouts/csv-12ab/0f3e9a1/csv-core"),
             Origin::Revision("0f3e9a1".into())
         );
-        assert_eq!(origin("/home/a/registry/src/csv"), Origin::Editable);
+        assert_eq!(origin("registry/src/team/csv"), Origin::Editable);
+        assert_eq!(origin("git/checkouts/team/project/csv"), Origin::Editable);
     }
 }

@@ -1,4 +1,5 @@
-//! What `Cargo.lock` says a procedural macro is built from. Its compiled form does not say.
+//! What `Cargo.lock` says about a package and its compiled form does not: whether it is a path
+//! dependency, and what a procedural macro is built from.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -13,6 +14,7 @@ use super::manifest::{get, parse};
 struct Package {
     /// One of them is a path or Git dependency, whose code can change while its version stays.
     can_change: bool,
+    has_path: bool,
     dependencies: Vec<String>,
 }
 
@@ -32,6 +34,7 @@ impl LockFile {
                 .entry(field("name")?.as_str()?.to_owned())
                 .or_default();
             let source = field("source").and_then(DeValue::as_str);
+            package.has_path |= source.is_none();
             package.can_change |= source.is_none_or(|source| source.starts_with("git+"));
             for dependency in field("dependencies")
                 .and_then(DeValue::as_array)
@@ -43,6 +46,10 @@ impl LockFile {
             }
         }
         Some(Self(packages))
+    }
+
+    pub(super) fn has_path_package(&self, name: &str) -> bool {
+        self.0.get(name).is_some_and(|package| package.has_path)
     }
 
     /// Whether everything below the packages of this name has a version that pins its code.

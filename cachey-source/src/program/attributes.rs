@@ -55,6 +55,7 @@ impl Attributes {
                 attributes.conditional = true;
                 attributes.significant = true;
             } else if !symbols.is(path[0], Class::REMARK) {
+                attributes.opaque |= !symbols.is_plain_attribute(&path);
                 attributes.note(symbols, source, path[path.len() - 1], arguments, certain);
             }
         }
@@ -64,16 +65,11 @@ impl Attributes {
     fn note(&mut self, symbols: &Symbols, source: &Source, name: Sym, at: usize, certain: bool) {
         self.significant |= name != s::MEMOIZE;
         self.rewrites |= !matches!(name, s::MEMOIZE | s::PATH | s::MACRO_USE);
-        self.opaque |= !symbols.is(name, Class::PLAIN_ATTRIBUTE);
+
         match name {
             s::PATH => self.paths.push((source.string(at + 1), certain)),
             s::MACRO_USE => self.macro_use = true,
-            s::DERIVE => {
-                let derives = source.parts(source.inside(at));
-                let is_plain =
-                    |path: &Range<usize>| symbols.is(source.sym(path.end - 1), Class::PLAIN_DERIVE);
-                self.opaque |= !derives.iter().all(is_plain);
-            }
+            s::DERIVE => self.opaque |= !are_plain_derives(symbols, source, at),
             s::MEMOIZE => {
                 for option in source.parts(source.inside(at)) {
                     let value = option.start + 2;
@@ -87,6 +83,12 @@ impl Attributes {
             _ => {}
         }
     }
+}
+
+/// Whether every derive in the list that opens at `open` is well known.
+pub(super) fn are_plain_derives(symbols: &Symbols, source: &Source, open: usize) -> bool {
+    let is_plain = |path: &Range<usize>| symbols.is(source.sym(path.end - 1), Class::PLAIN_DERIVE);
+    source.parts(source.inside(open)).iter().all(is_plain)
 }
 
 /// Skips the `::` that may start a path.

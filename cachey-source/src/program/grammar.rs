@@ -168,8 +168,18 @@ pub(super) fn type_parameters(source: &Source, range: Range<usize>) -> Vec<Sym> 
     names
 }
 
+/// Tells a `use` declaration from the bound `use<..>`.
+pub(crate) fn is_import(source: &Source, at: usize) -> bool {
+    source.sym(at) == s::USE
+        && source.sym(at + 1) != s::LESS
+        && matches!(
+            source.sym_before(at),
+            s::BRACE | s::BRACE_END | s::SEMICOLON | s::BRACKET_END | s::PUB
+        )
+}
+
 /// Each path that a `use` tree imports, with the name it gets. A leading `::` is a segment.
-pub(super) fn use_tree(
+pub(crate) fn use_tree(
     source: &Source,
     tree: Range<usize>,
     mut path: Vec<Sym>,

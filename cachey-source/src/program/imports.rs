@@ -11,6 +11,7 @@ impl Lookup {
             import: true,
             made_root: made,
             made_rest: made,
+            keeps_prelude: false,
         }
     }
 }

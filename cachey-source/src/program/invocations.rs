@@ -87,6 +87,10 @@ impl Program {
                 );
             }
         }
+        // Whole items among the arguments answer for their own attributes.
+        if !expansion.definitions.is_empty() && item.members.is_empty() {
+            expansion.outline.has_opaque |= self.outline(id).has_opaque;
+        }
         expansion
     }
 
@@ -98,7 +102,14 @@ impl Program {
     pub(crate) fn outline(&self, id: ItemId) -> Outline {
         let item = &self.items[id];
         let source = self.source(item);
-        Outline::of(&self.symbols, item.file, source, source.inside(item.body))
+        let krate = &self.crates[self.crate_id(id)];
+        Outline::of(
+            krate,
+            &self.symbols,
+            item.file,
+            source,
+            source.inside(item.body),
+        )
     }
 
     fn define_names(&mut self, id: ItemId, expansion: &Expansion, folder: &Arc<Folder>) {
@@ -132,14 +143,26 @@ impl Program {
             && item.members.is_empty()
             && source.inside(item.body).any(is_keyword);
         if outline.takes_names || gives_keyword || *is_foreign && !in_block {
-            names.extend(self.given_names(id, definitions.is_empty()));
+            let takes_types = |&definition: &ItemId| {
+                let definition = &self.items[definition];
+                self.source(definition)
+                    .contains(definition.tokens.clone(), s::TY)
+            };
+            let may_be_types = definitions.is_empty() || definitions.iter().any(takes_types);
+            let given = self.given_names(id, definitions.is_empty());
+            // In `newtype!(Name, String)` only the first is a new name.
+            let is_new = |&&at: &&usize| {
+                !may_be_types
+                    || !self.symbols.is(source.sym(at), Class::EVERYDAY_TYPE)
+                    || at == given[0]
+                    || is_keyword(at - 1)
+            };
+            names.extend(given.iter().filter(is_new).map(|&at| source.sym(at)));
         }
-        names.retain(|&name| {
-            !self.symbols.is(name, Class::PRELUDE) || outline.names.contains(&name)
-        });
+
         names.sort_unstable();
         names.dedup();
-        if *is_foreign {
+        if *is_foreign || outline.has_opaque {
             self.scopes[scope].generators.push(id);
         }
         for &name in &names {
@@ -211,8 +234,8 @@ impl Program {
         found
     }
 
-    /// The words in a call's arguments that it may define.
-    fn given_names(&self, id: ItemId, is_foreign: bool) -> Vec<Sym> {
+    /// Where the words are, in a call's arguments, that it may define.
+    fn given_names(&self, id: ItemId, is_foreign: bool) -> Vec<usize> {
         let item = &self.items[id];
         let source = self.source(item);
         let arguments = source.inside(item.body);
@@ -237,7 +260,7 @@ impl Program {
                     function_body = Some(until(at, |sym| matches!(sym, s::BRACE | s::SEMICOLON)))
                 }
                 _ if source.is(at, Kind::Name) && next != s::PATH_SEPARATOR && !is_field => {
-                    names.push(name)
+                    names.push(at)
                 }
                 _ => {}
             }

@@ -4,7 +4,7 @@ mod attributes;
 pub(crate) mod cfg;
 mod crates;
 mod files;
-mod grammar;
+pub(crate) mod grammar;
 mod imports;
 mod invocations;
 pub(crate) mod outline;

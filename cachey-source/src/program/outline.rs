@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::FileId;
+use super::attributes::are_plain_derives;
+use super::{Attributes, Crate, FileId};
 use crate::syntax::{Class, Kind, Source, Sym, Symbols, symbol as s};
 
 #[derive(Clone, Default)]
@@ -12,6 +13,10 @@ pub(crate) struct Outline {
     /// It defines names that it is given.
     pub(crate) takes_names: bool,
     pub(crate) impl_headers: Vec<(FileId, Range<usize>)>,
+    /// The arguments of the macros that it calls outside a function.
+    pub(crate) passed_on: Vec<(FileId, Range<usize>)>,
+    /// It has an attribute or a derive that may define anything and read documentation.
+    pub(crate) has_opaque: bool,
     pub(crate) has_trait: bool,
     pub(crate) has_use: bool,
     pub(crate) has_glob: bool,
@@ -32,6 +37,7 @@ pub(crate) struct Outline {
 
 impl Outline {
     pub(crate) fn of(
+        krate: &Crate,
         symbols: &Symbols,
         file: FileId,
         source: &Source,
@@ -49,6 +55,17 @@ impl Outline {
             let body = || until(|sym| matches!(sym, s::BRACE | s::SEMICOLON));
             match source.sym(at) {
                 s::IMPL if starts_item(source, at) => outline.impl_headers.push((file, at..body())),
+                // An attribute that it is given is judged among the call's arguments.
+                s::HASH if source.sym(at + 1) == s::BRACKET && source.sym(at + 2) != s::DOLLAR => {
+                    let attribute = at..source.after(at + 1);
+                    outline.has_opaque |=
+                        Attributes::read(krate, symbols, source, attribute).opaque;
+                }
+                s::DERIVE
+                    if source.sym_before(at) != s::BRACKET && source.sym(at + 1) == s::PAREN =>
+                {
+                    outline.has_opaque |= !are_plain_derives(symbols, source, at + 1);
+                }
                 s::PATH_SEPARATOR => {
                     outline.splices |= source.sym(at + 1) == s::DOLLAR
                         || source.sym(at.wrapping_sub(2)) == s::DOLLAR
@@ -105,6 +122,7 @@ impl Outline {
                         outline.calls.push((path_ending_at(source, at), outside));
                         if outside {
                             outline.mention(source, source.inside(at + 2));
+                            outline.passed_on.push((file, source.inside(at + 2)));
                         }
                     }
                 }
@@ -134,6 +152,8 @@ impl Outline {
     pub(crate) fn absorb(&mut self, other: &Self) {
         self.names.extend(&other.names);
         self.impl_headers.extend_from_slice(&other.impl_headers);
+        self.passed_on.extend_from_slice(&other.passed_on);
+        self.has_opaque |= other.has_opaque;
         self.takes_names |= other.takes_names;
         self.has_trait |= other.has_trait;
         self.has_use |= other.has_use;

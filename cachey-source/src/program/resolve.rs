@@ -63,6 +63,8 @@ pub(crate) struct Lookup {
     pub(crate) made_root: bool,
     /// The same for later segments.
     pub(crate) made_rest: bool,
+    /// A name of the prelude that a macro is merely given is still the prelude's.
+    pub(crate) keeps_prelude: bool,
 }
 
 impl Program {
@@ -387,7 +389,12 @@ impl Program {
                         ..lookup
                     },
                 );
-                found.targets.into_iter().for_each(|target| all.add(target));
+                if found.defined
+                    || !lookup.keeps_prelude
+                    || !self.symbols.is(path[0], Class::PRELUDE)
+                {
+                    found.targets.into_iter().for_each(|target| all.add(target));
+                }
                 at = end;
             } else {
                 at += 1;

@@ -56,7 +56,7 @@ impl<'a> Scan<'a> {
                     && program.items[self.id].kind == ItemKind::Module => {}
             _ => {
                 self.attribute_macro(&path, false);
-                if !program.symbols.is(name, Class::PLAIN_ATTRIBUTE) {
+                if !program.symbols.is_plain_attribute(&path) {
                     for at in range.clone().filter(|&at| source.is(at, Kind::Text)) {
                         let key = source.spelling(at.wrapping_sub(2));
                         if !key.starts_with("default") {
@@ -70,7 +70,15 @@ impl<'a> Scan<'a> {
                         }
                     }
                 }
-                self.tokens(text, end..range.end, Mode::Attribute);
+                // `thiserror`'s attribute takes what `format!` does.
+                let is_format =
+                    program.symbols.text(name) == "error" && source.is(end + 1, Kind::Text);
+                let mode = if is_format {
+                    Mode::StdMacro
+                } else {
+                    Mode::Attribute
+                };
+                self.tokens(text, end..range.end, mode);
             }
         }
     }
@@ -120,7 +128,7 @@ impl<'a> Scan<'a> {
         }
     }
 
-    fn paths_in(&mut self, code: &str, takes_modules: bool) {
+    pub(super) fn paths_in(&mut self, code: &str, takes_modules: bool) {
         let program = self.program;
         let code = code.replace("::", "\0");
         for path in
@@ -142,6 +150,7 @@ impl<'a> Scan<'a> {
                 import: takes_modules,
                 made_root,
                 made_rest: true,
+                keeps_prelude: false,
             };
             let found = program.resolve(&self.from, &path, lookup);
             if takes_modules {

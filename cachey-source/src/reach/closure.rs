@@ -34,6 +34,8 @@ pub(super) struct Closure<'a> {
     crates: Vec<Depth>,
     libraries: BTreeSet<LibraryId>,
     reads_caller: bool,
+    /// Reached code is generic over types whose layout alone counts, and may call their impls.
+    has_generic_code: bool,
     pub(super) facts: Vec<Fact>,
     pub(super) widening: Widening,
 }
@@ -84,6 +86,7 @@ impl<'a> Closure<'a> {
             crates: vec![Depth::Unreached; program.crates.len()],
             libraries: BTreeSet::new(),
             reads_caller: false,
+            has_generic_code: false,
             facts,
             widening: Widening::default(),
         }
@@ -155,6 +158,14 @@ impl<'a> Closure<'a> {
     pub(super) fn run(&mut self) -> &[ItemId] {
         while let Some((id, depth)) = self.queue.pop() {
             self.visit(id, depth);
+            if self.queue.is_empty() && self.has_generic_code {
+                let items = &self.analyser.program.items;
+                for id in self.reached.clone() {
+                    if items[id].kind == ItemKind::Type {
+                        self.seed(id, Depth::Behaviour);
+                    }
+                }
+            }
         }
         &self.reached
     }
@@ -222,6 +233,10 @@ impl<'a> Closure<'a> {
             .libraries
             .iter()
             .for_each(|&library| self.reach_library(library));
+        self.has_generic_code |= self.is_labelled
+            && depth == Depth::Behaviour
+            && matches!(item.kind, ItemKind::Type | ItemKind::TraitImpl)
+            && !program.type_parameters(item).is_empty();
         self.reads_caller |= references.reads_caller;
         self.widening.absorb(&references.widening);
     }

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use crate::program::{FileId, Item, ItemId, ItemKind, Lookup, Program, Target, Viewpoint};
+use crate::program::outline::Outline;
+use crate::program::{FileId, Found, Item, ItemId, ItemKind, Lookup, Program, Target, Viewpoint};
 use crate::syntax::{Kind, Sym, symbol as s};
 
 /// An item that is reached once its trigger is and, if it has a `name`, once that name is used too.
@@ -24,6 +25,7 @@ const TYPES: Lookup = Lookup {
     import: false,
     made_root: true,
     made_rest: true,
+    keeps_prelude: false,
 };
 
 impl Conditions {
@@ -101,14 +103,22 @@ impl Program {
         {
             let found = self.resolve(&from, &source.path(head).0, TYPES);
             let kinds: Vec<ItemKind> = found.items().map(|item| self.items[item].kind).collect();
-            if kinds.len() == found.targets.len()
+            if found.defined
+                && kinds.len() == found.targets.len()
                 && kinds.contains(&ItemKind::Type)
                 && !kinds.contains(&ItemKind::Alias)
             {
                 return found.items().collect();
             }
         }
-        let named = of_trait.as_ref().unwrap_or(&of_type).start..of_type.end;
+        // An unknown attribute may put its own arguments in the header's place.
+        let first = if header.attributes.opaque {
+            &header.tokens
+        } else {
+            of_trait.as_ref().unwrap_or(&of_type)
+        };
+        let named = first.start..of_type.end;
+        let is_written = |&id: &ItemId| self.items[id].kind != ItemKind::Invocation;
         // With only one impl of a library's trait to choose from, inference needs no name.
         let is_library = |target: &Target| matches!(target, Target::Library(_));
         if of_trait.is_some_and(|range| {
@@ -117,14 +127,16 @@ impl Program {
                 .any(is_library)
         }) && self
             .types_in(&from, header.file, of_type)
-            .is_none_or(|types| types.is_empty())
+            .is_none_or(|types| !types.iter().any(is_written))
         {
             return Vec::new();
         }
         let types = self.types_in(&from, header.file, named.clone());
-        types
+        let mut types = types
             .filter(|_| !self.may_hide_type(header, named))
-            .unwrap_or_default()
+            .unwrap_or_default();
+        types.retain(|&other| other != id);
+        types
     }
 
     /// Whether a type is computed by a macro or a projection, rather than named.
@@ -188,30 +200,56 @@ impl Program {
         {
             return Some(Vec::new());
         }
-        let viewpoint = self.viewpoint(id);
-        let mut triggers = Vec::new();
-        for (file, range) in expansion
-            .outline
-            .impl_headers
-            .iter()
-            .cloned()
-            .chain([(item.file, arguments)])
-        {
-            let from = Viewpoint {
-                defined_in: self.files[file].krate,
-                ..viewpoint.clone()
-            };
-            match self.types_in(&from, file, range) {
-                Some(types) => triggers.extend(types),
-                None => return Some(Vec::new()),
-            }
-        }
+        let Outline {
+            impl_headers,
+            passed_on,
+            ..
+        } = &expansion.outline;
+        let own = [(item.file, arguments)];
+        let named = self.types_in_expansion(id, impl_headers.iter().chain(&own));
+        let (Some(mut triggers), Some(passed)) = (named, self.types_in_expansion(id, passed_on))
+        else {
+            return Some(Vec::new());
+        };
         // A foreign macro that names nothing of ours may be doing anything.
         let is_call = |&trigger: &ItemId| self.items[trigger].kind == ItemKind::Invocation;
-        if expansion.is_foreign && item.members.is_empty() && triggers.iter().all(is_call) {
-            triggers.clear();
+        if triggers.is_empty()
+            || expansion.is_foreign && item.members.is_empty() && triggers.iter().all(is_call)
+        {
+            return Some(Vec::new());
         }
+        triggers.extend(passed);
         Some(triggers)
+    }
+
+    /// Like `types_in`, for parts of a call and of the definitions that it goes through.
+    fn types_in_expansion<'a>(
+        &self,
+        call: ItemId,
+        parts: impl IntoIterator<Item = &'a (FileId, Range<usize>)>,
+    ) -> Option<Vec<ItemId>> {
+        let has_import = |&id: &ItemId| {
+            let definition = &self.items[id];
+            self.source(definition)
+                .contains(definition.tokens.clone(), s::USE)
+        };
+        let expansion = self.items[call].expansion.as_ref()?;
+        let imports = expansion.definitions.iter().any(has_import);
+        let mut from = self.viewpoint(call);
+        let mut types = Vec::new();
+        for (file, range) in parts {
+            from.defined_in = self.files[*file].krate;
+            types.extend(self.types_in(&from, *file, range.clone())?);
+            // After a definition's own `use`, a word may be any item of that name.
+            if imports {
+                let mut found = Found::default();
+                for name in self.files[*file].source.names(range.clone()) {
+                    self.look_anywhere(self.crate_id(call), name, &mut found);
+                }
+                types.extend(found.items());
+            }
+        }
+        Some(types)
     }
 
     /// The statics that an unknown attribute names: it may add its item to one, as `linkme`'s does.

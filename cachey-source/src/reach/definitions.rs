@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use super::Analyser;
 use super::hash::Visible;
 use super::scan::{Mode, Scan, Text};
 use crate::build::LibraryId;
-use crate::program::{ItemId, ScopeId};
+use crate::program::{ItemId, ItemKind, ScopeId};
 use crate::syntax::{Kind, Sym, symbol as s};
 
 /// A definition, the scopes that a call sees, and whether it may be in a module that a macro makes.
@@ -24,12 +25,41 @@ pub(super) struct Reading {
     has_module: bool,
     /// A word in the call may mean an item that is not in scope there.
     splices: bool,
+    /// A word in the call may be the name of a macro.
+    calls_given: bool,
+}
+
+impl Analyser {
+    /// The hash of a definition with the documentation or the spacing that a call makes count.
+    pub(super) fn visible_hash(
+        &self,
+        definition: ItemId,
+        Visible { docs, spacing, .. }: Visible,
+    ) -> blake3::Hash {
+        let mut hashes = self.visible_hashes.borrow_mut();
+        *hashes
+            .entry((definition, docs, spacing))
+            .or_insert_with(|| {
+                let item = &self.program.items[definition];
+                let arms = self.program.source(item).inside(item.body);
+                let visible = Visible {
+                    docs,
+                    spacing,
+                    ..Visible::default()
+                };
+                let mut out = Vec::new();
+                self.program
+                    .write_tokens(item.file, arms, visible, &mut out);
+                blake3::hash(&out)
+            })
+    }
 }
 
 impl Scan<'_> {
     pub(super) fn read_definitions(&mut self) {
         let mut read = 0;
         let mut splices = false;
+        let mut calls_given = false;
         while let Some(&definition) = self.definitions.get(read) {
             read += 1;
             let reading = self.reading(definition);
@@ -46,6 +76,10 @@ impl Scan<'_> {
                 .iter()
                 .for_each(|&next| self.queue_definition(next));
             splices |= reading.splices;
+            calls_given |= reading.calls_given;
+            if calls_given && read == self.definitions.len() {
+                self.given_std_macros();
+            }
             if splices && read == self.definitions.len() {
                 for name in distinct(std::mem::take(&mut self.given)) {
                     self.add_anywhere(name);
@@ -73,18 +107,25 @@ impl Scan<'_> {
         let mut scan = Scan::new(self.analyser, self.id, definition);
         scan.from.defined_in = program.crate_id(definition);
         scan.from.maybe_nested = self.from.maybe_nested || outline.has_module;
-        scan.visible.docs =
-            (body.clone()).any(|at| source.sym(at) == s::DOC && source.sym(at + 1) == s::EQUALS);
+        scan.visible.docs = outline.has_opaque
+            || (body.clone()).any(|at| source.sym(at) == s::DOC && source.sym(at + 1) == s::EQUALS);
         scan.found.items.push(definition);
-        scan.tokens(
-            Text {
-                file: item.file,
-                source,
-                is_definition: true,
-            },
-            body.clone(),
-            Mode::Code,
-        );
+        let text = Text {
+            file: item.file,
+            source,
+            is_definition: true,
+        };
+        if item.kind == ItemKind::Macro {
+            // A rule's pattern refers to nothing.
+            for arm in source
+                .top_level(body.clone())
+                .filter(|&at| source.sym_before(at) == s::FAT_ARROW)
+            {
+                scan.tokens(text, source.inside(arm), Mode::Code);
+            }
+        } else {
+            scan.tokens(text, body.clone(), Mode::Code);
+        }
 
         // After a `use`, or a path that is partly given, a word may be any item of that name.
         let imports =
@@ -111,6 +152,7 @@ impl Scan<'_> {
             reads_caller: found.reads_caller,
             has_module: outline.has_module,
             splices: outline.splices || imports,
+            calls_given: outline.calls_given,
         });
         // Files and reasons are described in terms of the calling item.
         if found.facts.is_empty() && found.widening.is_none() {

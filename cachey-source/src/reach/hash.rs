@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
+use crate::program::grammar::{is_import, use_tree};
 use crate::program::{FileId, ItemId, ItemKind, Program, ScopeId};
-use crate::syntax::{Class, Kind, Source, symbol as s};
+use crate::syntax::{Class, Kind, Source, Sym, symbol as s};
 
 /// What a macro in the code turns into values, so that it counts after all.
 #[derive(Clone, Copy, Default)]
@@ -15,6 +16,17 @@ pub(super) struct Visible {
 }
 
 impl Visible {
+    /// Returns whether `name` is a standard macro that makes a value of the source.
+    pub(super) fn add_macro(&mut self, name: Sym) -> bool {
+        match name {
+            s::LINE | s::COLUMN => self.positions = true,
+            s::FILE => self.path = true,
+            s::STRINGIFY => (self.spacing, self.docs) = (true, true),
+            _ => return false,
+        }
+        true
+    }
+
     pub(super) fn absorb(&mut self, other: Self) {
         self.docs |= other.docs;
         self.spacing |= other.spacing;
@@ -69,10 +81,7 @@ impl Program {
         let item = &self.items[id];
         self.write_tokens(item.file, self.counted_tokens(id), visible, out);
         if item.kind == ItemKind::Import {
-            for &word in item.path.iter().chain([&item.name]) {
-                push(out, self.symbols.text(word));
-            }
-            out.push(u8::from(item.name == s::STAR));
+            self.write_import(&item.path, item.name, out);
         }
         out.push(END);
     }
@@ -145,6 +154,15 @@ impl Program {
                         verbatim_until = source.after(at + 1 + usize::from(name == s::MACRO_RULES));
                     }
                 }
+                // An attribute or `pub` belongs to one import, which then keeps its place.
+                s::USE
+                    if !verbatim
+                        && is_import(source, at)
+                        && !matches!(source.sym_before(at), s::BRACKET_END | s::PUB) =>
+                {
+                    at = self.write_imports(source, at..range.end, out);
+                    continue;
+                }
                 s::WHERE => in_where = true,
                 s::BRACE | s::SEMICOLON => in_where = false,
                 _ => {}
@@ -168,6 +186,35 @@ impl Program {
         }
     }
 
+    /// Writes the run of imports that starts `range`, sorted, and returns the index after it.
+    fn write_imports(&self, source: &Source, mut range: Range<usize>, out: &mut Vec<u8>) -> usize {
+        let mut imports = Vec::new();
+        while !range.is_empty() && is_import(source, range.start) {
+            let last = source
+                .top_level(range.clone())
+                .find(|&at| source.sym(at) == s::SEMICOLON);
+            let end = last.map_or(range.end, |last| last + 1);
+            use_tree(source, range.start + 1..end, Vec::new(), &mut imports);
+            range.start = end;
+        }
+        let spell = |(path, name): &(Vec<Sym>, Sym)| {
+            let mut line = b"use".to_vec();
+            self.write_import(path, *name, &mut line);
+            line
+        };
+        let mut lines: Vec<_> = imports.iter().map(spell).collect();
+        lines.sort_unstable();
+        out.extend(lines.concat());
+        range.start
+    }
+
+    fn write_import(&self, path: &[Sym], name: Sym, out: &mut Vec<u8>) {
+        for &word in path.iter().chain([&name]) {
+            push(out, self.symbols.text(word));
+        }
+        out.push(u8::from(name == s::STAR));
+    }
+
     /// Whether a formatter may add or remove this comma.
     fn is_optional_comma(&self, source: &Source, at: usize, in_where: bool) -> bool {
         let opening = |close: usize| source.tokens[close].pair as usize;
@@ -183,11 +230,38 @@ impl Program {
     }
 }
 
+/// Whether the token at `at` is the last of `fn name<..>` or of `::<..>`.
+fn ends_generics_of_function(source: &Source, mut at: usize) -> bool {
+    if source.sym(at) != s::GREATER {
+        return false;
+    }
+    let mut depth = 0_u32;
+    loop {
+        match source.sym(at) {
+            s::GREATER => depth += 1,
+            s::LESS if depth == 1 => {
+                return source.sym_before(at) == s::PATH_SEPARATOR
+                    || source.sym(at.wrapping_sub(2)) == s::FN;
+            }
+            s::LESS => depth -= 1,
+            s::SEMICOLON => return false,
+            _ if source.is(at, Kind::Close) => at = source.tokens[at].pair as usize,
+            _ if source.is(at, Kind::Open) => return false,
+            _ => {}
+        }
+        let Some(before) = at.checked_sub(1) else {
+            return false;
+        };
+        at = before;
+    }
+}
+
 /// Whether the parentheses that open at `open` may be `(x,)`, which is not `(x)`.
 fn may_be_one_tuple(source: &Source, open: usize) -> bool {
     let before = open.wrapping_sub(1);
     let is_call = source.is(before, Kind::Name)
         || source.sym(before) == s::SELF_TYPE
+        || ends_generics_of_function(source, before)
         || source.sym(before) == s::BANG && source.is(before.wrapping_sub(1), Kind::Name);
     let count = |sym| {
         source

@@ -9,9 +9,6 @@ use super::summary::Fact;
 use crate::program::{CrateId, ItemId, Program, cfg};
 use crate::syntax::{Kind, Source, Sym, symbol as s};
 
-/// A string that happens to name a larger file is taken not to be a macro's input.
-const MAX_POSSIBLE_FILE: u64 = 64 << 20;
-
 impl Program {
     pub(super) fn position_fact(&self, id: ItemId) -> Fact {
         let visible = Visible {
@@ -38,7 +35,7 @@ impl Program {
 }
 
 impl<'a> Scan<'a> {
-    fn krate(&self) -> CrateId {
+    pub(super) fn krate(&self) -> CrateId {
         self.program.crate_id(self.id)
     }
 
@@ -46,9 +43,7 @@ impl<'a> Scan<'a> {
     pub(super) fn std_macro(&mut self, text: Text<'a>, name: Sym, open: usize) -> bool {
         let (program, source) = (self.program, text.source);
         match name {
-            s::LINE | s::COLUMN => self.visible.positions = true,
-            s::FILE => self.visible.path = true,
-            s::STRINGIFY => (self.visible.spacing, self.visible.docs) = (true, true),
+            _ if self.visible.add_macro(name) => {}
             s::CFG => self.predicate(source, source.inside(open)),
             s::ENV | s::OPTION_ENV => {
                 let first = source.parts(source.inside(open)).into_iter().next();
@@ -91,7 +86,21 @@ impl<'a> Scan<'a> {
         true
     }
 
-    fn cannot_follow(&mut self, name: Sym) {
+    /// A macro that calls a macro by a name that it is given may be given one of these.
+    pub(super) fn given_std_macros(&mut self) {
+        for name in self.given.clone() {
+            match name {
+                _ if self.visible.add_macro(name) => {}
+                s::CFG => self.every_cfg(),
+                s::ENV | s::OPTION_ENV | s::INCLUDE | s::INCLUDE_STR | s::INCLUDE_BYTES => {
+                    self.cannot_follow(name)
+                }
+                _ => {}
+            }
+        }
+    }
+
+    pub(super) fn cannot_follow(&mut self, name: Sym) {
         let (name, label) = (self.program.symbols.text(name), self.program.label(self.id));
         self.found
             .widening
@@ -107,7 +116,7 @@ impl<'a> Scan<'a> {
     }
 
     /// Adds the file at `path`, which the tokens in `naming` name.
-    fn file(&mut self, path: &Path, source: &Source, naming: Range<usize>) {
+    pub(super) fn file(&mut self, path: &Path, source: &Source, naming: Range<usize>) {
         match self.program.file_fact(self.krate(), path) {
             Ok(Fact { label, hash }) => {
                 // Two files may have one name, and exchanging their contents is a change.
@@ -117,42 +126,6 @@ impl<'a> Scan<'a> {
                 self.found.facts.push(Fact::new(label, content));
             }
             Err(reason) => self.found.widening.executable(reason),
-        }
-    }
-
-    /// A macro that cannot be read may read the file that a string names, as `pest`'s, `askama`'s
-    /// and `sqlx`'s do.
-    pub(super) fn possible_file(&mut self, source: &Source, at: usize, takes_folders: bool) {
-        let program = self.program;
-        let Some(name) = source.string(at) else {
-            return;
-        };
-        let name = name.trim_start_matches("$CARGO_MANIFEST_DIR/");
-        if Path::new(name).file_name().is_none()
-            || Path::new(name).is_absolute()
-            || name.contains(['\n', '{'])
-        {
-            return;
-        }
-        let package = &program.crates[self.krate()].package_folder;
-        let beside = program.files[self.expanded_in].path.with_file_name(name);
-        for path in ["", "src", "templates"]
-            .map(|folder| package.join(folder).join(name))
-            .into_iter()
-            .chain([beside])
-        {
-            match program.build.directory.join(&path).metadata() {
-                Ok(file) if file.is_file() && file.len() <= MAX_POSSIBLE_FILE => {
-                    self.file(&path, source, at..at + 1)
-                }
-                Ok(_) if takes_folders => {
-                    let label = program.label(self.id);
-                    self.found
-                        .widening
-                        .executable(format!("a macro in `{label}` may read {name}"));
-                }
-                _ => {}
-            }
         }
     }
 

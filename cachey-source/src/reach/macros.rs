@@ -11,6 +11,7 @@ pub(super) const MACROS: Lookup = Lookup {
     import: false,
     made_root: false,
     made_rest: true,
+    keeps_prelude: false,
 };
 
 /// What a library's macro may call on its arguments, where an inherent method would win.
@@ -21,10 +22,14 @@ impl<'a> Scan<'a> {
     pub(super) fn macro_call(&mut self, text: Text<'a>, path: &[Sym], open: usize) {
         let program = self.program;
         let source = text.source;
-        let name = path[path.len() - 1];
+        let found = program.resolve(&self.from, path, MACROS);
+        let imported = found.targets.iter().find_map(|target| match *target {
+            Target::Std(name) if program.symbols.is(name, Class::STD_MACRO) => Some(name),
+            _ => None,
+        });
+        let name = imported.unwrap_or(path[path.len() - 1]);
         let arguments = source.inside(open);
         let is_std = program.symbols.is(name, Class::STD_MACRO);
-        let found = program.resolve(&self.from, path, MACROS);
         let is_local = self.add_definitions(&found);
         let is_foreign = found
             .targets
@@ -60,13 +65,19 @@ impl<'a> Scan<'a> {
         if spelling == "cfg_select" {
             self.every_cfg();
         }
+        self.add_members(COMMON_METHODS);
         if program.symbols.is(name, Class::WRAPPER_MACRO) {
             return self.tokens(text, arguments, Mode::LocalMacro);
         }
         let makes_items =
             item.kind == ItemKind::Invocation && program.scopes[item.scope].block.is_none();
         self.visible.docs |= makes_items;
-        self.add_members(COMMON_METHODS);
+        // Such as `dotenv!` and `concat_idents!`.
+        if spelling.contains("env") {
+            self.cannot_follow(name);
+        } else if spelling.contains("_ident") {
+            self.paste(source, 0..0);
+        }
         let takes_folders = makes_items
             || ["dir", "embed", "include", "migrat"]
                 .iter()
@@ -76,6 +87,9 @@ impl<'a> Scan<'a> {
                 self.possible_file(source, at, takes_folders);
             } else if pastes(source, at) {
                 self.paste(source, source.inside(at));
+            } else if source.sym(at) == s::TILDE {
+                // `step~N`, as the `seq-macro` crate writes it.
+                self.paste(source, at - 1..at);
             }
         }
         self.tokens(text, arguments, Mode::ForeignMacro);

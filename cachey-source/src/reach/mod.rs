@@ -13,6 +13,7 @@ mod procedural;
 mod scan;
 mod summary;
 mod survey;
+mod templates;
 mod traits;
 
 use std::cell::{OnceCell, RefCell};
@@ -37,6 +38,8 @@ pub struct Analyser {
     /// By crate.
     vocabularies: Vec<OnceCell<procedural::Vocabulary>>,
     readings: RefCell<HashMap<definitions::ReadingKey, Arc<definitions::Reading>>>,
+    /// By macro definition, and by whether its documentation and its spacing count.
+    visible_hashes: RefCell<HashMap<(ItemId, bool, bool), blake3::Hash>>,
     whole: OnceCell<summary::Summary>,
     /// How often each digest has been handed out.
     issued: HashMap<blake3::Hash, u64>,
@@ -57,6 +60,7 @@ impl Analyser {
             traits: cells(program.scopes.len()),
             vocabularies: cells(program.crates.len()),
             readings: RefCell::default(),
+            visible_hashes: RefCell::default(),
             whole: OnceCell::new(),
             issued: HashMap::new(),
             program,

@@ -40,6 +40,7 @@ impl Program {
             let lookup = Lookup {
                 made_root: true,
                 made_rest: true,
+                keeps_prelude: true,
                 ..Lookup::default()
             };
             let targets = self.targets_in(&self.viewpoint(id), item.file, range.clone(), lookup);

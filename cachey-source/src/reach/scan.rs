@@ -8,6 +8,7 @@ use super::definitions::distinct;
 use super::hash::{Visible, push};
 use super::summary::{Fact, Widening};
 use crate::build::LibraryId;
+use crate::program::grammar::is_import;
 use crate::program::{
     FileId, Found, Item, ItemId, ItemKind, Lookup, Program, ScopeId, Target, Viewpoint,
 };
@@ -103,7 +104,9 @@ impl<'a> Scan<'a> {
         let program = &analyser.program;
         let item = &program.items[id];
         let mut scan = Self::new(analyser, id, id);
-        scan.visible.docs = item.attributes.opaque;
+        let made = item.expansion.as_ref();
+        scan.visible.docs =
+            item.attributes.opaque || made.is_some_and(|made| made.outline.has_opaque);
         // A definition means nothing until it is read at a call.
         if item.kind != ItemKind::Macro {
             let text = Text {
@@ -198,6 +201,15 @@ impl<'a> Scan<'a> {
             );
             push(&mut out, "");
         }
+        if self.visible.docs || self.visible.spacing {
+            for definition in distinct(self.definitions) {
+                out.extend_from_slice(
+                    self.analyser
+                        .visible_hash(definition, self.visible)
+                        .as_bytes(),
+                );
+            }
+        }
         for definition in distinct(self.contested) {
             out.extend_from_slice(program.own_hash(definition).as_bytes());
             out.push(u8::from(definition < self.id));
@@ -250,7 +262,6 @@ impl<'a> Scan<'a> {
             self.given.push(name);
         }
         match (before, next) {
-            (s::DOLLAR, s::COLON) if text.is_definition => return at + 3,
             (s::DOLLAR, _) if text.is_definition && name != s::CRATE => {
                 if source.calls_macro(at + 1) {
                     self.tokens(text, source.inside(at + 2), Mode::ForeignMacro);
@@ -296,6 +307,7 @@ impl<'a> Scan<'a> {
                 && (symbols.is(name, Class::CAPITAL) || !is_single || next == s::PAREN)
                 && !self.is_bound(text, at),
             made_rest: true,
+            keeps_prelude: false,
         };
         let found = self.program.resolve(&self.from, &path, lookup);
         if goes_on || matches!(mode, Mode::ForeignMacro | Mode::Attribute) {
@@ -386,13 +398,4 @@ impl Bound {
             variants,
         }
     }
-}
-
-/// Tells a `use` declaration from the bound `use<..>`.
-fn is_import(source: &Source, at: usize) -> bool {
-    source.sym(at + 1) != s::LESS
-        && matches!(
-            source.sym_before(at),
-            s::BRACE | s::BRACE_END | s::SEMICOLON | s::BRACKET_END | s::PUB
-        )
 }

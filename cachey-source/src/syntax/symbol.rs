@@ -22,7 +22,7 @@ macro_rules! marks {
 marks! {
     AMPERSAND = b'&', BANG = b'!', BAR = b'|', COLON = b':', COMMA = b',', DOLLAR = b'$',
     DOT = b'.', EQUALS = b'=', GREATER = b'>', HASH = b'#', LESS = b'<', SEMICOLON = b';',
-    STAR = b'*', PAREN = b'(', BRACKET = b'[', BRACE = b'{', PAREN_END = b')',
+    STAR = b'*', TILDE = b'~', PAREN = b'(', BRACKET = b'[', BRACE = b'{', PAREN_END = b')',
     BRACKET_END = b']', BRACE_END = b'}',
 }
 
@@ -46,7 +46,7 @@ words! {
     MACRO_RULES = "macro_rules", MACRO_USE = "macro_use", MEMOIZE = "memoize", MOD = "mod",
     MUT = "mut", OPTION_ENV = "option_env", PATH = "path", PUB = "pub", REF = "ref", SAFE = "safe",
     SELF = "self", SELF_TYPE = "Self", STATIC = "static", STRINGIFY = "stringify",
-    STRUCT = "struct", SUPER = "super", TRAIT = "trait", TYPE = "type",
+    STRUCT = "struct", SUPER = "super", TRAIT = "trait", TY = "ty", TYPE = "type",
     UNION = "union", UNSAFE = "unsafe", USE = "use", WHERE = "where",
 }
 
@@ -61,7 +61,7 @@ impl Class {
     pub(crate) const STD_CRATE: Class = Class(1 << 2);
     /// A standard macro that defines nothing and takes ordinary code.
     pub(crate) const STD_MACRO: Class = Class(1 << 3);
-    /// A macro that defines just the items written inside it.
+    /// A macro that defines just the items written inside it, if any, and reads no file.
     pub(crate) const WRAPPER_MACRO: Class = Class(1 << 4);
     /// An attribute that cannot change what code computes.
     pub(crate) const REMARK: Class = Class(1 << 5);
@@ -71,6 +71,10 @@ impl Class {
     pub(crate) const PLAIN_DERIVE: Class = Class(1 << 7);
     /// Does not start with a lower-case letter, so it may name a type or a trait.
     pub(crate) const CAPITAL: Class = Class(1 << 8);
+    /// A plain attribute that is a macro, and so may be written as a path.
+    pub(crate) const PLAIN_MACRO: Class = Class(1 << 9);
+    /// A type of the prelude that macros are given all the time.
+    pub(crate) const EVERYDAY_TYPE: Class = Class(1 << 10);
 }
 
 const CLASSES: &[(Class, &str)] = &[
@@ -89,6 +93,11 @@ const CLASSES: &[(Class, &str)] = &[
          Sized Some String Sync ToOwned ToString TryFrom TryInto Unpin Vec align_of align_of_val \
          drop size_of size_of_val",
     ),
+    (
+        Class::EVERYDAY_TYPE,
+        "bool char str f32 f64 i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize Option Result \
+         String Vec",
+    ),
     (Class::STD_CRATE, "alloc core proc_macro std"),
     (
         Class::STD_MACRO,
@@ -99,7 +108,8 @@ const CLASSES: &[(Class, &str)] = &[
     ),
     (
         Class::WRAPPER_MACRO,
-        "bitflags cfg_if cfg_select lazy_static pin_project task_local thread_local",
+        "anyhow bail bitflags cfg_if cfg_select debug ensure error eyre info lazy_static pin_project \
+         task_local thread_local trace warn",
     ),
     (
         Class::REMARK,
@@ -112,6 +122,10 @@ const CLASSES: &[(Class, &str)] = &[
          export_name from global_allocator ignore instrument link link_name link_section \
          macro_export macro_use main memoize no_mangle non_exhaustive path repr serde \
          should_panic source target_feature test track_caller unsafe used",
+    ),
+    (
+        Class::PLAIN_MACRO,
+        "async_trait instrument main memoize test",
     ),
     (
         Class::PLAIN_DERIVE,
@@ -196,6 +210,15 @@ impl Symbols {
 
     pub(crate) fn text(&self, sym: Sym) -> &str {
         &self.words[sym.0 as usize].0
+    }
+
+    /// Whether an attribute is well known. `typetag::serde` is not `serde`.
+    pub(crate) fn is_plain_attribute(&self, path: &[Sym]) -> bool {
+        match *path {
+            [name] => self.is(name, Class::PLAIN_ATTRIBUTE),
+            [.., name] => self.is(name, Class::PLAIN_MACRO),
+            [] => false,
+        }
     }
 
     pub(crate) fn is(&self, sym: Sym, class: Class) -> bool {

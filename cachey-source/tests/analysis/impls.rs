@@ -108,3 +108,26 @@ fn a_memoized_method_depends_on_its_type() {
         }",
     );
 }
+
+#[test]
+fn an_impl_under_an_unknown_attribute_counts_with_whatever_it_names() {
+    check(
+        "#[typetag::serde] trait Shape { fn area(&self) -> u8; } struct Circle;
+        #[typetag::serde] impl Shape for Circle { fn area(&self) -> u8 { «miss:1¦2» } }
+        #[memoize(persist)] fn f(text: &str) -> u8 { from_str::<Box<dyn Shape>>(text).area() }",
+    );
+    check(
+        "mod types { pub struct A; pub struct B; }
+        mod far { #[duplicate_item(T; [crate::types::A]; [crate::types::B])] impl T { pub fn get(&self) -> u8 { «miss:1¦2» } } }
+        #[memoize(persist)] fn f() -> u8 { types::A.get() }",
+    );
+}
+
+#[test]
+fn an_imported_enum_does_not_stand_for_the_types_that_it_holds() {
+    check(
+        "trait Half { fn half(self) -> f64; }
+        mod lex { enum Token { Number(f64) } use Token::*; impl crate::Half for f64 { fn half(self) -> f64 { «miss:1.0¦2.0» } } }
+        #[memoize(persist)] fn f() -> f64 { 1.0.half() }",
+    );
+}

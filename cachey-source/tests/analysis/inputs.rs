@@ -124,3 +124,43 @@ fn settings_count_if_they_can_change_a_result() {
         assert_eq!(digest(arguments), plain, "{arguments:?}");
     }
 }
+
+#[test]
+fn what_a_template_names_counts() {
+    check(
+        r#"#[derive(Template)] #[template(path = "page.html")] struct Page;
+        impl Page { fn total(&self) -> u8 { «miss:1¦2» } fn unused(&self) -> u8 { «hit:1¦2» } }
+        mod filters { pub fn shout() { «miss:1¦2»; } } const RATE: u8 = «miss:1¦2»;
+        #[memoize(persist)] fn f() -> String { Page.render() }
+        //- templates/page.html
+        {% extends "base.html" %} {{ self.total()|shout }}
+        //- templates/base.html
+        «miss:1¦2» {{ crate::RATE }} {% include "page.html" %}"#,
+    );
+}
+
+#[test]
+fn a_standard_macro_counts_under_another_name() {
+    check(
+        r#"use std::include_str as text; #[memoize(persist)] fn f() { text!("rates.txt"); }
+        //- src/rates.txt
+        «miss:1¦2»"#,
+    );
+    check(
+        "macro_rules! call { ($m:ident) => { $m!() } }
+        «miss:¦\n» #[memoize(persist)] fn f() -> u32 { call!(line) }",
+    );
+}
+
+#[test]
+fn an_input_that_cannot_be_followed_widens_to_the_program() {
+    for call in [r#"call!(include_str, "rates.txt")"#, r#"dotenv!("RATE")"#] {
+        let text = format!(
+            "macro_rules! call {{ ($m:ident, $x:expr) => {{ $m!($x) }} }} #[memoize(persist)] fn f() {{ {call}; }}"
+        );
+        assert!(
+            Sketch::new(&text).first().version.needs_executable,
+            "{call}"
+        );
+    }
+}

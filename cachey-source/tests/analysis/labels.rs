@@ -51,3 +51,16 @@ fn a_label_stands_for_the_compiler_and_for_what_cannot_be_seen() {
     assert_eq!(version(&[]), version(&["-Copt-level=3"]));
     assert!(!version(&[]).needs_executable);
 }
+
+#[test]
+fn a_label_leaves_counting_what_a_generic_serde_impl_may_call() {
+    for wrapper in [
+        "struct Text<T>(T); impl<T: Display> Serialize for Text<T> { fn serialize(&self, s: S) { s.collect_str(&self.0) } }",
+        "#[derive(Serialize)] struct Text<T: Display>(#[serde(serialize_with = \"show\")] T);",
+    ] {
+        check(&format!(
+            r#"{wrapper} struct Id; impl Display for Id {{ fn fmt(&self) {{ «miss:1¦2»; }} }}
+            #[memoize(persist, version = "a")] fn f() -> Text<Id> {{ «hit:1¦2» }}"#
+        ));
+    }
+}

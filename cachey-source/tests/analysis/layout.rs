@@ -66,3 +66,30 @@ fn layout_counts_where_a_macro_makes_a_value_of_it() {
         #[memoize(persist)] fn f() -> String { E::A.to_string() + g() }",
     );
 }
+
+#[test]
+fn a_comma_after_the_one_argument_of_a_generic_function_does_not_count() {
+    check(
+        "struct S; impl S { fn g<T: Into<u8>>(&self«hit:¦,») {} }
+        #[memoize(persist)] fn f() { S.g::<[Vec<u8>; 2]>(1«hit:¦,»); a < b::<u8>() && c > (1«miss:¦,»); }",
+    );
+}
+
+#[test]
+fn the_order_of_imports_in_a_body_does_not_count() {
+    check(
+        "#[memoize(persist)] fn f() {
+            «hit:use std::{io, fmt}; use core::mem;¦use core::mem; use std::{fmt, io,};»
+            «miss:{ use std::cmp::max as m; m() } { m() }¦{ m() } { use std::cmp::max as m; m() }»
+            «miss:#[cfg(unix)] use a::x; use b::y;¦#[cfg(unix)] use b::y; use a::x;»
+        }",
+    );
+}
+
+#[test]
+fn layout_in_a_definition_counts_where_it_becomes_a_value() {
+    check(
+        "macro_rules! text { () => { stringify!(«miss:a+b¦a + b») } }
+        #[memoize(persist)] fn f() -> &'static str { text!() }",
+    );
+}

@@ -88,3 +88,14 @@ fn no_arrangement_of_tokens_causes_a_panic() {
     }
     assert!(analysed as u64 >= rounds);
 }
+
+#[test]
+fn hundreds_of_foreign_macro_calls_in_one_module_are_followed() {
+    let tables: String = (0..500)
+        .map(|n| format!("diesel::table! {{ t{n} (id) {{ id -> Int4, name -> Nullable<Text>, at -> Timestamp, c{n} -> Bool, }} }}\n"))
+        .collect();
+    crate::sketch::check(&format!(
+        "mod schema {{ {tables} diesel::table! {{ last (id) {{ id -> «miss:Int4¦Int8» }} }} }}
+        #[memoize(persist)] fn f() {{ schema::last::table.load() }}"
+    ));
+}

@@ -197,3 +197,86 @@ fn one_function_expanded_twice_gets_two_versions() {
     assert_eq!(first.widened, None);
     assert_ne!(first.digest, second.digest);
 }
+
+#[test]
+fn a_word_after_a_given_field_is_not_a_fragment_kind() {
+    check(
+        "mod m { pub const K: u8 = «miss:1¦2»; } fn path() -> u8 { «miss:1¦2» } fn ident() -> u8 { «hit:1¦2» }
+        macro_rules! fill { ($a:ident, $b:ident) => { S { $a: path(), $b: crate::m::K } } }
+        macro_rules! record { ($f:ident) => { struct S { $f: Cell } } } record!(x);
+        struct Cell(«miss:u8¦u16»);
+        #[memoize(persist)] fn f() { fill!(x, y); }",
+    );
+}
+
+#[test]
+fn a_type_that_one_macro_hands_to_another_brings_the_impls() {
+    check(
+        "mod types { pub struct A; pub struct B; } struct Other;
+        macro_rules! each { ($m:ident, $k:expr) => { $m!(types::A, $k); $m!(types::B, $k); } }
+        macro_rules! convert { ($t:ty, $k:expr) => {
+            impl $t { fn get(&self) -> u8 { $k } } impl From<$t> for Other { fn from(_: $t) -> Self { Other } }
+        } }
+        each!(convert, «miss:1¦2»);
+        #[memoize(persist)] fn f() -> u8 { types::A.get() }",
+    );
+}
+
+#[test]
+fn a_trait_that_a_macro_imports_brings_the_impls_that_it_makes() {
+    check(
+        "mod ext { pub trait Twice { fn twice(&self) -> u8; } } struct Other;
+        macro_rules! twice { ($k:expr, $($t:ty),*) => {
+            fn install() { use crate::ext::Twice; $(impl Twice for $t { fn twice(&self) -> u8 { $k } })* }
+        } }
+        twice!(«miss:1¦2», u8, Other);
+        mod user { use crate::ext::Twice; #[memoize(persist)] fn f() -> u8 { 1u8.twice() } }",
+    );
+}
+
+#[test]
+fn a_macro_may_define_a_name_that_the_prelude_has_too() {
+    check(
+        "macro_rules! newtype { ($name:ident, $t:ty) => { struct $name($t); } } newtype!(Hash, «miss:u32¦u64»);
+        macro_rules! reader { ($name:ident, $k:expr) => { fn $name() -> Box<dyn Read> { $k } } } reader!(u8, «miss:1¦2»);
+        #[memoize(persist)] fn f(n: u8) -> Hash { u8(); Hash(1) }",
+    );
+}
+
+#[test]
+fn a_derive_inside_a_local_macro_may_make_names_and_read_documentation() {
+    check(
+        "macro_rules! job { ($name:ident, $t:ty) => { #[derive(Builder)] struct $name { x: $t } } } job!(Job, «miss:u8¦u16»);
+        #[memoize(persist)] fn f() { JobBuilder::default(); }",
+    );
+    check(
+        "macro_rules! job { ($(#[$m:meta])* $name:ident, $t:ty) => { $(#[$m])* struct $name { x: $t } } }
+        job!(#[derive(Builder)] Job, «miss:u8¦u16»); job!(#[derive(Clone)] Plain, «hit:u8¦u16»);
+        #[memoize(persist)] fn f() { JobBuilder::default(); }",
+    );
+    check(
+        "macro_rules! failure { ($(#[$m:meta])* $case:ident) => {
+            #[derive(displaydoc::Display)] enum E { /** «miss:a¦b» */ Fixed, $(#[$m])* $case }
+        } }
+        failure!(/** «miss:a¦b» */ Given);
+        #[memoize(persist)] fn f() -> String { E::Given.to_string() }",
+    );
+}
+
+#[test]
+fn a_numbered_name_may_be_any_that_starts_alike() {
+    check(
+        "fn step0() { «miss:1¦2»; } fn other() { «hit:1¦2»; }
+        #[memoize(persist)] fn f() { seq!(N in 0..1 { step~N(); }); }",
+    );
+}
+
+#[test]
+fn a_message_does_not_reach_the_module_that_one_of_its_words_names() {
+    check(
+        r#"mod parse { pub fn unused() { «hit:1¦2»; } } mod config { pub fn unused() { «hit:1¦2»; } }
+        const LIMIT: u8 = «miss:1¦2»; fn shown() -> u8 { «miss:1¦2» }
+        #[derive(Error)] enum E { #[error("parse: {0} {LIMIT} {}", shown())] A(u8) }
+        #[memoize(persist)] fn f(config: u8) -> E { log::info!("{}", config); anyhow::ensure!(config > 0); E::A(1) }"#,
+    );
+}
