@@ -3,13 +3,14 @@
 //! Every answer is a superset of the compiler's. Namespaces and shadowing are ignored, so a name
 //! leads to all the items that it could mean.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use super::{CrateId, FileId, Glob, HOME, ItemId, ItemKind, Program, ScopeId, Visibility};
 use crate::build::LibraryId;
 use crate::syntax::{Class, Sym, symbol as s};
 
-#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+#[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
 pub(crate) enum Target {
     Module(ScopeId),
     Item(ItemId),
@@ -26,11 +27,19 @@ pub(crate) struct Found {
     pub(crate) via: Vec<ItemId>,
     /// Some definition surely has this name, as opposed to an unread library that might.
     pub(crate) defined: bool,
+    /// The targets past the first `SCANNED`. Every macro call in a module can be one.
+    later: HashSet<Target>,
 }
+
+const SCANNED: usize = 8;
 
 impl Found {
     fn add(&mut self, target: Target) {
-        if !self.targets.contains(&target) {
+        let is_new = match self.targets.get(..SCANNED) {
+            Some(first) => !first.contains(&target) && self.later.insert(target),
+            None => !self.targets.contains(&target),
+        };
+        if is_new {
             self.targets.push(target);
         }
     }
@@ -108,12 +117,10 @@ impl Program {
             }
             s::SELF => found.add(Target::Module(module)),
             s::SUPER => {
-                found
-                    .targets
-                    .extend(self.outer_module(module).map(Target::Module));
-                found
-                    .targets
-                    .extend(from.maybe_nested.then_some(Target::Module(module)));
+                let nested_in = from.maybe_nested.then_some(module);
+                for outer in self.outer_module(module).into_iter().chain(nested_in) {
+                    found.add(Target::Module(outer));
+                }
             }
             _ => {
                 let macros = lookup.macros && rest.is_empty();
@@ -156,9 +163,9 @@ impl Program {
         for target in from.targets {
             match target {
                 Target::Module(module) if name == s::SUPER => {
-                    found
-                        .targets
-                        .extend(self.outer_module(module).map(Target::Module));
+                    if let Some(outer) = self.outer_module(module) {
+                        found.add(Target::Module(outer));
+                    }
                     found.add(target);
                 }
                 Target::Module(module) => {

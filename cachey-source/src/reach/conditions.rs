@@ -1,5 +1,6 @@
 //! When code that nothing names is reached all the same: impls, methods, and macros that make them.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use crate::program::outline::Outline;
@@ -151,14 +152,14 @@ impl Program {
     /// hides what it stands for.
     fn types_in(&self, from: &Viewpoint, file: FileId, range: Range<usize>) -> Option<Vec<ItemId>> {
         let mut pending = self.targets_in(from, file, range, TYPES);
-        let mut types = Vec::new();
+        let (mut types, mut seen) = (Vec::new(), HashSet::new());
         while let Some(target) = pending.pop() {
             let Target::Item(id) = target else {
                 continue;
             };
             let item = &self.items[id];
             let is_value = matches!(item.kind, ItemKind::Function | ItemKind::Constant);
-            if types.contains(&id) || is_value && !item.attributes.opaque {
+            if is_value && !item.attributes.opaque || !seen.insert(id) {
                 continue;
             }
             types.push(id);

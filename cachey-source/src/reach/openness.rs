@@ -1,5 +1,6 @@
 //! Whether code can be handed to a function from somewhere that it does not name.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use crate::program::{HOME, Item, ItemId, ItemKind, Lookup, Program, Target, Visibility};
@@ -33,7 +34,7 @@ impl Program {
         range: Range<usize>,
         wanted: &dyn Fn(&Source, usize) -> bool,
     ) -> bool {
-        let mut seen = Vec::new();
+        let mut seen = HashSet::new();
         let mut pending = vec![(id, range)];
         while let Some((id, mut range)) = pending.pop() {
             let item = &self.items[id];
@@ -61,8 +62,7 @@ impl Program {
                     item.kind,
                     ItemKind::Type | ItemKind::Alias | ItemKind::Invocation | ItemKind::Macro
                 );
-                if may_be_type && !seen.contains(&id) {
-                    seen.push(id);
+                if may_be_type && seen.insert(id) {
                     pending.push((id, item.head + 1..item.tokens.end));
                 }
             }

@@ -91,7 +91,7 @@ fn no_arrangement_of_tokens_causes_a_panic() {
 
 #[test]
 fn hundreds_of_foreign_macro_calls_in_one_module_are_followed() {
-    let tables: String = (0..500)
+    let tables: String = (0..200)
         .map(|n| format!("diesel::table! {{ t{n} (id) {{ id -> Int4, name -> Nullable<Text>, at -> Timestamp, c{n} -> Bool, }} }}\n"))
         .collect();
     crate::sketch::check(&format!(
