@@ -69,10 +69,10 @@ fn the_log_gives_the_reason_for_each_miss() {
     let mut command = child::command("global::misser", folder.path(), "");
     let log = Child::spawn(command.env("CACHEY_LOG", "1")).finish();
     let reasons = [
-        "first result",
+        "no other result",
         "the arguments are new",
         "invalidated",
-        "first result",
+        "no other result",
         "expired",
         "evicted",
     ];
