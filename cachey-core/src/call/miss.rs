@@ -150,9 +150,8 @@ impl Call {
     pub(super) fn of_short(
         shared: &Arc<Shared>,
         function: &'static Function,
-        writer: &KeyWriter,
+        key: Key,
     ) -> Box<Self> {
-        let key = writer.short_key();
         shared.memory.expect(function.slot(key.bytes()));
         Self::new(shared, function, key, None)
     }

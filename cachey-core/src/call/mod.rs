@@ -170,7 +170,7 @@ fn look<V: Value, M: From<Option<Box<Call>>>>(
         };
         let begun = match shared.get(function, arguments) {
             Some(value) => Begun::Hit(value),
-            None => Begun::Miss(Some(Call::of_short(shared, function, &writer)).into()),
+            None => Begun::Miss(Some(Call::of_short(shared, function, writer.short_key())).into()),
         };
         // A short key owns nothing, but its destructor would be a call.
         std::mem::forget(writer);

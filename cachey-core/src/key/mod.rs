@@ -26,4 +26,5 @@ pub(crate) use finished::{Dependency, Key};
 pub use serialized::Serde;
 pub(crate) use slot::{FunctionId, Slot};
 pub use type_name::Definition;
+pub(crate) use words::MAX_KEY_BYTES;
 pub use writer::KeyWriter;

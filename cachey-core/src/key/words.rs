@@ -7,7 +7,7 @@
 
 /// The longest encoding that is kept whole. It is part of the format, because it also decides
 /// which entries of an unordered collection are replaced by their digests.
-const MAX_KEY_BYTES: usize = 104;
+pub(crate) const MAX_KEY_BYTES: usize = 104;
 
 const WORD: usize = size_of::<u64>();
 

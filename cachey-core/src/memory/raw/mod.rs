@@ -33,7 +33,7 @@ use self::group::Group;
 pub(super) use self::node::{Node, View};
 use self::seats::{Seat, Seats};
 use super::facts::Facts;
-use crate::key::{FunctionId, Slot};
+use crate::key::{FunctionId, MAX_KEY_BYTES, Slot};
 use crate::sync::Mutex;
 use crate::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 use crate::sync::atomic::{AtomicBool, AtomicPtr, fence};
@@ -221,7 +221,13 @@ impl<S, L: Default> Table<S, L> {
             let home = groups.get_unchecked(group::home(hash, groups.len()));
             match group::guess(home, hash).map(|node| View::new(node)) {
                 Some(node) if node.is_in(slot) => Some(node),
-                _ => self.find_further(hash, slot.function, slot.arguments),
+                _ => {
+                    // A copy, so that the caller's key needs no address and can stay in registers.
+                    let mut copy = [0; MAX_KEY_BYTES];
+                    let copy = copy.get_mut(..slot.arguments.len())?;
+                    copy.copy_from_slice(slot.arguments);
+                    self.find_further(hash, slot.function, copy)
+                }
             }
         }
     }
