@@ -224,9 +224,14 @@ impl<S, L: Default> Table<S, L> {
                 _ => {
                     // A copy, so that the caller's key needs no address and can stay in registers.
                     let mut copy = [0; MAX_KEY_BYTES];
-                    let copy = copy.get_mut(..slot.arguments.len())?;
-                    copy.copy_from_slice(slot.arguments);
-                    self.find_further(hash, slot.function, copy)
+                    let arguments = match copy.get_mut(..slot.arguments.len()) {
+                        Some(copy) => {
+                            copy.copy_from_slice(slot.arguments);
+                            copy
+                        }
+                        None => slot.arguments,
+                    };
+                    self.find_further(hash, slot.function, arguments)
                 }
             }
         }
