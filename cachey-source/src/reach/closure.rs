@@ -7,6 +7,7 @@ use std::path::Path;
 use super::Analyser;
 use super::conditions::Follower;
 use super::hash::{Visible, push};
+use super::inputs::file_fact;
 use super::summary::{Fact, Summary, Widening};
 use crate::build::{LibraryId, Origin};
 use crate::program::{CrateId, HOME, ItemId, ItemKind, is_rust};
@@ -293,13 +294,13 @@ impl<'a> Closure<'a> {
         let program = &self.analyser.program;
         let mut content = Vec::new();
         for file in &program.crates[krate].unseen {
-            match program.file_fact(krate, file) {
-                Ok(fact) => content.push((file, fact.label, fact.hash)),
+            match program.read(krate, file) {
+                Ok(bytes) => content.push((file, file_fact(file, &bytes))),
                 Err(reason) => self.widening.executable(reason),
             }
         }
         content.sort_by_key(|&(file, ..)| file);
-        for (index, (_, label, hash)) in content.into_iter().enumerate() {
+        for (index, (_, Fact { label, hash })) in content.into_iter().enumerate() {
             self.facts.push(Fact::new(
                 label,
                 format!("{} {index} {hash:?}", program.crates[krate].name),

@@ -25,13 +25,12 @@ impl Program {
         );
         Fact::new("the position of the code", content)
     }
+}
 
-    /// A file as a fact, under a name that does not depend on where the checkout is.
-    pub(super) fn file_fact(&self, krate: CrateId, path: &Path) -> Result<Fact, String> {
-        let content = self.read(krate, path)?;
-        let name = path.file_name().unwrap_or_default().display();
-        Ok(Fact::new(format!("the file {name}"), content))
-    }
+/// A file as a fact, under a name that does not depend on where the checkout is.
+pub(super) fn file_fact(path: &Path, content: &[u8]) -> Fact {
+    let name = path.file_name().unwrap_or_default().display();
+    Fact::new(format!("the file {name}"), content)
 }
 
 impl<'a> Scan<'a> {
@@ -54,7 +53,7 @@ impl<'a> Scan<'a> {
             }
             s::INCLUDE_STR | s::INCLUDE_BYTES => {
                 match program.included_path(text.file, self.expanded_in, open) {
-                    Some(path) => self.file(&path, source, source.inside(open)),
+                    Some(path) => _ = self.file(&path, source, source.inside(open)),
                     None => self.cannot_follow(name),
                 }
             }
@@ -115,17 +114,27 @@ impl<'a> Scan<'a> {
             .push(Fact::new(format!("the variable {name}"), content));
     }
 
-    /// Adds the file at `path`, which the tokens in `naming` name.
-    pub(super) fn file(&mut self, path: &Path, source: &Source, naming: Range<usize>) {
-        match self.program.file_fact(self.krate(), path) {
-            Ok(Fact { label, hash }) => {
+    /// Adds the file at `path`, which the tokens in `naming` name, and gives its bytes.
+    pub(super) fn file(
+        &mut self,
+        path: &Path,
+        source: &Source,
+        naming: Range<usize>,
+    ) -> Option<Vec<u8>> {
+        match self.program.read(self.krate(), path) {
+            Ok(bytes) => {
+                let Fact { label, hash } = file_fact(path, &bytes);
                 // Two files may have one name, and exchanging their contents is a change.
                 let mut content = hash.to_vec();
                 push(&mut content, &self.program.label(self.id));
                 naming.for_each(|at| push(&mut content, source.spelling(at)));
                 self.found.facts.push(Fact::new(label, content));
+                Some(bytes)
             }
-            Err(reason) => self.found.widening.executable(reason),
+            Err(reason) => {
+                self.found.widening.executable(reason);
+                None
+            }
         }
     }
 

@@ -32,9 +32,8 @@ impl Scan<'_> {
             if !self.is_possible_file(&path) || !seen.insert(program.canonical(&path)) {
                 continue;
             }
-            self.file(&path, source, at..at + 1);
-            let bytes = program.read(self.krate(), &path).unwrap_or_default();
-            if bytes.len() <= MAX_TEMPLATE
+            if let Some(bytes) = self.file(&path, source, at..at + 1)
+                && bytes.len() <= MAX_TEMPLATE
                 && let Ok(text) = str::from_utf8(&bytes)
             {
                 for code in template_code(text) {
