@@ -64,10 +64,13 @@ impl Analyser {
 impl<'a> Closure<'a> {
     pub(super) fn new(analyser: &'a Analyser, is_labelled: bool) -> Self {
         let program = &analyser.program;
-        let mut facts = vec![Fact::new(
-            "the version of cachey",
-            env!("CARGO_PKG_VERSION"),
-        )];
+        // A label outlives releases, so its digest keeps the number of the first.
+        let release = if is_labelled {
+            "0.1.0"
+        } else {
+            env!("CARGO_PKG_VERSION")
+        };
+        let mut facts = vec![Fact::new("the version of cachey", release)];
         if !is_labelled {
             let build = &program.build;
             facts.push(Fact::new("the compiler or its settings", &build.compiler));

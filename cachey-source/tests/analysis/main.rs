@@ -8,5 +8,6 @@ mod layout;
 mod limits;
 mod macros;
 mod names;
+mod released;
 mod sketch;
 mod widening;
