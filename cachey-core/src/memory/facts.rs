@@ -2,8 +2,8 @@
 
 use std::sync::atomic::AtomicU32;
 
-use super::raw::{Linked, Node};
-use crate::policy::{Resident, Standing};
+use super::raw::{Boxed, Linked};
+use crate::policy::{Resident, Usage};
 
 /// The deadline of an entry with no time to live.
 pub(super) const NEVER: u64 = u64::MAX;
@@ -14,8 +14,8 @@ const SHARE_OF_TABLES: u64 = 48;
 /// Its share of the index of deadlines, whose tree nodes are about half full.
 const SHARE_OF_DEADLINES: u64 = 40;
 
-pub(super) struct Facts {
-    pub(super) standing: Standing,
+pub(super) struct Metadata {
+    pub(super) usage: Usage,
     /// Nanoseconds after the cache was made, or `NEVER`.
     pub(super) deadline: u64,
 }
@@ -24,7 +24,7 @@ pub(super) struct Facts {
 #[inline]
 pub(super) fn charge<V>(key_len: usize, value_bytes: u64, deadline: u64) -> Option<u64> {
     // Allocators commonly add a word and round to two.
-    let node = (Node::size::<V>(key_len) as u64 + 8).next_multiple_of(16);
+    let node = (Boxed::size::<V>(key_len) as u64 + 8).next_multiple_of(16);
     let deadline = if deadline == NEVER {
         0
     } else {
@@ -36,8 +36,8 @@ pub(super) fn charge<V>(key_len: usize, value_bytes: u64, deadline: u64) -> Opti
 
 impl Resident for Linked {
     #[inline]
-    fn standing(&self) -> &Standing {
-        &self.view().facts().standing
+    fn usage(&self) -> &Usage {
+        &self.view().facts().usage
     }
 
     #[inline]

@@ -3,7 +3,7 @@
 //! # Hits
 //!
 //! A hit takes no lock and performs one atomic read-modify-write, on a cache line that is normally
-//! its thread's alone: see [`raw`]. Its counts go to a [ledger](ledger::Ledger) beside that line. It
+//! its thread's alone: see [`raw`]. Its counts go to a [counts](counts::Counts) beside that line. It
 //! notes its use in the entry itself, and skips even that for an entry that is already as hot as can
 //! be recorded, so threads that share hot keys only read them.
 //!
@@ -15,14 +15,14 @@
 //!
 //! # Lock order
 //!
-//! A caller's flight lock, then one of: the writer's lock, the list of orphans, a ledger's carry
+//! A caller's flight lock, then one of: the writer's lock, the list of orphans, a set of counts's carry
 //! lock. None of those three is held while another is taken. A writer may also wait for a reader to
 //! finish a search, during which the reader takes no lock but the carry lock and runs no user code.
 
+mod counts;
 mod facts;
-mod ledger;
+mod growing;
 mod raw;
-mod shelf;
 mod store;
 #[cfg(all(test, not(cachey_shuttle)))]
 mod tests;
@@ -32,13 +32,13 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use self::facts::{Facts, NEVER};
-use self::ledger::Ledger;
-pub(crate) use self::ledger::Tally;
-use self::raw::{Few, Node, Table};
-use self::store::{Change, Store};
+use self::counts::Counts;
+pub(crate) use self::counts::Tally;
+use self::facts::{Metadata, NEVER};
+use self::raw::{Boxed, Few, Table};
+use self::store::{Change, Contents};
 use crate::key::{FunctionId, Slot};
-use crate::policy::{Clock, Departure, Policy, Ranking, Signposts, Standing};
+use crate::policy::{Departure, GhostAddresses, Policy, Ranking, Ticks, Usage};
 
 /// What the policy needs to know of a value.
 #[derive(Clone, Copy, Debug)]
@@ -74,7 +74,7 @@ pub(crate) enum Absence {
 #[derive(Default)]
 #[must_use = "drop it once no lock is held"]
 pub(crate) struct Released {
-    nodes: Few<Node>,
+    nodes: Few<Boxed>,
     evicted: Few<(FunctionId, u64)>,
 }
 
@@ -87,9 +87,9 @@ impl Released {
 
 /// The memory tier.
 pub(crate) struct Memory {
-    table: Table<Store, Ledger>,
-    clock: Clock,
-    signposts: Arc<Signposts>,
+    table: Table<Contents, Counts>,
+    clock: Ticks,
+    ghost_addresses: Arc<GhostAddresses>,
     /// Changed only under the writer's lock.
     budget: AtomicU64,
     /// Deadlines count from here.
@@ -104,11 +104,11 @@ fn nanos(duration: Duration) -> u64 {
 
 impl Memory {
     pub(crate) fn new(budget: u64, ranking: Ranking) -> Self {
-        let clock = Clock::new(ranking);
+        let clock = Ticks::new(ranking);
         let policy = Policy::new(&clock);
         Self {
-            signposts: policy.signposts(),
-            table: Table::new(Store::new(policy)),
+            ghost_addresses: policy.ghost_addresses(),
+            table: Table::new(Contents::new(policy)),
             clock,
             budget: AtomicU64::new(budget),
             epoch: Instant::now(),
@@ -122,10 +122,10 @@ impl Memory {
             slot,
             |facts| self.is_live(facts),
             #[inline(always)]
-            |value: &V, facts, ledger| {
-                let (value, nanos) = (value.clone(), facts.standing.nanos);
-                ledger.count_hit(slot.function, nanos);
-                self.clock.note_hit(&facts.standing, &ledger.uses);
+            |value: &V, facts, counts| {
+                let (value, nanos) = (value.clone(), facts.usage.nanos);
+                counts.count_hit(slot.function, nanos);
+                self.clock.note_hit(&facts.usage, &counts.uses);
                 (value, Cost(nanos))
             },
         )
@@ -149,7 +149,7 @@ impl Memory {
     /// Starts to fetch what `insert` will need for this slot, while its value is being computed.
     #[inline]
     pub(crate) fn expect(&self, slot: Slot<'_>) {
-        raw::prefetch(self.signposts.address(self.table.hash(slot)));
+        raw::prefetch(self.ghost_addresses.address(self.table.hash(slot)));
     }
 
     /// Returns whether the value was admitted. Either way, the slot's old value is gone.
@@ -160,15 +160,15 @@ impl Memory {
     {
         let deadline = (worth.expires).map_or(NEVER, |at| nanos(at.duration_since(self.epoch)));
         let charge = facts::charge::<V>(slot.arguments.len(), worth.bytes, deadline);
-        let facts = Facts {
-            standing: Standing::new(charge.unwrap_or(u64::MAX), nanos(worth.cost)),
+        let facts = Metadata {
+            usage: Usage::new(charge.unwrap_or(u64::MAX), nanos(worth.cost)),
             deadline,
         };
-        let node = Node::new(facts, slot, value);
+        let node = Boxed::new(facts, slot, value);
         self.insert_node(slot, node, charge.is_some())
     }
 
-    fn insert_node(&self, slot: Slot<'_>, node: Node, chargeable: bool) -> (bool, Released) {
+    fn insert_node(&self, slot: Slot<'_>, node: Boxed, chargeable: bool) -> (bool, Released) {
         let hash = self.table.hash(slot);
         let (outcome, mut released) = self.change(|change| {
             if chargeable {
@@ -200,7 +200,7 @@ impl Memory {
 
     pub(crate) fn clear(&self) -> Released {
         let clear = |change: &mut Change<'_, '_>| {
-            change.store.policy.forget_departed();
+            change.store.policy.forget_ghosts();
             change.remove_where(|_| true)
         };
         self.change(clear).1
@@ -222,12 +222,12 @@ impl Memory {
 
     #[inline]
     pub(crate) fn count_miss(&self, function: FunctionId) {
-        self.table.with_ledger(|ledger| ledger.count_miss(function));
+        self.table.with_counts(|counts| counts.count_miss(function));
     }
 
     /// For a call that was answered from elsewhere.
     pub(crate) fn count_hit(&self, function: FunctionId, saved: Duration) {
-        (self.table).with_ledger(|ledger| ledger.count_hit(function, nanos(saved)));
+        (self.table).with_counts(|counts| counts.count_hit(function, nanos(saved)));
     }
 
     pub(crate) fn absence(&self, slot: Slot<'_>) -> Absence {
@@ -247,8 +247,8 @@ impl Memory {
     /// The counts of each function that has any. Entries and bytes are those of one instant.
     pub(crate) fn tallies(&self) -> Vec<(FunctionId, Tally)> {
         let mut tallies = self.table.inspect(|store| store.tallies.clone());
-        for ledger in self.table.ledgers() {
-            ledger.add_to(&mut tallies);
+        for counts in self.table.all_counts() {
+            counts.add_to(&mut tallies);
         }
         let tallies = (0..).map(FunctionId).zip(tallies);
         (tallies.filter(|(_, tally)| *tally != Tally::default())).collect()
@@ -269,7 +269,7 @@ impl Memory {
     }
 
     #[inline]
-    fn is_live(&self, facts: &Facts) -> bool {
+    fn is_live(&self, facts: &Metadata) -> bool {
         self.is_ahead(facts.deadline)
     }
 

@@ -5,18 +5,18 @@ use std::mem;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::Memory;
+use super::counts::{Counts, Tally, tally_of};
 use super::facts::NEVER;
-use super::ledger::{Ledger, Tally, tally_of};
-use super::raw::{Editor, Few, Linked, Node, View, prefetch};
+use super::raw::{Boxed, Editor, Few, Linked, View, prefetch};
 use crate::key::{FunctionId, Slot};
 use crate::policy::{Departure, Policy, Stamp};
 
 /// Each new entry clears away more than one expired one, so that they do not pile up.
 const EXPIRED_PER_INSERT: usize = 2;
 
-pub(super) struct Store {
+pub(super) struct Contents {
     pub(super) policy: Policy<Linked>,
-    /// By function. Hits, misses and time saved are in the ledgers instead.
+    /// By function. Hits, misses and time saved are in the all_counts instead.
     pub(super) tallies: Vec<Tally>,
     /// The deadline and hash of each entry that has a deadline.
     deadlines: BTreeSet<(u64, u64)>,
@@ -24,7 +24,7 @@ pub(super) struct Store {
     victims: Vec<Linked>,
 }
 
-impl Store {
+impl Contents {
     pub(super) fn new(policy: Policy<Linked>) -> Self {
         Self {
             policy,
@@ -38,24 +38,24 @@ impl Store {
 /// One change to the cache. It drops no value.
 pub(super) struct Change<'a, 'table> {
     pub(super) memory: &'a Memory,
-    pub(super) editor: &'a mut Editor<'table, Store, Ledger>,
-    pub(super) store: &'a mut Store,
+    pub(super) editor: &'a mut Editor<'table, Contents, Counts>,
+    pub(super) store: &'a mut Contents,
     pub(super) evicted: &'a mut Few<(FunctionId, u64)>,
 }
 
 impl Change<'_, '_> {
     /// Gives the node back if it is rejected.
-    pub(super) fn insert(&mut self, hash: u64, node: Node) -> Result<(), Node> {
+    pub(super) fn insert(&mut self, hash: u64, node: Boxed) -> Result<(), Boxed> {
         let facts = node.view().facts();
         let (function, deadline, bytes) =
-            (node.view().function(), facts.deadline, facts.standing.bytes);
+            (node.view().function(), facts.deadline, facts.usage.bytes);
         let old = self.withdraw(hash, |old| old.is_in(node.view().slot()));
         let stamp = self.note_miss(hash, old.as_ref());
-        facts.standing.set_stamp(stamp);
+        facts.usage.set_stamp(stamp);
 
         let admitted = bytes <= self.memory.budget() && {
             self.remove_expired(bytes);
-            let score = self.store.policy.score(&facts.standing);
+            let score = self.store.policy.score(&facts.usage);
             self.make_room(bytes, score)
         };
         if !admitted {
@@ -123,7 +123,7 @@ impl Change<'_, '_> {
         }
         if let Some(next) = policy.coming_victim(0) {
             let hash = self.editor.table().hash(next.view().slot());
-            prefetch(self.memory.signposts.address(hash));
+            prefetch(self.memory.ghost_addresses.address(hash));
             self.editor.prefetch(hash);
         }
     }
@@ -132,7 +132,7 @@ impl Change<'_, '_> {
     #[inline]
     fn withdraw(&mut self, hash: u64, wanted: impl Fn(View<'_>) -> bool) -> Option<Linked> {
         let found = self.editor.find(hash, wanted)?;
-        let node = self.store.policy.take(&found.facts().standing, found.row());
+        let node = self.store.policy.take(&found.facts().usage, found.row());
         self.store.credit(found, hash);
         Some(node)
     }
@@ -147,8 +147,8 @@ impl Change<'_, '_> {
 
     #[inline]
     fn note_miss(&mut self, hash: u64, old: Option<&Linked>) -> Stamp {
-        let old = old.map(|old| old.view().facts().standing.stamp());
-        let uses = self.editor.table().ledgers().map(|ledger| &ledger.uses);
+        let old = old.map(|old| old.view().facts().usage.stamp());
+        let uses = self.editor.table().all_counts().map(|counts| &counts.uses);
         (self.store.policy).note_miss(&self.memory.clock, hash, old, uses)
     }
 
@@ -184,7 +184,7 @@ impl Change<'_, '_> {
                 node.facts().deadline == deadline && table.hash(node.slot()) == hash
             };
             if let Some(node) = self.withdraw(hash, due) {
-                let stamp = node.view().facts().standing.stamp();
+                let stamp = node.view().facts().usage.stamp();
                 self.editor.unlink(node);
                 self.store.policy.remember(hash, stamp, Departure::Expired);
             }
@@ -203,8 +203,8 @@ impl Change<'_, '_> {
         let found = (self.store.policy).take_victims(shortfall, limit, &mut victims);
         while let Some(victim) = victims.pop() {
             let facts = victim.view().facts();
-            let (function, stamp) = (victim.view().function(), facts.standing.stamp());
-            self.evicted.push((function, facts.standing.bytes));
+            let (function, stamp) = (victim.view().function(), facts.usage.stamp());
+            self.evicted.push((function, facts.usage.bytes));
             self.store.tallies[function.0 as usize].evictions += 1;
             let hash = self.discharge(victim);
             self.store.policy.remember(hash, stamp, Departure::Evicted);
@@ -215,14 +215,14 @@ impl Change<'_, '_> {
     }
 }
 
-impl Store {
+impl Contents {
     /// Takes an entry off its function's account and out of the index of deadlines.
     #[inline]
     fn credit(&mut self, node: View<'_>, hash: u64) {
         let facts = node.facts();
         let tally = &mut self.tallies[node.function().0 as usize];
         tally.entries -= 1;
-        tally.bytes -= facts.standing.bytes;
+        tally.bytes -= facts.usage.bytes;
         if facts.deadline != NEVER {
             self.deadlines.remove(&(facts.deadline, hash));
         }

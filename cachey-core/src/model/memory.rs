@@ -141,7 +141,7 @@ fn a_resident_key_is_found_while_the_table_grows_and_shrinks() {
 }
 
 #[test]
-fn more_readers_than_seats_lose_no_count() {
+fn more_readers_than_hazards_lose_no_count() {
     explore(300, || {
         let scene = Scene::new(1);
         scene.put(0, 0);

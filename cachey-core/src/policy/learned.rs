@@ -4,17 +4,12 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::usage::{Stamp, Uses};
+use super::recency::{BUCKETS, CLASSES, Recency, bucket};
+use super::usage::Uses;
 
-/// Use counts above 1, 2, 4, 8 and 16 each start a class.
-pub(super) const CLASSES: usize = 6;
-/// Ages are counted in misses, and grouped in steps of √2.
-pub(super) const BUCKETS: usize = 62;
 /// An entry is worth nothing once idle for this many misses, or this many for each resident.
 const LEAST_HORIZON: u32 = 3_000_000;
 const HORIZON_PER_RESIDENT: usize = 64;
-/// Where a use count stops, so that hits on a hot entry need not write to it.
-const MOST_USES: f32 = 20.0;
 /// A tick tells readers the time and samples the keys. It comes with each miss, or in a large cache
 /// this often in as many misses as there are entries.
 const MOST_TICKS_PER_TURNOVER: usize = 4096;
@@ -22,72 +17,6 @@ const MOST_TICKS_PER_TURNOVER: usize = 4096;
 const REBUILD_INTERVAL: u64 = 512;
 
 type Grid<T> = [[T; CLASSES]; BUCKETS];
-
-/// When a key was last used, and how often.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Recency {
-    pub(super) last: u32,
-    /// At least 1. Earlier uses count for less.
-    pub(super) uses: f32,
-}
-
-impl From<Stamp> for Recency {
-    #[inline]
-    fn from(Stamp(bits): Stamp) -> Self {
-        Self {
-            last: bits as u32,
-            uses: f32::from_bits((bits >> 32) as u32),
-        }
-    }
-}
-
-impl From<Recency> for Stamp {
-    #[inline]
-    fn from(recency: Recency) -> Self {
-        Self(u64::from(recency.uses.to_bits()) << 32 | u64::from(recency.last))
-    }
-}
-
-impl Recency {
-    pub(super) fn hottest(now: u32) -> Self {
-        Self {
-            last: now,
-            uses: MOST_USES,
-        }
-    }
-
-    /// Zero if `now` is as of the last tick, and the use came after that.
-    #[inline]
-    pub(super) fn age(self, now: u32) -> u32 {
-        let age = now.wrapping_sub(self.last);
-        if age > u32::MAX - (1 << 24) { 0 } else { age }
-    }
-
-    #[inline]
-    pub(super) fn class(self) -> usize {
-        // The exponent of the float just below, which is 126 for a count of 1.
-        let exponent = self.uses.to_bits().wrapping_sub(1) >> 23;
-        (exponent.wrapping_sub(126) as usize).min(CLASSES - 1)
-    }
-
-    #[inline]
-    pub(super) fn used(self, now: u32, fading: f32) -> Self {
-        let left = match self.age(now) {
-            0 => 1.0,
-            age => (age as f32 * -fading).exp2(),
-        };
-        Self {
-            last: now,
-            uses: (self.uses * left + 1.0).min(MOST_USES),
-        }
-    }
-}
-
-#[inline]
-pub(super) fn bucket(age: u32) -> usize {
-    let age = u64::from(age.min(1 << 31)) + 1;
-    ((age * age).ilog2() as usize).min(BUCKETS - 1)
-}
 
 pub(super) struct Learned {
     misses: u64,

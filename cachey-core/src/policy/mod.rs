@@ -3,8 +3,9 @@
 //! Two [rankings](scorer) share one way to evict: sample the [residents], keep a [shortlist] of the
 //! lowest, and let a newcomer in only if it scores at least as much as all that it displaces.
 
-mod departed;
+mod ghosts;
 mod learned;
+mod recency;
 mod residents;
 mod scorer;
 mod shortlist;
@@ -15,18 +16,18 @@ mod usage;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 
-use self::departed::Departed;
-pub(crate) use self::departed::{Departure, Signposts};
+use self::ghosts::Ghosts;
+pub(crate) use self::ghosts::{Departure, GhostAddresses};
 use self::learned::Learned;
+pub(crate) use self::recency::Stamp;
+pub(crate) use self::residents::Resident;
 use self::residents::{Place, Residents};
 use self::scorer::Scorer;
-use self::shortlist::{Candidate, Shortlist};
-pub(crate) use self::usage::{Clock, Stamp, Standing, Uses};
+use self::shortlist::{Candidate, SURVEY, Shortlist};
+pub(crate) use self::usage::{Ranking, Ticks, Usage, Uses};
 
 /// With no more entries than this, every one is looked at.
 const FEW_ENTRIES: usize = 32;
-/// Entries are sampled this many at a time, so that their cache misses overlap.
-const SURVEY: usize = 32;
 /// How many of them come from one size class.
 const RUN: usize = 4;
 /// A victim is worth a sample for each this many nanoseconds that a typical miss costs. Choosing
@@ -37,22 +38,6 @@ const MOST_SAMPLES: u64 = 16;
 /// How many resident keys, and how many remembered ones, each tick looks at.
 const EXPOSURE_SAMPLES: usize = 2;
 
-#[derive(Clone, Copy, Debug, Eq, PartialEq)]
-pub(crate) enum Ranking {
-    Learned,
-    /// The fixed formula, with its half-life in accesses.
-    HalfLife(u64),
-}
-
-/// An entry that the policy holds.
-pub(crate) trait Resident {
-    fn standing(&self) -> &Standing;
-    /// Where the policy notes the entry's place in its lists.
-    fn row(&self) -> &AtomicU32;
-    /// A hint that the standing will soon be read.
-    fn prefetch(&self) {}
-}
-
 pub(crate) struct Policy<T> {
     scorer: Scorer,
     residents: Residents<T>,
@@ -62,12 +47,12 @@ pub(crate) struct Policy<T> {
     choices_until_survey: u64,
     /// A moving average of what newcomers cost, each capped at twice what earns the most samples.
     typical_nanos: u64,
-    departed: Departed,
+    ghosts: Ghosts,
     random: fastrand::Rng,
 }
 
 impl<T: Resident> Policy<T> {
-    pub(crate) fn new(clock: &Clock) -> Self {
+    pub(crate) fn new(clock: &Ticks) -> Self {
         Self {
             scorer: match clock.half_life {
                 None => Scorer::Learned(Box::new(Learned::new())),
@@ -78,7 +63,7 @@ impl<T: Resident> Policy<T> {
             planned: None,
             choices_until_survey: 0,
             typical_nanos: MOST_SAMPLES * NANOS_PER_SAMPLE,
-            departed: Departed::default(),
+            ghosts: Ghosts::default(),
             random: fastrand::Rng::with_seed(0),
         }
     }
@@ -90,8 +75,8 @@ impl<T: Resident> Policy<T> {
     }
 
     #[inline]
-    pub(crate) fn score(&self, standing: &Standing) -> f64 {
-        self.scorer.score(standing)
+    pub(crate) fn score(&self, usage: &Usage) -> f64 {
+        self.scorer.score(usage)
     }
 
     /// Moves time on, and returns the history of the key that missed, this use included. `replaced`
@@ -99,7 +84,7 @@ impl<T: Resident> Policy<T> {
     #[inline]
     pub(crate) fn note_miss<'a>(
         &mut self,
-        clock: &Clock,
+        clock: &Ticks,
         hash: u64,
         replaced: Option<Stamp>,
         readers: impl Iterator<Item = &'a Uses>,
@@ -112,7 +97,7 @@ impl<T: Resident> Policy<T> {
                 }
             }
         }
-        let before = replaced.or_else(|| Some(self.scorer.restore(self.departed.recall(hash)?)));
+        let before = replaced.or_else(|| Some(self.scorer.restore(self.ghosts.recall(hash)?)));
         match &mut self.scorer {
             Scorer::Learned(learned) => learned.used(before.map(Into::into)).into(),
             &mut Scorer::HalfLife(_, level) => {
@@ -122,7 +107,7 @@ impl<T: Resident> Policy<T> {
     }
 
     /// Tells the learned ranking what states keys are in, and lets it catch up when that is due.
-    fn tick<'a>(&mut self, clock: &Clock, readers: impl Iterator<Item = &'a Uses>) {
+    fn tick<'a>(&mut self, clock: &Ticks, readers: impl Iterator<Item = &'a Uses>) {
         let Scorer::Learned(learned) = &mut self.scorer else {
             return;
         };
@@ -130,15 +115,15 @@ impl<T: Resident> Policy<T> {
         let share = |keys: usize| keys as f32 / EXPOSURE_SAMPLES as f32;
         for _ in 0..EXPOSURE_SAMPLES {
             if self.residents.len() > 0 {
-                let stamp = self.residents.any(self.random.u64(..)).standing().stamp();
+                let stamp = self.residents.any(self.random.u64(..)).usage().stamp();
                 learned.expose(stamp.into(), share(self.residents.len()));
             }
-            if let Some((history, keys)) = self.departed.sample(self.random.u64(..)) {
+            if let Some((history, keys)) = self.ghosts.sample(self.random.u64(..)) {
                 learned.expose(scorer::restore_recency(learned.now(), history), share(keys));
             }
         }
         if learned.is_due() {
-            learned.rebuild(self.residents.len(), self.departed.capacity(), readers);
+            learned.rebuild(self.residents.len(), self.ghosts.capacity(), readers);
             let mut shortlist = std::mem::take(&mut self.shortlist);
             shortlist.rescore(|place| self.look(place));
             self.shortlist = shortlist;
@@ -147,21 +132,21 @@ impl<T: Resident> Policy<T> {
 
     #[inline]
     pub(crate) fn add(&mut self, entry: T) {
-        let nanos = (entry.standing().nanos).min(2 * MOST_SAMPLES * NANOS_PER_SAMPLE);
+        let nanos = (entry.usage().nanos).min(2 * MOST_SAMPLES * NANOS_PER_SAMPLE);
         self.typical_nanos = (self.typical_nanos * 63 + nanos) / 64;
         self.list(entry);
     }
 
     #[inline]
     fn list(&mut self, entry: T) {
-        let score = self.score(entry.standing());
+        let score = self.score(entry.usage());
         let place = self.residents.add(entry);
         self.shortlist.offer(Candidate::new(score, place));
     }
 
-    /// Gives up the resident that has this standing and row.
-    pub(crate) fn take(&mut self, standing: &Standing, row: &AtomicU32) -> T {
-        self.residents.take(Place::of(standing, row))
+    /// Gives up the resident that has this usage and row.
+    pub(crate) fn take(&mut self, usage: &Usage, row: &AtomicU32) -> T {
+        self.residents.take(Place::of(usage, row))
     }
 
     pub(crate) fn take_where(&mut self, unwanted: impl Fn(&T) -> bool) -> Vec<T> {
@@ -182,7 +167,7 @@ impl<T: Resident> Policy<T> {
                 Some(lowest) if lowest.score() <= limit => {
                     self.shortlist.pop();
                     let victim = self.residents.take(lowest.place());
-                    found += victim.standing().bytes;
+                    found += victim.usage().bytes;
                     victims.push(victim);
                 }
                 Some(_) if second_looks < victims.len() / 4 => {
@@ -197,7 +182,7 @@ impl<T: Resident> Policy<T> {
         }
         // A large victim may have made smaller ones needless. The later ones score higher.
         for index in (0..victims.len().saturating_sub(1)).rev() {
-            let without = found - victims[index].standing().bytes;
+            let without = found - victims[index].usage().bytes;
             if without >= bytes {
                 found = without;
                 self.list(victims.swap_remove(index));
@@ -238,7 +223,7 @@ impl<T: Resident> Policy<T> {
 
     #[inline(always)]
     fn look(&self, place: Place) -> Option<Candidate> {
-        let score = self.score(self.residents.get(place)?.standing());
+        let score = self.score(self.residents.get(place)?.usage());
         Some(Candidate::new(score, place))
     }
 
@@ -279,27 +264,27 @@ impl<T: Resident> Policy<T> {
         self.residents.get(self.shortlist.get(rank)?.place())
     }
 
-    pub(crate) fn signposts(&self) -> Arc<Signposts> {
-        Arc::clone(&self.departed.signposts)
+    pub(crate) fn ghost_addresses(&self) -> Arc<GhostAddresses> {
+        Arc::clone(&self.ghosts.ghost_addresses)
     }
 
     /// Keeps the history of a key that is not resident, for a while.
     #[inline]
     pub(crate) fn remember(&mut self, hash: u64, stamp: Stamp, why: Departure) {
         let history = self.scorer.shorten(stamp);
-        (self.departed).remember(hash, history, why, self.residents.len());
+        (self.ghosts).remember(hash, history, why, self.residents.len());
     }
 
     pub(crate) fn departure(&self, hash: u64) -> Option<Departure> {
-        self.departed.departure(hash)
+        self.ghosts.departure(hash)
     }
 
     /// Shrinks the memory of departed keys, after residents were removed and not remembered.
     pub(crate) fn trim(&mut self) {
-        self.departed.trim(self.residents.len());
+        self.ghosts.trim(self.residents.len());
     }
 
-    pub(crate) fn forget_departed(&mut self) {
-        self.departed.clear();
+    pub(crate) fn forget_ghosts(&mut self) {
+        self.ghosts.clear();
     }
 }

@@ -4,7 +4,16 @@ use std::iter;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::{Resident, Standing};
+use super::usage::Usage;
+
+/// An entry that the policy holds.
+pub(crate) trait Resident {
+    fn usage(&self) -> &Usage;
+    /// Where the policy notes the entry's place in its lists.
+    fn row(&self) -> &AtomicU32;
+    /// A hint that the usage will soon be read.
+    fn prefetch(&self) {}
+}
 
 /// 2⁶⁴ over the golden ratio. Steps of this size visit a list evenly, whatever its length and
 /// order, and seldom return to a row before they have seen most of the others.
@@ -21,8 +30,8 @@ impl Place {
     }
 
     #[inline]
-    pub(super) fn of(standing: &Standing, row: &AtomicU32) -> Self {
-        Self::new(standing.bytes.ilog2() as usize, row.load(Relaxed) as usize)
+    pub(super) fn of(usage: &Usage, row: &AtomicU32) -> Self {
+        Self::new(usage.bytes.ilog2() as usize, row.load(Relaxed) as usize)
     }
 
     #[inline]
@@ -85,7 +94,7 @@ impl<T: Resident> Residents<T> {
 
     #[inline]
     pub(super) fn add(&mut self, entry: T) -> Place {
-        let bytes = entry.standing().bytes;
+        let bytes = entry.usage().bytes;
         let index = bytes.ilog2() as usize;
         if index >= self.classes.len() {
             self.classes.resize_with(index + 1, || Class {
@@ -120,8 +129,8 @@ impl<T: Resident> Residents<T> {
         if class.rows.capacity() > 3 * left + 4 {
             class.rows.shrink_to(left + left / 2);
         }
-        class.bytes -= entry.standing().bytes;
-        self.bytes -= entry.standing().bytes;
+        class.bytes -= entry.usage().bytes;
+        self.bytes -= entry.usage().bytes;
         self.len -= 1;
         entry
     }

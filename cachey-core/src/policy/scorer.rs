@@ -1,8 +1,9 @@
 //! The two rankings behind one interface.
 
-use super::departed::HISTORY_BITS;
-use super::learned::{Learned, Recency};
-use super::usage::{HalfLife, Stamp, Standing};
+use super::ghosts::HISTORY_BITS;
+use super::learned::Learned;
+use super::recency::{Recency, Stamp};
+use super::usage::{HalfLife, Usage};
 
 /// A remembered use count keeps this many bits: three of exponent and five of mantissa.
 const USES_BITS: u32 = 8;
@@ -21,7 +22,7 @@ pub(super) enum Scorer {
 impl Scorer {
     /// Finite, and not negative.
     #[inline(always)]
-    pub(super) fn score(&self, entry: &Standing) -> f64 {
+    pub(super) fn score(&self, entry: &Usage) -> f64 {
         match self {
             Self::Learned(learned) => {
                 entry.density() * f64::from(learned.rate(entry.stamp().into()))

@@ -5,9 +5,11 @@
 
 use super::residents::Place;
 
+/// Entries are sampled this many at a time, so that their cache misses overlap.
+pub(super) const SURVEY: usize = 32;
 const CAPACITY: usize = 24;
 /// A power of two that holds the list at its longest, those waiting, and a survey.
-const MOST_MERGED: usize = (3 * CAPACITY + super::SURVEY).next_power_of_two();
+const MOST_MERGED: usize = (3 * CAPACITY + SURVEY).next_power_of_two();
 
 /// A score and a place, ordered by the score.
 #[derive(Clone, Copy, Default, Eq, Ord, PartialEq, PartialOrd)]

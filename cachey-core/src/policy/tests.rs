@@ -3,7 +3,7 @@ use std::hash::BuildHasher;
 use std::iter;
 use std::rc::Rc;
 
-use super::learned::{BUCKETS, Recency, bucket};
+use super::recency::{BUCKETS, Recency, bucket};
 use super::*;
 
 const RANKINGS: [Ranking; 2] = [Ranking::Learned, Ranking::HalfLife(1000)];
@@ -11,13 +11,13 @@ const MILLISECOND: u64 = 1_000_000;
 
 struct Item {
     key: u64,
-    standing: Standing,
+    usage: Usage,
     row: AtomicU32,
 }
 
 impl Resident for Rc<Item> {
-    fn standing(&self) -> &Standing {
-        &self.standing
+    fn usage(&self) -> &Usage {
+        &self.usage
     }
 
     fn row(&self) -> &AtomicU32 {
@@ -27,7 +27,7 @@ impl Resident for Rc<Item> {
 
 /// The least that makes a cache of a policy.
 struct Simulation {
-    clock: Clock,
+    clock: Ticks,
     uses: Uses,
     policy: Policy<Rc<Item>>,
     items: HashMap<u64, Rc<Item>>,
@@ -40,7 +40,7 @@ fn hash(key: u64) -> u64 {
 
 impl Simulation {
     fn new(ranking: Ranking, budget: u64) -> Self {
-        let clock = Clock::new(ranking);
+        let clock = Ticks::new(ranking);
         Self {
             policy: Policy::new(&clock),
             clock,
@@ -53,13 +53,13 @@ impl Simulation {
     /// Whether it hit.
     fn request(&mut self, key: u64, bytes: u64, nanos: u64) -> bool {
         if let Some(item) = self.items.get(&key) {
-            self.clock.note_hit(&item.standing, &self.uses);
+            self.clock.note_hit(&item.usage, &self.uses);
             return true;
         }
-        let standing = Standing::new(bytes, nanos);
+        let usage = Usage::new(bytes, nanos);
         let stamp = (self.policy).note_miss(&self.clock, hash(key), None, iter::once(&self.uses));
-        standing.set_stamp(stamp);
-        let score = self.policy.score(&standing);
+        usage.set_stamp(stamp);
+        let score = self.policy.score(&usage);
         assert!(score.is_finite() && score >= 0.0);
         let shortfall = (self.policy.bytes() + bytes).saturating_sub(self.budget);
         let mut victims = Vec::new();
@@ -69,16 +69,12 @@ impl Simulation {
             return false;
         }
         for victim in victims {
-            assert!(self.policy.score(&victim.standing) <= score);
+            assert!(self.policy.score(&victim.usage) <= score);
             self.items.remove(&victim.key);
-            (self.policy).remember(
-                hash(victim.key),
-                victim.standing.stamp(),
-                Departure::Evicted,
-            );
+            (self.policy).remember(hash(victim.key), victim.usage.stamp(), Departure::Evicted);
         }
         let row = AtomicU32::new(0);
-        let item = Rc::new(Item { key, standing, row });
+        let item = Rc::new(Item { key, usage, row });
         self.items.insert(key, Rc::clone(&item));
         self.policy.add(item);
         false
@@ -89,7 +85,7 @@ impl Simulation {
     }
 
     fn score(&self, key: u64) -> f64 {
-        self.policy.score(&self.items[&key].standing)
+        self.policy.score(&self.items[&key].usage)
     }
 }
 
@@ -211,7 +207,7 @@ fn an_entry_that_is_idle_long_enough_is_worth_nothing() {
     assert_eq!(cache.resident([0]), 1);
     let last = 0_u32.wrapping_sub(3_000_000);
     cache.items[&0]
-        .standing
+        .usage
         .set_stamp(Recency { last, uses: 20.0 }.into());
     cache.request(1, 1, 0);
     assert_eq!(cache.resident([0]), 0);
@@ -221,7 +217,7 @@ fn an_entry_that_is_idle_long_enough_is_worth_nothing() {
 fn ages_stay_in_misses_when_ticks_grow_longer() {
     let mut cache = Simulation::new(Ranking::Learned, u64::MAX);
     (0..20_000).for_each(|key| _ = cache.request(key, 1, 1));
-    let last = |key| Recency::from(cache.items[&key].standing.stamp()).last;
+    let last = |key| Recency::from(cache.items[&key].usage.stamp()).last;
     assert_eq!(last(19_999) - last(0), 19_999);
 }
 
@@ -250,10 +246,9 @@ fn a_remembered_history_keeps_its_score() {
             let before = cache.score(key);
             cache
                 .policy
-                .remember(hash(key), item.standing.stamp(), Departure::Evicted);
-            let history = cache.policy.departed.recall(hash(key)).unwrap();
-            item.standing
-                .set_stamp(cache.policy.scorer.restore(history));
+                .remember(hash(key), item.usage.stamp(), Departure::Evicted);
+            let history = cache.policy.ghosts.recall(hash(key)).unwrap();
+            item.usage.set_stamp(cache.policy.scorer.restore(history));
             assert!(
                 (cache.score(key) - before).abs() <= before * 1e-4,
                 "{ranking:?}"
@@ -266,8 +261,8 @@ fn a_remembered_history_keeps_its_score() {
 fn remembered_keys_grow_and_shrink_with_the_residents() {
     let mut cache = Simulation::new(Ranking::Learned, 5000);
     (0..50_000).for_each(|key| _ = cache.request(key, 1, MILLISECOND));
-    assert!((7500..=12_800).contains(&cache.policy.departed.capacity()));
+    assert!((7500..=12_800).contains(&cache.policy.ghosts.capacity()));
     cache.policy.take_where(|_| true);
     cache.policy.trim();
-    assert_eq!(cache.policy.departed.capacity(), 256);
+    assert_eq!(cache.policy.ghosts.capacity(), 256);
 }

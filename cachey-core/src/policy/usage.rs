@@ -5,33 +5,18 @@ use std::f64::consts::LN_2;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
-use super::Ranking;
-use super::learned::{self, BUCKETS, CLASSES, Recency};
+use super::recency::{BUCKETS, CLASSES, Recency, Stamp, bucket};
 
-/// A key's history of use: a [`Recency`] under the learned ranking, and under a half-life the
-/// logarithm of the sum of its uses' weights, which cannot overflow as the sum itself would.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Stamp(pub(super) u64);
-
-impl Stamp {
-    pub(super) fn from_level(level: f64) -> Self {
-        Self(level.to_bits())
-    }
-
-    pub(super) fn level(self) -> f64 {
-        f64::from_bits(self.0)
-    }
-
-    /// Adds a use whose weight has the logarithm `level`.
-    pub(super) fn raised(self, level: f64) -> Self {
-        let (high, low) = (self.level().max(level), self.level().min(level));
-        Self::from_level(high + (low - high).exp2().ln_1p() / LN_2)
-    }
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub(crate) enum Ranking {
+    Learned,
+    /// The fixed formula, with its half-life in accesses.
+    HalfLife(u64),
 }
 
 /// What an entry is ranked by.
 #[derive(Debug)]
-pub(crate) struct Standing {
+pub(crate) struct Usage {
     /// What it is charged. Never zero.
     pub(crate) bytes: u64,
     /// What it cost to compute.
@@ -39,7 +24,7 @@ pub(crate) struct Standing {
     stamp: AtomicU64,
 }
 
-impl Standing {
+impl Usage {
     #[inline]
     pub(crate) fn new(bytes: u64, nanos: u64) -> Self {
         Self {
@@ -88,7 +73,7 @@ impl Default for Uses {
 /// The policy's sense of time, which counts events and not seconds.
 #[derive(Debug)]
 #[repr(align(128))]
-pub(crate) struct Clock {
+pub(crate) struct Ticks {
     /// The stamp that a use would leave as it is: used since the last tick, and as often as is counted.
     hottest: AtomicU64,
     /// By how much of a half-life a use count fades with each miss, as the bits of an `f32`.
@@ -105,7 +90,7 @@ pub(super) struct HalfLife {
     batch: u64,
 }
 
-impl Clock {
+impl Ticks {
     pub(crate) fn new(ranking: Ranking) -> Self {
         let half_life = match ranking {
             Ranking::Learned => None,
@@ -125,27 +110,27 @@ impl Clock {
     }
 
     #[inline]
-    pub(crate) fn note_hit(&self, standing: &Standing, uses: &Uses) {
-        if standing.stamp().0 != self.hottest.load(Relaxed) {
-            self.record_hit(standing, uses);
+    pub(crate) fn note_hit(&self, usage: &Usage, uses: &Uses) {
+        if usage.stamp().0 != self.hottest.load(Relaxed) {
+            self.record_hit(usage, uses);
         }
     }
 
     #[cold]
-    fn record_hit(&self, standing: &Standing, uses: &Uses) {
+    fn record_hit(&self, usage: &Usage, uses: &Uses) {
         if let Some(half_life) = self.half_life {
-            return self.record_access(half_life, standing, uses);
+            return self.record_access(half_life, usage, uses);
         }
-        let before = Recency::from(standing.stamp());
+        let before = Recency::from(usage.stamp());
         let now = Recency::from(Stamp(self.hottest.load(Relaxed))).last;
-        let reuses = &uses.reuses[learned::bucket(before.age(now))][before.class()];
+        let reuses = &uses.reuses[bucket(before.age(now))][before.class()];
         reuses.store(reuses.load(Relaxed).wrapping_add(1), Relaxed);
         let fading = f32::from_bits(self.fading.load(Relaxed));
-        standing.set_stamp(before.used(now, fading).into());
+        usage.set_stamp(before.used(now, fading).into());
     }
 
     #[inline(never)]
-    fn record_access(&self, half_life: HalfLife, standing: &Standing, uses: &Uses) {
+    fn record_access(&self, half_life: HalfLife, usage: &Usage, uses: &Uses) {
         let mut unpublished = uses.unpublished.load(Relaxed) + 1;
         let accesses = self.accesses.load(Relaxed) + unpublished;
         if unpublished == half_life.batch {
@@ -153,7 +138,7 @@ impl Clock {
             unpublished = 0;
         }
         uses.unpublished.store(unpublished, Relaxed);
-        standing.set_stamp(standing.stamp().raised(accesses as f64 * half_life.step));
+        usage.set_stamp(usage.stamp().raised(accesses as f64 * half_life.step));
     }
 
     /// Counts a miss as an access, and returns the logarithm of its weight.

@@ -4,7 +4,7 @@ use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
 
 use super::group::{self, Group};
-use super::node::{Header, Node, View};
+use super::node::{Boxed, Header, View};
 use super::{Few, Linked, SHARDS, Table, prefetch, shard_of};
 
 /// The right to change a table.
@@ -49,7 +49,7 @@ impl<'a, S, L: Default> Editor<'a, S, L> {
 
     /// Adds a node whose slot is empty.
     #[inline]
-    pub(in crate::memory) fn link(&mut self, node: Node) -> Linked {
+    pub(in crate::memory) fn link(&mut self, node: Boxed) -> Linked {
         let node = Linked(ManuallyDrop::new(node));
         let hash = self.table.hash(node.view().slot());
         let shard = shard_of(hash);
@@ -63,7 +63,7 @@ impl<'a, S, L: Default> Editor<'a, S, L> {
     }
 
     /// Puts `new` in place of `old`, which has the same slot, so that a reader finds one of them.
-    pub(in crate::memory) fn replace(&mut self, old: Linked, new: Node) -> Linked {
+    pub(in crate::memory) fn replace(&mut self, old: Linked, new: Boxed) -> Linked {
         assert!(new.view().is_in(old.view().slot()));
         let new = Linked(ManuallyDrop::new(new));
         self.exchange(old, Some(new.view().pointer()));

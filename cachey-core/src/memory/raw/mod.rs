@@ -1,23 +1,23 @@
 //! A hash table that is read without a lock. All of the memory tier's `unsafe` is in this module,
 //! behind a safe interface.
 //!
-//! A reader takes a [seat](seats) and marks it with its key's hash, which claims every node and
+//! A reader takes a [hazard](hazards) and marks it with its key's hash, which claims every node and
 //! array of that key's shard. Having found its node, it narrows the claim to that node alone, and
 //! only then runs user code.
 //!
-//! A writer unlinks what is to go, passes a fence, and looks at every seat. The fence and the
+//! A writer unlinks what is to go, passes a fence, and looks at every hazard. The fence and the
 //! reader's compare-and-swap are both sequentially consistent, so either the reader cannot find
 //! what was unlinked, or the writer sees its claim. The writer waits out a claim on the shard, which
 //! lasts for a few instructions. It does not wait for a claim on a node: that node becomes an
-//! orphan, which the last reader to leave it frees. So at most one node for each seat outlives its
+//! orphan, which the last reader to leave it frees. So at most one node for each hazard outlives its
 //! removal.
 
 #![allow(unsafe_code)]
 
 mod editor;
 mod group;
+mod hazards;
 mod node;
-mod seats;
 
 use std::array;
 use std::hash::Hasher;
@@ -30,9 +30,9 @@ use smallvec::SmallVec;
 
 pub(super) use self::editor::Editor;
 use self::group::Group;
-pub(super) use self::node::{Node, View};
-use self::seats::{Seat, Seats};
-use super::facts::Facts;
+use self::hazards::{Hazard, Hazards};
+pub(super) use self::node::{Boxed, View};
+use super::facts::Metadata;
 use crate::key::{FunctionId, MAX_KEY_BYTES, Slot};
 use crate::sync::Mutex;
 use crate::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
@@ -44,7 +44,7 @@ const SHARDS: usize = if cfg!(cachey_shuttle) { 2 } else { 128 };
 /// Most changes remove one node or none.
 pub(super) type Few<T> = SmallVec<[T; 1]>;
 
-/// Skips the lowest bit, which a seat overwrites.
+/// Skips the lowest bit, which a hazard overwrites.
 #[inline]
 fn shard_of(hash: u64) -> usize {
     (hash >> 1) as usize % SHARDS
@@ -103,7 +103,7 @@ impl Drop for Shard {
 }
 
 /// A node that is in a table. Only unlinking frees it: to drop this is to leak it.
-pub(super) struct Linked(ManuallyDrop<Node>);
+pub(super) struct Linked(ManuallyDrop<Boxed>);
 
 impl Linked {
     #[inline]
@@ -120,11 +120,11 @@ impl Linked {
 #[repr(align(128))]
 struct Writer<S>(Mutex<([usize; SHARDS], S)>);
 
-/// Nodes by their slot, with a state `S` under the writer's lock and a ledger `L` in each seat.
+/// Nodes by their slot, with a state `S` under the writer's lock and a set of counts `L` in each hazard.
 pub(super) struct Table<S, L> {
     seed: u64,
     shared_seed: SharedSeed,
-    seats: Seats<L>,
+    hazards: Hazards<L>,
     shards: [Shard; SHARDS],
     has_orphans: AtomicBool,
     /// Unlinked nodes that a reader was using when a writer last looked.
@@ -143,7 +143,7 @@ impl<S, L: Default> Table<S, L> {
         Self {
             seed,
             shared_seed: SharedSeed::from_u64(shared_seed),
-            seats: Seats::new(),
+            hazards: Hazards::new(),
             shards: array::from_fn(|_| Shard::default()),
             has_orphans: AtomicBool::new(false),
             orphans: Mutex::default(),
@@ -171,41 +171,47 @@ impl<S, L: Default> Table<S, L> {
     pub(super) fn read<V: 'static, R>(
         &self,
         slot: Slot<'_>,
-        live: impl FnOnce(&Facts) -> bool,
-        read: impl FnOnce(&V, &Facts, &L) -> R,
+        live: impl FnOnce(&Metadata) -> bool,
+        read: impl FnOnce(&V, &Metadata, &L) -> R,
     ) -> Option<R> {
         let hash = self.hash(slot);
-        let seat = self.seats.take(hash);
-        // SAFETY: the seat claims the shard until `hold`, and from then the node until it is left.
+        let hazard = self.hazards.take(hash);
+        // SAFETY: the hazard claims the shard until `hold`, and from then the node until it is left.
         let Some(node) = (unsafe { self.find_slot(hash, slot) }) else {
-            seat.leave();
+            hazard.leave();
             return None;
         };
-        seat.hold(node.pointer().addr().get());
+        hazard.hold(node.pointer().addr().get());
         // SAFETY: the node is in this slot.
         let value = unsafe { node.value(slot.arguments.len()) };
         let Some(value) = value.filter(|_| live(node.facts())) else {
-            self.pass_over(seat);
+            self.pass_over(hazard);
             return None;
         };
-        let _leave = Holding { table: self, seat };
-        Some(read(value, node.facts(), &seat.ledger))
+        let _leave = Holding {
+            table: self,
+            hazard,
+        };
+        Some(read(value, node.facts(), &hazard.counts))
     }
 
     #[cold]
     #[inline(never)]
-    fn pass_over(&self, seat: &Seat<L>) {
-        drop(Holding { table: self, seat });
+    fn pass_over(&self, hazard: &Hazard<L>) {
+        drop(Holding {
+            table: self,
+            hazard,
+        });
     }
 
     /// Like `read`, but it never frees an orphan, so it runs no user code.
-    pub(super) fn glance<R>(&self, slot: Slot<'_>, glance: fn(&Facts) -> R) -> Option<R> {
+    pub(super) fn glance<R>(&self, slot: Slot<'_>, glance: fn(&Metadata) -> R) -> Option<R> {
         let hash = self.hash(slot);
-        let seat = self.seats.take(hash);
-        // SAFETY: the seat claims the shard until it is left.
+        let hazard = self.hazards.take(hash);
+        // SAFETY: the hazard claims the shard until it is left.
         let node = unsafe { self.find_slot(hash, slot) };
         let seen = node.map(|node| glance(node.facts()));
-        seat.leave();
+        hazard.leave();
         seen
     }
 
@@ -276,16 +282,16 @@ impl<S, L: Default> Table<S, L> {
         )
     }
 
-    /// Lends a ledger that no other thread is writing. `write` must not block or panic.
+    /// Lends a set of counts that no other thread is writing. `write` must not block or panic.
     #[inline]
-    pub(super) fn with_ledger(&self, write: impl FnOnce(&L)) {
-        let seat = self.seats.take(0);
-        write(&seat.ledger);
-        seat.leave();
+    pub(super) fn with_counts(&self, write: impl FnOnce(&L)) {
+        let hazard = self.hazards.take(0);
+        write(&hazard.counts);
+        hazard.leave();
     }
 
-    pub(super) fn ledgers(&self) -> impl Iterator<Item = &L> {
-        self.seats.iter().map(|seat| &seat.ledger)
+    pub(super) fn all_counts(&self) -> impl Iterator<Item = &L> {
+        self.hazards.iter().map(|hazard| &hazard.counts)
     }
 
     pub(super) fn inspect<R>(&self, inspect: impl FnOnce(&S) -> R) -> R {
@@ -296,7 +302,7 @@ impl<S, L: Default> Table<S, L> {
     #[inline]
     pub(super) fn edit<R>(
         &self,
-        freed: &mut Few<Node>,
+        freed: &mut Few<Boxed>,
         edit: impl FnOnce(&mut Editor<'_, S, L>, &mut S) -> R,
     ) -> R {
         let mut unlinked = Few::new();
@@ -324,15 +330,15 @@ impl<S, L: Default> Table<S, L> {
     #[inline]
     fn settle(&self, shards: u128, mut in_use: impl FnMut(usize)) {
         fence(SeqCst);
-        for seat in self.seats.iter() {
-            if let Some(address) = seat.settle(|hash| shards >> shard_of(hash) & 1 == 1) {
+        for hazard in self.hazards.iter() {
+            if let Some(address) = hazard.settle(|hash| shards >> shard_of(hash) & 1 == 1) {
                 in_use(address);
             }
         }
     }
 
     #[inline]
-    fn retire(&self, unlinked: &mut Few<Linked>, shards: u128, freed: &mut Few<Node>) {
+    fn retire(&self, unlinked: &mut Few<Linked>, shards: u128, freed: &mut Few<Boxed>) {
         let mut held = Vec::new();
         self.settle(shards, |address| {
             if unlinked.iter().any(|node| node.address() == address) {
@@ -352,14 +358,14 @@ impl<S, L: Default> Table<S, L> {
 
     /// Frees the orphans that nobody holds, and tells the holders of the rest to come back here.
     #[cold]
-    fn sweep(&self, freed: &mut Few<Node>) {
+    fn sweep(&self, freed: &mut Few<Boxed>) {
         let mut orphans = self.orphans.lock();
         let unused = |node: &mut Linked| {
             let address = node.address();
-            let mut holders = self.seats.iter().filter(|seat| seat.holds(address));
-            !holders.any(|seat| {
-                seat.owes_sweep.store(true, SeqCst);
-                seat.holds(address)
+            let mut holders = self.hazards.iter().filter(|hazard| hazard.holds(address));
+            !holders.any(|hazard| {
+                hazard.owes_sweep.store(true, SeqCst);
+                hazard.holds(address)
             })
         };
         for node in orphans.extract_if(.., unused) {
@@ -369,26 +375,26 @@ impl<S, L: Default> Table<S, L> {
     }
 
     #[cold]
-    fn sweep_for(&self, seat: &Seat<L>) {
-        seat.owes_sweep.store(false, SeqCst);
+    fn sweep_for(&self, hazard: &Hazard<L>) {
+        hazard.owes_sweep.store(false, SeqCst);
         self.sweep(&mut Few::default());
     }
 }
 
-/// Leaves a seat, even if user code panics.
+/// Leaves a hazard, even if user code panics.
 struct Holding<'a, S, L: Default> {
     table: &'a Table<S, L>,
-    seat: &'a Seat<L>,
+    hazard: &'a Hazard<L>,
 }
 
 impl<S, L: Default> Drop for Holding<'_, S, L> {
     #[inline(always)]
     fn drop(&mut self) {
-        self.seat.leave();
+        self.hazard.leave();
         // With no fence here, a request made in this same instant can be missed. The orphan then
-        // goes with the seat's next hit or the table's next edit.
-        if self.seat.owes_sweep.load(Relaxed) {
-            self.table.sweep_for(self.seat);
+        // goes with the hazard's next hit or the table's next edit.
+        if self.hazard.owes_sweep.load(Relaxed) {
+            self.table.sweep_for(self.hazard);
         }
     }
 }

@@ -9,13 +9,13 @@ use std::sync::atomic::AtomicU32;
 use std::{iter, mem, slice};
 
 use crate::key::{FunctionId, Slot};
-use crate::memory::facts::Facts;
+use crate::memory::facts::Metadata;
 
 const KEY_OFFSET: usize = size_of::<Header>();
 
 #[repr(C)]
 pub(super) struct Header {
-    facts: Facts,
+    facts: Metadata,
     kind: fn() -> Kind,
     row: AtomicU32,
     /// The function, then a byte for the key's length. With 48 bytes of header, a `u64` key and
@@ -63,16 +63,16 @@ fn layout<V>(key_len: usize) -> Layout {
 }
 
 /// # Safety
-/// `header` came from `Node::new::<V>`, and nothing uses it during or after this call.
+/// `header` came from `Boxed::new::<V>`, and nothing uses it during or after this call.
 unsafe fn destroy<V>(header: NonNull<Header>) {
     // SAFETY: the node is whole until the end of this function.
     let key_len = unsafe { View::new(header) }.key().len();
-    // SAFETY: `Node::new` wrote a `V` at this offset, and the caller gives up the node.
+    // SAFETY: `Boxed::new` wrote a `V` at this offset, and the caller gives up the node.
     let dropped = panic::catch_unwind(AssertUnwindSafe(|| unsafe {
         let value = header.byte_add(value_offset::<V>(key_len));
         value.cast::<V>().drop_in_place();
     }));
-    // SAFETY: `Node::new` allocated it with this layout.
+    // SAFETY: `Boxed::new` allocated it with this layout.
     unsafe { alloc::dealloc(header.as_ptr().cast(), layout::<V>(key_len)) };
     // The panic hook has reported it, and the call that displaced the value is not at fault.
     if let Err(payload) = dropped {
@@ -81,14 +81,14 @@ unsafe fn destroy<V>(header: NonNull<Header>) {
 }
 
 /// A node that no reader can reach. Dropping it drops the value, and contains a panic there.
-pub(in crate::memory) struct Node(NonNull<Header>);
+pub(in crate::memory) struct Boxed(NonNull<Header>);
 
 // SAFETY: `new` takes only values that are `Send + Sync`, and the header is both.
-unsafe impl Send for Node {}
+unsafe impl Send for Boxed {}
 // SAFETY: as for `Send`.
-unsafe impl Sync for Node {}
+unsafe impl Sync for Boxed {}
 
-impl Node {
+impl Boxed {
     /// The size of the allocation that `new` makes.
     #[inline]
     pub(in crate::memory) fn size<V>(key_len: usize) -> usize {
@@ -96,7 +96,7 @@ impl Node {
     }
 
     #[inline]
-    pub(in crate::memory) fn new<V>(facts: Facts, slot: Slot<'_>, value: V) -> Self
+    pub(in crate::memory) fn new<V>(facts: Metadata, slot: Slot<'_>, value: V) -> Self
     where
         V: Send + Sync + 'static,
     {
@@ -129,7 +129,7 @@ impl Node {
     }
 }
 
-impl Drop for Node {
+impl Drop for Boxed {
     #[inline]
     fn drop(&mut self) {
         let destroy = (self.view().header().kind)().destroy;
@@ -144,7 +144,7 @@ pub(in crate::memory) struct View<'a>(NonNull<Header>, PhantomData<&'a Header>);
 
 impl<'a> View<'a> {
     /// # Safety
-    /// `header` came from a `Node` that is not dropped during `'a`.
+    /// `header` came from a `Boxed` that is not dropped during `'a`.
     #[inline]
     pub(super) unsafe fn new(header: NonNull<Header>) -> Self {
         Self(header, PhantomData)
@@ -162,7 +162,7 @@ impl<'a> View<'a> {
     }
 
     #[inline]
-    pub(in crate::memory) fn facts(self) -> &'a Facts {
+    pub(in crate::memory) fn facts(self) -> &'a Metadata {
         &self.header().facts
     }
 
@@ -186,7 +186,7 @@ impl<'a> View<'a> {
     /// The key has this length. A caller's is often a constant, which the label's never is.
     #[inline]
     unsafe fn key_of(self, len: usize) -> &'a [u8] {
-        // SAFETY: `Node::new` wrote as many bytes here.
+        // SAFETY: `Boxed::new` wrote as many bytes here.
         unsafe { slice::from_raw_parts(self.0.cast::<u8>().add(KEY_OFFSET).as_ptr(), len) }
     }
 
@@ -228,7 +228,7 @@ impl<'a> View<'a> {
         let (own, wanted): (_, fn() -> Kind) = (self.header().kind, kind::<V>);
         // Functions at one address return one type id. One type may still have several addresses.
         let is_wanted = ptr::fn_addr_eq(own, wanted) || same_type(own, wanted);
-        // SAFETY: the value is a `V`, so `Node::new` wrote it at this offset, and it is `Sync`.
+        // SAFETY: the value is a `V`, so `Boxed::new` wrote it at this offset, and it is `Sync`.
         is_wanted.then(|| unsafe { self.0.byte_add(value_offset::<V>(key_len)).cast().as_ref() })
     }
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::*;
 
-/// Far enough apart to reach each part of a ledger.
+/// Far enough apart to reach each part of a set of counts.
 const FUNCTIONS: [FunctionId; 3] = [FunctionId(0), FunctionId(33), FunctionId(200)];
 
 type Name = (FunctionId, Vec<u8>);

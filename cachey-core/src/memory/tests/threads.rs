@@ -100,5 +100,5 @@ fn short_lived_threads_are_counted_and_leave_nothing_behind() {
     }
     let tally = tally(&memory);
     assert_eq!((tally.hits, tally.time_saved.as_nanos()), (200, 1000));
-    assert!(memory.table.ledgers().count() <= 8);
+    assert!(memory.table.all_counts().count() <= 8);
 }

@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 use std::{array, iter};
 
 /// The first `N` items are inline. Each further section is twice as long as the last.
-pub(super) struct Shelf<T, const N: usize> {
+pub(super) struct GrowingArray<T, const N: usize> {
     first: [T; N],
     more: Link<T>,
 }
@@ -16,7 +16,7 @@ struct Section<T> {
     more: Link<T>,
 }
 
-impl<T: Default, const N: usize> Default for Shelf<T, N> {
+impl<T: Default, const N: usize> Default for GrowingArray<T, N> {
     fn default() -> Self {
         Self {
             first: array::from_fn(|_| T::default()),
@@ -25,7 +25,7 @@ impl<T: Default, const N: usize> Default for Shelf<T, N> {
     }
 }
 
-impl<T: Default, const N: usize> Shelf<T, N> {
+impl<T: Default, const N: usize> GrowingArray<T, N> {
     /// `None` past the end.
     #[inline]
     pub(super) fn get(&self, index: usize) -> Option<&T> {

@@ -1,6 +1,6 @@
 //! A short memory of keys that are no longer resident, so that one that returns keeps its history.
 //!
-//! A record is eight bytes and holds only part of a hash. A key taken for another starts with the
+//! A ghost is eight bytes and holds only part of a hash. A key taken for another starts with the
 //! wrong history, which affects its rank and nothing else.
 
 use std::sync::Arc;
@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicPtr, AtomicUsize};
 /// Parts are resized one at a time, which keeps the pause short.
 const PARTS: usize = 32;
 const WAYS: usize = 8;
-/// How many bits of history a record holds.
+/// How many bits of history a ghost holds.
 pub(super) const HISTORY_BITS: u32 = 36;
 const NAME_BITS: u32 = u64::BITS - HISTORY_BITS - 2;
 
@@ -22,11 +22,11 @@ pub(crate) enum Departure {
     Rejected = 3,
 }
 
-/// Part of a hash, the history and the departure. Zero is no record.
+/// Part of a hash, the history and the departure. Zero is no ghost.
 #[derive(Clone, Copy, Default)]
-struct Record(u64);
+struct Ghost(u64);
 
-impl Record {
+impl Ghost {
     fn name(self) -> u32 {
         (self.0 >> (u64::BITS - NAME_BITS)) as u32
     }
@@ -41,30 +41,30 @@ impl Record {
     }
 }
 
-/// Records from the newest to the oldest, then empty ways.
+/// Ghosts from the newest to the oldest, then empty ways.
 #[derive(Clone, Copy, Default)]
 #[repr(align(64))]
-struct Set([Record; WAYS]);
+struct Set([Ghost; WAYS]);
 
 impl Set {
     #[inline]
-    fn push(&mut self, record: Record) {
+    fn push(&mut self, ghost: Ghost) {
         self.0.copy_within(..WAYS - 1, 1);
-        self.0[0] = record;
+        self.0[0] = ghost;
     }
 
     #[inline]
     fn way_of(&self, name: u32) -> Option<usize> {
-        (self.0.iter()).position(|record| record.name() == name && record.0 != 0)
+        (self.0.iter()).position(|ghost| ghost.name() == name && ghost.0 != 0)
     }
 }
 
 /// Where each part is and how many sets it has, for those who cannot borrow the policy.
 #[derive(Default)]
-pub(crate) struct Signposts([(AtomicPtr<Set>, AtomicUsize); PARTS]);
+pub(crate) struct GhostAddresses([(AtomicPtr<Set>, AtomicUsize); PARTS]);
 
-impl Signposts {
-    /// Where a key's record would be. It may be out of date, and is good only for a prefetch.
+impl GhostAddresses {
+    /// Where a key's ghost would be. It may be out of date, and is good only for a prefetch.
     #[inline]
     pub(crate) fn address(&self, hash: u64) -> *const u8 {
         let (part, name) = split(hash);
@@ -75,9 +75,9 @@ impl Signposts {
 }
 
 #[derive(Default)]
-pub(super) struct Departed {
+pub(super) struct Ghosts {
     parts: [Box<[Set]>; PARTS],
-    pub(super) signposts: Arc<Signposts>,
+    pub(super) ghost_addresses: Arc<GhostAddresses>,
 }
 
 /// A hash's part, and its name there.
@@ -94,15 +94,15 @@ fn set_index(name: u32, sets: usize) -> usize {
     ((u64::from(name) * sets as u64) >> NAME_BITS) as usize
 }
 
-/// A record for each resident, and a second while that costs little. In replays the second helped
+/// A ghost for each resident, and a second while that costs little. In replays the second helped
 /// with loops, and more saved no more time.
 #[inline]
 fn sets_wanted(residents: usize) -> usize {
-    let records = residents.max((2 * residents).min(1 << 15));
-    records.div_ceil(PARTS * WAYS).max(1)
+    let ghosts = residents.max((2 * residents).min(1 << 15));
+    ghosts.div_ceil(PARTS * WAYS).max(1)
 }
 
-impl Departed {
+impl Ghosts {
     #[inline]
     pub(super) fn remember(&mut self, hash: u64, history: u64, why: Departure, residents: usize) {
         let (part, name) = split(hash);
@@ -111,9 +111,9 @@ impl Departed {
             self.resize(part, wanted);
         }
         let part = &mut self.parts[part];
-        let record = u64::from(name) << HISTORY_BITS | (history % (1 << HISTORY_BITS));
-        let record = Record(record << 2 | why as u64);
-        part[set_index(name, part.len())].push(record);
+        let ghost = u64::from(name) << HISTORY_BITS | (history % (1 << HISTORY_BITS));
+        let ghost = Ghost(ghost << 2 | why as u64);
+        part[set_index(name, part.len())].push(ghost);
     }
 
     /// Takes a key's history out.
@@ -125,7 +125,7 @@ impl Departed {
         let way = set.way_of(name)?;
         let history = set.0[way].history();
         set.0.copy_within(way + 1.., way);
-        set.0[WAYS - 1] = Record::default();
+        set.0[WAYS - 1] = Ghost::default();
         Some(history)
     }
 
@@ -141,8 +141,8 @@ impl Departed {
     pub(super) fn sample(&self, random: u64) -> Option<(u64, usize)> {
         let (part, name) = split(random);
         let part = &self.parts[part];
-        let record = part.get(set_index(name, part.len()))?.0[(random >> 8) as usize % WAYS];
-        (record.0 != 0).then(|| (record.history(), PARTS * part.len() * WAYS))
+        let ghost = part.get(set_index(name, part.len()))?.0[(random >> 8) as usize % WAYS];
+        (ghost.0 != 0).then(|| (ghost.history(), PARTS * part.len() * WAYS))
     }
 
     pub(super) fn capacity(&self) -> usize {
@@ -167,11 +167,11 @@ impl Departed {
     fn resize(&mut self, part: usize, sets: usize) {
         let mut new = vec![Set::default(); sets].into_boxed_slice();
         for old in &self.parts[part] {
-            for &record in old.0.iter().rev().filter(|record| record.0 != 0) {
-                new[set_index(record.name(), sets)].push(record);
+            for &ghost in old.0.iter().rev().filter(|ghost| ghost.0 != 0) {
+                new[set_index(ghost.name(), sets)].push(ghost);
             }
         }
-        let (start, len) = &self.signposts.0[part];
+        let (start, len) = &self.ghost_addresses.0[part];
         start.store(new.as_mut_ptr(), Relaxed);
         len.store(sets, Relaxed);
         self.parts[part] = new;

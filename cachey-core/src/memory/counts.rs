@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::shelf::Shelf;
+use super::growing::GrowingArray;
 use crate::key::FunctionId;
 use crate::policy::Uses;
 use crate::sync::Mutex;
@@ -23,7 +23,7 @@ pub(crate) struct Tally {
 }
 
 #[derive(Default)]
-struct Counts {
+struct FunctionCounts {
     hits: AtomicU64,
     misses: AtomicU64,
     nanos_saved: AtomicU64,
@@ -34,14 +34,14 @@ struct Counts {
 /// It has one writer at a time, so a load and a store count exactly.
 #[derive(Default)]
 #[repr(C)]
-pub(super) struct Ledger {
-    functions: Shelf<Counts, 32>,
+pub(super) struct Counts {
+    functions: GrowingArray<FunctionCounts, 32>,
     /// Keeps a sum from seeing time in neither field, or in both.
     carrying: Mutex<()>,
     pub(super) uses: Uses,
 }
 
-impl Ledger {
+impl Counts {
     #[inline(always)]
     pub(super) fn count_hit(&self, function: FunctionId, nanos_saved: u64) {
         let counts = self.functions.reach(function.0 as usize);
@@ -53,7 +53,7 @@ impl Ledger {
     }
 
     #[cold]
-    fn carry(&self, counts: &Counts, nanos_saved: u64) {
+    fn carry(&self, counts: &FunctionCounts, nanos_saved: u64) {
         let _carrying = self.carrying.lock();
         let sum = counts
             .saved()
@@ -83,7 +83,7 @@ impl Ledger {
     }
 }
 
-impl Counts {
+impl FunctionCounts {
     fn saved(&self) -> Duration {
         let seconds = Duration::from_secs(self.seconds_saved.load(Relaxed));
         seconds.saturating_add(Duration::from_nanos(self.nanos_saved.load(Relaxed)))

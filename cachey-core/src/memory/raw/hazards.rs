@@ -1,7 +1,7 @@
 //! Where readers say what they are reading, so that a writer does not free it.
 //!
-//! A reader takes a seat for the length of one lookup. No thread owns one: each merely returns to
-//! the seat it had last, which keeps that cache line on its core. So a thread that exits leaves
+//! A reader takes a hazard for the length of one lookup. No thread owns one: each merely returns to
+//! the hazard it had last, which keeps that cache line on its core. So a thread that exits leaves
 //! nothing behind, and a lookup made from `Clone` or a thread-local's destructor is like any other.
 
 use std::cell::Cell;
@@ -9,35 +9,35 @@ use std::ptr;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicU64;
 
-use crate::memory::shelf::Shelf;
+use crate::memory::growing::GrowingArray;
 use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use crate::sync::atomic::{AtomicBool, AtomicUsize};
 use crate::sync::{thread, thread_local};
 
-/// New threads are spread over this many seats. More are opened only when all are taken at once.
-const FIRST_SEATS: usize = 8;
+/// New threads are spread over this many hazards. More are opened only when all are taken at once.
+const FIRST_HAZARDS: usize = 8;
 /// A search takes nanoseconds, unless its thread has lost the processor.
 const SPINS_BEFORE_YIELDING: u32 = if cfg!(cachey_shuttle) { 0 } else { 200 };
 const VACANT: usize = 0;
 
 thread_local! {
-    static USUAL_SEAT: Cell<usize> = const { Cell::new(usize::MAX) };
-    /// That seat's address in the table used last, and the table's serial number.
-    static LAST_SEAT: Cell<(u64, *const ())> = const { Cell::new((0, ptr::null())) };
+    static USUAL_HAZARD: Cell<usize> = const { Cell::new(usize::MAX) };
+    /// That hazard's address in the table used last, and the table's serial number.
+    static LAST_HAZARD: Cell<(u64, *const ())> = const { Cell::new((0, ptr::null())) };
 }
 
 #[derive(Default)]
 #[repr(C, align(128))]
-pub(super) struct Seat<L> {
+pub(super) struct Hazard<L> {
     /// `VACANT`, a key's hash made odd while searching for it, or the address of the node in use.
     state: AtomicUsize,
     /// A writer left a node for the occupant to free.
     pub(super) owes_sweep: AtomicBool,
     /// Written by one occupant at a time.
-    pub(super) ledger: L,
+    pub(super) counts: L,
 }
 
-impl<L> Seat<L> {
+impl<L> Hazard<L> {
     #[inline]
     fn try_take(&self, hash: u64) -> bool {
         let searching = hash as usize | 1;
@@ -84,82 +84,82 @@ impl<L> Seat<L> {
     }
 }
 
-pub(super) struct Seats<L> {
+pub(super) struct Hazards<L> {
     /// Not zero, and never given to another table.
     serial: u64,
-    /// Seats below this exist. A reader uses no other, so a writer need look at no other.
+    /// Hazards below this exist. A reader uses no other, so a writer need look at no other.
     opened: AtomicUsize,
-    seats: Shelf<OnceLock<Box<Seat<L>>>, 16>,
+    hazards: GrowingArray<OnceLock<Box<Hazard<L>>>, 16>,
     arrivals: AtomicUsize,
 }
 
-impl<L: Default> Seats<L> {
+impl<L: Default> Hazards<L> {
     pub(super) fn new() -> Self {
         static SERIALS: AtomicU64 = AtomicU64::new(1);
         Self {
             serial: SERIALS.fetch_add(1, Relaxed),
             opened: AtomicUsize::new(0),
-            seats: Shelf::default(),
+            hazards: GrowingArray::default(),
             arrivals: AtomicUsize::new(0),
         }
     }
 
-    /// Takes a seat, marked as searching for `hash`.
+    /// Takes a hazard, marked as searching for `hash`.
     #[inline(always)]
-    pub(super) fn take(&self, hash: u64) -> &Seat<L> {
-        let (serial, seat) = LAST_SEAT.with(Cell::get);
+    pub(super) fn take(&self, hash: u64) -> &Hazard<L> {
+        let (serial, hazard) = LAST_HAZARD.with(Cell::get);
         if serial == self.serial {
-            // SAFETY: it is one of these seats, each of which is boxed and lasts as long as `self`.
-            let seat = unsafe { &*seat.cast::<Seat<L>>() };
-            if seat.try_take(hash) {
-                return seat;
+            // SAFETY: it is one of these hazards, each of which is boxed and lasts as long as `self`.
+            let hazard = unsafe { &*hazard.cast::<Hazard<L>>() };
+            if hazard.try_take(hash) {
+                return hazard;
             }
         }
         self.take_another(hash)
     }
 
     #[inline]
-    fn get(&self, index: usize) -> Option<&Seat<L>> {
+    fn get(&self, index: usize) -> Option<&Hazard<L>> {
         if index >= self.opened.load(SeqCst) {
             return None;
         }
-        self.seats.get(index)?.get().map(|seat| &**seat)
+        self.hazards.get(index)?.get().map(|hazard| &**hazard)
     }
 
     #[cold]
-    fn take_another(&self, hash: u64) -> &Seat<L> {
-        let mut usual = USUAL_SEAT.with(Cell::get);
+    fn take_another(&self, hash: u64) -> &Hazard<L> {
+        let mut usual = USUAL_HAZARD.with(Cell::get);
         if usual == usize::MAX {
-            usual = self.arrivals.fetch_add(1, Relaxed) % FIRST_SEATS;
+            usual = self.arrivals.fetch_add(1, Relaxed) % FIRST_HAZARDS;
         }
         let mut wanted = usual + 1;
         loop {
             let opened = self.open(wanted);
             for index in (usual..opened).chain(0..usual) {
-                if let Some(seat) = self.get(index).filter(|seat| seat.try_take(hash)) {
-                    USUAL_SEAT.with(|usual| usual.set(index));
-                    LAST_SEAT.with(|last| last.set((self.serial, ptr::from_ref(seat).cast())));
-                    return seat;
+                if let Some(hazard) = self.get(index).filter(|hazard| hazard.try_take(hash)) {
+                    USUAL_HAZARD.with(|usual| usual.set(index));
+                    LAST_HAZARD.with(|last| last.set((self.serial, ptr::from_ref(hazard).cast())));
+                    return hazard;
                 }
             }
             wanted = opened + 1;
         }
     }
 
-    /// Makes sure of `count` seats, and returns how many there are.
+    /// Makes sure of `count` hazards, and returns how many there are.
     fn open(&self, count: usize) -> usize {
         let opened = self.opened.load(SeqCst);
         if opened >= count {
             return opened;
         }
         for index in opened..count {
-            self.seats.reach(index).get_or_init(Box::default);
+            self.hazards.reach(index).get_or_init(Box::default);
         }
         self.opened.fetch_max(count, SeqCst).max(count)
     }
 
     #[inline]
-    pub(super) fn iter(&self) -> impl Iterator<Item = &Seat<L>> {
-        (0..self.opened.load(SeqCst)).filter_map(|index| Some(&**self.seats.get(index)?.get()?))
+    pub(super) fn iter(&self) -> impl Iterator<Item = &Hazard<L>> {
+        (0..self.opened.load(SeqCst)).filter_map(|index| Some(&**self.hazards.get(index)?.get()?))
     }
 }
