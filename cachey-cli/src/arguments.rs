@@ -2,10 +2,7 @@
 
 use std::{env, ffi::OsString, path::PathBuf, time::Duration};
 
-use cachey_core::{
-    __private::{default_dir, inspect::Inspector},
-    Redis,
-};
+use cachey_store::{Redis, default_dir, inspect::Inspector};
 use clap::{
     ArgGroup, Args, CommandFactory, Parser, Subcommand,
     builder::{PathBufValueParser, TypedValueParser},

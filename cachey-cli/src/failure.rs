@@ -27,8 +27,8 @@ impl Failure {
     }
 }
 
-impl From<cachey_core::Error> for Failure {
-    fn from(error: cachey_core::Error) -> Self {
+impl From<cachey_store::Error> for Failure {
+    fn from(error: cachey_store::Error) -> Self {
         Self::new(error)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use cachey_core::__private::inspect::{Change, CodeRecord, CodeVersion, Inspector};
+use cachey_store::inspect::{Change, CodeRecord, CodeVersion, Inspector};
 
 use crate::holdings::Holding;
 

@@ -2,7 +2,7 @@
 
 use std::{cmp::Reverse, collections::HashMap, slice, time::SystemTime};
 
-use cachey_core::__private::inspect::{
+use cachey_store::inspect::{
     CodeVersion, Condition, EntryFacts, EntryRef, Inspected, Inspector, StoredFunction,
 };
 

@@ -2,7 +2,7 @@
 //!
 //! A plan is made first and a dry run only prints it, so the two cannot disagree.
 
-use cachey_core::__private::inspect::{EntryRef, Inspector, RecordRef, Verdict};
+use cachey_store::inspect::{EntryRef, Inspector, RecordRef, Verdict};
 
 use crate::{
     failure::Failure,

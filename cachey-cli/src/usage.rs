@@ -5,10 +5,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use cachey_core::{
-    __private::{RedisEntry, inspect::CodeVersion, list_redis},
-    Redis,
-};
+use cachey_store::{Redis, RedisEntry, inspect::CodeVersion, list_redis};
 
 use crate::{
     failure::Failure,

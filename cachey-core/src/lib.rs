@@ -5,7 +5,7 @@
 pub mod __private;
 mod cache;
 mod call;
-mod error;
+mod codec;
 mod flight;
 mod guarded;
 mod key;
@@ -16,16 +16,14 @@ mod policy;
 mod size;
 mod sync;
 mod task;
-mod tier;
 
 pub use cache::{Builder, Cache, Event, FunctionStats, GLOBAL, Stats, TierStats};
+#[cfg(feature = "disk")]
+pub use cachey_store::Disk;
+#[cfg(feature = "redis")]
+pub use cachey_store::Redis;
+pub use cachey_store::{Error, Tier};
 pub use call::{Entry, bypass, bypass_async, refresh, refresh_async};
-pub use error::Error;
 pub use key::{CacheKey, Fingerprint, InputFile, KeyWriter, Serde};
 pub use size::{CacheSize, Seen};
 pub use task::{Task, TaskError};
-#[cfg(feature = "disk")]
-pub use tier::Disk;
-#[cfg(feature = "redis")]
-pub use tier::Redis;
-pub use tier::Tier;

@@ -1,4 +1,4 @@
-//! What generated code and the `cachey` program need. It may change in any release.
+//! What generated code needs. It may change in any release.
 
 pub use crate::call::{
     Begun, Keeping, Pair, Returns, Site, Source, Whole, begin, begin_async, codec, entry, key_part,
@@ -7,8 +7,4 @@ pub use crate::call::{
 pub use crate::key::{Code, Definition, write_field, write_parameter, write_serialized};
 pub use crate::size::Measure;
 pub use crate::task::{Abilities, Probe, key_stage, refused};
-#[cfg(feature = "redis")]
-pub use crate::tier::redis::inspect::{RedisEntry, RedisHeader, clear_redis, list_redis};
-#[cfg(feature = "disk")]
-pub use crate::tier::{default_dir, disk::inspect};
 pub use serde::Serialize;

@@ -12,7 +12,8 @@ pub struct Error {
 }
 
 impl Error {
-    pub(crate) fn new(message: impl fmt::Display) -> Self {
+    #[doc(hidden)]
+    pub fn new(message: impl fmt::Display) -> Self {
         Self {
             message: message.to_string(),
             kind: io::ErrorKind::Other,
@@ -20,7 +21,8 @@ impl Error {
     }
 
     /// `action` reads as "cannot open /some/path".
-    pub(crate) fn io(action: impl fmt::Display, cause: &io::Error) -> Self {
+    #[doc(hidden)]
+    pub fn io(action: impl fmt::Display, cause: &io::Error) -> Self {
         Self {
             message: format!("{action}: {cause}"),
             kind: cause.kind(),

@@ -1,22 +1,33 @@
-//! Tiers that outlive the process.
+//! The stored tiers of `cachey`: bytes under an address, with no knowledge of Rust values or runs.
+//!
+//! Use it through that crate: nothing here is stable by itself.
 
-mod codec;
+mod address;
 #[cfg(feature = "disk")]
-pub(crate) mod disk;
-pub(crate) mod envelope;
-mod kind;
+mod disk;
+pub mod envelope;
+mod error;
+mod payload;
 mod quarantine;
 #[cfg(feature = "redis")]
-pub(crate) mod redis;
+mod redis;
 mod store;
-mod tiers;
+mod stores;
+mod sync;
+mod tier;
 
-pub use codec::Codec;
-pub(crate) use codec::on_stack_for;
+pub use address::{Address, Code, Digest};
+pub use bytes::Bytes;
 #[cfg(feature = "disk")]
-pub use disk::{Disk, default_dir};
-pub use kind::Tier;
+pub use disk::{Disk, default_dir, inspect};
+pub use envelope::Header;
+pub use error::Error;
+pub use payload::{Encoded, Payload};
 #[cfg(feature = "redis")]
-pub use redis::Redis;
-pub(crate) use store::{Access, Address};
-pub(crate) use tiers::{Claim, Lookup, Note, Stored, Tiers};
+pub use redis::{
+    Redis,
+    inspect::{RedisEntry, RedisHeader, clear_redis, list_redis},
+};
+pub use store::{Access, DigestStore};
+pub use stores::{Accept, Claim, Lookup, Note, Refusal, Stores};
+pub use tier::Tier;

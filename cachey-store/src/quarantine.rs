@@ -1,11 +1,8 @@
 //! What this process must not read from a tier, because invalidating it there failed.
 
-use std::{
-    collections::HashMap,
-    sync::{Mutex, MutexGuard, PoisonError},
-};
+use std::collections::HashMap;
 
-use crate::{Error, key::Fingerprint};
+use crate::{Digest, Error, sync::Mutex};
 
 /// Past this many keys the whole function is barred instead. Every refresh adds one to a tier that
 /// is read-only.
@@ -18,12 +15,12 @@ pub(super) struct Quarantine(Mutex<Failures>);
 struct Failures {
     count: u64,
     /// By function, then by key, with `None` for all of them: the number of the last failure.
-    unrepeated: HashMap<String, HashMap<Option<Fingerprint>, u64>>,
+    unrepeated: HashMap<String, HashMap<Option<Digest>, u64>>,
 }
 
 impl Quarantine {
-    pub(super) fn covers(&self, function: &str, key: Fingerprint) -> bool {
-        let failures = self.lock();
+    pub(super) fn covers(&self, function: &str, key: Digest) -> bool {
+        let failures = self.0.lock();
         let keys = failures.unrepeated.get(function);
         keys.is_some_and(|keys| keys.contains_key(&None) || keys.contains_key(&Some(key)))
     }
@@ -32,12 +29,12 @@ impl Quarantine {
     pub(super) fn attempt<T>(
         &self,
         function: &str,
-        key: Option<Fingerprint>,
+        key: Option<Digest>,
         invalidate: impl FnOnce() -> Result<T, Error>,
     ) -> Result<T, Error> {
-        let before = self.lock().count;
+        let before = self.0.lock().count;
         let outcome = invalidate();
-        let Failures { count, unrepeated } = &mut *self.lock();
+        let Failures { count, unrepeated } = &mut *self.0.lock();
         if outcome.is_err() {
             *count += 1;
             let keys = unrepeated.entry(function.to_owned()).or_default();
@@ -58,10 +55,6 @@ impl Quarantine {
         }
         outcome
     }
-
-    fn lock(&self) -> MutexGuard<'_, Failures> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
 }
 
 #[cfg(test)]
@@ -71,12 +64,12 @@ mod tests {
     #[test]
     fn endless_failures_take_bounded_memory_and_none_is_forgotten() {
         let quarantine = Quarantine::default();
-        let keys = || (0..3 * MOST_KEYS).map(|number| Fingerprint::of(&number));
+        let keys = || (0..3 * MOST_KEYS).map(|number| blake3::hash(&number.to_le_bytes()).into());
         for key in keys() {
             let outcome = quarantine.attempt::<()>("f", Some(key), || Err(Error::new("down")));
             assert!(outcome.is_err());
         }
-        assert!(quarantine.lock().unrepeated["f"].len() <= MOST_KEYS);
+        assert!(quarantine.0.lock().unrepeated["f"].len() <= MOST_KEYS);
         assert!(keys().all(|key| quarantine.covers("f", key)));
         quarantine.attempt("f", None, || Ok(())).unwrap();
         assert!(!keys().any(|key| quarantine.covers("f", key)));

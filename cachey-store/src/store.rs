@@ -1,31 +1,18 @@
 //! What a stored tier does, in terms of bytes. Every method blocks, and none waits for a holder.
 
-use super::{Tier, codec::Array, envelope::Sealed};
-use crate::{
-    Error,
-    key::{Code, DigestStore, Fingerprint},
-};
-
-/// A result's identity outside this process.
-#[derive(Clone, Debug)]
-#[cfg_attr(
-    not(feature = "disk"),
-    expect(dead_code, reason = "only the disk tier reads every field")
+#![cfg_attr(
+    not(any(feature = "disk", feature = "redis")),
+    expect(dead_code, reason = "only a store makes its answers")
 )]
-pub(crate) struct Address {
-    /// The name in `Stats`. Arbitrary text.
-    pub(crate) function: &'static str,
-    pub(crate) code: &'static Code,
-    pub(crate) version: Fingerprint,
-    /// Covers all that `key` does but the version, so that one call can be found under an
-    /// earlier version of its code.
-    pub(crate) arguments: Fingerprint,
-    pub(crate) key: Fingerprint,
-}
+
+use crate::{
+    Address, Digest, Error, Header, Payload, Tier,
+    envelope::{self, Envelope, Flaw},
+};
 
 /// How a caller treats the stored result, and others who compute it.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
-pub(crate) enum Access {
+pub enum Access {
     /// Reads, and gives way to a live holder of the key.
     Share,
     /// Reads, and computes whoever holds the key.
@@ -44,28 +31,20 @@ impl Access {
     }
 }
 
-/// An envelope, not yet verified.
-pub(crate) struct Fetched {
-    pub(super) bytes: Vec<u8>,
-    /// The payload, when it was read straight into a `Vec` of its numbers and is not in `bytes`.
-    pub(super) array: Option<Box<dyn Array>>,
-}
+/// What a store held under an address.
+pub(crate) struct Fetched(pub(crate) Result<(Header, Payload), Flaw>);
 
 impl From<Vec<u8>> for Fetched {
     fn from(bytes: Vec<u8>) -> Self {
-        Self { bytes, array: None }
+        Self(envelope::open(bytes))
     }
 }
 
 /// A store's answer to a lookup.
-#[cfg_attr(
-    not(any(feature = "disk", feature = "redis")),
-    expect(dead_code, reason = "only a store uses it")
-)]
 pub(crate) enum Found {
     Entry(Fetched),
-    /// The caller computes. There is no ticket when the store will not take the result.
-    Absent(Option<Box<dyn Ticket>>),
+    /// The caller computes. There is no reservation when the store will not take the result.
+    Absent(Option<Box<dyn Reservation>>),
     /// A live holder is computing. Only under [`Access::Share`].
     Busy,
 }
@@ -73,42 +52,32 @@ pub(crate) enum Found {
 /// The right to publish one result, which any later invalidation of it revokes.
 ///
 /// It holds the key's lock or lease, if it got one. Dropping it releases that promptly.
-pub(crate) trait Ticket: Send + Sync {
-    fn publish(self: Box<Self>, entry: &Sealed<'_>) -> Result<Published, Error>;
+pub(crate) trait Reservation: Send + Sync {
+    fn publish(self: Box<Self>, entry: &Envelope<'_>) -> Result<Published, Error>;
 }
 
 /// What became of an entry offered to a store.
 #[derive(Clone, Debug, Eq, PartialEq)]
-#[cfg_attr(
-    not(any(feature = "disk", feature = "redis")),
-    expect(dead_code, reason = "only a store uses it")
-)]
 pub(crate) enum Published {
     /// It was written, and `evicted` entries left to make room.
     Stored { evicted: u64 },
-    /// The ticket had been revoked.
+    /// The reservation had been revoked.
     Superseded,
 }
 
-pub(crate) trait Store: Send + Sync {
+/// A place that holds entries.
+pub(crate) trait Store: Leases + Diagnostics + Send + Sync {
     fn tier(&self) -> Tier;
 
     /// The longest envelope that it takes. Longer ones are never offered.
     fn max_entry_size(&self) -> u64;
-
-    /// Gives the entry, which counts as a use, or else does as [`Store::claim`].
-    /// Never called with [`Access::Overwrite`] or [`Access::Beside`].
-    fn look(&self, address: &Address, access: Access) -> Result<Found, Error>;
-
-    /// Takes a ticket whether or not an entry exists, so it never gives [`Found::Entry`].
-    fn claim(&self, address: &Address, access: Access) -> Result<Found, Error>;
 
     /// The envelope, with no claim and without counting a use.
     fn read(&self, address: &Address) -> Result<Option<Fetched>, Error>;
 
     fn contains(&self, address: &Address) -> Result<bool, Error>;
 
-    /// Revokes the key's tickets in every process, frees its lock and removes its entry.
+    /// Revokes the key's reservations in every process, frees its lock and removes its entry.
     fn invalidate(&self, address: &Address) -> Result<bool, Error>;
 
     /// As [`Store::invalidate`], but on behalf of a call, which must not wait for a store that is
@@ -120,6 +89,23 @@ pub(crate) trait Store: Send + Sync {
     /// The same for every key and code version of a function. Gives the number of entries removed.
     fn invalidate_function(&self, name: &str) -> Result<u64, Error>;
 
+    fn digests(&self) -> Option<&dyn DigestStore> {
+        None
+    }
+}
+
+/// How the processes that use a store agree on who computes an entry.
+pub(crate) trait Leases {
+    /// Gives the entry, which counts as a use, or else does as [`Leases::claim`].
+    /// Never called with [`Access::Overwrite`] or [`Access::Beside`].
+    fn look(&self, address: &Address, access: Access) -> Result<Found, Error>;
+
+    /// Takes a reservation whether or not an entry exists, so it never gives [`Found::Entry`].
+    fn claim(&self, address: &Address, access: Access) -> Result<Found, Error>;
+}
+
+/// What a store has to say for the log. No result depends on it.
+pub(crate) trait Diagnostics {
     /// Faults since the last call that did not make their operation fail.
     fn take_faults(&self) -> Vec<Error> {
         Vec::new()
@@ -129,8 +115,13 @@ pub(crate) trait Store: Send + Sync {
     fn explain(&self, _address: &Address) -> Option<String> {
         None
     }
+}
 
-    fn digests(&self) -> Option<&dyn DigestStore> {
-        None
-    }
+/// Keeps the digests of input files for later processes.
+pub trait DigestStore: Send + Sync {
+    /// `stamp` covers the file's absolute path and its metadata.
+    fn recall(&self, stamp: &Digest) -> Option<Digest>;
+
+    /// Called only once the stamp is old enough to trust.
+    fn remember(&self, stamp: &Digest, content: &Digest);
 }

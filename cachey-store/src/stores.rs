@@ -1,61 +1,72 @@
-//! The stored tiers of one cache, taken together, in terms of values.
+//! The stores of one cache, taken together.
 
-use std::{
-    sync::Arc,
-    time::{Duration, SystemTime},
-};
+use std::{sync::Arc, time::Duration};
 
-use super::{
-    Access, Address, Codec, Tier,
-    codec::{Encoded, Unstorable},
-    envelope::{self, Flaw, Header, Opened, Sealed},
+use crate::{
+    Access, Address, DigestStore, Encoded, Error, Header, Payload, Tier,
+    envelope::{self, Envelope, Flaw},
     quarantine::Quarantine,
-    store::{Fetched, Found, Published, Store, Ticket},
+    store::{Fetched, Found, Published, Reservation, Store},
 };
-use crate::{Error, guarded::guarded, key::DigestStore};
 
-/// A smaller value is stored however cheap it was.
-const ALWAYS_WORTH_STORING: u64 = 1 << 20;
-/// Bytes per second read and checksummed, from the page cache.
-const READ_SPEED: f64 = 1e9;
-const PANICKED: &str = "its serde code panicked";
+/// The caller's test of an entry whose checksum holds. It keeps what it decodes.
+pub type Accept<'a> = &'a mut dyn FnMut(&Header, Payload) -> Result<(), Refusal>;
 
-/// A result read from a tier.
-pub(crate) struct Stored<V> {
-    pub(crate) value: V,
-    pub(crate) cost: Duration,
-    pub(crate) expires: Option<SystemTime>,
-    pub(crate) tier: Tier,
+/// Why the caller has no use for an entry, which is then replaced.
+#[derive(Debug)]
+pub enum Refusal {
+    /// It is no longer the function's result.
+    Outdated,
+    /// It cannot be decoded, for this reason. That counts as a fault.
+    Damaged(String),
 }
 
-pub(crate) enum Lookup<V> {
-    Hit(Stored<V>),
+/// The answer of [`Stores::look`].
+pub enum Lookup {
+    /// The entry that was last accepted came from this tier.
+    Hit(Tier),
+    /// The caller computes.
     Miss(Claim),
     /// Another process is computing it. Look again soon.
     Busy,
 }
 
-/// The tickets that a miss took, one per tier.
-pub(crate) struct Claim {
+/// The reservations that a miss took, one per store.
+pub struct Claim {
     address: Address,
     access: Access,
-    tickets: Vec<Option<Box<dyn Ticket>>>,
+    reservations: Vec<Option<Box<dyn Reservation>>>,
+}
+
+impl Claim {
+    /// The header of a result that never expires.
+    pub fn header(&self, cost: Duration) -> Header {
+        Header {
+            key: self.address.key,
+            version: self.address.version,
+            name: self.address.function.to_owned(),
+            cost,
+            ..Header::default()
+        }
+    }
 }
 
 /// Something for the cache to count and log.
 #[derive(Debug)]
-pub(crate) enum Note {
+pub enum Note {
+    /// A tier failed.
     Fault(Tier, Error),
+    /// A tier took the entry.
     Stored(Tier),
-    /// With the reason.
+    /// A tier declined it, for this reason.
     NotStored(Tier, String),
-    /// With the number of entries.
+    /// This many entries left to make room.
     Evicted(Tier, u64),
 }
 
+/// A list of stores, nearest first. Every method blocks.
 #[derive(Default)]
-pub(crate) struct Tiers {
-    /// Nearest first.
+pub struct Stores {
     levels: Vec<Level>,
 }
 
@@ -64,10 +75,10 @@ struct Level {
     quarantine: Quarantine,
 }
 
-impl Tiers {
+impl Stores {
     /// Adds a store, in place of any other of its tier.
     #[cfg(any(feature = "disk", feature = "redis"))]
-    pub(super) fn set(&mut self, store: Arc<dyn Store>) {
+    pub(crate) fn set(&mut self, store: Arc<dyn Store>) {
         self.levels.retain(|level| level.tier() != store.tier());
         self.levels.push(Level {
             store,
@@ -76,19 +87,20 @@ impl Tiers {
         self.levels.sort_by_key(|level| level.tier() as u8);
     }
 
-    pub(crate) fn is_empty(&self) -> bool {
+    /// Whether there is no store.
+    pub fn is_empty(&self) -> bool {
         self.levels.is_empty()
     }
 
     /// Looks in each tier in turn, and fills the nearer ones from a hit.
-    pub(crate) fn look<V>(
+    pub fn look(
         &self,
         address: &Address,
-        codec: Codec<V>,
         access: Access,
+        accept: Accept<'_>,
         notes: &mut Vec<Note>,
-    ) -> Lookup<V> {
-        let mut tickets: Vec<Option<Box<dyn Ticket>>> = Vec::new();
+    ) -> Lookup {
+        let mut reservations: Vec<Option<Box<dyn Reservation>>> = Vec::new();
         for level in &self.levels {
             let mut found = if access.replaces() {
                 level.store.claim(address, access)
@@ -98,107 +110,76 @@ impl Tiers {
                 // Whatever a holder publishes could not be read, so it is not waited for.
                 level.store.claim(address, Access::Alone)
             };
-            if let Ok(Found::Entry(fetched)) = &mut found {
-                found = match level.unpack(fetched, address, codec, notes) {
-                    Ok(stored) => {
-                        self.fill(tickets, fetched, notes);
-                        return Lookup::Hit(stored);
+            if let Ok(Found::Entry(fetched)) = found {
+                found = match level.unpack(fetched, address, accept, notes) {
+                    Ok((header, payload)) => {
+                        let (header, value) = (&header, &payload.encoded());
+                        for (nearer, reservation) in self.levels.iter().zip(reservations) {
+                            nearer.offer(reservation, Ok(Envelope { header, value }), notes);
+                        }
+                        return Lookup::Hit(level.tier());
                     }
                     Err(Unusable::Replace) => level.store.claim(address, access),
                     Err(Unusable::Leave) => Ok(Found::Absent(None)),
                 };
             }
-            tickets.push(match level.noting(found, notes) {
+            reservations.push(match level.noting(found, notes) {
                 Some(Found::Busy) => return Lookup::Busy,
-                Some(Found::Absent(ticket)) => ticket,
+                Some(Found::Absent(reservation)) => reservation,
                 Some(Found::Entry(_)) | None => None,
             });
         }
         Lookup::Miss(Claim {
             address: address.clone(),
             access,
-            tickets,
+            reservations,
         })
     }
 
-    /// Copies an entry to the nearer tiers that gave these tickets.
-    fn fill(&self, tickets: Vec<Option<Box<dyn Ticket>>>, entry: &Fetched, notes: &mut Vec<Note>) {
-        if tickets.iter().any(Option::is_some)
-            && let Ok(opened) = Opened::new(&entry.bytes)
-        {
-            for (nearer, ticket) in self.levels.iter().zip(tickets) {
-                nearer.offer(ticket, Ok(&opened.sealed()), notes);
-            }
-        }
-    }
-
     /// Reads with no claim, and without counting a use.
-    pub(crate) fn peek<V>(
+    pub fn peek(
         &self,
         address: &Address,
-        codec: Codec<V>,
+        accept: Accept<'_>,
         notes: &mut Vec<Note>,
-    ) -> Option<Stored<V>> {
+    ) -> Option<Tier> {
         self.readable(address).find_map(|level| {
-            let mut fetched = level.noting(level.store.read(address), notes)??;
-            level.unpack(&mut fetched, address, codec, notes).ok()
+            let fetched = level.noting(level.store.read(address), notes)??;
+            level.unpack(fetched, address, accept, notes).ok()?;
+            Some(level.tier())
         })
     }
 
     /// Whether a tier seems to hold the result. Nothing is verified.
-    pub(crate) fn contains(&self, address: &Address) -> bool {
+    pub fn contains(&self, address: &Address) -> bool {
         self.readable(address)
             .any(|level| level.store.contains(address).unwrap_or(false))
     }
 
-    /// Stores `value`, unless any process has invalidated it since the claim was taken.
+    /// Stores a value, unless any process has invalidated it since the claim was taken.
     ///
     /// False when a tier said that one had, so that the value should stay out of memory too.
-    pub(crate) fn publish<V>(
+    /// `encode` gets the largest size that any store takes, and may give a reason to store nothing.
+    pub fn publish<'a>(
         &self,
         claim: Claim,
-        value: &V,
-        codec: Codec<V>,
-        cost: Duration,
-        expires: Option<SystemTime>,
+        header: Header,
+        encode: &mut dyn FnMut(u64) -> Result<Encoded<'a>, String>,
         notes: &mut Vec<Note>,
     ) -> bool {
-        let takers = self.levels.iter().zip(&claim.tickets);
+        let takers = self.levels.iter().zip(&claim.reservations);
         let limit = takers
-            .filter(|(_, ticket)| ticket.is_some())
+            .filter(|(_, reservation)| reservation.is_some())
             .map(|(level, _)| level.store.max_entry_size())
             .max();
-        let encoded = match limit {
-            Some(limit) => guarded(|| encode_if_worthwhile(value, codec, cost, limit))
-                .unwrap_or_else(|| Err(Unstorable::Unserializable(PANICKED.to_owned()))),
-            None => Err(Unstorable::TooLarge(0)),
-        };
-        self.publish_encoded(claim, &encoded, cost, expires, notes)
-    }
-
-    fn publish_encoded(
-        &self,
-        claim: Claim,
-        encoded: &Result<Encoded<'_>, Unstorable>,
-        cost: Duration,
-        expires: Option<SystemTime>,
-        notes: &mut Vec<Note>,
-    ) -> bool {
-        let address = &claim.address;
-        let header = Header {
-            key: address.key,
-            version: address.version,
-            name: address.function,
-            cost,
-            expires,
-        };
-        let sealed = encoded.as_ref().map(|value| Sealed::new(&header, value));
+        let encoded = limit.map_or(Err(String::new()), encode);
+        let (address, header) = (&claim.address, &header);
         let mut superseded = false;
         // Farthest first: whoever waits on a nearer tier's lock then finds every tier settled.
-        for (level, ticket) in self.levels.iter().zip(claim.tickets).rev() {
-            let entry = sealed.as_ref().map_err(|&reason| reason);
+        for (level, reservation) in self.levels.iter().zip(claim.reservations).rev() {
+            let entry = encoded.as_ref().map(|value| Envelope { header, value });
             // Only a farther tier hears of another machine's invalidation.
-            match level.offer(ticket.filter(|_| !superseded), entry, notes) {
+            match level.offer(reservation.filter(|_| !superseded), entry, notes) {
                 Some(published) => superseded |= published == Published::Superseded,
                 None if claim.access.replaces() => level.discard(address, notes),
                 None => {}
@@ -207,13 +188,14 @@ impl Tiers {
         !superseded
     }
 
-    pub(crate) fn invalidate(&self, address: &Address) -> Result<bool, Error> {
+    /// Removes an entry and revokes its claims. Says whether any store had it.
+    pub fn invalidate(&self, address: &Address) -> Result<bool, Error> {
         let removed = self.in_every_tier(|level| level.invalidate(address).map(u64::from))?;
         Ok(removed > 0)
     }
 
     /// Gives the number of entries removed, summed over the tiers.
-    pub(crate) fn invalidate_function(&self, name: &str) -> Result<u64, Error> {
+    pub fn invalidate_function(&self, name: &str) -> Result<u64, Error> {
         self.in_every_tier(|level| {
             let invalidate = || level.store.invalidate_function(name);
             level.quarantine.attempt(name, None, invalidate)
@@ -221,7 +203,7 @@ impl Tiers {
     }
 
     /// Why a lookup just missed.
-    pub(crate) fn explain(&self, address: &Address) -> Option<String> {
+    pub fn explain(&self, address: &Address) -> Option<String> {
         self.levels.iter().find_map(|level| {
             if level.may_read(address) {
                 level.store.explain(address)
@@ -234,7 +216,8 @@ impl Tiers {
         })
     }
 
-    pub(crate) fn digests(&self) -> Option<&dyn DigestStore> {
+    /// Where the digests of input files are kept, if anywhere.
+    pub fn digests(&self) -> Option<&dyn DigestStore> {
         self.levels.iter().find_map(|level| level.store.digests())
     }
 
@@ -285,87 +268,57 @@ impl Level {
             .ok()
     }
 
-    fn unpack<V>(
+    fn unpack(
         &self,
-        fetched: &mut Fetched,
+        Fetched(entry): Fetched,
         address: &Address,
-        codec: Codec<V>,
+        accept: Accept<'_>,
         notes: &mut Vec<Note>,
-    ) -> Result<Stored<V>, Unusable> {
+    ) -> Result<(Header, Payload), Unusable> {
         let mut fault = |reason: &str| {
             let function = address.function;
             let message = format!("cannot use a stored result of `{function}`: {reason}");
             notes.push(Note::Fault(self.tier(), Error::new(message)));
             Unusable::Replace
         };
-        let array = fetched.array.as_ref().map(|array| array.bytes());
-        let opened = match Opened::in_parts(&fetched.bytes, array.unwrap_or_default()) {
-            Ok(opened) if opened.header.key == address.key => opened,
+        let (header, payload) = match entry {
+            Ok(entry) if entry.0.key == address.key => entry,
             Ok(_) => return Err(fault("it belongs to another call")),
             Err(Flaw::LaterFormat(_)) => return Err(Unusable::Leave),
             Err(flaw) => return Err(fault(&flaw.to_string())),
         };
-        let Header { cost, expires, .. } = opened.header;
-        if envelope::has_expired(expires) {
+        if envelope::has_expired(header.expires) {
             return Err(Unusable::Replace);
         }
-        let encoding = opened.encoding;
-        let payload_start = fetched.bytes.len().saturating_sub(opened.payload.len());
-        let value = guarded(|| match fetched.array.take() {
-            Some(array) => codec.decode_array(encoding, array),
-            None => codec.decode(encoding, &fetched.bytes[payload_start..]),
-        });
-        let value = value.unwrap_or_else(|| Err(PANICKED.to_owned()));
-        Ok(Stored {
-            value: value.map_err(|reason| fault(&reason))?,
-            cost,
-            expires,
-            tier: self.tier(),
-        })
+        match accept(&header, payload.clone()) {
+            Ok(()) => Ok((header, payload)),
+            Err(Refusal::Outdated) => Err(Unusable::Replace),
+            Err(Refusal::Damaged(reason)) => Err(fault(&reason)),
+        }
     }
 
     /// `None` when the tier may still hold an older value.
     fn offer(
         &self,
-        ticket: Option<Box<dyn Ticket>>,
-        entry: Result<&Sealed<'_>, &Unstorable>,
+        reservation: Option<Box<dyn Reservation>>,
+        entry: Result<Envelope<'_>, &String>,
         notes: &mut Vec<Note>,
     ) -> Option<Published> {
-        let ticket = ticket?;
+        let reservation = reservation?;
         let (tier, limit) = (self.tier(), self.store.max_entry_size());
         let reason = match entry {
             Ok(entry) if entry.len() <= limit => {
-                let published = self.noting(ticket.publish(entry), notes);
+                let published = self.noting(reservation.publish(&entry), notes);
                 if let Some(Published::Stored { evicted }) = published {
                     notes.push(Note::Stored(tier));
                     notes.extend((evicted > 0).then_some(Note::Evicted(tier, evicted)));
                 }
                 return published;
             }
-            Ok(_) => Unstorable::TooLarge(limit).to_string(),
-            Err(reason) => reason.to_string(),
+            Ok(_) => format!("it is over the limit of {limit} bytes"),
+            Err(reason) => reason.clone(),
         };
         notes.push(Note::NotStored(tier, reason));
         None
-    }
-}
-
-fn encode_if_worthwhile<V>(
-    value: &V,
-    codec: Codec<V>,
-    cost: Duration,
-    limit: u64,
-) -> Result<Encoded<'_>, Unstorable> {
-    let worthwhile =
-        |time: Duration| ALWAYS_WORTH_STORING.max((time.as_secs_f64() * READ_SPEED) as u64);
-    // As a limit, it spares a large, cheap value the work of encoding.
-    match codec.encode(value, limit.min(worthwhile(cost))) {
-        Ok(it) if it.bytes.len() as u64 > worthwhile(cost.saturating_sub(it.decoding_took)) => {
-            Err(Unstorable::SlowerThanComputing)
-        }
-        Err(Unstorable::TooLarge(reached)) if reached == worthwhile(cost) => {
-            Err(Unstorable::SlowerThanComputing)
-        }
-        outcome => outcome,
     }
 }

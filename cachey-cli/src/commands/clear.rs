@@ -2,10 +2,7 @@
 
 use std::slice;
 
-use cachey_core::{
-    __private::{clear_redis, inspect::Inspector},
-    Redis,
-};
+use cachey_store::{Redis, clear_redis, inspect::Inspector};
 
 use super::Report;
 use crate::{

@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use cachey_core::__private::inspect::Inspector;
+use cachey_store::inspect::Inspector;
 
 use super::Report;
 use crate::{

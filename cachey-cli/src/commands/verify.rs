@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use cachey_core::{
-    __private::inspect::{Inspector, StoredFunction, Verdict},
+use cachey_store::{
     Error,
+    inspect::{Inspector, StoredFunction, Verdict},
 };
 use serde::Serialize;
 

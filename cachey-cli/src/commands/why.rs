@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use cachey_core::__private::inspect::{Change, CodeRecord};
+use cachey_store::inspect::{Change, CodeRecord};
 use serde::{Serialize, Serializer};
 
 use super::Report;

@@ -8,7 +8,7 @@ use std::{
 };
 
 use cachey::Cache;
-use cachey_core::Redis;
+use cachey_store::Redis;
 use tempfile::TempDir;
 
 use crate::{

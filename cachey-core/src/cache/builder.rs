@@ -7,13 +7,13 @@ use super::event::{Event, Listener};
 use super::stored::StoredTiers;
 use super::{Cache, Shared};
 use crate::policy::Ranking;
-use crate::tier::Tiers;
+use cachey_store::Stores;
 
 /// The settings of a [`Cache`], from [`Cache::builder`].
 #[must_use]
 pub struct Builder {
     pub(super) settings: Settings,
-    tiers: Tiers,
+    tiers: Stores,
 }
 
 pub(super) struct Settings {
@@ -34,7 +34,7 @@ impl Builder {
                 max_wait: None,
                 listeners: Vec::new(),
             },
-            tiers: Tiers::default(),
+            tiers: Stores::default(),
         }
     }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::Error;
 use crate::guarded::guarded;
-use crate::tier::Tier;
+use cachey_store::Tier;
 
 /// Something that happened in a cache. See [`Builder::on_event`](crate::Builder::on_event).
 ///

@@ -5,7 +5,7 @@ use std::sync::{PoisonError, RwLock};
 use std::time::Duration;
 
 use crate::key::{Code, Fingerprint, FunctionId, Key, Slot};
-use crate::tier::Address;
+use cachey_store::Address;
 
 /// Runs shorter than this cannot lengthen a wait, so they are not worth a shared write.
 const NOTABLE_RUN: Duration = Duration::from_millis(100);
@@ -87,10 +87,14 @@ impl Function {
         let arguments = chain(identity, key.fingerprint());
         Some(Address {
             function: self.name(),
-            code,
-            version,
-            arguments,
-            key: chain(version, arguments),
+            code: cachey_store::Code {
+                items: code.items,
+                widened: code.widened,
+                needs_executable: code.needs_executable,
+            },
+            version: version.0,
+            arguments: arguments.0,
+            key: chain(version, arguments).0,
         })
     }
 

@@ -12,7 +12,7 @@ use crate::flight::{Flights, Lead};
 use crate::key::{FunctionId, Key, Slot};
 use crate::memory::{Absence, Memory, Released, Worth};
 use crate::sync::Mutex;
-use crate::tier::Tier;
+use cachey_store::Tier;
 
 const DEFAULT_WAIT: Duration = Duration::from_secs(1);
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::{Function, Shared};
-use crate::tier::Tier;
+use cachey_store::Tier;
 
 /// What a cache has done and holds. `Display` prints it as a table.
 #[derive(Clone, Debug, Default, Eq, PartialEq)]
@@ -105,7 +105,7 @@ impl Stats {
             match tier {
                 Tier::Disk => row.disk.add(counts),
                 Tier::Redis => row.redis.add(counts),
-                Tier::Memory => {}
+                _ => {}
             }
         }
         let mut stats = Self {

@@ -8,14 +8,15 @@ use once_cell::sync::OnceCell;
 use super::event::Event;
 use super::{Function, Shared, TierStats, settings};
 use crate::Error;
+use crate::codec::{Codec, Stored};
 use crate::guarded::guarded;
 use crate::key::{FunctionId, Key, KeyWriter};
 use crate::sync::Mutex;
-use crate::tier::{Access, Address, Claim, Codec, Lookup, Note, Stored, Tier, Tiers};
+use cachey_store::{Access, Address, Claim, Header, Lookup, Note, Stores, Tier};
 
 /// Gives the tiers, and the reason if the disk tier is missing from them.
 type Opener = Box<dyn FnOnce() -> Opened + Send>;
-type Opened = (Tiers, Option<Error>);
+type Opened = (Stores, Option<Error>);
 
 /// Each is logged once for a cache.
 #[derive(Eq, Hash, PartialEq)]
@@ -34,13 +35,13 @@ pub(super) struct StoredTiers {
 }
 
 impl StoredTiers {
-    pub(super) fn given(tiers: Tiers) -> Self {
+    pub(super) fn given(tiers: Stores) -> Self {
         Self::new(OnceCell::with_value((tiers, None)), None)
     }
 
     /// Reads the variables now, and touches the folder when it is first needed.
     pub(super) fn from_environment() -> Self {
-        let tiers = Tiers::default();
+        let tiers = Stores::default();
         #[cfg(feature = "redis")]
         let tiers = {
             let mut tiers = tiers;
@@ -92,9 +93,9 @@ impl StoredTiers {
 }
 
 #[cfg(feature = "disk")]
-fn with_default_disk(mut tiers: Tiers) -> Opener {
+fn with_default_disk(mut tiers: Stores) -> Opener {
     // Made absolute now, since the working directory may change before the folder is needed.
-    let dir = crate::tier::default_dir().and_then(|dir| std::path::absolute(dir).ok());
+    let dir = cachey_store::default_dir().and_then(|dir| std::path::absolute(dir).ok());
     let budget = settings::disk_budget();
     Box::new(move || {
         let failure = dir
@@ -107,7 +108,7 @@ fn with_default_disk(mut tiers: Tiers) -> Opener {
 }
 
 #[cfg(not(feature = "disk"))]
-fn with_default_disk(tiers: Tiers) -> Opener {
+fn with_default_disk(tiers: Stores) -> Opener {
     Box::new(move || (tiers, None))
 }
 
@@ -116,7 +117,7 @@ impl Shared {
     /// For invalidation, which must not report success for a folder that it could not open.
     pub(super) fn invalidate_stored<T>(
         &self,
-        invalidate: impl FnOnce(&Tiers) -> Result<T, Error>,
+        invalidate: impl FnOnce(&Stores) -> Result<T, Error>,
     ) -> Result<T, Error> {
         let (tiers, failure) = self.stored.open();
         let outcome = invalidate(tiers);
@@ -139,13 +140,14 @@ impl Shared {
         }
     }
 
-    pub(crate) fn look_stored<V>(
+    pub(crate) fn look_stored<V: 'static>(
         &self,
         function: &'static Function,
         address: &Address,
         codec: Codec<V>,
         access: Access,
-    ) -> Option<Lookup<V>> {
+        slot: &mut Option<Stored<V>>,
+    ) -> Option<Lookup> {
         match self.stored.open() {
             (_, Some(failure)) => {
                 self.take_note(function, Note::Fault(Tier::Disk, failure.clone()))
@@ -160,17 +162,22 @@ impl Shared {
             _ => {}
         }
         self.with_tiers(function, |tiers, notes| {
-            tiers.look(address, codec, access, notes)
+            let accept = &mut |header: &_, payload| codec.accept(header, &payload, slot);
+            tiers.look(address, access, accept, notes)
         })
     }
 
-    pub(crate) fn peek_stored<V>(
+    pub(crate) fn peek_stored<V: 'static>(
         &self,
         function: &'static Function,
         address: &Address,
         codec: Codec<V>,
     ) -> Option<Stored<V>> {
-        self.with_tiers(function, |tiers, notes| tiers.peek(address, codec, notes))?
+        let mut slot = None;
+        let accept = &mut |header: &_, payload| codec.accept(header, &payload, &mut slot);
+        let tier =
+            self.with_tiers(function, |tiers, notes| tiers.peek(address, accept, notes))??;
+        slot.map(|stored| Stored { tier, ..stored })
     }
 
     pub(crate) fn contains_stored(&self, address: &Address) -> bool {
@@ -192,7 +199,12 @@ impl Shared {
         expires: Option<SystemTime>,
     ) -> bool {
         self.with_tiers(function, |tiers, notes| {
-            tiers.publish(claim, value, codec, cost, expires, notes)
+            let header = Header {
+                expires,
+                ..claim.header(cost)
+            };
+            let encode = &mut |limit| codec.erased.encode((codec.upcast)(value), cost, limit);
+            tiers.publish(claim, header, encode, notes)
         })
         .unwrap_or(true)
     }
@@ -200,7 +212,7 @@ impl Shared {
     fn with_tiers<T>(
         &self,
         function: &'static Function,
-        action: impl FnOnce(&Tiers, &mut Vec<Note>) -> T,
+        action: impl FnOnce(&Stores, &mut Vec<Note>) -> T,
     ) -> Option<T> {
         let tiers = Some(&self.stored.open().0).filter(|tiers| !tiers.is_empty())?;
         let mut notes = Vec::new();

@@ -6,7 +6,7 @@ use std::time::Duration;
 use bytesize::ByteSize;
 
 use super::{Stats, TierStats};
-use crate::tier::Tier;
+use cachey_store::Tier;
 
 const HEADER: [&str; 8] = [
     "function",

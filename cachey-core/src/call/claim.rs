@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use crate::tier::Claim;
+use cachey_store::Claim;
 
 /// The wait for a live holder while this process holds nothing that it could be waiting for.
 const LONGEST_WAIT: Duration = Duration::from_secs(600);

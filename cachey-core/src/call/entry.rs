@@ -9,9 +9,9 @@ use super::shape::Shape;
 use super::{Instance, Value};
 use crate::Error;
 use crate::cache::{Cache, Shared};
+use crate::codec::Codec;
 use crate::guarded::guarded;
 use crate::key::{Fingerprint, Key, KeyWriter};
-use crate::tier::Codec;
 
 /// The place of one call's result in a cache, from the function that `entry = NAME` defines.
 ///

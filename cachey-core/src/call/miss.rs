@@ -9,11 +9,12 @@ use super::scope::{Refresh, Scope};
 use super::stopwatch::{Lap, note_wait};
 use super::{Begun, Value};
 use crate::cache::{Function, Shared};
+use crate::codec::{Codec, Stored};
 use crate::flight::{Caller, Company, Lead, Parcel, Role, Runner, Waited, Waiter};
 use crate::guarded::{discard, guarded};
 use crate::key::{Key, KeyWriter, Slot};
 use crate::memory::Worth;
-use crate::tier::{Access, Address, Codec, Lookup, Stored, Tier};
+use cachey_store::{Access, Address, Lookup, Tier};
 
 /// A value, or the call that will get one. No call means to run the body uncached.
 pub(crate) type Routed<V> = Begun<V, Option<Box<Call>>>;
@@ -74,16 +75,24 @@ pub(super) struct Inquiry<V> {
     polling: Option<Polling>,
 }
 
-impl<V> Inquiry<V> {
+impl<V: 'static> Inquiry<V> {
     /// Blocks.
     pub(super) fn ask(&mut self) -> Answer<V> {
         loop {
-            match self
-                .shared
-                .look_stored(self.function, &self.address, self.codec, self.access)
-            {
+            let mut slot = None;
+            match self.shared.look_stored(
+                self.function,
+                &self.address,
+                self.codec,
+                self.access,
+                &mut slot,
+            ) {
                 None => return Found::Miss.into(),
-                Some(Lookup::Hit(stored)) => return Found::Hit(stored).into(),
+                Some(Lookup::Hit(tier)) => {
+                    return slot
+                        .map_or(Found::Miss, |it| Found::Hit(Stored { tier, ..it }))
+                        .into();
+                }
                 Some(Lookup::Miss(claim)) => {
                     let reason =
                         Shared::logs_misses().then(|| self.shared.explain_stored(&self.address));

@@ -33,10 +33,10 @@ pub use site::{Instance, Pair, Site, Source};
 pub(crate) use stopwatch::{Lap, Stopwatch};
 
 use crate::cache::{Cache, Function, Shared};
+use crate::codec::Codec;
 use crate::guarded::guarded;
 use crate::key::{CacheKey, KeyWriter};
 use crate::size::CacheSize;
-use crate::tier::Codec;
 
 /// What a cache can hold.
 #[diagnostic::on_unimplemented(

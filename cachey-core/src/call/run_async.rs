@@ -11,7 +11,7 @@ use super::offload::offload;
 use super::shape::Shape;
 use super::stopwatch::{Stopwatch, note_wait};
 use super::{AsyncMiss, Begun, Keeping, Pending, Unread, Value};
-use crate::tier::{Codec, Stored};
+use crate::codec::{Codec, Stored};
 
 impl<S: Shape> AsyncMiss<S> {
     /// [`Miss::run`](super::Miss::run) for a future. `body` makes it, so that it is held only once.

@@ -6,7 +6,7 @@ use super::miss::{Call, Found, Turn, inputs_hold};
 use super::shape::Shape;
 use super::stopwatch::{Lap, Stopwatch, note_wait};
 use super::{Keeping, Miss, Value};
-use crate::tier::{Codec, Stored};
+use crate::codec::{Codec, Stored};
 
 /// A result that needed no run.
 enum Obtained<V> {
@@ -76,7 +76,7 @@ impl Call {
         }
     }
 
-    pub(crate) fn read_stored<V>(&mut self, codec: Option<Codec<V>>) -> Option<Stored<V>> {
+    pub(crate) fn read_stored<V: 'static>(&mut self, codec: Option<Codec<V>>) -> Option<Stored<V>> {
         let Some(mut inquiry) = self.inquiry(codec) else {
             self.note_miss(None);
             return None;

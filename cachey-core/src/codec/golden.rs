@@ -8,26 +8,21 @@ use std::{
     time::{Duration, UNIX_EPOCH},
 };
 
+use cachey_store::{
+    Access, Address, Code, Digest, Disk, Header, Lookup, Stores, inspect::Inspector,
+};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::json;
 use tempfile::TempDir;
 
-use super::{
-    entry::USES_LEN,
-    folder::Folder,
-    tests::{address, open},
-    versions::Record,
-};
-use crate::{
-    key::Fingerprint,
-    tier::{Access, Codec, Lookup},
-};
+use super::ValueCodec;
 
 const COST: Duration = Duration::from_millis(1500);
 /// In the year 2500.
 const EXPIRY: Duration = Duration::from_secs(16_725_225_600);
-const STAMP: Fingerprint = Fingerprint([1; 32]);
-const CONTENT: Fingerprint = Fingerprint([2; 32]);
+const STAMP: Digest = [1; 32];
+const CONTENT: Digest = [2; 32];
+const ITEMS: &str = "01 load\n02 parse_row\n";
 
 #[derive(Debug, Deserialize, PartialEq, Serialize)]
 struct Row {
@@ -51,6 +46,33 @@ enum Shape {
 #[derive(Debug, Deserialize, PartialEq, Serialize)]
 struct Unit;
 
+fn open(dir: &Path) -> Stores {
+    let mut stores = Stores::default();
+    stores.set_disk(Disk::open(dir, 1 << 20).unwrap());
+    stores
+}
+
+fn address(call: u32) -> Address {
+    let (function, version) = ("golden::load", blake3::hash(ITEMS.as_bytes()));
+    let digest = |text: String| blake3::hash(text.as_bytes()).into();
+    Address {
+        function,
+        code: Code {
+            items: ITEMS,
+            ..Code::default()
+        },
+        version: version.into(),
+        arguments: digest(format!("{function} {call}")),
+        key: digest(format!("{function} {call} {version}")),
+    }
+}
+
+fn file(dir: &Path, at: &Address) -> Vec<u8> {
+    let arguments = &blake3::Hash::from(at.arguments).to_hex()[..32];
+    let name = format!("cachey-v1/results/491e99c18b6dfca1/02d10d7a934f8ec3-{arguments}");
+    fs::read(dir.join(name)).unwrap()
+}
+
 fn golden() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("golden/v1")
 }
@@ -71,28 +93,36 @@ fn check<V>(old: &Path, new: &Path, call: u32, value: V)
 where
     V: Debug + DeserializeOwned + PartialEq + Send + Serialize + Sync + 'static,
 {
-    let (at, codec, notes) = (
-        address("golden::load", call),
-        Codec::<V>::new(),
-        &mut Vec::new(),
-    );
+    let (at, codec, notes) = (address(call), ValueCodec::of::<V>(), &mut Vec::new());
     let expires = (call == 0).then(|| UNIX_EPOCH + EXPIRY);
-    let fresh = open(new, 256);
-    let Lookup::Miss(claim) = fresh.look(&at, codec, Access::Share, notes) else {
+    let fresh = open(new);
+    let Lookup::Miss(claim) = fresh.look(&at, Access::Share, &mut |_, _| Ok(()), notes) else {
         panic!("two entries share the number {call}");
     };
-    fresh.publish(claim, &value, codec, COST, expires, notes);
+    let header = Header {
+        expires,
+        ..claim.header(COST)
+    };
+    fresh.publish(
+        claim,
+        header,
+        &mut |limit| codec.encode(&value, COST, limit),
+        notes,
+    );
 
-    let Lookup::Hit(stored) = open(old, 256).look(&at, codec, Access::Share, notes) else {
+    let accept = &mut |header: &Header, payload| {
+        let stored = codec.decode(&payload).unwrap();
+        assert_eq!(
+            (stored.downcast_ref(), header.cost, header.expires),
+            (Some(&value), COST, expires)
+        );
+        Ok(())
+    };
+    let Lookup::Hit(_) = open(old).look(&at, Access::Share, accept, notes) else {
         panic!("golden entry {call} is not read: {notes:?}");
     };
-    assert_eq!(
-        (stored.value, stored.cost, stored.expires),
-        (value, COST, expires)
-    );
-    let file = |dir| fs::read(Folder::within(dir).entry((&at).into())).unwrap();
     if cfg!(target_endian = "little") {
-        assert_eq!(file(new)[USES_LEN..], file(old)[USES_LEN..], "entry {call}");
+        assert_eq!(file(new, &at)[24..], file(old, &at)[24..], "entry {call}");
     }
 }
 
@@ -135,11 +165,15 @@ fn the_golden_folder_is_read_and_its_entries_are_written_alike() {
     check(old, new, 11, vec![1.0_f32, -2.5]);
     check(old, new, 12, vec![1.0_f64, -2.5]);
 
-    let at = address("golden::load", 0);
-    let id = super::folder::EntryId::from(&at);
-    let record = Record::read(&Folder::within(old), id.function, id.name.version).unwrap();
-    assert_eq!(record.items, at.code.items);
-    let tiers = open(old, 256);
+    let record = |dir| {
+        let inspector = Inspector::open(dir).unwrap();
+        inspector.read_record(&inspector.functions().unwrap()[0].records[0])
+    };
+    assert_eq!(
+        record(old).unwrap().changes_since(&record(new).unwrap()),
+        []
+    );
+    let tiers = open(old);
     assert_eq!(tiers.digests().unwrap().recall(&STAMP), Some(CONTENT));
     assert_eq!(tiers.invalidate_function("golden::load").unwrap(), 13);
 }

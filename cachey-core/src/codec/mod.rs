@@ -3,6 +3,8 @@
 //!
 //! No serde format is lossless for every type, so encoding also decodes, and compares the two.
 
+#[cfg(all(test, feature = "disk"))]
+mod golden;
 #[allow(
     unsafe_code,
     reason = "two casts between types that were checked to be the same"
@@ -15,18 +17,18 @@ mod tests;
 mod unpack;
 
 use std::{
+    any::Any,
     borrow::Cow,
     fmt, io, mem, panic, thread,
-    time::{Duration, Instant},
+    time::{Duration, Instant, SystemTime},
 };
 
+use cachey_store::{Header, Payload, Refusal, Tier};
 use foldhash::quality::RandomState;
 use serde::{Serialize, de::DeserializeOwned};
 
-pub(super) use self::numbers::Array;
-#[cfg(feature = "disk")]
-pub(super) use self::numbers::blank_array;
 use self::{numbers::Numbers, pack::Pack, unpack::Unpack};
+use crate::guarded::guarded;
 
 /// No longer value is stored.
 const MAX_SIZE: u64 = 16 << 30;
@@ -41,17 +43,77 @@ const DEEP_STACK: usize = MAX_DEPTH * (128 << 10);
 const SHALLOW: u8 = 0;
 const DEEP: u8 = 128;
 
+/// A smaller value is stored however cheap it was.
+const ALWAYS_WORTH_STORING: u64 = 1 << 20;
+/// Bytes per second read and checksummed, from the page cache.
+const READ_SPEED: f64 = 1e9;
+const PANICKED: &str = "its serde code panicked";
+
+type AnyValue = dyn Any + Send + Sync;
+
+/// How to store the values of one type, which it does not name. It never panics.
+#[derive(Clone, Copy)]
+pub struct ValueCodec {
+    encode: for<'a> fn(&'a AnyValue, u64) -> Result<Encoded<'a>, Unstorable>,
+    decode: fn(u8, &[u8]) -> Result<Box<AnyValue>, String>,
+}
+
+impl ValueCodec {
+    /// The codec for `V`.
+    #[must_use]
+    pub const fn of<V: Serialize + DeserializeOwned + Send + Sync + 'static>() -> Self {
+        Self {
+            encode: |value, limit| encode::<V>(value.downcast_ref().expect("it is a `V`"), limit),
+            decode: |encoding, bytes| Ok(Box::new(decode::<V>(encoding, bytes)?)),
+        }
+    }
+
+    /// Gives the reason instead if the value is over `limit` bytes, would not come back the same,
+    /// or is not worth storing at its `cost`.
+    pub(crate) fn encode(
+        self,
+        value: &AnyValue,
+        cost: Duration,
+        limit: u64,
+    ) -> Result<cachey_store::Encoded<'_>, String> {
+        let worthwhile =
+            |time: Duration| ALWAYS_WORTH_STORING.max((time.as_secs_f64() * READ_SPEED) as u64);
+        // As a limit, it spares a large, cheap value the work of encoding.
+        let limit = limit.min(worthwhile(cost)).min(MAX_SIZE);
+        let refusal = match guarded(|| (self.encode)(value, limit)) {
+            Some(Ok(it))
+                if it.bytes.len() as u64 <= worthwhile(cost.saturating_sub(it.decoding_took)) =>
+            {
+                return Ok(cachey_store::Encoded::from_bytes(it.encoding, it.bytes));
+            }
+            Some(Err(refusal)) if refusal != Unstorable::TooLarge(worthwhile(cost)) => refusal,
+            Some(_) => Unstorable::SlowerThanComputing,
+            None => Unstorable::Unserializable(PANICKED.to_owned()),
+        };
+        Err(refusal.to_string())
+    }
+
+    pub(crate) fn decode(self, payload: &Payload) -> Result<Box<AnyValue>, String> {
+        let bytes = payload
+            .bytes(0..payload.len)
+            .map_err(|error| error.to_string())?;
+        guarded(|| (self.decode)(payload.encoding, &bytes))
+            .unwrap_or_else(|| Err(PANICKED.to_owned()))
+    }
+}
+
 /// How to store a `V`, captured where its serde impls are known.
 pub struct Codec<V> {
     encode: for<'a> fn(&'a V, u64) -> Result<Encoded<'a>, Unstorable>,
     decode: fn(u8, &[u8]) -> Result<V, String>,
-    adopt: fn(&mut dyn Array) -> Option<V>,
+    pub(crate) erased: ValueCodec,
+    pub(crate) upcast: fn(&V) -> &AnyValue,
 }
 
 /// Bytes that are known to decode to the value they were made from.
 pub(crate) struct Encoded<'a> {
     pub(crate) encoding: u8,
-    pub(super) bytes: Cow<'a, [u8]>,
+    pub(crate) bytes: Cow<'a, [u8]>,
     pub(super) decoding_took: Duration,
 }
 
@@ -102,7 +164,8 @@ impl<V: Serialize + DeserializeOwned + Send + Sync + 'static> Codec<V> {
         Self {
             encode,
             decode,
-            adopt: numbers::adopt,
+            erased: ValueCodec::of::<V>(),
+            upcast: |value| value,
         }
     }
 }
@@ -116,10 +179,32 @@ impl<V> Codec<V> {
     pub(crate) fn decode(self, encoding: u8, bytes: &[u8]) -> Result<V, String> {
         (self.decode)(encoding, bytes)
     }
+}
 
-    /// Copies nothing when `V` is the array's own type.
-    pub(super) fn decode_array(self, encoding: u8, mut array: Box<dyn Array>) -> Result<V, String> {
-        (self.adopt)(&mut *array).map_or_else(|| self.decode(encoding, array.bytes()), Ok)
+/// A result read from a tier.
+pub(crate) struct Stored<V> {
+    pub(crate) value: V,
+    pub(crate) cost: Duration,
+    pub(crate) expires: Option<SystemTime>,
+    pub(crate) tier: Tier,
+}
+
+impl<V: 'static> Codec<V> {
+    /// Decodes an entry into `slot`. The caller sets its tier.
+    pub(crate) fn accept(
+        self,
+        header: &Header,
+        payload: &Payload,
+        slot: &mut Option<Stored<V>>,
+    ) -> Result<(), Refusal> {
+        let value = self.erased.decode(payload).map_err(Refusal::Damaged)?;
+        *slot = value.downcast().ok().map(|value| Stored {
+            value: *value,
+            cost: header.cost,
+            expires: header.expires,
+            tier: Tier::Memory,
+        });
+        Ok(())
     }
 }
 

@@ -113,57 +113,6 @@ impl<'a> Numbers<'a> {
     }
 }
 
-/// A `Vec` of numbers that is filled as bytes.
-pub(crate) trait Array: Send {
-    fn bytes(&self) -> &[u8];
-
-    #[cfg(feature = "disk")]
-    fn bytes_mut(&mut self) -> &mut [u8];
-
-    /// Moves the numbers into `slot`, if it is an `Option` of a type that can take them over.
-    fn move_into(&mut self, slot: &mut dyn Any);
-}
-
-impl<N: bytemuck::Pod + Send> Array for Vec<N> {
-    fn bytes(&self) -> &[u8] {
-        bytemuck::cast_slice(self)
-    }
-
-    #[cfg(feature = "disk")]
-    fn bytes_mut(&mut self) -> &mut [u8] {
-        bytemuck::cast_slice_mut(self)
-    }
-
-    fn move_into(&mut self, slot: &mut dyn Any) {
-        if let Some(slot) = slot.downcast_mut::<Option<Self>>() {
-            *slot = Some(mem::take(self));
-        } else if let Some(slot) = slot.downcast_mut::<Option<Arc<Self>>>() {
-            *slot = Some(mem::take(self).into());
-        } else if let Some(slot) = slot.downcast_mut::<Option<Box<[N]>>>() {
-            *slot = Some(mem::take(self).into());
-        }
-    }
-}
-
-/// Room for a payload of `len` bytes, if `encoding` is that of a bare array.
-#[cfg(feature = "disk")]
-pub(in crate::tier) fn blank_array(encoding: u8, len: u64) -> Option<Box<dyn Array>> {
-    let len = usize::try_from(len).ok().filter(|_| IS_NATIVE)?;
-    for_each_number!(N, code => {
-        if code == encoding && len.is_multiple_of(size_of::<N>()) {
-            let zeros = bytemuck::try_zeroed_vec::<N>(len / size_of::<N>()).ok()?;
-            return Some(Box::new(zeros));
-        }
-    });
-    None
-}
-
-pub(super) fn adopt<V: 'static>(array: &mut dyn Array) -> Option<V> {
-    let mut slot = None;
-    array.move_into(&mut slot);
-    slot
-}
-
 macro_rules! forward_all_to_any {
     () => {
         fn is_human_readable(&self) -> bool {

@@ -19,7 +19,6 @@ mod writer;
 pub use cache_key::CacheKey;
 pub use code::Code;
 pub use derived::{write_field, write_parameter, write_serialized};
-pub(crate) use files::DigestStore;
 pub use files::InputFile;
 pub use fingerprint::Fingerprint;
 pub(crate) use finished::{Dependency, Key};

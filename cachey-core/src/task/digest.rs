@@ -7,8 +7,8 @@ use std::any::type_name;
 
 use serde::ser::{self, Serialize, Serializer};
 
+use crate::codec::on_stack_for;
 use crate::key::Fingerprint;
-use crate::tier::on_stack_for;
 
 /// BLAKE3 is fast only on large updates.
 const BATCH: usize = 64 << 10;

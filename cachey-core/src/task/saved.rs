@@ -3,10 +3,8 @@
 use std::any::type_name;
 use std::fmt::Display;
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::time::Duration;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -16,9 +14,10 @@ use super::node::{Node, Remake, Source};
 use super::probe::Abilities;
 use super::product::Product;
 use crate::Error;
+use crate::codec::Codec;
 use crate::key::Fingerprint;
-use crate::tier::Codec;
-use crate::tier::envelope::{FIXED_LEN, Fixed, Flaw, Header, Opened, Sealed};
+use cachey_store::envelope::{self, Envelope, Flaw, PREFIX_LEN, Prefix};
+use cachey_store::{Encoded, Header};
 
 pub(super) fn unsaved(path: &Path, why: impl Display) -> Error {
     Error::new(format_args!("cannot save the result to {path:?}: {why}"))
@@ -35,23 +34,22 @@ where
     // First, since only the codec stops at a value that is nested too deeply.
     let encoded = Codec::new().encode(value, u64::MAX);
     let encoded = encoded.map_err(|why| unsaved(path, why))?;
-    let header = Header {
-        key: fingerprint,
-        version: digest(value, encoded.encoding).map_err(|why| unsaved(path, why))?,
-        name: type_name::<R>(),
-        cost: Duration::ZERO,
-        expires: None,
-    };
-    let sealed = Sealed::new(&header, &encoded);
-    let [_, payload] = sealed.parts();
+    let version = digest(value, encoded.encoding).map_err(|why| unsaved(path, why))?;
     // The file may outlive every way to compute it again, so it must be known to load.
-    decode::<R>(encoded.encoding, payload, header.version).map_err(|why| unsaved(path, why))?;
-    replace(path, sealed.parts())
+    decode::<R>(encoded.encoding, &encoded.bytes, version).map_err(|why| unsaved(path, why))?;
+    let header = &Header {
+        key: fingerprint.0,
+        version: version.0,
+        name: type_name::<R>().to_owned(),
+        ..Header::default()
+    };
+    let value = &Encoded::from_bytes(encoded.encoding, encoded.bytes);
+    replace(path, Envelope { header, value })
         .map_err(|cause| Error::io(format_args!("cannot save the result to {path:?}"), &cause))
 }
 
 /// Leaves either the old file or the whole new one, even after a power cut.
-fn replace(path: &Path, parts: [&[u8]; 2]) -> io::Result<()> {
+fn replace(path: &Path, envelope: Envelope<'_>) -> io::Result<()> {
     let (target, old) = match fs::metadata(path) {
         // A link stays a link.
         Ok(old) if old.is_file() => (fs::canonicalize(path)?, Some(old.permissions())),
@@ -71,9 +69,7 @@ fn replace(path: &Path, parts: [&[u8]; 2]) -> io::Result<()> {
     if let Some(permissions) = old {
         file.as_file().set_permissions(permissions)?;
     }
-    for part in parts {
-        file.as_file_mut().write_all(part)?;
-    }
+    envelope.write_to(file.as_file_mut())?;
     file.as_file().sync_all()?;
     file.persist(target)?;
     Ok(())
@@ -89,15 +85,14 @@ where
 {
     let bytes = read_envelope(path)
         .map_err(|cause| Error::io(format_args!("cannot load {path:?}"), &cause))?;
-    let opened = Opened::new(&bytes).map_err(|flaw| unloaded(path, flaw))?;
-    let Opened {
-        encoding, payload, ..
-    } = opened;
+    let (header, payload) = envelope::open(bytes).map_err(|flaw| unloaded(path, flaw))?;
     let Header {
         key, version, name, ..
-    } = opened.header;
+    } = header;
+    let encoding = payload.encoding;
+    let payload = (payload.bytes(0..payload.len)).map_err(|why| unloaded(path, why))?;
     let wanted = type_name::<R>();
-    let value: R = decode(encoding, payload, version).map_err(|why| {
+    let value: R = decode(encoding, &payload, Fingerprint(version)).map_err(|why| {
         let saved = name.escape_debug();
         unloaded(
             path,
@@ -106,14 +101,16 @@ where
     })?;
     // Only a `Result` can be wanted in two forms at once.
     let remake = wanted.starts_with("core::result::Result<").then(|| {
-        let payload = Arc::<[u8]>::from(payload);
         Box::new(move || {
             let value: R = Codec::new().decode(encoding, &payload).ok()?;
             Some(Product::share(value, Abilities::NONE))
         }) as Remake
     });
     let product = Product::share(value, Abilities::NONE);
-    Ok(Node::source(key, Source::loaded(wanted, product, remake)))
+    Ok(Node::source(
+        Fingerprint(key),
+        Source::loaded(wanted, product, remake),
+    ))
 }
 
 /// Stops after the first bytes of a file that is not ours, however long it is.
@@ -124,8 +121,8 @@ fn read_envelope(path: &Path) -> io::Result<Vec<u8>> {
     }
     let mut file = File::open(path)?;
     let mut bytes = Vec::new();
-    (&file).take(FIXED_LEN as u64).read_to_end(&mut bytes)?;
-    if !matches!(Fixed::parse(&bytes), Err(Flaw::Foreign)) {
+    (&file).take(PREFIX_LEN as u64).read_to_end(&mut bytes)?;
+    if !matches!(Prefix::parse(&bytes), Err(Flaw::Foreign)) {
         file.read_to_end(&mut bytes)?;
     }
     Ok(bytes)

@@ -10,9 +10,9 @@ use super::product::{AnyProduct, Product};
 use super::stage::Stage;
 use crate::cache::{Cache, Function, Shared};
 use crate::call::{Call, Instance, Lap, Shape};
+use crate::codec::{Codec, Stored};
 use crate::guarded::guarded;
 use crate::key::{Key, KeyWriter};
-use crate::tier::{Codec, Stored};
 
 /// A product given to these is the work's own, and nobody has read it yet.
 pub(super) trait Work: Send + Sync {

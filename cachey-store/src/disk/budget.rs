@@ -20,7 +20,7 @@ use super::{
     owner::Owner,
     parallel,
     removals::{self, Removal},
-    running::{self, Lock, Subject},
+    running::{self, Lock, Target},
     score::Ageing,
     versions,
 };
@@ -69,7 +69,7 @@ impl Budget {
                 break;
             }
             // Its holder looks again after letting go, so what was just added is not missed.
-            let Some(_lock) = Lock::take(folder, owner, Subject::Upkeep) else {
+            let Some(_lock) = Lock::take(folder, owner, Target::Upkeep) else {
                 break;
             };
             evicted += self.evict(folder, &folder.options().open(&path)?)?;

@@ -8,11 +8,7 @@ use std::{
 };
 
 use super::folder::present;
-use crate::tier::{
-    codec,
-    envelope::{self, FIXED_LEN, Fields, Fixed, Flaw, Opened, Sealed},
-    store::Fetched,
-};
+use crate::envelope::{self, Envelope, Fields, Flaw, PREFIX_LEN, Prefix};
 
 pub(super) const USES_LEN: usize = 24;
 
@@ -49,7 +45,7 @@ impl Uses {
 #[derive(Clone, Debug)]
 pub(super) struct Summary {
     pub(super) uses: Uses,
-    pub(super) header: Fixed,
+    pub(super) header: Prefix,
 }
 
 /// An open entry, whose start has been read.
@@ -75,7 +71,7 @@ impl EntryFile {
 
     fn new(mut file: File) -> io::Result<Self> {
         let len = file.metadata()?.len();
-        let mut start = vec![0; len.min((USES_LEN + FIXED_LEN) as u64) as usize];
+        let mut start = vec![0; len.min((USES_LEN + PREFIX_LEN) as u64) as usize];
         file.read_exact(&mut start)?;
         let mut uses = Uses::parse(&start);
         // A read can overlap another process's hit and see half of its tally.
@@ -97,7 +93,7 @@ impl EntryFile {
 
     pub(super) fn summary(&self) -> Result<Summary, Flaw> {
         let uses = self.uses?;
-        let header = Fixed::parse(&self.start[USES_LEN..])?;
+        let header = Prefix::parse(&self.start[USES_LEN..])?;
         if header.envelope_len() != self.len - USES_LEN as u64 {
             return Err(Flaw::Damaged);
         }
@@ -112,7 +108,7 @@ impl EntryFile {
     /// Reads the whole file when its format number is high, to tell that from damage.
     pub(super) fn is_of_later_format(&mut self) -> io::Result<bool> {
         Ok(matches!(self.summary(), Err(Flaw::LaterFormat(_)))
-            && matches!(Opened::new(&self.envelope()?), Err(Flaw::LaterFormat(_))))
+            && matches!(envelope::open(self.envelope()?), Err(Flaw::LaterFormat(_))))
     }
 
     /// Reads the rest of the file. Gives no bytes where its start is plainly damaged.
@@ -128,22 +124,7 @@ impl EntryFile {
         Ok(bytes)
     }
 
-    /// As [`Self::envelope`], but a bare array goes straight into the `Vec` that a hit returns.
-    pub(super) fn fetch(&mut self) -> io::Result<Fetched> {
-        let header = self.summary().map(|summary| summary.header);
-        if let Ok(header) = header
-            && let Some(mut array) = codec::blank_array(header.encoding, header.payload_len)
-        {
-            let mut bytes = self.start[USES_LEN..].to_vec();
-            (&self.file).take(header.name_len).read_to_end(&mut bytes)?;
-            self.file.read_exact(array.bytes_mut())?;
-            let array = Some(array);
-            return Ok(Fetched { bytes, array });
-        }
-        self.envelope().map(Fetched::from)
-    }
-
-    /// Writes through the open handle, so it cannot bring back an entry that was just removed.
+    /// Writes through the open store, so it cannot bring back an entry that was just removed.
     pub(super) fn count_hit(mut self) -> io::Result<()> {
         if let Ok(Summary { uses, .. }) = self.summary() {
             self.file.rewind()?;
@@ -154,8 +135,9 @@ impl EntryFile {
     }
 }
 
-pub(super) fn write(file: &mut File, entry: &Sealed<'_>) -> io::Result<()> {
-    let [head, payload] = entry.parts();
-    file.write_all(&[&Uses::now(0), head].concat())?;
-    file.write_all(payload)
+pub(super) fn write(file: &mut File, entry: &Envelope<'_>) -> io::Result<()> {
+    let mut file = io::BufWriter::new(file);
+    file.write_all(&Uses::now(0))?;
+    entry.write_to(&mut file)?;
+    file.flush()
 }

@@ -4,9 +4,9 @@ use super::{
     entry::EntryFile,
     folder::{EntryId, Folder},
     removals::{self, Removal},
-    versions::{self, Change, Record},
+    versions::{self, Change, VersionRecord},
 };
-use crate::tier::Address;
+use crate::Address;
 
 /// Changes beyond these are only counted.
 const NAMED: usize = 4;
@@ -22,11 +22,11 @@ pub(super) fn miss(folder: &Folder, address: &Address) -> String {
         Some(Removal::Evicted) => "the stored result was evicted".to_owned(),
         Some(Removal::Expired) => "the stored result expired".to_owned(),
         Some(Removal::Invalidated) => "the stored result was invalidated".to_owned(),
-        None => never_stored(folder, id, &Record::from(address.code)),
+        None => never_stored(folder, id, &VersionRecord::from(address.code)),
     }
 }
 
-fn never_stored(folder: &Folder, id: EntryId, current: &Record) -> String {
+fn never_stored(folder: &Folder, id: EntryId, current: &VersionRecord) -> String {
     let versions = versions::list(folder, id.function);
     let mut versions = versions.iter().map(|&(_, version)| version);
     let is_recorded = versions.clone().any(|version| version == id.name.version);
@@ -40,7 +40,7 @@ fn never_stored(folder: &Folder, id: EntryId, current: &Record) -> String {
         None if is_recorded => return "the arguments are new".to_owned(),
         None => versions.next(),
     };
-    let reason = match earlier.map(|version| Record::read(folder, id.function, version)) {
+    let reason = match earlier.map(|version| VersionRecord::read(folder, id.function, version)) {
         Some(Some(earlier)) => difference(&earlier, current),
         Some(None) => "its code changed".to_owned(),
         None => "the arguments are new, and the disk has no other result of it".to_owned(),
@@ -51,7 +51,7 @@ fn never_stored(folder: &Folder, id: EntryId, current: &Record) -> String {
     }
 }
 
-fn difference(earlier: &Record, current: &Record) -> String {
+fn difference(earlier: &VersionRecord, current: &VersionRecord) -> String {
     let changes = current.changes_since(earlier);
     if changes.is_empty() && current.needs_executable {
         return "the program was rebuilt".to_owned();

@@ -11,7 +11,7 @@ use std::{
     str::FromStr,
 };
 
-use crate::{key::Fingerprint, tier::Address};
+use crate::{Address, Digest};
 
 /// Holds everything of ours. A later layout takes another name, and the two never meet.
 const ROOT: &str = "cachey-v1";
@@ -27,12 +27,12 @@ pub(super) type FunctionId = Id<8>;
 pub(super) type VersionId = Id<8>;
 
 impl<const N: usize> Id<N> {
-    pub(super) fn of(digest: Fingerprint) -> Self {
-        Self(std::array::from_fn(|index| digest.0[index]))
+    pub(super) fn of(digest: Digest) -> Self {
+        Self(std::array::from_fn(|index| digest[index]))
     }
 
     pub(super) fn of_name(name: &str) -> Self {
-        Self::of(Fingerprint(blake3::hash(name.as_bytes()).into()))
+        Self::of(blake3::hash(name.as_bytes()).into())
     }
 }
 

@@ -4,15 +4,13 @@ mod budget;
 mod entry;
 mod explain;
 mod folder;
-#[cfg(test)]
-mod golden;
-mod handle;
 pub mod inspect;
 mod owner;
 mod parallel;
 mod removals;
 mod running;
 mod score;
+mod store;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -24,8 +22,8 @@ use std::{
     sync::Arc,
 };
 
-use self::{budget::Budget, folder::Folder, handle::Handle};
-use super::Tiers;
+use self::{budget::Budget, folder::Folder, store::DiskStore};
+use super::Stores;
 use crate::Error;
 
 /// The unit in which files are charged.
@@ -36,7 +34,7 @@ const BLOCK: u64 = 4096;
 /// Any number of processes can use one folder at once. Whoever can write to it decides what those
 /// functions return. Give it to a cache with `Builder::disk`.
 #[derive(Clone)]
-pub struct Disk(Handle);
+pub struct Disk(DiskStore);
 
 impl Disk {
     /// Opens `dir`, creating it if need be, to hold at most `budget` bytes.
@@ -58,7 +56,7 @@ impl Disk {
         {
             return Err(fault(cause));
         }
-        Ok(Self(Handle::new(folder, Budget { bytes: budget })))
+        Ok(Self(DiskStore::new(folder, Budget { bytes: budget })))
     }
 }
 
@@ -71,8 +69,9 @@ impl fmt::Debug for Disk {
     }
 }
 
-impl Tiers {
-    pub(crate) fn set_disk(&mut self, disk: Disk) {
+impl Stores {
+    /// Adds the folder, in place of any other.
+    pub fn set_disk(&mut self, disk: Disk) {
         self.set(Arc::new(disk.0));
     }
 }

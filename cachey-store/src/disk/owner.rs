@@ -102,7 +102,7 @@ impl Drop for Owner {
 
 fn beat(owner: &Weak<Owner>) {
     while owner.strong_count() > 0 {
-        // The one share is the handle's own, so no claim is held.
+        // The one share is the store's own, so no claim is held.
         if owner.strong_count() == 1 {
             thread::park();
         }

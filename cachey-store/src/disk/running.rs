@@ -23,13 +23,13 @@ use super::{
 
 /// What a lock or a draft is for.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Subject {
+pub(super) enum Target {
     Entry(EntryId),
     /// The folder's own records, and eviction.
     Upkeep,
 }
 
-impl Subject {
+impl Target {
     fn file(self, folder: &Folder, suffix: &str) -> PathBuf {
         folder.running().join(match self {
             Self::Entry(id) => format!("{id}.{suffix}"),
@@ -51,16 +51,16 @@ impl FromStr for Name {
 
     fn from_str(text: &str) -> Result<Self, ()> {
         let is_id = |part: &str| part.parse::<Id<8>>().is_ok();
-        let (subject, author) = match text.split('.').collect::<Vec<_>>()[..] {
+        let (target, author) = match text.split('.').collect::<Vec<_>>()[..] {
             [owner, "owner"] if is_id(owner) => ("upkeep", None),
-            [subject, "lock"] => (subject, None),
-            [subject, deposed, "lock"] if is_id(deposed) => (subject, None),
-            [subject, author, draft, "tmp"] if is_id(draft) => (subject, Some(author.parse()?)),
+            [target, "lock"] => (target, None),
+            [target, deposed, "lock"] if is_id(deposed) => (target, None),
+            [target, author, draft, "tmp"] if is_id(draft) => (target, Some(author.parse()?)),
             _ => return Err(()),
         };
         Ok(Self {
             text: text.to_owned(),
-            entry: (subject != "upkeep").then(|| subject.parse()).transpose()?,
+            entry: (target != "upkeep").then(|| target.parse()).transpose()?,
             author,
         })
     }
@@ -75,9 +75,9 @@ pub(super) struct Lock {
 
 impl Lock {
     /// `None` when a live process holds it.
-    pub(super) fn take(folder: &Folder, owner: &Arc<Owner>, subject: Subject) -> Option<Self> {
-        let path = subject.file(folder, "lock");
-        let path = match Self::link(folder, owner, subject, &path) {
+    pub(super) fn take(folder: &Folder, owner: &Arc<Owner>, target: Target) -> Option<Self> {
+        let path = target.file(folder, "lock");
+        let path = match Self::link(folder, owner, target, &path) {
             Ok(true) => Some(path),
             Ok(false) => return None,
             Err(_) => None,
@@ -86,7 +86,7 @@ impl Lock {
         Some(Self { path, owner })
     }
 
-    fn link(folder: &Folder, owner: &Owner, subject: Subject, path: &Path) -> io::Result<bool> {
+    fn link(folder: &Folder, owner: &Owner, target: Target, path: &Path) -> io::Result<bool> {
         let link = |path: &Path| match fs::hard_link(&owner.path, path) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
             outcome => outcome.map(|()| true),
@@ -103,7 +103,7 @@ impl Lock {
                 None => continue,
             };
             // Only the one waiter that makes this link may replace that holder.
-            let succession = subject.file(folder, &format!("{deposed}.lock"));
+            let succession = target.file(folder, &format!("{deposed}.lock"));
             if link(&succession)? {
                 if holder_of(path) == Some(deposed) {
                     fs::rename(&succession, path)?;
@@ -136,15 +136,15 @@ fn holder_of(lock: &Path) -> Option<OwnerId> {
 }
 
 /// A file to be filled and renamed into place. Dropping it deletes it.
-pub(super) struct Draft {
+pub(super) struct TempFile {
     path: PathBuf,
     owner: Arc<Owner>,
     published: bool,
 }
 
-impl Draft {
-    pub(super) fn begin(folder: &Folder, owner: &Arc<Owner>, subject: Subject) -> io::Result<Self> {
-        let path = subject.file(folder, &format!("{}.{}.tmp", owner.id, owner::unique_id()));
+impl TempFile {
+    pub(super) fn begin(folder: &Folder, owner: &Arc<Owner>, target: Target) -> io::Result<Self> {
+        let path = target.file(folder, &format!("{}.{}.tmp", owner.id, owner::unique_id()));
         folder.options().create_new(true).open(&path)?;
         Ok(Self {
             path,
@@ -182,7 +182,7 @@ impl Draft {
     }
 }
 
-impl Drop for Draft {
+impl Drop for TempFile {
     fn drop(&mut self) {
         if !self.published {
             let _ = folder::remove(&self.path);

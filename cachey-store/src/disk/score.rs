@@ -11,7 +11,7 @@ use std::{
 };
 
 use super::{entry::Summary, folder::Folder};
-use crate::tier::envelope::{self, Fields};
+use crate::envelope::{self, Fields};
 
 /// The calendar halves a score as well, this often.
 const HALF_LIFE: Duration = Duration::from_secs(30 * 24 * 60 * 60);

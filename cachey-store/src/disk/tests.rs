@@ -5,42 +5,37 @@ use std::{fs, path::Path, time::Duration, time::SystemTime};
 use tempfile::TempDir;
 
 use super::{BLOCK, Disk, entry::EntryFile, folder, folder::EntryId, versions};
-use crate::{
-    key::{Code, Fingerprint},
-    tier::{Access, Address, Codec, Lookup, Note, Tiers},
-};
+use crate::{Access, Address, Code, Digest, Encoded, Header, Lookup, Note, Stores};
 
 const ITEMS: &str = "01 load\n02 parse_row\n";
 const SECOND: Duration = Duration::from_secs(1);
 
-pub(super) fn open(dir: &Path, blocks: u64) -> Tiers {
-    let mut tiers = Tiers::default();
-    tiers.set_disk(Disk::open(dir, blocks * BLOCK).unwrap());
-    tiers
+pub(super) fn open(dir: &Path, blocks: u64) -> Stores {
+    let mut stores = Stores::default();
+    stores.set_disk(Disk::open(dir, blocks * BLOCK).unwrap());
+    stores
 }
 
-fn digest(text: impl AsRef<[u8]>) -> Fingerprint {
-    Fingerprint(blake3::hash(text.as_ref()).into())
+fn digest(text: impl AsRef<[u8]>) -> Digest {
+    blake3::hash(text.as_ref()).into()
 }
 
 fn code(items: &'static str) -> Code {
     Code {
-        digest: digest(items).0,
         items,
         widened: None,
         needs_executable: false,
-        for_std_types: None,
     }
 }
 
 fn address_with(function: &'static str, code: Code, call: u32) -> Address {
-    let version = Fingerprint(code.digest);
+    let version = digest(format!("{code:?}"));
     Address {
         function,
-        code: Box::leak(Box::new(code)),
+        code,
         version,
         arguments: digest(format!("{function} {call}")),
-        key: digest(format!("{function} {call} {version}")),
+        key: digest(format!("{function} {call} {version:?}")),
     }
 }
 
@@ -48,23 +43,32 @@ pub(super) fn address(function: &'static str, call: u32) -> Address {
     address_with(function, code(ITEMS), call)
 }
 
-fn look(tiers: &Tiers, address: &Address) -> Lookup<Vec<u8>> {
-    tiers.look(address, Codec::new(), Access::Share, &mut Vec::new())
+fn look(stores: &Stores, address: &Address) -> Lookup {
+    stores.look(address, Access::Share, &mut |_, _| Ok(()), &mut Vec::new())
 }
 
 /// An entry of `blocks` blocks. Gives the number evicted for it.
 fn store_until(
-    tiers: &Tiers,
+    stores: &Stores,
     at: &Address,
     blocks: u64,
     cost: Duration,
     expires: Option<SystemTime>,
 ) -> u64 {
-    let Lookup::Miss(claim) = look(tiers, at) else {
+    let Lookup::Miss(claim) = look(stores, at) else {
         panic!("it is there already");
     };
     let (value, mut notes) = (vec![0_u8; (blocks * BLOCK - 2000) as usize], Vec::new());
-    tiers.publish(claim, &value, Codec::new(), cost, expires, &mut notes);
+    let header = Header {
+        expires,
+        ..claim.header(cost)
+    };
+    stores.publish(
+        claim,
+        header,
+        &mut |_| Ok(Encoded::from_bytes(1, &value)),
+        &mut notes,
+    );
     match notes[..] {
         [Note::Stored(_)] => 0,
         [Note::Stored(_), Note::Evicted(_, count)] => count,
@@ -72,12 +76,12 @@ fn store_until(
     }
 }
 
-fn store(tiers: &Tiers, at: &Address, blocks: u64, cost: Duration) -> u64 {
-    store_until(tiers, at, blocks, cost, None)
+fn store(stores: &Stores, at: &Address, blocks: u64, cost: Duration) -> u64 {
+    store_until(stores, at, blocks, cost, None)
 }
 
-fn hit(tiers: &Tiers, at: &Address) {
-    assert!(matches!(look(tiers, at), Lookup::Hit(_)));
+fn hit(stores: &Stores, at: &Address) {
+    assert!(matches!(look(stores, at), Lookup::Hit(_)));
 }
 
 #[test]
@@ -101,26 +105,26 @@ fn costly_small_and_often_used_entries_stay_across_runs() {
 #[test]
 fn a_costly_entry_ages_out_unless_it_is_used() {
     let dir = TempDir::new().unwrap();
-    let tiers = open(dir.path(), 20);
+    let stores = open(dir.path(), 20);
     let (idle, used) = (address("old", 0), address("old", 1));
-    store(&tiers, &idle, 1, 100 * SECOND);
-    store(&tiers, &used, 1, 100 * SECOND);
+    store(&stores, &idle, 1, 100 * SECOND);
+    store(&stores, &used, 1, 100 * SECOND);
     for call in 0..250 {
-        store(&tiers, &address("new", call), 1, SECOND);
-        hit(&tiers, &used);
+        store(&stores, &address("new", call), 1, SECOND);
+        hit(&stores, &used);
         // A hundredfold lead lasts for over six turnovers.
-        assert!(call > 100 || tiers.contains(&idle), "gone after {call}");
+        assert!(call > 100 || stores.contains(&idle), "gone after {call}");
     }
-    assert!(!tiers.contains(&idle));
+    assert!(!stores.contains(&idle));
 }
 
 #[test]
 fn a_large_newcomer_displaces_only_what_it_beats() {
     let dir = TempDir::new().unwrap();
-    let tiers = open(dir.path(), 100);
+    let stores = open(dir.path(), 100);
     for call in 0..40 {
         store(
-            &tiers,
+            &stores,
             &address("small", call),
             1,
             SECOND * (call % 2 * 99 + 1),
@@ -128,22 +132,28 @@ fn a_large_newcomer_displaces_only_what_it_beats() {
     }
     // It beats half of them, which is not enough to make room.
     let middling = address("large", 0);
-    assert_eq!(store(&tiers, &middling, 90, 900 * SECOND), 1);
-    assert!(!tiers.contains(&middling));
+    assert_eq!(store(&stores, &middling, 90, 900 * SECOND), 1);
+    assert!(!stores.contains(&middling));
     let best = address("large", 1);
-    assert_eq!(store(&tiers, &best, 95, 99_000 * SECOND), 40);
-    assert!(tiers.contains(&best));
+    assert_eq!(store(&stores, &best, 95, 99_000 * SECOND), 40);
+    assert!(stores.contains(&best));
 }
 
 #[test]
 fn expired_entries_go_first() {
     let dir = TempDir::new().unwrap();
-    let tiers = open(dir.path(), 40);
+    let stores = open(dir.path(), 40);
     let expired = address("brief", 0);
-    store_until(&tiers, &expired, 30, 9999 * SECOND, Some(SystemTime::now()));
-    assert!((0..20).all(|call| store(&tiers, &address("filler", call), 1, SECOND) == 0));
+    store_until(
+        &stores,
+        &expired,
+        30,
+        9999 * SECOND,
+        Some(SystemTime::now()),
+    );
+    assert!((0..20).all(|call| store(&stores, &address("filler", call), 1, SECOND) == 0));
     assert_eq!(
-        tiers.explain(&expired).unwrap(),
+        stores.explain(&expired).unwrap(),
         "the stored result expired"
     );
 }
@@ -152,9 +162,9 @@ fn expired_entries_go_first() {
 fn evictions_come_in_batches_that_grow_with_the_folder() {
     for blocks in [100, 400] {
         let dir = TempDir::new().unwrap();
-        let tiers = open(dir.path(), blocks);
+        let stores = open(dir.path(), blocks);
         let evictions =
-            (0..2 * blocks as u32).map(|call| store(&tiers, &address("f", call), 1, SECOND));
+            (0..2 * blocks as u32).map(|call| store(&stores, &address("f", call), 1, SECOND));
         let batches = evictions.filter(|&count| count > 0).count();
         assert!((8..=11).contains(&batches), "{batches} for {blocks} blocks");
     }
@@ -163,7 +173,7 @@ fn evictions_come_in_batches_that_grow_with_the_folder() {
 #[test]
 fn any_text_is_a_function_name() {
     let dir = TempDir::new().unwrap();
-    let tiers = open(&dir.path().join("inner"), 1000);
+    let stores = open(&dir.path().join("inner"), 1000);
     let long = "x".repeat(1000).leak();
     let names = [
         "",
@@ -178,25 +188,25 @@ fn any_text_is_a_function_name() {
         long,
     ];
     for name in names {
-        store(&tiers, &address(name, 0), 1, SECOND);
+        store(&stores, &address(name, 0), 1, SECOND);
     }
     assert_eq!(fs::read_dir(dir.path()).unwrap().count(), 1);
     for name in names {
-        hit(&tiers, &address(name, 0));
-        assert_eq!(tiers.invalidate_function(name).unwrap(), 1);
+        hit(&stores, &address(name, 0));
+        assert_eq!(stores.invalidate_function(name).unwrap(), 1);
     }
 }
 
 #[test]
 fn hits_are_tallied_and_peeks_are_not() {
     let dir = TempDir::new().unwrap();
-    let (tiers, at) = (open(dir.path(), 100), address("f", 0));
-    store(&tiers, &at, 1, SECOND);
+    let (stores, at) = (open(dir.path(), 100), address("f", 0));
+    store(&stores, &at, 1, SECOND);
     let before = SystemTime::now();
-    (0..3).for_each(|_| hit(&tiers, &at));
+    (0..3).for_each(|_| hit(&stores, &at));
     assert!(
-        tiers
-            .peek(&at, Codec::<Vec<u8>>::new(), &mut Vec::new())
+        stores
+            .peek(&at, &mut |_, _| Ok(()), &mut Vec::new())
             .is_some()
     );
     let path = folder::Folder::within(dir.path()).entry((&at).into());
@@ -212,16 +222,16 @@ fn hits_are_tallied_and_peeks_are_not() {
 #[test]
 fn a_miss_after_an_edit_names_what_changed() {
     let dir = TempDir::new().unwrap();
-    let tiers = open(dir.path(), 1000);
-    let explain = |code, call| tiers.explain(&address_with("load", code, call)).unwrap();
+    let stores = open(dir.path(), 1000);
+    let explain = |code, call| stores.explain(&address_with("load", code, call)).unwrap();
     for call in 0..2 {
-        store(&tiers, &address("load", call), 1, SECOND);
+        store(&stores, &address("load", call), 1, SECOND);
     }
     assert_eq!(explain(code(ITEMS), 2), "the arguments are new");
 
     let edited = || code("01 load\n03 parse_row\n");
     assert_eq!(explain(edited(), 0), "`parse_row` changed");
-    store(&tiers, &address_with("load", edited(), 0), 1, SECOND);
+    store(&stores, &address_with("load", edited(), 0), 1, SECOND);
     assert_eq!(explain(edited(), 1), "`parse_row` changed");
     assert_eq!(explain(edited(), 2), "the arguments are new");
 
@@ -234,7 +244,6 @@ fn a_miss_after_an_edit_names_what_changed() {
         "the dependency csv is now reached"
     );
     let widened = Code {
-        digest: [0; 32],
         widened: Some("`T` may be any type"),
         needs_executable: true,
         ..code(ITEMS)
@@ -248,10 +257,10 @@ fn a_miss_after_an_edit_names_what_changed() {
 #[test]
 fn version_records_are_bounded_and_leave_with_their_function() {
     let dir = TempDir::new().unwrap();
-    let (tiers, folder) = (open(dir.path(), 60), folder::Folder::within(dir.path()));
+    let (stores, folder) = (open(dir.path(), 60), folder::Folder::within(dir.path()));
     let version = |n: u32| address_with("edited", code(format!("{n} item\n").leak()), 0);
     for n in 0..20 {
-        store(&tiers, &version(n), 1, SECOND);
+        store(&stores, &version(n), 1, SECOND);
     }
     let recorded = || versions::list(&folder, EntryId::from(&version(0)).function);
     assert_eq!(recorded().len(), 8);
@@ -259,15 +268,15 @@ fn version_records_are_bounded_and_leave_with_their_function() {
 
     hit(&open(dir.path(), 60), &version(15));
     assert_eq!(recorded()[0].1, EntryId::from(&version(15)).name.version);
-    hit(&tiers, &version(0));
+    hit(&stores, &version(0));
 
     for call in 0..70 {
-        store(&tiers, &address("other", call), 1, 999 * SECOND);
+        store(&stores, &address("other", call), 1, 999 * SECOND);
     }
     assert_eq!(fs::read_dir(folder.versions()).unwrap().count(), 1);
     assert_eq!(fs::read_dir(folder.results()).unwrap().count(), 1);
     assert_eq!(
-        tiers.explain(&version(0)).unwrap(),
+        stores.explain(&version(0)).unwrap(),
         "the stored result was evicted"
     );
 }
@@ -275,8 +284,8 @@ fn version_records_are_bounded_and_leave_with_their_function() {
 #[test]
 fn digests_are_bounded_and_never_wrong() {
     let dir = TempDir::new().unwrap();
-    let tiers = open(dir.path(), 1024);
-    let digests = tiers.digests().unwrap();
+    let stores = open(dir.path(), 1024);
+    let digests = stores.digests().unwrap();
     let pair = |n: u32| (digest(format!("stamp {n}")), digest(format!("content {n}")));
     let recalled = |n| {
         let content = digests.recall(&pair(n).0);

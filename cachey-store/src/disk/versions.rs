@@ -3,34 +3,28 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     fs::{self, File},
-    io::{self, Write},
+    io,
     sync::Arc,
-    time::{Duration, SystemTime},
+    time::SystemTime,
 };
 
 use super::{
     blocks,
     folder::{self, EntryId, Folder, FunctionId, VersionId},
     owner::Owner,
-    running::{Draft, Subject},
+    running::{Target, TempFile},
 };
 use crate::{
-    key::Code,
-    tier::{
-        Address, Codec,
-        envelope::{Header, Opened, Sealed},
-    },
+    Address, Code, Encoded, Header,
+    envelope::{self, Envelope},
 };
 
 /// Records kept for each function. Entries of older versions stay valid without theirs.
 const KEPT: usize = 8;
 
-/// The items, why the analysis widened, and whether the executable counts.
-type Payload = (String, Option<String>, bool);
-
 /// One version of one function's code.
 #[derive(Clone, Debug)]
-pub(super) struct Record {
+pub(super) struct VersionRecord {
     /// As in [`Code::items`].
     pub(super) items: String,
     pub(super) widened: Option<String>,
@@ -48,8 +42,8 @@ pub enum Change {
     Removed,
 }
 
-impl From<&Code> for Record {
-    fn from(code: &Code) -> Self {
+impl From<Code> for VersionRecord {
+    fn from(code: Code) -> Self {
         Self {
             items: code.items.to_owned(),
             widened: code.widened.map(str::to_owned),
@@ -58,13 +52,13 @@ impl From<&Code> for Record {
     }
 }
 
-impl Record {
+impl VersionRecord {
     /// `None` when it is missing or damaged. Its envelope also holds the function's name.
     pub(super) fn read(folder: &Folder, function: FunctionId, version: VersionId) -> Option<Self> {
         let bytes = fs::read(folder.version(function, version)).ok()?;
-        let opened = Opened::new(&bytes).ok()?;
-        let payload = Codec::<Payload>::new().decode(opened.encoding, opened.payload);
-        let (items, widened, needs_executable) = payload.ok()?;
+        let (_, payload) = envelope::open(bytes).ok()?;
+        let bytes = payload.bytes(0..payload.len).ok()?;
+        let (items, widened, needs_executable) = rmp_serde::from_slice(&bytes).ok()?;
         Some(Self {
             items,
             widened,
@@ -121,24 +115,22 @@ pub(super) fn touch(folder: &Folder, id: EntryId) -> io::Result<()> {
 /// Writes the record of `address`'s version, and gives the blocks that it takes.
 pub(super) fn write(folder: &Folder, owner: &Arc<Owner>, address: &Address) -> io::Result<u64> {
     let EntryId { function, name } = address.into();
-    let record = Record::from(address.code);
-    let payload: Payload = (record.items, record.widened, record.needs_executable);
-    let encoded = Codec::new().encode(&payload, u64::MAX);
-    let encoded = encoded.map_err(io::Error::other)?;
-    let header = Header {
+    let code = address.code;
+    let bytes = rmp_serde::to_vec(&(code.items, code.widened, code.needs_executable));
+    let value = &Encoded::from_bytes(0, bytes.map_err(io::Error::other)?);
+    let header = &Header {
         key: address.version,
         version: address.version,
-        name: address.function,
-        cost: Duration::ZERO,
-        expires: None,
+        name: address.function.to_owned(),
+        ..Header::default()
     };
-    let sealed = Sealed::new(&header, &encoded);
+    let sealed = Envelope { header, value };
     let fill = |file: &mut File| {
-        file.write_all(&sealed.parts().concat())?;
+        sealed.write_to(file)?;
         file.set_modified(SystemTime::now())
     };
     let target = folder.version(function, name.version);
-    Draft::begin(folder, owner, Subject::Upkeep)?.publish(folder, &target, fill)?;
+    TempFile::begin(folder, owner, Target::Upkeep)?.publish(folder, &target, fill)?;
     let others = list(folder, function).into_iter();
     for (_, old) in others.filter(|&(_, it)| it != name.version).skip(KEPT - 1) {
         folder::remove(&folder.version(function, old))?;

@@ -11,9 +11,9 @@ use super::client::{Client, Request, Survey};
 use super::keys::Role;
 use super::store::RedisStore;
 use super::sweep::{self, OurKey};
+use crate::Digest;
 use crate::Error;
-use crate::key::Fingerprint;
-use crate::tier::envelope::{FIXED_LEN, Fixed, Flaw};
+use crate::envelope::{Flaw, PREFIX_LEN, Prefix};
 
 /// One result in Redis.
 #[derive(Clone, Debug)]
@@ -21,7 +21,7 @@ pub struct RedisEntry {
     /// As in `Stats`. Arbitrary text.
     pub function: String,
     /// The call's fingerprint.
-    pub key: Fingerprint,
+    pub key: Digest,
     /// The length of the whole envelope.
     pub bytes: u64,
     /// Its header says that a later release wrote it.
@@ -34,7 +34,7 @@ pub struct RedisEntry {
 #[derive(Clone, Debug)]
 pub struct RedisHeader {
     /// The version of the function's code.
-    pub version: Fingerprint,
+    pub version: Digest,
     /// How long the result took to compute.
     pub cost: Duration,
     /// When its `ttl` runs out.
@@ -84,7 +84,7 @@ pub fn clear_redis(redis: &Redis, function: Option<&str>) -> Result<u64, Error> 
 fn describe(client: &Arc<Client>, keys: &[OurKey]) -> Result<Vec<Option<RedisEntry>>, Error> {
     let requests = keys.iter().flat_map(|key| {
         let mut head = Request::on(&key.name, "GETRANGE");
-        head.command.arg(0).arg(FIXED_LEN - 1);
+        head.command.arg(0).arg(PREFIX_LEN - 1);
         [
             head,
             Request::on(&key.name, "STRLEN"),
@@ -102,7 +102,7 @@ fn describe(client: &Arc<Client>, keys: &[OurKey]) -> Result<Vec<Option<RedisEnt
             return Err(client.unexpected_reply());
         };
         let bytes = bytes.unsigned_abs();
-        let fixed = Fixed::parse(head);
+        let fixed = Prefix::parse(head);
         Ok((*exists > 0).then(|| RedisEntry {
             function: key.function.clone(),
             key: key.fingerprint,

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use crate::key::Fingerprint;
+use crate::Digest;
 
 /// What a key holds.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -29,7 +29,7 @@ impl Role {
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub(super) struct Call<'a> {
     pub(super) function: &'a str,
-    pub(super) key: Fingerprint,
+    pub(super) key: Digest,
 }
 
 /// The keys of one namespace.
@@ -49,7 +49,7 @@ impl Keyspace {
     /// The braces put a call's keys in one slot of a cluster, and spread calls over all slots.
     pub(super) fn key(&self, role: Role, call: Call<'_>) -> String {
         let mut key = self.stem(role, Some(call.function));
-        key.push_str(&blake3::Hash::from_bytes(call.key.0).to_hex());
+        key.push_str(&blake3::Hash::from_bytes(call.key).to_hex());
         key.push('}');
         key
     }
@@ -60,7 +60,7 @@ impl Keyspace {
     }
 
     /// The function and fingerprint in `key`, or `None` if we would not have written it.
-    pub(super) fn parse(&self, role: Role, key: &[u8]) -> Option<(String, Fingerprint)> {
+    pub(super) fn parse(&self, role: Role, key: &[u8]) -> Option<(String, Digest)> {
         let key = str::from_utf8(key).ok()?;
         let rest = key.strip_prefix(&self.prefix)?.strip_prefix(role.name())?;
         let (function, hex) = rest.strip_prefix(':')?.split_once(":{")?;
@@ -68,7 +68,7 @@ impl Keyspace {
         let digest = blake3::Hash::from_hex(hex.strip_suffix('}')?).ok()?;
         let call = Call {
             function: &function,
-            key: Fingerprint(digest.into()),
+            key: digest.into(),
         };
         let fingerprint = call.key;
         (self.key(role, call) == key).then_some((function, fingerprint))
@@ -115,7 +115,7 @@ mod tests {
 
     use super::*;
 
-    const KEY: Fingerprint = Fingerprint([0xab; 32]);
+    const KEY: Digest = [0xab; 32];
 
     fn entry(namespace: &str, function: &str) -> String {
         Keyspace::new(namespace).key(Role::Entry, Call { function, key: KEY })
@@ -162,7 +162,7 @@ mod tests {
 
     proptest! {
         #![proptest_config(ProptestConfig {
-            rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+            rng_seed: proptest::test_runner::RngSeed::Prefix(1),
             ..ProptestConfig::default()
         })]
 

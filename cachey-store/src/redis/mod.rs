@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use self::client::Endpoint;
 use self::store::RedisStore;
-use super::Tiers;
+use super::Stores;
 use crate::Error;
 
 /// The largest value that Redis takes. A larger one makes it close the connection.
@@ -85,8 +85,9 @@ impl Redis {
     }
 }
 
-impl Tiers {
-    pub(crate) fn set_redis(&mut self, redis: Redis) {
+impl Stores {
+    /// Adds the server, in place of any other.
+    pub fn set_redis(&mut self, redis: Redis) {
         self.set(Arc::new(RedisStore::new(&redis)));
     }
 }

@@ -14,8 +14,7 @@ use redis::{Cmd, RedisWrite, ToRedisArgs, Value, cmd};
 
 use super::client::Request;
 use super::keys::{Call, Keyspace, Role};
-use crate::tier::Access;
-use crate::tier::envelope::Sealed;
+use crate::Access;
 
 pub(super) const RENEWAL_PERIOD: Duration = Duration::from_secs(1);
 const LEASE_MILLIS: u64 = 4_000;
@@ -141,10 +140,10 @@ impl Run {
     }
 
     /// See [`Standing`].
-    pub(super) fn publish(&self, entry: &Sealed<'_>) -> Request<'_> {
+    pub(super) fn publish(&self, entry: &[u8], expires: Option<SystemTime>) -> Request<'_> {
         self.keys.script(PUBLISH, |command| {
-            command.arg(self.token).arg(entry.parts().concat());
-            if let Some(expires) = entry.expires() {
+            command.arg(self.token).arg(entry);
+            if let Some(expires) = expires {
                 command.arg("PX").arg(millis_until(expires));
             }
         })

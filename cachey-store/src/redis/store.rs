@@ -10,9 +10,9 @@ use super::keys::{Call, Keyspace, Role};
 use super::protocol::{CallKeys, Claimed, Run, Standing};
 use super::{Redis, sweep};
 use crate::Error;
-use crate::tier::envelope::Sealed;
-use crate::tier::store::{Fetched, Found, Published, Store, Ticket};
-use crate::tier::{Access, Address, Tier};
+use crate::envelope::Envelope;
+use crate::store::{Diagnostics, Fetched, Found, Leases, Published, Reservation, Store};
+use crate::{Access, Address, Tier};
 
 pub(super) struct RedisStore {
     pub(super) client: Arc<Client>,
@@ -123,17 +123,6 @@ impl Store for RedisStore {
         self.max_entry_size
     }
 
-    fn look(&self, address: &Address, access: Access) -> Result<Found, Error> {
-        match self.read(address)? {
-            Some(bytes) => Ok(Found::Entry(bytes)),
-            None => self.begin_run(address, access, true),
-        }
-    }
-
-    fn claim(&self, address: &Address, access: Access) -> Result<Found, Error> {
-        self.begin_run(address, access, false)
-    }
-
     fn read(&self, address: &Address) -> Result<Option<Fetched>, Error> {
         Ok(self.get(Role::Entry, address)?.map(Fetched::from))
     }
@@ -157,15 +146,33 @@ impl Store for RedisStore {
     }
 }
 
+impl Leases for RedisStore {
+    fn look(&self, address: &Address, access: Access) -> Result<Found, Error> {
+        match self.read(address)? {
+            Some(bytes) => Ok(Found::Entry(bytes)),
+            None => self.begin_run(address, access, true),
+        }
+    }
+
+    fn claim(&self, address: &Address, access: Access) -> Result<Found, Error> {
+        self.begin_run(address, access, false)
+    }
+}
+
+impl Diagnostics for RedisStore {}
+
 struct RunTicket {
     run: Arc<Run>,
     client: Arc<Client>,
     heartbeat: Arc<Heartbeat>,
 }
 
-impl Ticket for RunTicket {
-    fn publish(self: Box<Self>, entry: &Sealed<'_>) -> Result<Published, Error> {
-        let reply = self.client.ask(&self.run.publish(entry), Effort::Skip)?;
+impl Reservation for RunTicket {
+    fn publish(self: Box<Self>, entry: &Envelope<'_>) -> Result<Published, Error> {
+        let bytes = entry.to_vec();
+        let bytes = bytes.map_err(|cause| Error::io("cannot encode a result", &cause))?;
+        let request = self.run.publish(&bytes, entry.header.expires);
+        let reply = self.client.ask(&request, Effort::Skip)?;
         let standing = Standing::parse(reply).ok_or_else(|| self.client.unexpected_reply())?;
         self.heartbeat.end(&self.run);
         match standing {

@@ -7,14 +7,14 @@ use redis::Value;
 use super::client::{Client, Effort, Request, Survey};
 use super::keys::{Call, Keyspace, Role};
 use super::protocol::CallKeys;
+use crate::Digest;
 use crate::Error;
-use crate::key::Fingerprint;
 
 /// A key that we wrote.
 pub(super) struct OurKey {
     pub(super) name: Vec<u8>,
     pub(super) function: String,
-    pub(super) fingerprint: Fingerprint,
+    pub(super) fingerprint: Digest,
 }
 
 /// Visits, in batches, our keys of one role: those of `function`, or of all.

@@ -6,20 +6,13 @@ use std::io::{self, Read};
 use std::path::{self, Path};
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
+pub(crate) use cachey_store::DigestStore;
+
 use super::stamp::Stamp;
 use crate::key::Fingerprint;
 
 /// Bounds the table at about 17 MB.
 const MAX_REMEMBERED: usize = 100_000;
-
-/// Keeps digests for later processes.
-pub(crate) trait DigestStore: Send + Sync {
-    /// `stamp` covers the file's absolute path and its metadata.
-    fn recall(&self, stamp: &Fingerprint) -> Option<Fingerprint>;
-
-    /// Called only once the stamp is old enough to trust.
-    fn remember(&self, stamp: &Fingerprint, content: &Fingerprint);
-}
 
 /// A file's digest.
 pub(super) struct Digest {
@@ -52,7 +45,7 @@ pub(super) fn digest(
             });
         }
         Some((content, _)) => content,
-        None => match store.and_then(|store| store.recall(&name)) {
+        None => match store.and_then(|store| store.recall(&name.0).map(Fingerprint)) {
             Some(content) => {
                 remembered().insert(name, content, true);
                 return Ok(Digest {
@@ -73,7 +66,7 @@ pub(super) fn digest(
         },
     };
     if let Some(store) = store {
-        store.remember(&name, &content);
+        store.remember(&name.0, &content.0);
     }
     remembered().insert(name, content, store.is_some());
     Ok(Digest {
@@ -140,14 +133,14 @@ mod tests {
     use super::*;
 
     #[derive(Default)]
-    struct Store(Mutex<HashMap<Fingerprint, Fingerprint>>);
+    struct Store(Mutex<HashMap<[u8; 32], [u8; 32]>>);
 
     impl DigestStore for Store {
-        fn recall(&self, stamp: &Fingerprint) -> Option<Fingerprint> {
+        fn recall(&self, stamp: &[u8; 32]) -> Option<[u8; 32]> {
             self.0.lock().unwrap().get(stamp).copied()
         }
 
-        fn remember(&self, stamp: &Fingerprint, content: &Fingerprint) {
+        fn remember(&self, stamp: &[u8; 32], content: &[u8; 32]) {
             self.0.lock().unwrap().insert(*stamp, *content);
         }
     }
@@ -192,7 +185,7 @@ mod tests {
         drop(file);
         digest(&path, stamp, true, Some(&store)).unwrap();
         let name = *store.0.lock().unwrap().keys().next().unwrap();
-        remembered().digests.remove(&name);
+        remembered().digests.remove(&Fingerprint(name));
         assert_eq!(
             digest(&path, stamp, true, Some(&store)).unwrap().content,
             content

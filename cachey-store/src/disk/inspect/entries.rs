@@ -9,7 +9,7 @@ use std::{
 use super::{CodeVersion, Inspector, StoredFunction, Verdict, names, unreadable, verified_name};
 use crate::{
     Error,
-    tier::disk::{
+    disk::{
         BLOCK, blocks,
         entry::EntryFile,
         folder::{EntryId, FunctionId},
@@ -124,7 +124,7 @@ impl Inspector {
     pub fn verify_entry(&self, entry: EntryRef) -> Option<Verdict> {
         let EntryId { function, name } = entry.0;
         match self.envelope(entry) {
-            Ok(bytes) => Some(Verdict::of(verified_name(&bytes?, function, name.version))),
+            Ok(bytes) => Some(Verdict::of(verified_name(bytes?, function, name.version))),
             Err(cause) => {
                 let path = self.entry_path(entry);
                 (!path.is_dir()).then(|| Verdict::Unreadable(unreadable(&path, &cause)))
@@ -135,7 +135,7 @@ impl Inspector {
     pub(super) fn name_of(&self, entry: EntryRef) -> Option<String> {
         let EntryId { function, name } = entry.0;
         let bytes = self.envelope(entry).ok()??;
-        Some(verified_name(&bytes, function, name.version).ok()?.into())
+        verified_name(bytes, function, name.version).ok()
     }
 
     fn envelope(&self, entry: EntryRef) -> io::Result<Option<Vec<u8>>> {

@@ -24,9 +24,8 @@ use super::{
     score::Ageing,
 };
 use crate::{
-    Error,
-    key::Fingerprint,
-    tier::envelope::{Flaw, Opened},
+    Digest, Error,
+    envelope::{self, Flaw},
 };
 
 /// A cache folder, seen from outside.
@@ -49,8 +48,8 @@ pub struct StoredFunction {
 #[derive(Clone, Copy, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
 pub struct CodeVersion(VersionId);
 
-impl From<Fingerprint> for CodeVersion {
-    fn from(version: Fingerprint) -> Self {
+impl From<Digest> for CodeVersion {
+    fn from(version: Digest) -> Self {
         Self(Id::of(version))
     }
 }
@@ -128,14 +127,14 @@ impl Inspector {
 }
 
 /// The function's name, from an envelope that is sound and belongs where it was found.
-fn verified_name(bytes: &[u8], function: FunctionId, version: VersionId) -> Result<&str, Flaw> {
-    let header = Opened::new(bytes)?.header;
-    let belongs = Id::of_name(header.name) == function && Id::of(header.version) == version;
+fn verified_name(bytes: Vec<u8>, function: FunctionId, version: VersionId) -> Result<String, Flaw> {
+    let (header, _) = envelope::open(bytes)?;
+    let belongs = Id::of_name(&header.name) == function && Id::of(header.version) == version;
     belongs.then_some(header.name).ok_or(Flaw::Damaged)
 }
 
 impl Verdict {
-    fn of(name: Result<&str, Flaw>) -> Self {
+    fn of(name: Result<String, Flaw>) -> Self {
         match name {
             Ok(_) => Self::Sound,
             Err(Flaw::LaterFormat(_)) => Self::LaterFormat,

@@ -3,10 +3,10 @@
 use std::{fs, path::PathBuf, time::SystemTime};
 
 use super::{Change, CodeVersion, Inspector, Verdict, unreadable, verified_name};
-use crate::tier::disk::{
+use crate::disk::{
     BLOCK, blocks,
     folder::{FunctionId, present},
-    versions::{self, Record},
+    versions::{self, VersionRecord},
 };
 
 /// Names the file that lists the items of one code version.
@@ -25,7 +25,7 @@ pub struct RecordRef {
 
 /// What the analysis found for one code version.
 #[derive(Clone, Debug)]
-pub struct CodeRecord(Record);
+pub struct CodeRecord(VersionRecord);
 
 impl CodeRecord {
     /// Why the analysis took in more than the function reaches, if it did.
@@ -63,20 +63,20 @@ impl Inspector {
 
     /// `None` when it has gone or cannot be read.
     pub fn read_record(&self, record: &RecordRef) -> Option<CodeRecord> {
-        Record::read(&self.folder, record.function, record.version.0).map(CodeRecord)
+        VersionRecord::read(&self.folder, record.function, record.version.0).map(CodeRecord)
     }
 
     /// `None` when it has gone.
     pub fn verify_record(&self, record: &RecordRef) -> Option<Verdict> {
         Some(match present(fs::read(&record.path)) {
-            Ok(bytes) => Verdict::of(verified_name(&bytes?, record.function, record.version.0)),
+            Ok(bytes) => Verdict::of(verified_name(bytes?, record.function, record.version.0)),
             Err(cause) => Verdict::Unreadable(unreadable(&record.path, &cause)),
         })
     }
 
     pub(super) fn name_in(&self, record: &RecordRef) -> Option<String> {
         let bytes = fs::read(&record.path).ok()?;
-        let name = verified_name(&bytes, record.function, record.version.0);
-        Some(name.ok()?.into())
+        let name = verified_name(bytes, record.function, record.version.0);
+        name.ok()
     }
 }

@@ -5,12 +5,11 @@ use std::{fs, io, path::Path};
 use super::{EntryRef, Inspector, RecordRef, StoredFunction};
 use crate::{
     Error,
-    tier::disk::{
-        folder,
-        handle::DIGESTS,
-        parallel,
+    disk::{
+        folder, parallel,
         removals::{self, Removal},
         running,
+        store::DIGESTS,
     },
 };
 

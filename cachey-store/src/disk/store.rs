@@ -1,10 +1,6 @@
 //! One process's use of a folder: lookups, claims, stores and invalidations.
 
-use std::{
-    collections::HashSet,
-    io,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-};
+use std::{collections::HashSet, io, sync::Arc};
 
 use super::{
     BLOCK, blocks,
@@ -15,24 +11,21 @@ use super::{
     owner::Owner,
     parallel,
     removals::{self, Removal},
-    running::{self, Draft, Lock, Subject},
+    running::{self, Lock, Target, TempFile},
     table::Table,
-    versions::{self, Record},
+    versions::{self, VersionRecord},
 };
 use crate::{
-    Error,
-    key::{DigestStore, Fingerprint},
-    tier::{
-        Access, Address, Tier,
-        envelope::Sealed,
-        store::{Fetched, Found, Published, Store, Ticket},
-    },
+    Access, Address, Digest, DigestStore, Error, Tier,
+    envelope::Envelope,
+    store::{Diagnostics, Fetched, Found, Leases, Published, Reservation, Store},
+    sync::Mutex,
 };
 
 pub(super) const DIGESTS: &str = "digests";
 
 #[derive(Clone, Debug)]
-pub(super) struct Handle {
+pub(super) struct DiskStore {
     pub(super) folder: Folder,
     pub(super) budget: Budget,
     state: Arc<State>,
@@ -49,7 +42,7 @@ struct State {
     faults: Mutex<Vec<Error>>,
 }
 
-impl Handle {
+impl DiskStore {
     pub(super) fn new(folder: Folder, budget: Budget) -> Self {
         Self {
             folder,
@@ -65,7 +58,7 @@ impl Handle {
     }
 
     fn survive(&self, fault: Error) {
-        lock(&self.state.faults).push(fault);
+        self.state.faults.lock().push(fault);
     }
 
     fn deleted(&self) -> Error {
@@ -74,7 +67,7 @@ impl Handle {
     }
 
     fn owner(&self) -> io::Result<Arc<Owner>> {
-        let mut slot = lock(&self.state.owner);
+        let mut slot = self.state.owner.lock();
         if let Some(owner) = slot.as_ref().filter(|owner| owner.is_serving()) {
             return Ok(owner.engage());
         }
@@ -89,7 +82,10 @@ impl Handle {
 
     /// True the first time that this process sees the entry's version.
     fn is_first_use(&self, id: EntryId) -> bool {
-        lock(&self.state.marked).insert((id.function, id.name.version))
+        self.state
+            .marked
+            .lock()
+            .insert((id.function, id.name.version))
     }
 
     fn hit(&self, id: EntryId) -> Result<Option<Fetched>, Error> {
@@ -98,7 +94,7 @@ impl Handle {
         let Some(mut file) = file.filter(|file| !file.has_expired()) else {
             return Ok(None);
         };
-        let envelope = file.fetch().map_err(fault)?;
+        let envelope = file.envelope().map_err(fault)?.into();
         // A folder that cannot be written still gives hits.
         let _ = file.count_hit();
         if self.is_first_use(id) {
@@ -108,20 +104,20 @@ impl Handle {
     }
 
     /// `None` when another holds the key.
-    fn ticket(&self, address: &Address, access: Access) -> io::Result<Option<DiskTicket>> {
+    fn reserve(&self, address: &Address, access: Access) -> io::Result<Option<DiskReservation>> {
         let id = EntryId::from(address);
         if access == Access::Overwrite {
             running::revoke(&self.folder, |other| other == id)?;
         }
         let owner = self.owner()?;
-        let lock = Lock::take(&self.folder, &owner, Subject::Entry(id));
+        let lock = Lock::take(&self.folder, &owner, Target::Entry(id));
         if lock.is_none() && access == Access::Share {
             return Ok(None);
         }
-        Ok(Some(DiskTicket {
-            handle: self.clone(),
+        Ok(Some(DiskReservation {
+            store: self.clone(),
             address: address.clone(),
-            draft: Draft::begin(&self.folder, &owner, Subject::Entry(id))?,
+            draft: TempFile::begin(&self.folder, &owner, Target::Entry(id))?,
             lock,
         }))
     }
@@ -130,7 +126,7 @@ impl Handle {
     fn record_version(&self, owner: &Arc<Owner>, address: &Address) -> io::Result<u64> {
         let (folder, id) = (&self.folder, EntryId::from(address));
         let is_recorded = if self.is_first_use(id) {
-            Record::read(folder, id.function, id.name.version).is_some()
+            VersionRecord::read(folder, id.function, id.name.version).is_some()
                 && versions::touch(folder, id).is_ok()
         } else {
             folder.version(id.function, id.name.version).exists()
@@ -157,7 +153,7 @@ impl Handle {
     }
 }
 
-impl Store for Handle {
+impl Store for DiskStore {
     fn tier(&self) -> Tier {
         Tier::Disk
     }
@@ -167,36 +163,12 @@ impl Store for Handle {
         (self.budget.room() * BLOCK).saturating_sub(BLOCK + USES_LEN as u64)
     }
 
-    fn look(&self, address: &Address, access: Access) -> Result<Found, Error> {
-        let id = address.into();
-        match self.hit(id) {
-            Ok(Some(envelope)) => return Ok(Found::Entry(envelope)),
-            Ok(None) => {}
-            // Storing the result afresh may repair it.
-            Err(fault) => {
-                let found = self.claim(address, access).map_err(|_| fault.clone())?;
-                self.survive(fault);
-                return Ok(found);
-            }
-        }
-        match self.claim(address, access)? {
-            // The last holder may have published between the look and the claim.
-            Found::Absent(ticket) => Ok(self.hit(id)?.map_or(Found::Absent(ticket), Found::Entry)),
-            found => Ok(found),
-        }
-    }
-
-    fn claim(&self, address: &Address, access: Access) -> Result<Found, Error> {
-        match self.ticket(address, access) {
-            Ok(Some(ticket)) => Ok(Found::Absent(Some(Box::new(ticket)))),
-            Ok(None) => Ok(Found::Busy),
-            Err(cause) => Err(self.fault("write to", &cause)),
-        }
-    }
-
     fn read(&self, address: &Address) -> Result<Option<Fetched>, Error> {
         EntryFile::open(&self.folder.entry(address.into()))
-            .and_then(|file| file.map(|mut file| file.fetch()).transpose())
+            .and_then(|file| {
+                file.map(|mut file| file.envelope().map(Fetched::from))
+                    .transpose()
+            })
             .map_err(|cause| self.fault("read from", &cause))
     }
 
@@ -220,70 +192,99 @@ impl Store for Handle {
             .map_err(|cause| self.fault("remove results from", &cause))
     }
 
-    fn take_faults(&self) -> Vec<Error> {
-        std::mem::take(&mut lock(&self.state.faults))
-    }
-
-    fn explain(&self, address: &Address) -> Option<String> {
-        Some(explain::miss(&self.folder, address))
-    }
-
     fn digests(&self) -> Option<&dyn DigestStore> {
         Some(self)
     }
 }
 
-/// A digest that cannot be kept or found is simply computed again.
-impl DigestStore for Handle {
-    fn recall(&self, stamp: &Fingerprint) -> Option<Fingerprint> {
-        let mut table = Table::open(&self.folder.root().join(DIGESTS)).ok()?;
-        table.get(&stamp.0).ok()?.map(Fingerprint)
+impl Leases for DiskStore {
+    fn look(&self, address: &Address, access: Access) -> Result<Found, Error> {
+        let id = address.into();
+        match self.hit(id) {
+            Ok(Some(envelope)) => return Ok(Found::Entry(envelope)),
+            Ok(None) => {}
+            // Storing the result afresh may repair it.
+            Err(fault) => {
+                let found = self.claim(address, access).map_err(|_| fault.clone())?;
+                self.survive(fault);
+                return Ok(found);
+            }
+        }
+        match self.claim(address, access)? {
+            // The last holder may have published between the look and the claim.
+            Found::Absent(reservation) => Ok(self
+                .hit(id)?
+                .map_or(Found::Absent(reservation), Found::Entry)),
+            found => Ok(found),
+        }
     }
 
-    fn remember(&self, stamp: &Fingerprint, content: &Fingerprint) {
-        let len = (self.budget.bytes / 256).clamp(BLOCK, 32 << 20);
-        let _ = Table::open_to_write(&self.folder, &self.folder.root().join(DIGESTS), len)
-            .and_then(|mut table| table.put(&stamp.0, &content.0));
+    fn claim(&self, address: &Address, access: Access) -> Result<Found, Error> {
+        match self.reserve(address, access) {
+            Ok(Some(reservation)) => Ok(Found::Absent(Some(Box::new(reservation)))),
+            Ok(None) => Ok(Found::Busy),
+            Err(cause) => Err(self.fault("write to", &cause)),
+        }
     }
 }
 
-struct DiskTicket {
-    handle: Handle,
+impl Diagnostics for DiskStore {
+    fn take_faults(&self) -> Vec<Error> {
+        std::mem::take(&mut self.state.faults.lock())
+    }
+
+    fn explain(&self, address: &Address) -> Option<String> {
+        Some(explain::miss(&self.folder, address))
+    }
+}
+
+/// A digest that cannot be kept or found is simply computed again.
+impl DigestStore for DiskStore {
+    fn recall(&self, stamp: &Digest) -> Option<Digest> {
+        let mut table = Table::open(&self.folder.root().join(DIGESTS)).ok()?;
+        table.get(stamp).ok()?
+    }
+
+    fn remember(&self, stamp: &Digest, content: &Digest) {
+        let len = (self.budget.bytes / 256).clamp(BLOCK, 32 << 20);
+        let _ = Table::open_to_write(&self.folder, &self.folder.root().join(DIGESTS), len)
+            .and_then(|mut table| table.put(stamp, content));
+    }
+}
+
+struct DiskReservation {
+    store: DiskStore,
     address: Address,
-    draft: Draft,
+    draft: TempFile,
     lock: Option<Lock>,
 }
 
-impl Ticket for DiskTicket {
-    fn publish(mut self: Box<Self>, entry: &Sealed<'_>) -> Result<Published, Error> {
-        let handle = &self.handle;
-        let folder = &handle.folder;
+impl Reservation for DiskReservation {
+    fn publish(mut self: Box<Self>, entry: &Envelope<'_>) -> Result<Published, Error> {
+        let store = &self.store;
+        let folder = &store.folder;
         let target = folder.entry((&self.address).into());
         let published = self
             .draft
             .publish(folder, &target, |file| entry::write(file, entry))
-            .map_err(|cause| handle.fault("write to", &cause))?;
+            .map_err(|cause| store.fault("write to", &cause))?;
         let owner = self.draft.owner();
         if !published {
             let is_intact = owner.path.exists();
             return is_intact
                 .then_some(Published::Superseded)
-                .ok_or_else(|| handle.deleted());
+                .ok_or_else(|| store.deleted());
         }
         // Waiters need not sit through an eviction.
         drop(self.lock.take());
 
         let survive = |action, outcome: io::Result<u64>| {
-            let outcome = outcome.map_err(|cause| handle.survive(handle.fault(action, &cause)));
+            let outcome = outcome.map_err(|cause| store.survive(store.fault(action, &cause)));
             outcome.unwrap_or(0)
         };
         let added = blocks(USES_LEN as u64 + entry.len())
-            + survive("write to", handle.record_version(owner, &self.address));
-        let evicted = survive("make room in", handle.budget.charge(folder, owner, added));
+            + survive("write to", store.record_version(owner, &self.address));
+        let evicted = survive("make room in", store.budget.charge(folder, owner, added));
         Ok(Published::Stored { evicted })
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
