@@ -16,6 +16,7 @@ mod policy;
 mod size;
 mod sync;
 mod task;
+mod walk;
 
 pub use cache::{Builder, Cache, Event, FunctionStats, GLOBAL, Stats, TierStats};
 #[cfg(feature = "disk")]

@@ -3,15 +3,16 @@
 //!
 //! No serde format is lossless for every type, so encoding also decodes, and compares the two.
 
+mod checksum;
+mod digest;
 #[cfg(all(test, feature = "disk"))]
 mod golden;
 #[allow(
     unsafe_code,
-    reason = "two casts between types that were checked to be the same"
+    reason = "a cast between types that were checked to be the same"
 )]
 mod numbers;
 mod pack;
-mod survey;
 #[cfg(test)]
 mod tests;
 mod unpack;
@@ -27,13 +28,13 @@ use cachey_store::{Header, Payload, Refusal, Tier};
 use foldhash::quality::RandomState;
 use serde::{Serialize, de::DeserializeOwned};
 
-use self::{numbers::Numbers, pack::Pack, unpack::Unpack};
+use self::{checksum::Checksum, digest::Digest, pack::Pack, unpack::Unpack};
 use crate::guarded::guarded;
+use crate::key::Fingerprint;
+use crate::walk::{MAX_DEPTH, Numbers, Step, Stop, walk};
 
 /// No longer value is stored.
 const MAX_SIZE: u64 = 16 << 30;
-/// Counts every container, `Some` and newtype around a value.
-const MAX_DEPTH: usize = 512;
 /// A deeper value is not trusted to the caller's stack: unoptimised, decoding one level of a
 /// middling struct takes over 12 KiB of it.
 const SHALLOW_DEPTH: usize = 16;
@@ -86,9 +87,9 @@ impl ValueCodec {
             {
                 return Ok(cachey_store::Encoded::from_bytes(it.encoding, it.bytes));
             }
-            Some(Err(refusal)) if refusal != Unstorable::TooLarge(worthwhile(cost)) => refusal,
+            Some(Err(refusal)) if refusal != Stop::TooLarge(worthwhile(cost)).into() => refusal,
             Some(_) => Unstorable::SlowerThanComputing,
-            None => Unstorable::Unserializable(PANICKED.to_owned()),
+            None => Stop::Unserializable(PANICKED.to_owned()).into(),
         };
         Err(refusal.to_string())
     }
@@ -120,22 +121,16 @@ pub(crate) struct Encoded<'a> {
 /// Why a value is not stored.
 #[derive(Clone, Debug, Eq, PartialEq)]
 pub(crate) enum Unstorable {
-    /// With the limit in bytes.
-    TooLarge(u64),
-    TooLong,
-    TooDeep,
+    Stopped(Stop),
     Lossy,
     SlowerThanComputing,
-    Unserializable(String),
     Undeserializable(String),
 }
 
 impl fmt::Display for Unstorable {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::TooLarge(limit) => write!(f, "it is over the limit of {limit} bytes"),
-            Self::TooLong => f.write_str("it holds a string or collection of 2^32 items or more"),
-            Self::TooDeep => write!(f, "it is nested more than {MAX_DEPTH} levels deep"),
+            Self::Stopped(stop) => stop.fmt(f),
             Self::Lossy => f.write_str(
                 "it would not come back the same, as happens to `Some(None)`, `Some(())` and \
                  an ambiguous untagged enum",
@@ -143,17 +138,14 @@ impl fmt::Display for Unstorable {
             Self::SlowerThanComputing => {
                 f.write_str("it is over 1 MiB, and slower to read back than to compute")
             }
-            Self::Unserializable(cause) => write!(f, "it cannot be serialized: {cause}"),
             Self::Undeserializable(cause) => write!(f, "it cannot be read back: {cause}"),
         }
     }
 }
 
-impl std::error::Error for Unstorable {}
-
-impl serde::ser::Error for Unstorable {
-    fn custom<T: fmt::Display>(cause: T) -> Self {
-        Self::Unserializable(cause.to_string())
+impl From<Stop> for Unstorable {
+    fn from(stop: Stop) -> Self {
+        Self::Stopped(stop)
     }
 }
 
@@ -227,7 +219,9 @@ where
     V: Serialize + DeserializeOwned + Sync + 'static,
 {
     if let Some(Numbers { code, bytes }) = Numbers::of_value(value) {
-        fit(bytes, limit)?;
+        if bytes.len() as u64 > limit {
+            return Err(Stop::TooLarge(limit).into());
+        }
         return Ok(Encoded {
             encoding: code,
             bytes: bytes.into(),
@@ -235,8 +229,10 @@ where
         });
     }
     match encode_checked(value, SHALLOW, limit) {
-        Err(Unstorable::TooDeep) => on_deep_stack(|| encode_checked(value, DEEP, limit))
-            .map_err(serde::ser::Error::custom)?,
+        Err(Unstorable::Stopped(Stop::TooDeep)) => {
+            on_deep_stack(|| encode_checked(value, DEEP, limit))
+                .map_err(|error| Stop::Unserializable(error.to_string()))?
+        }
         outcome => outcome,
     }
 }
@@ -245,21 +241,23 @@ fn encode_checked<V>(value: &V, encoding: u8, limit: u64) -> Result<Encoded<'sta
 where
     V: Serialize + DeserializeOwned,
 {
-    // The survey comes first, since it alone stops at the limits.
     let seed = RandomState::default();
-    let survey = |value| survey::survey::<V>(value, &seed, depth_of(encoding), limit);
-    let original = survey(value)?;
-    let mut bytes = Vec::with_capacity(original.least_size.try_into().unwrap_or(0));
-    Pack(value)
-        .serialize(&mut rmp_serde::Serializer::new(&mut bytes).with_struct_map())
-        .map_err(serde::ser::Error::custom)?;
-    fit(&bytes, limit)?;
+    let pack = Pack {
+        bytes: Vec::new(),
+        checksum: Checksum::new(&seed),
+        limit,
+    };
+    let packed = walk(value, pack, depth_of(encoding)).map_err(|stop| *stop)?;
+    let bytes = packed.bytes;
 
     let start = Instant::now();
     let copy: V = decode_here(encoding, &bytes).map_err(Unstorable::Undeserializable)?;
     let decoding_took = start.elapsed();
+    let copied = walk(&copy, Checksum::new(&seed), depth_of(encoding)).map(|it| it.finish());
     // Serde never says which variant of an untagged enum it is given. At the top, Rust can.
-    if mem::discriminant(&copy) != mem::discriminant(value) || survey(&copy) != Ok(original) {
+    if mem::discriminant(&copy) != mem::discriminant(value)
+        || copied != Ok(packed.checksum.finish())
+    {
         return Err(Unstorable::Lossy);
     }
     Ok(Encoded {
@@ -294,18 +292,16 @@ fn depth_of(encoding: u8) -> usize {
     }
 }
 
-fn fit(bytes: &[u8], limit: u64) -> Result<(), Unstorable> {
-    if bytes.len() as u64 > limit {
-        return Err(Unstorable::TooLarge(limit));
-    }
-    Ok(())
+/// What a saved task keeps in place of a code version. `encoding` is the value's own.
+pub(crate) fn saved_digest<T: Serialize + Sync>(value: &T, encoding: u8) -> Step<Fingerprint> {
+    on_stack_for(encoding, || {
+        walk(value, Digest::default(), MAX_DEPTH).map(Digest::finish)
+    })
+    .map_err(|error| Stop::Unserializable(error.to_string()))?
 }
 
 /// Runs `work` on a stack that has room to walk a value of this encoding.
-pub(crate) fn on_stack_for<T: Send>(
-    encoding: u8,
-    work: impl FnOnce() -> T + Send,
-) -> io::Result<T> {
+fn on_stack_for<T: Send>(encoding: u8, work: impl FnOnce() -> T + Send) -> io::Result<T> {
     if encoding == DEEP {
         on_deep_stack(work)
     } else {

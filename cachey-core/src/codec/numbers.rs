@@ -1,89 +1,16 @@
-//! Arrays of numbers as little-endian bytes, which are copied whole instead of one by one.
-//!
-//! Serde offers no hook for this, so the types are recognised by their `TypeId`.
+//! Reads an array of numbers: whole into a `Vec`, and one by one into anything else.
 
 use std::{
-    any::{self, Any, TypeId},
+    any::{self, TypeId},
     mem::{self, ManuallyDrop},
-    ptr,
-    sync::Arc,
 };
 
 use rmp_serde::decode::Error;
 use serde::de::{self, DeserializeSeed, Deserializer, SeqAccess, Visitor};
 
-/// Elsewhere arrays are written as MessagePack, and read one number at a time.
-const IS_NATIVE: bool = cfg!(target_endian = "little");
+use crate::walk::{Numbers, for_each_number};
 
-/// Runs the statements once for each element type. The codes are part of the stored format.
-macro_rules! for_each_number {
-    ($number:ident, $code:ident => $body:block) => {
-        for_each_number!($number, $code => $body
-            1 u8, 2 u16, 3 u32, 4 u64, 5 i8, 6 i16, 7 i32, 8 i64, 9 f32, 10 f64)
-    };
-    ($number:ident, $code:ident => $body:block $($value:literal $type:ty),+) => {
-        $({
-            type $number = $type;
-            let $code: u8 = $value;
-            $body
-        })+
-    };
-}
-
-#[derive(Clone, Copy)]
-pub(super) struct Numbers<'a> {
-    /// Names the element type.
-    pub(super) code: u8,
-    pub(super) bytes: &'a [u8],
-}
-
-impl<'a> Numbers<'a> {
-    /// For a whole value that is nothing but such an array.
-    pub(super) fn of_value(value: &'a dyn Any) -> Option<Self> {
-        for_each_number!(N, code => {
-            let slice = (value.downcast_ref::<Vec<N>>().map(Vec::as_slice))
-                .or_else(|| value.downcast_ref::<Arc<Vec<N>>>().map(|it| it.as_slice()))
-                .or_else(|| value.downcast_ref::<Arc<[N]>>().map(|it| &**it))
-                .or_else(|| value.downcast_ref::<Box<[N]>>().map(|it| &**it));
-            if let Some(slice) = slice {
-                return Self::new(code, slice);
-            }
-        });
-        None
-    }
-
-    /// For what a `Vec` or a slice hands to `Serializer::collect_seq`, if one MessagePack
-    /// extension can hold it.
-    pub(super) fn of_sequence<I>(sequence: &'a I) -> Option<Self> {
-        // SAFETY: the id is that of the pointer's target, which is borrowed for `'a`.
-        let numbers = unsafe { Self::of_erased(typeid::of::<I>(), ptr::from_ref(sequence).cast()) };
-        numbers.filter(|numbers| u32::try_from(numbers.bytes.len()).is_ok())
-    }
-
-    /// Not generic, so that it is compiled once.
-    ///
-    /// # Safety
-    ///
-    /// `value` points to a value that is valid for `'a`, of the type `id` but for its lifetimes.
-    #[inline]
-    unsafe fn of_erased(id: TypeId, value: *const ()) -> Option<Self> {
-        for_each_number!(N, code => {
-            if id == TypeId::of::<&Vec<N>>() {
-                // SAFETY: it is a `&Vec<N>`, whose one lifetime outlasts `'a`.
-                return Self::new(code, unsafe { *value.cast::<&Vec<N>>() });
-            } else if id == TypeId::of::<&[N]>() {
-                // SAFETY: it is a `&[N]`, whose one lifetime outlasts `'a`.
-                return Self::new(code, unsafe { *value.cast::<&[N]>() });
-            }
-        });
-        None
-    }
-
-    fn new<N: bytemuck::Pod>(code: u8, slice: &'a [N]) -> Option<Self> {
-        let bytes = bytemuck::cast_slice(slice);
-        IS_NATIVE.then_some(Self { code, bytes })
-    }
-
+impl Numbers<'_> {
     /// Bytes per number, if the code is known and the bytes are a whole number of them.
     fn width(self) -> Option<usize> {
         for_each_number!(N, code => {
@@ -97,7 +24,7 @@ impl<'a> Numbers<'a> {
     /// The whole `Vec` at once, when that is what `V` would have built.
     pub(super) fn to_vec<'de, V: Visitor<'de>>(self) -> Option<V::Value> {
         // Another visitor that makes a `Vec` might change the numbers on the way.
-        if !IS_NATIVE || !any::type_name::<V>().contains("::VecVisitor<") {
+        if cfg!(target_endian = "big") || !any::type_name::<V>().contains("::VecVisitor<") {
             return None;
         }
         let wanted = typeid::of::<V::Value>();

@@ -1,144 +1,124 @@
-//! Wraps a serializer so that arrays of numbers, at any depth, become MessagePack extensions.
+//! Writes MessagePack as `rmp-serde` would with named fields, and arrays of numbers as extensions.
 
-use serde::ser::{self, Serialize, Serializer};
+use std::any::TypeId;
 
-use super::numbers::Numbers;
+use rmp::{Marker, encode};
 
-/// An array of fewer bytes stays plain MessagePack.
-pub(super) const LEAST_PACKED: usize = 64;
+use super::checksum::Checksum;
+use crate::walk::{Group, Kind, Numbers, Scalar, Sink, Step, Stop, Text};
 
-/// Wraps a value, a serializer or one of its compounds.
-pub(super) struct Pack<T>(pub(super) T);
+/// Takes the value's checksum in the same walk. Writing to a `Vec` cannot fail.
+pub(super) struct Pack<'s> {
+    pub(super) bytes: Vec<u8>,
+    pub(super) checksum: Checksum<'s>,
+    pub(super) limit: u64,
+}
 
-impl<T: Serialize> Serialize for Pack<T> {
+impl Pack<'_> {
+    /// Stops at the limit. Gives `len` in the 32 bits that MessagePack counts in.
     #[inline]
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.0.serialize(Pack(serializer))
-    }
-}
-
-struct Bytes<'a>(&'a [u8]);
-
-impl Serialize for Bytes<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_bytes(self.0)
-    }
-}
-
-macro_rules! leaves {
-    ($($method:ident($($argument:ident: $type:ty),*);)*) => {$(
-        #[inline]
-        fn $method(self, $($argument: $type),*) -> Result<S::Ok, S::Error> {
-            self.0.$method($($argument),*)
+    fn fit(&self, len: usize) -> Step<u32> {
+        if self.bytes.len() as u64 + len as u64 > self.limit {
+            return Err(Stop::TooLarge(self.limit).into());
         }
-    )*};
-}
-
-macro_rules! wrappers {
-    ($($method:ident($($argument:ident: $type:ty),*);)*) => {$(
-        #[inline]
-        fn $method<T>(self, $($argument: $type,)* value: &T) -> Result<S::Ok, S::Error>
-        where
-            T: Serialize + ?Sized,
-        {
-            self.0.$method($($argument,)* &Pack(value))
-        }
-    )*};
-}
-
-macro_rules! compounds {
-    ($($method:ident($($argument:ident: $type:ty),*) -> $compound:ident;)*) => {$(
-        type $compound = Pack<S::$compound>;
-
-        #[inline]
-        fn $method(self, $($argument: $type),*) -> Result<Self::$compound, S::Error> {
-            self.0.$method($($argument),*).map(Pack)
-        }
-    )*};
-}
-
-type Name = &'static str;
-
-impl<S: Serializer> Serializer for Pack<S> {
-    type Ok = S::Ok;
-    type Error = S::Error;
-
-    leaves! {
-        serialize_bool(value: bool); serialize_char(value: char);
-        serialize_i8(value: i8); serialize_i16(value: i16); serialize_i32(value: i32);
-        serialize_i64(value: i64); serialize_i128(value: i128);
-        serialize_u8(value: u8); serialize_u16(value: u16); serialize_u32(value: u32);
-        serialize_u64(value: u64); serialize_u128(value: u128);
-        serialize_f32(value: f32); serialize_f64(value: f64);
-        serialize_str(value: &str); serialize_bytes(value: &[u8]);
-        serialize_none(); serialize_unit(); serialize_unit_struct(name: Name);
-        serialize_unit_variant(name: Name, index: u32, variant: Name);
-    }
-
-    wrappers! {
-        serialize_some();
-        serialize_newtype_struct(name: Name);
-        serialize_newtype_variant(name: Name, index: u32, variant: Name);
-    }
-
-    compounds! {
-        serialize_seq(len: Option<usize>) -> SerializeSeq;
-        serialize_tuple(len: usize) -> SerializeTuple;
-        serialize_tuple_struct(name: Name, len: usize) -> SerializeTupleStruct;
-        serialize_tuple_variant(name: Name, index: u32, variant: Name, len: usize)
-            -> SerializeTupleVariant;
-        serialize_map(len: Option<usize>) -> SerializeMap;
-        serialize_struct(name: Name, len: usize) -> SerializeStruct;
-        serialize_struct_variant(name: Name, index: u32, variant: Name, len: usize)
-            -> SerializeStructVariant;
-    }
-
-    fn collect_seq<I: IntoIterator<Item: Serialize>>(self, items: I) -> Result<S::Ok, S::Error> {
-        match Numbers::of_sequence(&items) {
-            Some(Numbers { code, bytes }) if bytes.len() >= LEAST_PACKED => {
-                let extension = (code.cast_signed(), Bytes(bytes));
-                self.0
-                    .serialize_newtype_struct(rmp_serde::MSGPACK_EXT_STRUCT_NAME, &extension)
-            }
-            _ => self.0.collect_seq(items.into_iter().map(Pack)),
-        }
-    }
-
-    fn is_human_readable(&self) -> bool {
-        false
+        count(len)
     }
 }
 
-macro_rules! compound_impls {
-    ($($compound:ident { $($method:ident($($argument:ident: $type:ty),*);)* })*) => {$(
-        impl<C: ser::$compound> ser::$compound for Pack<C> {
-            type Ok = C::Ok;
-            type Error = C::Error;
+#[inline]
+fn count(len: usize) -> Step<u32> {
+    u32::try_from(len).map_err(|_| Stop::TooLong.into())
+}
 
-            $(
-                #[inline]
-                fn $method<T>(&mut self, $($argument: $type,)* value: &T) -> Result<(), C::Error>
-                where
-                    T: Serialize + ?Sized,
-                {
-                    self.0.$method($($argument,)* &Pack(value))
-                }
-            )*
+impl<'s> Sink for Pack<'s> {
+    /// With where its length goes, if that was not known in advance.
+    type Open = (<Checksum<'s> as Sink>::Open, Option<usize>);
 
-            #[inline]
-            fn end(self) -> Result<C::Ok, C::Error> {
-                self.0.end()
+    #[inline]
+    fn enter(&mut self, id: TypeId) {
+        self.checksum.enter(id);
+    }
+
+    #[inline]
+    fn scalar(&mut self, scalar: Scalar, bits: u128) -> Step {
+        use Scalar::*;
+        let out = &mut self.bytes;
+        match scalar {
+            U8 | U16 | U32 | U64 => _ = encode::write_uint(out, bits as u64),
+            I8 | I16 | I32 | I64 => _ = encode::write_sint(out, bits as i64),
+            U128 | I128 => _ = encode::write_bin(out, &bits.to_be_bytes()),
+            F32 => _ = encode::write_f32(out, f32::from_bits(bits as u32)),
+            F64 => _ = encode::write_f64(out, f64::from_bits(bits as u64)),
+            Bool => _ = encode::write_bool(out, bits != 0),
+            Char => {
+                let letter = char::from_u32(bits as u32).unwrap_or_default();
+                _ = encode::write_str(out, letter.encode_utf8(&mut [0; 4]));
             }
         }
-    )*};
-}
+        self.fit(0)?;
+        self.checksum.scalar(scalar, bits)
+    }
 
-compound_impls! {
-    SerializeSeq { serialize_element(); }
-    SerializeTuple { serialize_element(); }
-    SerializeTupleStruct { serialize_field(); }
-    SerializeTupleVariant { serialize_field(); }
-    SerializeMap { serialize_key(); serialize_value(); }
-    SerializeStruct { serialize_field(name: Name); }
-    SerializeStructVariant { serialize_field(name: Name); }
+    #[inline]
+    fn text(&mut self, text: Text, bytes: &[u8]) -> Step {
+        let len = self.fit(bytes.len())?;
+        _ = match text {
+            Text::Str => encode::write_str_len(&mut self.bytes, len),
+            Text::Bytes => encode::write_bin_len(&mut self.bytes, len),
+        };
+        self.bytes.extend_from_slice(bytes);
+        self.fit(0)?;
+        self.checksum.text(text, bytes)
+    }
+
+    fn numbers(&mut self, numbers: Numbers<'_>) -> Step<bool> {
+        let len = self.fit(numbers.bytes.len())?;
+        _ = encode::write_ext_meta(&mut self.bytes, len, numbers.code.cast_signed());
+        self.bytes.extend_from_slice(numbers.bytes);
+        self.fit(0)?;
+        self.checksum.numbers(numbers)
+    }
+
+    #[inline]
+    fn open(&mut self, group: &Group) -> Step<Self::Open> {
+        let out = &mut self.bytes;
+        if let Some((_, variant)) = group.variant {
+            if group.kind != Kind::Unit {
+                _ = encode::write_map_len(out, 1);
+            }
+            _ = encode::write_str(out, variant);
+        }
+        let is_map = matches!(group.kind, Kind::Map | Kind::Struct);
+        match (group.kind, group.len.map(count).transpose()?) {
+            (Kind::Option | Kind::Newtype, Some(1)) => {}
+            (Kind::Unit, _) if group.variant.is_some() => {}
+            (Kind::Option | Kind::Unit, _) if group.name.is_none() => _ = encode::write_nil(out),
+            (_, Some(len)) if is_map => _ = encode::write_map_len(out, len),
+            (_, Some(len)) => _ = encode::write_array_len(out, len),
+            (_, None) => {
+                let marker = if is_map {
+                    Marker::Map32
+                } else {
+                    Marker::Array32
+                };
+                out.extend([marker.to_u8(), 0, 0, 0, 0]);
+            }
+        }
+        let blank = group.len.is_none().then(|| out.len() - 4);
+        Ok((self.checksum.open(group)?, blank))
+    }
+
+    #[inline]
+    fn end_item(&mut self, (open, _): &mut Self::Open) {
+        self.checksum.end_item(open);
+    }
+
+    #[inline]
+    fn close(&mut self, (open, blank): Self::Open, len: usize) -> Step {
+        if let Some(at) = blank {
+            self.bytes[at..at + 4].copy_from_slice(&count(len)?.to_be_bytes());
+        }
+        self.fit(0)?;
+        self.checksum.close(open, len)
+    }
 }

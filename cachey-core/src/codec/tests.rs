@@ -137,7 +137,7 @@ fn serde_failures_give_their_cause() {
     let early = std::time::UNIX_EPOCH - Duration::from_secs(1);
     assert!(matches!(
         round_trip(&early),
-        Err(Unstorable::Unserializable(_))
+        Err(Unstorable::Stopped(Stop::Unserializable(_)))
     ));
 }
 
@@ -148,7 +148,7 @@ fn the_size_limit_is_exact() {
     assert!(Codec::new().encode(&value, len).is_ok());
     assert_eq!(
         Codec::new().encode(&value, len - 1).err(),
-        Some(Unstorable::TooLarge(len - 1))
+        Some(Stop::TooLarge(len - 1).into())
     );
     assert!(Codec::new().encode(&vec![0_u16; 50], 100).is_ok());
     assert!(Codec::new().encode(&vec![0_u16; 51], 100).is_err());
@@ -158,7 +158,7 @@ fn the_size_limit_is_exact() {
 #[cfg(target_pointer_width = "64")]
 fn a_length_past_32_bits_is_refused_at_once() {
     let value = Box::<[(); 1 << 32]>::new([(); 1 << 32]) as Box<[()]>;
-    assert_eq!(round_trip(&value).err(), Some(Unstorable::TooLong));
+    assert_eq!(round_trip(&value).err(), Some(Stop::TooLong.into()));
 }
 
 #[test]
@@ -192,7 +192,10 @@ fn the_deepest_values_fit_a_small_stack() {
         for depth in SHALLOW_DEPTH - 2..SHALLOW_DEPTH + 2 {
             assert_kept((0..depth).fold(json!([]), |inner, _| Value::Array(vec![inner])));
         }
-        assert_eq!(round_trip(&arrays(MAX_DEPTH + 1)), Err(Unstorable::TooDeep));
+        assert_eq!(
+            round_trip(&arrays(MAX_DEPTH + 1)),
+            Err(Stop::TooDeep.into())
+        );
         let leaf = Tree::Leaf(vec![1; 99]);
         let tree = (1..MAX_DEPTH).fold(leaf, |inner, _| Tree::Node(Box::new(inner)));
         assert!(round_trip(&tree).is_ok());

@@ -7,7 +7,7 @@ use serde::de::{
     VariantAccess, Visitor,
 };
 
-use super::numbers::Numbers;
+use crate::walk::Numbers;
 
 /// Wraps a deserializer, a seed or an access.
 pub(super) struct Unpack<T>(pub(super) T);

@@ -7,7 +7,6 @@
 
 mod board;
 mod cost;
-mod digest;
 mod dot;
 mod error;
 mod frame;

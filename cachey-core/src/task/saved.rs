@@ -9,12 +9,11 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::digest::digest;
 use super::node::{Node, Remake, Source};
 use super::probe::Abilities;
 use super::product::Product;
 use crate::Error;
-use crate::codec::Codec;
+use crate::codec::{Codec, saved_digest};
 use crate::key::Fingerprint;
 use cachey_store::envelope::{self, Envelope, Flaw, PREFIX_LEN, Prefix};
 use cachey_store::{Encoded, Header};
@@ -34,7 +33,7 @@ where
     // First, since only the codec stops at a value that is nested too deeply.
     let encoded = Codec::new().encode(value, u64::MAX);
     let encoded = encoded.map_err(|why| unsaved(path, why))?;
-    let version = digest(value, encoded.encoding).map_err(|why| unsaved(path, why))?;
+    let version = saved_digest(value, encoded.encoding).map_err(|why| unsaved(path, why))?;
     // The file may outlive every way to compute it again, so it must be known to load.
     decode::<R>(encoded.encoding, &encoded.bytes, version).map_err(|why| unsaved(path, why))?;
     let header = &Header {
@@ -135,7 +134,7 @@ where
     let value = Codec::<R>::new()
         .decode(encoding, payload)
         .map_err(|cause| format!("it cannot be read: {}", cause.escape_debug()))?;
-    match digest(&value, encoding) {
+    match saved_digest(&value, encoding) {
         Ok(found) if found == expected => Ok(value),
         _ => Err("it does not come back the same".to_owned()),
     }
