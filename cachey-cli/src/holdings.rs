@@ -2,24 +2,15 @@
 
 use std::{cmp::Reverse, collections::HashMap, slice, time::SystemTime};
 
-use cachey_store::inspect::{
-    CodeVersion, Condition, EntryFacts, EntryRef, Inspected, Inspector, StoredFunction,
-};
+use cachey_store::inspect::{CodeVersion, Condition, EntryId, Inspector, Listed, StoredFunction};
 
 use crate::{failure::Failure, terminal};
 
 pub struct Holding<'a> {
     pub function: &'a StoredFunction,
     /// Without those of a later format, so that no command can remove one.
-    pub entries: Vec<Entry>,
+    pub entries: Vec<Listed>,
     pub later_format: u64,
-}
-
-pub struct Entry {
-    pub file: EntryRef,
-    pub bytes: u64,
-    /// `None` when its header is damaged or cannot be read.
-    pub facts: Option<EntryFacts>,
 }
 
 pub fn scan<'a>(
@@ -46,33 +37,19 @@ pub fn scan_one<'a>(
 pub fn list(
     inspector: &Inspector,
     functions: &[StoredFunction],
-) -> Result<Vec<Vec<EntryRef>>, Failure> {
+) -> Result<Vec<Vec<EntryId>>, Failure> {
     let files = functions.iter().map(|function| inspector.entries(function));
     Ok(files.collect::<Result<_, _>>()?)
 }
 
 impl<'a> Holding<'a> {
-    fn new(function: &'a StoredFunction, files: impl Iterator<Item = Inspected>) -> Self {
-        let (mut entries, mut later_format) = (Vec::new(), 0);
-        for file in files {
-            let facts = match file.condition {
-                Condition::Readable(facts) => Some(facts),
-                Condition::Unusable => None,
-                Condition::LaterFormat => {
-                    later_format += 1;
-                    continue;
-                }
-            };
-            entries.push(Entry {
-                file: file.entry,
-                bytes: file.bytes,
-                facts,
-            });
-        }
+    fn new(function: &'a StoredFunction, files: impl Iterator<Item = Listed>) -> Self {
+        let (later, entries): (Vec<_>, _) =
+            files.partition(|file| matches!(file.condition, Condition::LaterFormat));
         Self {
             function,
             entries,
-            later_format,
+            later_format: later.len() as u64,
         }
     }
 
@@ -87,10 +64,10 @@ impl<'a> Holding<'a> {
     pub fn versions(&self) -> Vec<(SystemTime, CodeVersion)> {
         let mut last_runs = HashMap::new();
         for entry in &self.entries {
-            if let Some(facts) = &entry.facts {
-                let last_run = last_runs.entry(entry.file.version());
-                let last_run = last_run.or_insert(facts.last_use);
-                *last_run = facts.last_use.max(*last_run);
+            if let Some(stats) = entry.stats() {
+                let last_run = last_runs.entry(entry.id.version());
+                let last_run = last_run.or_insert(stats.last_use);
+                *last_run = stats.last_use.max(*last_run);
             }
         }
         let records = self.function.records.iter();
@@ -99,8 +76,4 @@ impl<'a> Holding<'a> {
         versions.sort_unstable_by_key(|&version| Reverse(version));
         versions
     }
-}
-
-pub fn has_expired(expires: Option<SystemTime>) -> bool {
-    expires.is_some_and(|at| at <= SystemTime::now())
 }

@@ -2,18 +2,14 @@
 //!
 //! A plan is made first and a dry run only prints it, so the two cannot disagree.
 
-use cachey_store::inspect::{EntryRef, Inspector, RecordRef, Verdict};
+use cachey_store::inspect::{Inspector, Listed, RecordRef, Removal, Verdict};
 
-use crate::{
-    failure::Failure,
-    holdings::{Entry, Holding},
-    terminal, text,
-};
+use crate::{failure::Failure, holdings::Holding, terminal, text};
 
 /// What is to go of one function.
 pub struct Plan<'a> {
     holding: &'a Holding<'a>,
-    entries: Vec<&'a Entry>,
+    entries: Vec<Listed>,
     records: Vec<&'a RecordRef>,
 }
 
@@ -26,7 +22,7 @@ pub struct Removed {
 
 impl<'a> Plan<'a> {
     /// The function's records go with its last entry.
-    pub fn new(inspector: &Inspector, holding: &'a Holding<'a>, entries: Vec<&'a Entry>) -> Self {
+    pub fn new(inspector: &Inspector, holding: &'a Holding<'a>, entries: Vec<Listed>) -> Self {
         let is_emptied = entries.len() == holding.entries.len() && holding.later_format == 0;
         let goes = |record: &&RecordRef| {
             is_emptied && !matches!(inspector.verify_record(record), Some(Verdict::LaterFormat))
@@ -49,31 +45,26 @@ impl<'a> Plan<'a> {
     }
 }
 
-/// `note` tells the miss log why the entries went. Files that others removed first do not count.
+/// Files that others removed first do not count.
 pub fn carry_out(
     inspector: &Inspector,
     plans: &[Plan<'_>],
-    note: fn(&Inspector, &[EntryRef]),
+    why: Removal,
 ) -> Result<Vec<Removed>, Failure> {
     let bar = terminal::progress("Removing", plans.iter().map(|it| it.entries.len()).sum());
     let mut removed = Vec::new();
     for plan in plans {
-        let gone = inspector.remove_entries(&plan.entries, |entry| {
-            bar.inc(1);
-            entry.file
-        })?;
-        let files: Vec<EntryRef> = gone.iter().map(|entry| entry.file).collect();
+        let gone = inspector.remove_entries(&plan.entries, why, || bar.inc(1))?;
         let mut bytes = gone.iter().map(|entry| entry.bytes).sum();
         for record in &plan.records {
             if inspector.remove_record(record)? {
                 bytes += record.bytes;
             }
         }
-        note(inspector, &files);
         inspector.remove_empty_folders(plan.holding.function);
         removed.push(Removed {
             function: plan.holding.function.name.clone(),
-            entries: files.len() as u64,
+            entries: gone.len() as u64,
             bytes,
         });
     }

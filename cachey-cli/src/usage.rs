@@ -7,11 +7,7 @@ use std::{
 
 use cachey_store::{Redis, RedisEntry, inspect::CodeVersion, list_redis};
 
-use crate::{
-    failure::Failure,
-    holdings::{Holding, has_expired},
-    terminal,
-};
+use crate::{failure::Failure, holdings::Holding, terminal};
 
 #[derive(Default)]
 pub struct Usage {
@@ -41,13 +37,16 @@ impl Usage {
         };
         let (mut saved, mut held) = (Duration::ZERO, HashSet::new());
         for entry in &holding.entries {
-            let facts = entry.facts.as_ref();
-            usage.count(entry.bytes, facts.map(|facts| (facts.cost, facts.expires)));
-            if let Some(facts) = facts {
-                let hits = facts.hits.try_into().unwrap_or(u32::MAX);
-                saved = saved.saturating_add(facts.cost.saturating_mul(hits));
-                usage.last_use = usage.last_use.max(Some(facts.last_use));
-                held.insert(entry.file.version());
+            let stats = entry.stats();
+            usage.count(
+                entry.bytes,
+                stats.map(|stats| (stats.cost, stats.has_expired)),
+            );
+            if let Some(stats) = stats {
+                let hits = stats.hits.try_into().unwrap_or(u32::MAX);
+                saved = saved.saturating_add(stats.cost.saturating_mul(hits));
+                usage.last_use = usage.last_use.max(Some(stats.last_use));
+                held.insert(entry.id.version());
             }
         }
         usage.saved = Some(saved);
@@ -82,17 +81,17 @@ impl Usage {
             return;
         }
         let header = entry.header.as_ref();
-        self.count(entry.bytes, header.map(|it| (it.cost, it.expires)));
+        self.count(entry.bytes, header.map(|it| (it.cost, it.has_expired)));
         self.versions
             .extend(header.map(|it| CodeVersion::from(it.version)));
     }
 
-    /// `header` is the entry's cost and expiry, unless it is damaged.
-    fn count(&mut self, bytes: u64, header: Option<(Duration, Option<SystemTime>)>) {
+    /// `header` is the entry's cost and whether it has expired, unless it is damaged.
+    fn count(&mut self, bytes: u64, header: Option<(Duration, bool)>) {
         self.entries += 1;
         self.bytes += bytes;
         match header {
-            Some((_, expires)) if has_expired(expires) => self.expired += 1,
+            Some((_, true)) => self.expired += 1,
             Some((cost, _)) => self.compute = self.compute.saturating_add(cost),
             None => self.damaged += 1,
         }

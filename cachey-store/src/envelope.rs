@@ -168,6 +168,11 @@ impl Prefix {
         })
     }
 
+    #[cfg(any(feature = "disk", feature = "redis"))]
+    pub(crate) fn has_expired(&self) -> bool {
+        has_expired(self.expires)
+    }
+
     pub(crate) fn envelope_len(&self) -> u64 {
         (PREFIX_LEN as u64)
             .saturating_add(self.name_len)

@@ -2,7 +2,10 @@
 
 use std::slice;
 
-use cachey_store::{Redis, clear_redis, inspect::Inspector};
+use cachey_store::{
+    Redis, clear_redis,
+    inspect::{Inspector, Removal},
+};
 
 use super::Report;
 use crate::{
@@ -49,7 +52,7 @@ fn in_folder(place: &Place, options: &Clear) -> Result<Vec<Removed>, Failure> {
     };
     let holdings = holdings::scan(&inspector, &functions)?;
     let plans = plan(&inspector, &holdings);
-    let removed = removal::carry_out(&inspector, &plans, Inspector::note_invalidated)?;
+    let removed = removal::carry_out(&inspector, &plans, Removal::Invalidated)?;
     if one.is_none() {
         inspector.forget_digests()?;
     }
@@ -57,7 +60,7 @@ fn in_folder(place: &Place, options: &Clear) -> Result<Vec<Removed>, Failure> {
 }
 
 fn plan<'a>(inspector: &Inspector, holdings: &'a [Holding<'a>]) -> Vec<Plan<'a>> {
-    let whole = |it: &'a Holding<'a>| Plan::new(inspector, it, it.entries.iter().collect());
+    let whole = |it: &'a Holding<'a>| Plan::new(inspector, it, it.entries.clone());
     holdings.iter().map(whole).collect()
 }
 

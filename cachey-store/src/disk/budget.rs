@@ -14,40 +14,25 @@ use std::{
 };
 
 use super::{
-    BLOCK, blocks,
-    entry::EntryFile,
-    folder::{self, EntryId, Folder, FunctionId},
+    BLOCK,
+    folder::{self, Folder, FunctionId},
+    listing::{Condition, Listed},
     owner::Owner,
-    parallel,
+    parallel, prune,
     removals::{self, Removal},
     running::{self, Lock, Target},
     score::Ageing,
     versions,
 };
 
-/// An eviction frees an eighth of what each kept entry takes, up to this many blocks.
-const MOST_HEADROOM: f64 = 16.0;
+/// An eviction frees an eighth of what each kept entry takes, up to this many bytes.
+const MOST_HEADROOM: u64 = 16 * BLOCK;
 /// How often one call evicts again because others kept storing meanwhile.
 const ROUNDS: usize = 8;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Budget {
     pub(super) bytes: u64,
-}
-
-/// An entry, as eviction sees it.
-#[derive(Clone, Copy)]
-struct Candidate {
-    id: EntryId,
-    blocks: u64,
-    standing: Standing,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Standing {
-    Scored(f64),
-    Expired,
-    Damaged,
 }
 
 impl Budget {
@@ -82,33 +67,38 @@ impl Budget {
         let usage_before = usage.metadata()?.len();
         let _ = running::sweep(folder);
         let ageing = Ageing::load(folder);
-        let Selection {
-            victims,
-            kept_blocks,
-            kept_functions,
-        } = select(folder, survey(folder, &ageing)?, self.room());
+        let (usable, mut victims): (Vec<_>, Vec<_>) =
+            (scan(folder, &ageing)?.into_iter()).partition(|entry| entry.score().is_some());
+        let selection = prune::select(
+            usable,
+            self.room() * BLOCK,
+            |function| versions::blocks_of(folder, function) * BLOCK,
+            |entry| (entry.bytes / 8).min(MOST_HEADROOM),
+        );
+        victims.extend(selection.victims);
 
         let (mut removed, mut evicted, mut evicted_blocks) = (Vec::new(), 0, 0);
         let mut outcome = Ok(());
-        let mut used = kept_blocks;
-        let remove = |&victim: &Candidate| (folder::remove(&folder.entry(victim.id)), victim);
+        let mut used = selection.kept_bytes / BLOCK;
+        let remove = |&victim: &Listed| (folder::remove(&folder.entry(victim.id)), victim);
         for (removal, victim) in parallel::map(&victims, remove) {
-            match (removal, victim.standing) {
-                (Ok(true), Standing::Scored(_)) => {
+            match removal {
+                Ok(true) if victim.score().is_some() => {
                     removed.push((victim.id, Removal::Evicted));
                     evicted += 1;
-                    evicted_blocks += victim.blocks;
+                    evicted_blocks += victim.bytes / BLOCK;
                 }
-                (Ok(true), Standing::Expired) => removed.push((victim.id, Removal::Expired)),
-                (Ok(_), _) => {}
-                (Err(error), _) => {
-                    used += victim.blocks;
+                Ok(true) if victim.stats().is_some() => removed.push((victim.id, Removal::Expired)),
+                Ok(_) => {}
+                Err(error) => {
+                    used += victim.bytes / BLOCK;
                     outcome = Err(error);
                 }
             }
         }
         removals::note(folder, self.bytes, removed);
-        forget_functions(folder, &kept_functions);
+        let kept_functions = selection.kept.iter().map(|entry| entry.id.function);
+        forget_functions(folder, &kept_functions.collect());
         if evicted > 0 {
             let _ = ageing.advance(folder, evicted_blocks as f64 / self.room().max(1) as f64);
         }
@@ -119,80 +109,14 @@ impl Budget {
 }
 
 /// Reads the header of every entry. Those of a later format are left out.
-fn survey(folder: &Folder, ageing: &Ageing) -> io::Result<Vec<Candidate>> {
+fn scan(folder: &Folder, ageing: &Ageing) -> io::Result<Vec<Listed>> {
     let mut ids = Vec::new();
     for function in folder::list(&folder.results())? {
         ids.extend(folder.entries_of(function)?);
     }
-    let candidates = parallel::map(&ids, |&id| assess(folder, id, ageing));
-    Ok(candidates.into_iter().flatten().collect())
-}
-
-fn assess(folder: &Folder, id: EntryId, ageing: &Ageing) -> Option<Candidate> {
-    let path = folder.entry(id);
-    let (len, standing) = match EntryFile::open(&path) {
-        Ok(file) => {
-            let mut file = file?;
-            let standing = match file.summary() {
-                Ok(_) if file.has_expired() => Standing::Expired,
-                Ok(summary) => Standing::Scored(ageing.score(&summary, blocks(file.len))),
-                Err(_) if file.is_of_later_format().unwrap_or(true) => return None,
-                Err(_) => Standing::Damaged,
-            };
-            (file.len, standing)
-        }
-        // Perhaps only for now, so it goes first but only if something must.
-        Err(_) => {
-            let file = fs::metadata(&path).ok().filter(fs::Metadata::is_file)?;
-            (file.len(), Standing::Scored(f64::MIN))
-        }
-    };
-    Some(Candidate {
-        id,
-        blocks: blocks(len),
-        standing,
-    })
-}
-
-struct Selection {
-    victims: Vec<Candidate>,
-    kept_blocks: u64,
-    kept_functions: HashSet<FunctionId>,
-}
-
-/// Keeps the best entries that fit. Working down from the best, rather than up from the worst,
-/// spares small entries that would have made way for a large one that then leaves anyway.
-fn select(folder: &Folder, mut candidates: Vec<Candidate>, room: u64) -> Selection {
-    let score = |candidate: &Candidate| match candidate.standing {
-        Standing::Scored(score) => score,
-        Standing::Expired | Standing::Damaged => f64::NEG_INFINITY,
-    };
-    candidates.sort_unstable_by(|a, b| score(b).total_cmp(&score(a)));
-    let (mut kept_blocks, mut headroom) = (0, 0.0);
-    let mut kept_functions = HashSet::new();
-    candidates.retain(|candidate| {
-        let function = candidate.id.function;
-        let fits = |blocks| kept_blocks + headroom as u64 + blocks <= room;
-        let mut blocks = candidate.blocks;
-        if !matches!(candidate.standing, Standing::Scored(_)) || !fits(blocks) {
-            return true;
-        }
-        if !kept_functions.contains(&function) {
-            blocks += versions::blocks_of(folder, function);
-            if !fits(blocks) {
-                return true;
-            }
-            kept_functions.insert(function);
-        }
-        kept_blocks += blocks;
-        headroom += (candidate.blocks as f64 / 8.0).min(MOST_HEADROOM);
-        false
-    });
-    Selection {
-        victims: candidates,
-        kept_blocks,
-        kept_functions,
-    }
+    let entries = parallel::map(&ids, |&id| Listed::read(folder, ageing, id));
+    let is_ours = |entry: &Listed| !matches!(entry.condition, Condition::LaterFormat);
+    Ok(entries.into_iter().flatten().filter(is_ours).collect())
 }
 
 /// Removes the records and the empty folders of functions that have no entry left.

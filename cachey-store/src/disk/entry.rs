@@ -102,7 +102,7 @@ impl EntryFile {
 
     pub(super) fn has_expired(&self) -> bool {
         self.summary()
-            .is_ok_and(|summary| envelope::has_expired(summary.header.expires))
+            .is_ok_and(|summary| summary.header.has_expired())
     }
 
     /// Reads the whole file when its format number is high, to tell that from damage.

@@ -59,7 +59,7 @@ impl<const N: usize> FromStr for Id<N> {
 }
 
 /// An entry's file name within its function's folder.
-#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+#[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
 pub(super) struct EntryName {
     pub(super) version: VersionId,
     arguments: Id<16>,
@@ -84,8 +84,8 @@ impl FromStr for EntryName {
 }
 
 /// Names one entry in the whole folder.
-#[derive(Clone, Copy, Debug, Eq, PartialEq)]
-pub(super) struct EntryId {
+#[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
+pub struct EntryId {
     pub(super) function: FunctionId,
     pub(super) name: EntryName,
 }

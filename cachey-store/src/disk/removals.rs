@@ -8,10 +8,14 @@ use super::{
     table::Table,
 };
 
+/// Why an entry was removed.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
-pub(super) enum Removal {
+pub enum Removal {
+    /// To make room.
     Evicted = 1,
+    /// Its `ttl` ran out.
     Expired = 2,
+    /// On request.
     Invalidated = 3,
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use redis::Value;
 
@@ -37,8 +37,8 @@ pub struct RedisHeader {
     pub version: Digest,
     /// How long the result took to compute.
     pub cost: Duration,
-    /// When its `ttl` runs out.
-    pub expires: Option<SystemTime>,
+    /// Whether its `ttl` has run out.
+    pub has_expired: bool,
 }
 
 /// Visits each entry of the namespace once, in no order. Writes nothing.
@@ -114,7 +114,7 @@ fn describe(client: &Arc<Client>, keys: &[OurKey]) -> Result<Vec<Option<RedisEnt
                 .map(|fixed| RedisHeader {
                     version: fixed.version,
                     cost: fixed.cost,
-                    expires: fixed.expires,
+                    has_expired: fixed.has_expired(),
                 }),
         }))
     };

@@ -14,11 +14,13 @@ use std::{
     str::FromStr,
 };
 
-pub use self::{
-    entries::{Condition, EntryFacts, EntryRef, Inspected},
-    records::{CodeRecord, RecordRef},
+pub use self::records::{CodeRecord, RecordRef};
+pub use super::{
+    folder::EntryId,
+    listing::{Condition, EntryStats, Listed},
+    removals::Removal,
+    versions::Change,
 };
-pub use super::versions::Change;
 use super::{
     folder::{self, Folder, FunctionId, Id, VersionId},
     score::Ageing,
@@ -75,10 +77,6 @@ pub enum Verdict {
 
 impl Inspector {
     /// Creates nothing.
-    ///
-    /// # Errors
-    ///
-    /// When `dir` is missing, cannot be read or is no cache.
     pub fn open(dir: &Path) -> Result<Self, Error> {
         let no_cache = |why| Error::new(format_args!("{} is no cache: {why}", dir.display()));
         match folder::present(fs::metadata(dir)).map_err(|cause| unreadable(dir, &cause))? {
@@ -100,10 +98,6 @@ impl Inspector {
     }
 
     /// Every function, in order of name.
-    ///
-    /// # Errors
-    ///
-    /// When a folder cannot be listed.
     pub fn functions(&self) -> Result<Vec<StoredFunction>, Error> {
         let mut ids = BTreeSet::from_iter(names::<FunctionId>(&self.folder.results())?);
         ids.extend(names::<FunctionId>(&self.folder.versions())?);

@@ -2,7 +2,7 @@
 
 use std::{fs, io, path::Path};
 
-use super::{EntryRef, Inspector, RecordRef, StoredFunction};
+use super::{EntryId, Inspector, Listed, RecordRef, StoredFunction};
 use crate::{
     Error,
     disk::{
@@ -17,10 +17,6 @@ impl Inspector {
     /// Keeps the runs now under way of `function`, or of all, from storing their results.
     ///
     /// To invalidate, call this before listing the entries to remove.
-    ///
-    /// # Errors
-    ///
-    /// When the folder cannot be changed.
     pub fn revoke_runs(&self, function: Option<&StoredFunction>) -> Result<(), Error> {
         running::revoke(&self.folder, |entry| {
             function.is_none_or(|function| entry.function == function.id)
@@ -29,53 +25,33 @@ impl Inspector {
     }
 
     /// Whether it was still there.
-    ///
-    /// # Errors
-    ///
-    /// When the folder cannot be changed.
-    pub fn remove_entry(&self, entry: EntryRef) -> Result<bool, Error> {
+    pub fn remove_entry(&self, entry: EntryId) -> Result<bool, Error> {
         remove(&self.entry_path(entry))
     }
 
-    /// Removes the entry of each item, many at once, and gives the items whose entry was still there.
-    ///
-    /// # Errors
-    ///
-    /// When the folder cannot be changed.
-    pub fn remove_entries<T: Copy + Send + Sync>(
+    /// Removes many at once, and gives those that were still there. The miss log will say `why`.
+    pub fn remove_entries(
         &self,
-        items: &[T],
-        entry: impl Fn(T) -> EntryRef + Sync,
-    ) -> Result<Vec<T>, Error> {
-        let remove = |&item: &T| Ok(self.remove_entry(entry(item))?.then_some(item));
-        parallel::map(items, remove)
-            .into_iter()
+        entries: &[Listed],
+        why: Removal,
+        on_each: impl Fn() + Sync,
+    ) -> Result<Vec<Listed>, Error> {
+        let remove = |entry: &Listed| {
+            on_each();
+            Ok(self.remove_entry(entry.id)?.then_some(*entry))
+        };
+        let outcomes = parallel::map(entries, remove).into_iter();
+        let gone: Vec<_> = outcomes
             .filter_map(Result::transpose)
-            .collect()
+            .collect::<Result<_, Error>>()?;
+        // The programs' budget is not known here. With none, the table keeps the size it has.
+        removals::note(&self.folder, 0, gone.iter().map(|entry| (entry.id, why)));
+        Ok(gone)
     }
 
     /// Whether it was still there.
-    ///
-    /// # Errors
-    ///
-    /// When the folder cannot be changed.
     pub fn remove_record(&self, record: &RecordRef) -> Result<bool, Error> {
         remove(&record.path)
-    }
-
-    /// Lets the miss log say that these entries were evicted.
-    pub fn note_evicted(&self, entries: &[EntryRef]) {
-        self.note(entries, Removal::Evicted);
-    }
-
-    /// Lets the miss log say that these entries were invalidated.
-    pub fn note_invalidated(&self, entries: &[EntryRef]) {
-        self.note(entries, Removal::Invalidated);
-    }
-
-    fn note(&self, entries: &[EntryRef], why: Removal) {
-        // The programs' budget is not known here. With none, the table keeps the size it has.
-        removals::note(&self.folder, 0, entries.iter().map(|entry| (entry.0, why)));
     }
 
     /// Removes the function's folders.
@@ -86,19 +62,11 @@ impl Inspector {
     }
 
     /// Removes the remembered digests of input files.
-    ///
-    /// # Errors
-    ///
-    /// When the folder cannot be changed.
     pub fn forget_digests(&self) -> Result<(), Error> {
         remove(&self.folder.root().join(DIGESTS)).map(drop)
     }
 
     /// Removes the half-written files and the locks of processes that died.
-    ///
-    /// # Errors
-    ///
-    /// When the folder cannot be changed.
     pub fn sweep(&self) -> Result<(), Error> {
         running::sweep(&self.folder).map_err(|cause| failure(&self.folder.running(), &cause))
     }
