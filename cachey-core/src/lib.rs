@@ -5,14 +5,18 @@
 pub mod __private;
 mod cache;
 mod call;
+mod clock;
 mod codec;
+mod context;
 mod flight;
 mod guarded;
 mod key;
 mod memory;
 #[cfg(all(test, cachey_shuttle))]
 mod model;
+mod offload;
 mod policy;
+mod record;
 mod size;
 mod sync;
 mod task;
@@ -24,7 +28,8 @@ pub use cachey_store::Disk;
 #[cfg(feature = "redis")]
 pub use cachey_store::Redis;
 pub use cachey_store::{Error, Tier};
-pub use call::{Entry, bypass, bypass_async, refresh, refresh_async};
+pub use call::Entry;
+pub use context::{bypass, bypass_async, refresh, refresh_async};
 pub use key::{CacheKey, Fingerprint, InputFile, KeyWriter, Serde};
 pub use size::{CacheSize, Seen};
 pub use task::{Task, TaskError};

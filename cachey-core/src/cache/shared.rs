@@ -1,6 +1,6 @@
 //! A cache's state, and the changes that must keep its parts in step.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 
 use super::builder::Settings;
@@ -8,15 +8,19 @@ use super::event::{self, Event, Listener};
 use super::stored::StoredTiers;
 use super::{Function, settings};
 use crate::Error;
-use crate::flight::{Flights, Lead};
+use crate::clock::Clock;
+use crate::flight::{Flights, Leader};
 use crate::key::{FunctionId, Key, Slot};
-use crate::memory::{Absence, Memory, Released, Worth};
+use crate::memory::{Absence, Memory, Released, Weight};
 use crate::sync::Mutex;
 use cachey_store::Tier;
 
 const DEFAULT_WAIT: Duration = Duration::from_secs(1);
 
 pub(crate) struct Shared {
+    /// Tells it from the other caches of this process.
+    pub(crate) id: u32,
+    pub(crate) clock: Clock,
     pub(crate) memory: Memory,
     pub(crate) flights: Flights,
     pub(super) stored: StoredTiers,
@@ -28,17 +32,13 @@ pub(crate) struct Shared {
     invalidating: Mutex<Vec<String>>,
 }
 
-/// What offering a value did to memory. It goes to [`Shared::announce`] once no lock is held.
-#[must_use]
-pub(crate) struct Offered {
-    admitted: bool,
-    released: Released,
-}
-
 impl Shared {
     pub(super) fn new(settings: Settings, stored: StoredTiers) -> Self {
+        static CACHES: AtomicU32 = AtomicU32::new(0);
         Self {
-            memory: Memory::new(settings.budget, settings.ranking),
+            id: CACHES.fetch_add(1, Relaxed),
+            clock: Clock,
+            memory: Memory::new(settings.budget, settings.ranking, Clock),
             flights: Flights::new(),
             stored,
             enabled: AtomicBool::new(!*settings::DISABLED),
@@ -81,7 +81,9 @@ impl Shared {
     where
         V: Clone + Send + Sync + 'static,
     {
-        let (value, saved) = self.memory.get(function.slot(arguments))?;
+        let (value, saved) = self.memory.get(function.slot(arguments), |record| {
+            record.is_fresh(&self.clock)
+        })?;
         self.emit_hit(function, Tier::Memory, saved);
         Some(value)
     }
@@ -137,25 +139,22 @@ impl Shared {
     }
 
     /// Whether a result should be offered to memory at all.
-    pub(crate) fn might_keep(&self, worth: &Worth) -> bool {
-        self.is_worth_keeping(worth.cost) && worth.bytes <= self.memory.budget()
+    pub(crate) fn might_keep(&self, weight: Weight) -> bool {
+        self.is_worth_keeping(weight.cost) && weight.bytes <= self.memory.budget()
     }
 
-    /// Replaces what memory holds for `slot`; `None` is a rejection. Call under the flight lock.
-    pub(crate) fn offer<V>(&self, slot: Slot<'_>, value: Option<V>, worth: Worth) -> Offered
-    where
-        V: Clone + Send + Sync + 'static,
-    {
-        let (admitted, released) = match value {
-            Some(value) => self.memory.insert(slot, value, worth),
-            None => (false, self.memory.reject(slot)),
-        };
-        Offered { admitted, released }
+    /// Not a use. It runs no user code.
+    pub(crate) fn contains(&self, slot: Slot<'_>) -> bool {
+        let record = self.memory.record(slot);
+        record.is_some_and(|record| record.is_none_or(|record| record.is_fresh(&self.clock)))
     }
 
-    /// Returns whether the value was admitted.
-    pub(crate) fn announce(&self, function: &'static Function, offered: Offered) -> bool {
-        let Offered { admitted, released } = offered;
+    /// Reports what offering a value did, once no lock is held. Returns whether it was admitted.
+    pub(crate) fn announce(
+        &self,
+        function: &'static Function,
+        (admitted, released): (bool, Released),
+    ) -> bool {
         self.announce_evictions(released);
         let tier = Tier::Memory;
         self.emit(|| match admitted {
@@ -209,7 +208,7 @@ impl Shared {
 
     /// Whether `lead` may write to the stored tiers. Those are invalidated before memory, so a
     /// recursive run that begins in between has a valid claim and reads stale entries.
-    pub(crate) fn may_publish(&self, function: &Function, lead: &Lead) -> bool {
+    pub(crate) fn may_publish(&self, function: &Function, lead: &Leader) -> bool {
         let is_invalidating = self
             .invalidating
             .lock()

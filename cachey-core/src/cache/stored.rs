@@ -1,18 +1,18 @@
 //! A cache's use of its stored tiers: opening them late, and counting and logging what they report.
 
+use std::any::Any;
 use std::collections::{HashMap, HashSet};
-use std::time::{Duration, SystemTime};
 
 use once_cell::sync::OnceCell;
 
 use super::event::Event;
 use super::{Function, Shared, TierStats, settings};
 use crate::Error;
-use crate::codec::{Codec, Stored};
+use crate::codec::ValueCodec;
 use crate::guarded::guarded;
 use crate::key::{FunctionId, Key, KeyWriter};
 use crate::sync::Mutex;
-use cachey_store::{Access, Address, Claim, Header, Lookup, Note, Stores, Tier};
+use cachey_store::{Accept, Access, Address, Claim, Header, Lookup, Note, Stores, Tier};
 
 /// Gives the tiers, and the reason if the disk tier is missing from them.
 type Opener = Box<dyn FnOnce() -> Opened + Send>;
@@ -140,13 +140,12 @@ impl Shared {
         }
     }
 
-    pub(crate) fn look_stored<V: 'static>(
+    pub(crate) fn look_stored(
         &self,
         function: &'static Function,
         address: &Address,
-        codec: Codec<V>,
         access: Access,
-        slot: &mut Option<Stored<V>>,
+        accept: Accept<'_>,
     ) -> Option<Lookup> {
         match self.stored.open() {
             (_, Some(failure)) => {
@@ -162,22 +161,17 @@ impl Shared {
             _ => {}
         }
         self.with_tiers(function, |tiers, notes| {
-            let accept = &mut |header: &_, payload| codec.accept(header, &payload, slot);
             tiers.look(address, access, accept, notes)
         })
     }
 
-    pub(crate) fn peek_stored<V: 'static>(
+    pub(crate) fn peek_stored(
         &self,
         function: &'static Function,
         address: &Address,
-        codec: Codec<V>,
-    ) -> Option<Stored<V>> {
-        let mut slot = None;
-        let accept = &mut |header: &_, payload| codec.accept(header, &payload, &mut slot);
-        let tier =
-            self.with_tiers(function, |tiers, notes| tiers.peek(address, accept, notes))??;
-        slot.map(|stored| Stored { tier, ..stored })
+        accept: Accept<'_>,
+    ) -> Option<Tier> {
+        self.with_tiers(function, |tiers, notes| tiers.peek(address, accept, notes))?
     }
 
     pub(crate) fn contains_stored(&self, address: &Address) -> bool {
@@ -189,21 +183,17 @@ impl Shared {
     }
 
     /// False if another process invalidated the key while the body ran.
-    pub(crate) fn publish<V>(
+    pub(crate) fn publish(
         &self,
         function: &'static Function,
         claim: Claim,
-        value: &V,
-        codec: Codec<V>,
-        cost: Duration,
-        expires: Option<SystemTime>,
+        header: Header,
+        value: &(dyn Any + Send + Sync),
+        codec: ValueCodec,
     ) -> bool {
         self.with_tiers(function, |tiers, notes| {
-            let header = Header {
-                expires,
-                ..claim.header(cost)
-            };
-            let encode = &mut |limit| codec.erased.encode((codec.upcast)(value), cost, limit);
+            let cost = header.cost;
+            let encode = &mut |limit| codec.encode(value, cost, limit);
             tiers.publish(claim, header, encode, notes)
         })
         .unwrap_or(true)

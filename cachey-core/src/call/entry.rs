@@ -1,15 +1,15 @@
 //! A handle on one call's result.
 
-use std::any::Any;
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
+use super::blocking::unboxed;
+use super::miss::{Miss, Options, Value};
 use super::shape::Shape;
-use super::{Instance, Value};
+use super::site::Instance;
 use crate::Error;
 use crate::cache::{Cache, Shared};
-use crate::codec::Codec;
 use crate::guarded::guarded;
 use crate::key::{Fingerprint, Key, KeyWriter};
 
@@ -26,8 +26,7 @@ struct Target {
     shared: Arc<Shared>,
     instance: &'static Instance,
     key: Key,
-    /// The `Codec` of the stored part of `R`, whose type `Entry` does not name.
-    codec: Option<Box<dyn Any + Send + Sync>>,
+    options: Options,
 }
 
 /// Keys a call without making it.
@@ -36,19 +35,18 @@ pub fn entry<S: Shape<Value: Value>>(
     cache: &Cache,
     instance: &'static Instance,
     write_key: impl FnOnce(&mut KeyWriter),
-    codec: Option<Codec<S::Value>>,
+    options: Options,
 ) -> Entry<'static, S::Return> {
     let shared = Arc::clone(cache.shared());
     let mut writer = KeyWriter::new();
     write_key(&mut writer);
     let key = shared.finish_key(instance.function, writer);
-    let codec = codec.map(|codec| Box::new(codec) as Box<dyn Any + Send + Sync>);
     Entry {
         target: Target {
             shared,
             instance,
             key,
-            codec,
+            options,
         },
         peek: |target| target.peek().map(S::join),
         cache: PhantomData,
@@ -57,16 +55,20 @@ pub fn entry<S: Shape<Value: Value>>(
 
 impl Target {
     fn peek<V: Value>(&self) -> Option<V> {
-        let function = self.instance.function;
-        if !self.shared.is_enabled() || !self.key.is_cacheable() {
+        let (shared, function) = (&self.shared, self.instance.function);
+        if !shared.is_enabled() || !self.key.is_cacheable() {
             return None;
         }
-        guarded(|| self.shared.memory.peek(function.slot(self.key.bytes())))?.or_else(|| {
-            let codec = *self.codec.as_ref()?.downcast_ref::<Codec<V>>()?;
-            let stored = self
-                .shared
-                .peek_stored(function, &function.address(&self.key)?, codec)?;
-            Some(stored.value)
+        let slot = function.slot(self.key.bytes());
+        let in_memory = guarded(|| {
+            shared
+                .memory
+                .peek(slot, |record| record.is_fresh(&shared.clock))
+        })?;
+        in_memory.map(|(value, _)| value).or_else(|| {
+            let mut miss = Miss::new(shared, function, self.key.clone(), None);
+            miss.options = self.options;
+            miss.peek_stores().map(unboxed)
         })
     }
 }

@@ -1,16 +1,16 @@
 //! Using a cache without the attribute.
 
-use std::marker::PhantomData;
 use std::time::Duration;
 
 use once_cell::sync::Lazy;
 
-use super::miss::Call;
-use super::{Begun, Keeping, Miss, Whole, look};
+use super::hit::{Begun, look};
+use super::miss::{Options, Output};
+use super::shape::Whole;
 use crate::cache::{Cache, Definition, Function};
 use crate::guarded::{discard, guarded};
 use crate::key::{CacheKey, Fingerprint, Key, KeyWriter};
-use crate::memory::Worth;
+use crate::memory::Weight;
 use crate::size::CacheSize;
 
 /// Owns every entry made here, so that none can collide with a memoized function's.
@@ -48,16 +48,11 @@ impl Cache {
             return false;
         }
         let bytes = guarded(|| value.cache_size() as u64).unwrap_or(u64::MAX);
-        let worth = Worth {
-            bytes,
-            cost,
-            expires: None,
-        };
+        let weight = Weight { bytes, cost };
         let mut value = Some(value);
-        let kept = value.take_if(|_| shared.might_keep(&worth));
-        let offered = shared
-            .flights
-            .call_off(slot, || shared.offer(slot, kept, worth));
+        let mut kept = value.take_if(|_| shared.might_keep(weight));
+        let offered =
+            (shared.flights).call_off(slot, || kept.offer(&shared.memory, slot, weight, None));
         discard(value);
         shared.announce(*MANUAL, offered)
     }
@@ -88,28 +83,17 @@ impl Cache {
     where
         V: Clone + CacheSize + Send + Sync + 'static,
     {
-        let call = match look(
-            self.shared(),
-            *MANUAL,
-            |writer| writer.part(key),
-            Call::route_written,
-        ) {
-            Some(Begun::Hit(value)) => return value,
-            Some(Begun::Miss(call)) => call,
-            None => None,
-        };
-        let keeping = Keeping {
-            ttl: None,
-            codec: None,
-        };
-        Miss::<Whole<V>>(call, PhantomData).run(keeping, compute, V::cache_size, |_| true)
+        match look::<Whole<V>>(self.shared(), *MANUAL, |writer| writer.part(key)) {
+            Begun::Hit(value) => value,
+            Begun::Miss(pending) => pending.run(Options::NONE, compute, V::cache_size, |_| true),
+        }
     }
 
     /// Whether `key` has a value. This does not count as a use.
     pub fn contains(&self, key: &(impl CacheKey + ?Sized)) -> bool {
         let shared = self.shared();
         shared.is_enabled()
-            && cacheable(key).is_some_and(|key| shared.memory.contains(MANUAL.slot(key.bytes())))
+            && cacheable(key).is_some_and(|key| shared.contains(MANUAL.slot(key.bytes())))
     }
 
     /// Removes the value under `key`, and returns whether there was one. A run of that key that has

@@ -2,7 +2,6 @@
 
 use std::any::TypeId;
 use std::collections::HashMap;
-use std::ptr::fn_addr_eq;
 use std::sync::{Mutex, PoisonError};
 
 use once_cell::sync::{Lazy, OnceCell};
@@ -58,18 +57,11 @@ pub struct Site {
 
 /// One instantiation at a site.
 pub struct Instance {
-    /// Equal addresses prove equal types, and are quicker to compare than what these return.
-    closure: fn() -> TypeId,
+    closure: TypeId,
     pub(crate) function: &'static Function,
     /// An `entry` that cannot tell which instantiation it stands for is not.
     pub(crate) is_exact: bool,
     next: Box<OnceCell<Instance>>,
-}
-
-/// Never inlined, so that each type usually has one copy.
-#[inline(never)]
-fn type_id<C>() -> TypeId {
-    typeid::of::<C>()
 }
 
 impl Site {
@@ -84,28 +76,40 @@ impl Site {
 
     /// The type of a closure declared in a function differs with `Self` and every generic argument.
     #[inline]
-    pub fn instance<C: FnOnce()>(
+    pub fn instance<C: FnOnce() + 'static>(
         &'static self,
         _closure: C,
         pair: Option<Pair>,
     ) -> &'static Instance {
+        self.find(TypeId::of::<C>(), std::any::type_name::<C>, pair)
+    }
+
+    #[inline]
+    fn find(
+        &'static self,
+        closure: TypeId,
+        name: fn() -> &'static str,
+        pair: Option<Pair>,
+    ) -> &'static Instance {
         match self.first.get() {
-            Some(instance) if fn_addr_eq(instance.closure, type_id::<C> as fn() -> TypeId) => {
-                instance
-            }
-            _ => self.find::<C>(pair.as_ref()),
+            Some(instance) if instance.closure == closure => instance,
+            _ => self.find_later(closure, name(), pair.as_ref()),
         }
     }
 
     #[cold]
     #[inline(never)]
-    fn find<C>(&'static self, pair: Option<&Pair>) -> &'static Instance {
-        let (closure, closure_name) = (type_id::<C>, std::any::type_name::<C>());
+    fn find_later(
+        &'static self,
+        closure: TypeId,
+        closure_name: &str,
+        pair: Option<&Pair>,
+    ) -> &'static Instance {
         let mut cell = &self.first;
         loop {
             let instance =
                 cell.get_or_init(|| self.instantiate(closure, closure_name, pair.copied()));
-            if (instance.closure)() == closure() {
+            if instance.closure == closure {
                 return instance;
             }
             cell = &instance.next;
@@ -115,7 +119,7 @@ impl Site {
     #[cold]
     fn instantiate(
         &'static self,
-        closure: fn() -> TypeId,
+        closure: TypeId,
         closure_name: &str,
         pair: Option<Pair>,
     ) -> Instance {
@@ -135,7 +139,7 @@ impl Site {
             // every run of one build, and at worst causes a miss after the next.
             let exact = match usable_pair {
                 Some(pair) => format!("\0{:?}{}", pair.types, pair.token),
-                None => format!("\0{:?}", closure()),
+                None => format!("\0{:?}", closure),
             };
             identity.update(exact.as_bytes());
         }

@@ -21,10 +21,10 @@ use std::{
     any::Any,
     borrow::Cow,
     fmt, io, mem, panic, thread,
-    time::{Duration, Instant, SystemTime},
+    time::{Duration, Instant},
 };
 
-use cachey_store::{Header, Payload, Refusal, Tier};
+use cachey_store::Payload;
 use foldhash::quality::RandomState;
 use serde::{Serialize, de::DeserializeOwned};
 
@@ -107,8 +107,6 @@ impl ValueCodec {
 pub struct Codec<V> {
     encode: for<'a> fn(&'a V, u64) -> Result<Encoded<'a>, Unstorable>,
     decode: fn(u8, &[u8]) -> Result<V, String>,
-    pub(crate) erased: ValueCodec,
-    pub(crate) upcast: fn(&V) -> &AnyValue,
 }
 
 /// Bytes that are known to decode to the value they were made from.
@@ -153,12 +151,7 @@ impl<V: Serialize + DeserializeOwned + Send + Sync + 'static> Codec<V> {
     /// The codec for `V`.
     #[must_use]
     pub const fn new() -> Self {
-        Self {
-            encode,
-            decode,
-            erased: ValueCodec::of::<V>(),
-            upcast: |value| value,
-        }
+        Self { encode, decode }
     }
 }
 
@@ -170,33 +163,6 @@ impl<V> Codec<V> {
 
     pub(crate) fn decode(self, encoding: u8, bytes: &[u8]) -> Result<V, String> {
         (self.decode)(encoding, bytes)
-    }
-}
-
-/// A result read from a tier.
-pub(crate) struct Stored<V> {
-    pub(crate) value: V,
-    pub(crate) cost: Duration,
-    pub(crate) expires: Option<SystemTime>,
-    pub(crate) tier: Tier,
-}
-
-impl<V: 'static> Codec<V> {
-    /// Decodes an entry into `slot`. The caller sets its tier.
-    pub(crate) fn accept(
-        self,
-        header: &Header,
-        payload: &Payload,
-        slot: &mut Option<Stored<V>>,
-    ) -> Result<(), Refusal> {
-        let value = self.erased.decode(payload).map_err(Refusal::Damaged)?;
-        *slot = value.downcast().ok().map(|value| Stored {
-            value: *value,
-            cost: header.cost,
-            expires: header.expires,
-            tier: Tier::Memory,
-        });
-        Ok(())
     }
 }
 

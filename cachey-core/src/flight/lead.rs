@@ -3,33 +3,33 @@
 use std::sync::Arc;
 
 use super::Flights;
-use super::record::{Parcel, RunId, Runner};
+use super::record::{RunId, Runner, SharedResult};
 
 /// The duty to end a run, by [`Flights::finish`] or [`Flights::give_up`].
 #[must_use]
-pub(crate) struct Lead {
+pub(crate) struct Leader {
     run: RunId,
     round: u64,
     runner: Runner,
-    pub(crate) company: Company,
+    pub(crate) overlap: Overlap,
 }
 
 /// Who else was running the key when a leader began. They may hold it in a stored tier.
 #[derive(Clone, Copy)]
-pub(crate) enum Company {
+pub(crate) enum Overlap {
     Nobody,
     Leader,
     /// What the tiers hold is being replaced, and must not end this run.
     Refresher,
 }
 
-impl Lead {
-    pub(super) fn new(run: RunId, round: u64, runner: Runner, company: Company) -> Self {
+impl Leader {
+    pub(super) fn new(run: RunId, round: u64, runner: Runner, overlap: Overlap) -> Self {
         Self {
             run,
             round,
             runner,
-            company,
+            overlap,
         }
     }
 }
@@ -40,8 +40,8 @@ impl Flights {
     /// Gives `None`, without calling `store`, if the run was called off or another leader ended it.
     pub(crate) fn finish<T>(
         &self,
-        lead: Lead,
-        share: impl FnOnce() -> Option<Parcel>,
+        lead: Leader,
+        share: impl FnOnce() -> Option<SharedResult>,
         store: impl FnOnce() -> T,
     ) -> Option<T> {
         let mut parcel = None;
@@ -80,7 +80,7 @@ impl Flights {
     }
 
     /// Ends a run that has no value to share. One waiter takes over.
-    pub(crate) fn give_up(&self, lead: Lead) {
+    pub(crate) fn give_up(&self, lead: Leader) {
         let mut shard = self.lock(lead.run.hash);
         if let Some(record) = shard.by_run(lead.run)
             && let Some(at) = record
@@ -98,12 +98,12 @@ impl Flights {
     }
 
     /// False once the run was called off or ended.
-    pub(crate) fn is_current(&self, lead: &Lead) -> bool {
+    pub(crate) fn is_current(&self, lead: &Leader) -> bool {
         self.lock(lead.run.hash).by_run(lead.run).is_some()
     }
 
     /// Tells the waiters that the leader is not stalled: it is itself waiting, for another process.
-    pub(crate) fn reassure(&self, lead: &Lead) {
+    pub(crate) fn reassure(&self, lead: &Leader) {
         if let Some(record) = self.lock(lead.run.hash).by_run(lead.run)
             && let Some(queue) = &mut record.queue
         {

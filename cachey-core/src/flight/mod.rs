@@ -14,13 +14,13 @@ mod waiter;
 use std::hash::BuildHasher;
 use std::time::Duration;
 
-pub(crate) use lead::{Company, Lead};
-pub(crate) use record::{Parcel, Runner};
+pub(crate) use lead::{Leader, Overlap};
+pub(crate) use record::{Runner, SharedResult};
 pub(crate) use waiter::{Waited, Waiter};
 
 use crate::key::{FunctionId, Slot};
 use crate::sync::{Mutex, MutexGuard};
-use record::{Record, RunId, Shard};
+use record::{Flight, RunId, Shard};
 
 const SHARDS: usize = 16;
 
@@ -36,7 +36,7 @@ pub(crate) struct Flights {
 
 /// A caller's part in a run. It goes back to [`Flights`] exactly once.
 pub(crate) enum Role {
-    Lead(Lead),
+    Lead(Leader),
     Wait(Waiter),
 }
 
@@ -84,8 +84,8 @@ impl Flights {
         };
         let run = shard.begin(hash, slot, caller);
         drop(shard);
-        superseded.into_iter().for_each(Record::wake_all);
-        Role::Lead(Lead::new(run, 0, caller.runner, Company::Nobody))
+        superseded.into_iter().for_each(Flight::wake_all);
+        Role::Lead(Leader::new(run, 0, caller.runner, Overlap::Nobody))
     }
 
     pub(crate) fn is_running(&self, slot: Slot<'_>) -> bool {
@@ -101,7 +101,7 @@ impl Flights {
         let record = run.and_then(|run| shard.remove(run));
         let changed = change();
         drop(shard);
-        record.into_iter().for_each(Record::wake_all);
+        record.into_iter().for_each(Flight::wake_all);
         changed
     }
 
@@ -113,13 +113,13 @@ impl Flights {
         change: impl FnOnce() -> T,
     ) -> T {
         let mut shards = self.shards.each_ref().map(|shard| shard.0.lock());
-        let records: Vec<Record> = shards
+        let flights: Vec<Flight> = shards
             .iter_mut()
             .flat_map(|shard| shard.remove_functions(&chosen))
             .collect();
         let changed = change();
         drop(shards);
-        records.into_iter().for_each(Record::wake_all);
+        flights.into_iter().for_each(Flight::wake_all);
         changed
     }
 

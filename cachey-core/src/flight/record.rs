@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use hashbrown::HashTable;
 use smallvec::{SmallVec, smallvec};
 
-use super::{Caller, Company, Lead, Role, Waiter};
+use super::{Caller, Leader, Overlap, Role, Waiter};
 use crate::guarded::discard;
 use crate::key::{FunctionId, Slot};
 
@@ -34,32 +34,32 @@ impl Runner {
 }
 
 /// A finished run's value on its way to the waiters, whether or not the cache kept it.
-pub(crate) struct Parcel {
+pub(crate) struct SharedResult {
     value: Option<Box<dyn Any + Send + Sync>>,
     pub(crate) cost: Duration,
 }
 
-impl Parcel {
-    pub(crate) fn new<V: Send + Sync + 'static>(value: V, cost: Duration) -> Self {
+impl SharedResult {
+    pub(crate) fn new(value: Box<dyn Any + Send + Sync>, cost: Duration) -> Self {
         Self {
-            value: Some(Box::new(value)),
+            value: Some(value),
             cost,
         }
     }
 
-    pub(crate) fn value<V: 'static>(&self) -> Option<&V> {
-        self.value.as_ref()?.downcast_ref()
+    pub(crate) fn value(&self) -> Option<&(dyn Any + Send + Sync)> {
+        self.value.as_deref()
     }
 }
 
-impl Drop for Parcel {
+impl Drop for SharedResult {
     fn drop(&mut self) {
         discard(self.value.take());
     }
 }
 
 /// Filled, if at all, before the record is seen to be gone.
-pub(super) type Mailbox = Arc<OnceLock<Arc<Parcel>>>;
+pub(super) type Mailbox = Arc<OnceLock<Arc<SharedResult>>>;
 
 /// Tells a run from earlier and later runs of the same key.
 #[derive(Clone, Copy, Eq, PartialEq)]
@@ -68,7 +68,7 @@ pub(super) struct RunId {
     serial: u64,
 }
 
-pub(super) struct Record {
+pub(super) struct Flight {
     pub(super) run: RunId,
     function: FunctionId,
     arguments: SmallVec<[u8; 32]>,
@@ -99,7 +99,7 @@ impl Queue {
     }
 }
 
-impl Record {
+impl Flight {
     pub(super) fn admit(&mut self, caller: Caller) -> Role {
         let meets_itself = caller.runner != Runner::Future && self.runners.contains(&caller.runner);
         if meets_itself || self.runners.is_empty() {
@@ -124,17 +124,17 @@ impl Record {
         })
     }
 
-    pub(super) fn add_runner(&mut self, runner: Runner) -> Lead {
-        let company = match self.refresh {
-            _ if self.runners.is_empty() => Company::Nobody,
-            Some(_) => Company::Refresher,
-            None => Company::Leader,
+    pub(super) fn add_runner(&mut self, runner: Runner) -> Leader {
+        let overlap = match self.refresh {
+            _ if self.runners.is_empty() => Overlap::Nobody,
+            Some(_) => Overlap::Refresher,
+            None => Overlap::Leader,
         };
         self.runners.push(runner);
         if let Some(queue) = &mut self.queue {
             queue.restart_clock();
         }
-        Lead::new(self.run, self.round, runner, company)
+        Leader::new(self.run, self.round, runner, overlap)
     }
 
     pub(super) fn has_waiters(&self) -> bool {
@@ -153,7 +153,7 @@ impl Record {
 
 #[derive(Default)]
 pub(super) struct Shard {
-    records: HashTable<Record>,
+    flights: HashTable<Flight>,
     serial: u64,
 }
 
@@ -164,7 +164,7 @@ impl Shard {
             hash,
             serial: self.serial,
         };
-        let record = Record {
+        let record = Flight {
             run,
             function: slot.function,
             arguments: SmallVec::from_slice(slot.arguments),
@@ -174,34 +174,34 @@ impl Shard {
             runners: smallvec![caller.runner],
             queue: None,
         };
-        self.records
+        self.flights
             .insert_unique(hash, record, |record| record.run.hash);
         run
     }
 
-    pub(super) fn by_slot(&mut self, hash: u64, slot: Slot<'_>) -> Option<&mut Record> {
-        self.records.find_mut(hash, |record| {
+    pub(super) fn by_slot(&mut self, hash: u64, slot: Slot<'_>) -> Option<&mut Flight> {
+        self.flights.find_mut(hash, |record| {
             record.function == slot.function && *record.arguments == *slot.arguments
         })
     }
 
-    pub(super) fn by_run(&mut self, run: RunId) -> Option<&mut Record> {
-        self.records.find_mut(run.hash, |record| record.run == run)
+    pub(super) fn by_run(&mut self, run: RunId) -> Option<&mut Flight> {
+        self.flights.find_mut(run.hash, |record| record.run == run)
     }
 
-    pub(super) fn remove(&mut self, run: RunId) -> Option<Record> {
+    pub(super) fn remove(&mut self, run: RunId) -> Option<Flight> {
         let entry = self
-            .records
+            .flights
             .find_entry(run.hash, |record| record.run == run);
         let (record, _) = entry.ok()?.remove();
-        if self.records.is_empty() && self.records.capacity() > IDLE_CAPACITY {
-            self.records = HashTable::new();
+        if self.flights.is_empty() && self.flights.capacity() > IDLE_CAPACITY {
+            self.flights = HashTable::new();
         }
         Some(record)
     }
 
-    pub(super) fn remove_functions(&mut self, chosen: impl Fn(FunctionId) -> bool) -> Vec<Record> {
-        self.records
+    pub(super) fn remove_functions(&mut self, chosen: impl Fn(FunctionId) -> bool) -> Vec<Flight> {
+        self.flights
             .extract_if(|record| chosen(record.function))
             .collect()
     }
@@ -227,6 +227,6 @@ impl Shard {
 
     #[cfg(all(test, cachey_shuttle))]
     pub(super) fn is_empty(&self) -> bool {
-        self.records.is_empty()
+        self.flights.is_empty()
     }
 }

@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 
 use futures_timer::Delay;
 
-use super::record::{Mailbox, Parcel, RunId, Runner};
-use super::{Flights, Lead};
+use super::record::{Mailbox, RunId, Runner, SharedResult};
+use super::{Flights, Leader};
 use crate::sync::thread;
 
 /// Each further wait for one run is this many times the last.
@@ -25,9 +25,9 @@ pub(crate) struct Waiter {
 }
 
 pub(crate) enum Waited {
-    Delivered(Arc<Parcel>),
+    Delivered(Arc<SharedResult>),
     /// The leader failed or seems stalled, and it is this caller's turn.
-    Promoted(Lead),
+    Promoted(Leader),
     /// The run ended with nothing for its waiters. Ask again.
     CalledOff,
 }

@@ -8,12 +8,10 @@ use super::files::Snapshot;
 use super::tag::Tag;
 use super::words::Words;
 
-/// An argument whose meaning can lapse after it was keyed.
-pub(crate) trait Dependency: Any + Send + Sync {
-    /// The call has missed, and its body may run.
-    fn watch(&self);
-    /// Whether it has not lapsed since `watch`.
-    fn still_holds(&self) -> bool;
+/// A `Task` in a key, of a type that only `task` knows.
+pub(crate) trait TaskArgument: Any + Send + Sync {
+    /// Adds the tasks that a body can read through it, and that can matter to its record.
+    fn add_readable(&self, tasks: &mut Vec<Fingerprint>);
 }
 
 /// The arguments of one call. An uncacheable key equals no other.
@@ -26,7 +24,7 @@ pub(crate) struct Key {
 
 struct Inputs {
     files: Vec<Snapshot>,
-    dependencies: Vec<Arc<dyn Dependency>>,
+    tasks: Vec<Arc<dyn TaskArgument>>,
 }
 
 impl Key {
@@ -34,15 +32,10 @@ impl Key {
         bytes: Words,
         cacheable: bool,
         files: Vec<Snapshot>,
-        dependencies: Vec<Arc<dyn Dependency>>,
+        tasks: Vec<Arc<dyn TaskArgument>>,
     ) -> Self {
-        let has_inputs = !files.is_empty() || !dependencies.is_empty();
-        let inputs = has_inputs.then(|| {
-            Arc::new(Inputs {
-                files,
-                dependencies,
-            })
-        });
+        let has_inputs = !files.is_empty() || !tasks.is_empty();
+        let inputs = has_inputs.then(|| Arc::new(Inputs { files, tasks }));
         Self {
             bytes,
             cacheable,
@@ -90,19 +83,8 @@ impl Key {
         !self.files().is_empty()
     }
 
-    pub(crate) fn dependencies(&self) -> &[Arc<dyn Dependency>] {
-        self.inputs
-            .as_ref()
-            .map_or(&[], |inputs| &inputs.dependencies)
-    }
-
-    /// The same key, for a caller that checks its files and dependencies itself.
-    pub(crate) fn without_inputs(&self) -> Self {
-        Self {
-            bytes: self.bytes.clone(),
-            cacheable: self.cacheable,
-            inputs: None,
-        }
+    pub(crate) fn tasks(&self) -> &[Arc<dyn TaskArgument>] {
+        self.inputs.as_ref().map_or(&[], |inputs| &inputs.tasks)
     }
 
     fn files(&self) -> &[Snapshot] {

@@ -21,7 +21,7 @@ pub use code::Code;
 pub use derived::{write_field, write_parameter, write_serialized};
 pub use files::InputFile;
 pub use fingerprint::Fingerprint;
-pub(crate) use finished::{Dependency, Key};
+pub(crate) use finished::{Key, TaskArgument};
 pub use serialized::Serde;
 pub(crate) use slot::{FunctionId, Slot};
 pub use type_name::Definition;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::files::{DigestStore, Snapshot};
-use super::finished::{Dependency, Key};
+use super::finished::{Key, TaskArgument};
 use super::stream::Stream;
 use super::tag::Tag;
 use super::words::Words;
@@ -44,7 +44,7 @@ enum State {
 struct Extras {
     earlier: Stream,
     files: Vec<PathBuf>,
-    dependencies: Vec<Arc<dyn Dependency>>,
+    tasks: Vec<Arc<dyn TaskArgument>>,
 }
 
 impl KeyWriter {
@@ -94,16 +94,16 @@ impl KeyWriter {
             .is_some_and(|extras| !extras.files.is_empty())
     }
 
-    pub(crate) fn depend_on(&mut self, dependency: Arc<dyn Dependency>) {
-        self.extras().dependencies.push(dependency);
+    pub(crate) fn add_task(&mut self, task: Arc<dyn TaskArgument>) {
+        self.extras().tasks.push(task);
     }
 
     /// Adds the content of every input file, and ends the key.
     pub(crate) fn finish(mut self, digests: Option<&dyn DigestStore>) -> Key {
-        let (files, dependencies) = match &mut self.extras {
+        let (files, tasks) = match &mut self.extras {
             Some(extras) => (
                 std::mem::take(&mut extras.files),
-                std::mem::take(&mut extras.dependencies),
+                std::mem::take(&mut extras.tasks),
             ),
             None => Default::default(),
         };
@@ -114,7 +114,7 @@ impl KeyWriter {
         } else {
             tagged(Fingerprint::unique())
         };
-        Key::new(bytes, cacheable, snapshots, dependencies)
+        Key::new(bytes, cacheable, snapshots, tasks)
     }
 
     fn write_contents(
@@ -258,7 +258,7 @@ impl KeyWriter {
     }
 
     /// Encodes `value` by itself and appends the condensed result to `output`. Its files and
-    /// dependencies, and whether it is cacheable, carry over to this key.
+    /// tasks, and whether it is cacheable, carry over to this key.
     pub(super) fn apart<T: CacheKey>(&mut self, value: &T, output: &mut Vec<u8>) {
         let mut inner = Self {
             depth: self.depth,
@@ -278,9 +278,9 @@ impl KeyWriter {
         if let Some(extras) = inner.extras.take() {
             extras.files.iter().for_each(|path| self.read_later(path));
             extras
-                .dependencies
+                .tasks
                 .into_iter()
-                .for_each(|dependency| self.depend_on(dependency));
+                .for_each(|task| self.add_task(task));
         }
     }
 

@@ -1,9 +1,11 @@
 //! What is known of an entry besides its key and value, and what it is charged.
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 
 use super::raw::{Boxed, Linked};
 use crate::policy::{Resident, Usage};
+use crate::record::Record;
 
 /// The deadline of an entry with no time to live.
 pub(super) const NEVER: u64 = u64::MAX;
@@ -16,22 +18,26 @@ const SHARE_OF_DEADLINES: u64 = 40;
 
 pub(super) struct Metadata {
     pub(super) usage: Usage,
-    /// Nanoseconds after the cache was made, or `NEVER`.
-    pub(super) deadline: u64,
+    pub(super) record: Option<Arc<Record>>,
+}
+
+impl Metadata {
+    pub(super) fn deadline(&self) -> u64 {
+        self.record
+            .as_ref()
+            .and_then(|record| record.expires())
+            .map_or(NEVER, |time| time.0)
+    }
 }
 
 /// What an entry takes from the budget, or `None` if that is more than any budget.
 #[inline]
-pub(super) fn charge<V>(key_len: usize, value_bytes: u64, deadline: u64) -> Option<u64> {
+pub(super) fn charge<V>(key_len: usize, value_bytes: u64, record: Option<&Record>) -> Option<u64> {
     // Allocators commonly add a word and round to two.
     let node = (Boxed::size::<V>(key_len) as u64 + 8).next_multiple_of(16);
-    let deadline = if deadline == NEVER {
-        0
-    } else {
-        SHARE_OF_DEADLINES
-    };
+    let record = record.map_or(0, |record| record.bytes() + SHARE_OF_DEADLINES);
     let outside_node = value_bytes.saturating_sub(size_of::<V>() as u64);
-    outside_node.checked_add(node + SHARE_OF_TABLES + deadline)
+    outside_node.checked_add(node + SHARE_OF_TABLES + record)
 }
 
 impl Resident for Linked {

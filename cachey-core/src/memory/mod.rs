@@ -30,23 +30,24 @@ mod tests;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use self::counts::Counts;
 pub(crate) use self::counts::Tally;
 use self::facts::{Metadata, NEVER};
 use self::raw::{Boxed, Few, Table};
 use self::store::{Change, Contents};
+use crate::clock::{Clock, Time, nanos};
 use crate::key::{FunctionId, Slot};
 use crate::policy::{Departure, GhostAddresses, Policy, Ranking, Ticks, Usage};
+use crate::record::Record;
 
 /// What the policy needs to know of a value.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Worth {
+pub(crate) struct Weight {
     /// The value's `cache_size()`.
     pub(crate) bytes: u64,
     pub(crate) cost: Duration,
-    pub(crate) expires: Option<Instant>,
 }
 
 /// What a value cost, in nanoseconds. Few hits need it as a `Duration`, which takes a division.
@@ -92,18 +93,11 @@ pub(crate) struct Memory {
     ghost_addresses: Arc<GhostAddresses>,
     /// Changed only under the writer's lock.
     budget: AtomicU64,
-    /// Deadlines count from here.
-    epoch: Instant,
-}
-
-/// Saturates after 584 years.
-#[inline]
-fn nanos(duration: Duration) -> u64 {
-    u64::try_from(duration.as_nanos()).unwrap_or(u64::MAX)
+    time: Clock,
 }
 
 impl Memory {
-    pub(crate) fn new(budget: u64, ranking: Ranking) -> Self {
+    pub(crate) fn new(budget: u64, ranking: Ranking, time: Clock) -> Self {
         let clock = Ticks::new(ranking);
         let policy = Policy::new(&clock);
         Self {
@@ -111,16 +105,20 @@ impl Memory {
             table: Table::new(Contents::new(policy)),
             clock,
             budget: AtomicU64::new(budget),
-            epoch: Instant::now(),
+            time,
         }
     }
 
     /// The value and its cost. This is a use, and counts a hit but never a miss.
     #[inline(always)]
-    pub(crate) fn get<V: Clone + 'static>(&self, slot: Slot<'_>) -> Option<(V, Cost)> {
+    pub(crate) fn get<V: Clone + 'static>(
+        &self,
+        slot: Slot<'_>,
+        accept: impl FnOnce(&Arc<Record>) -> bool,
+    ) -> Option<(V, Cost)> {
         self.table.read(
             slot,
-            |facts| self.is_live(facts),
+            |facts| facts.record.as_ref().is_none_or(accept),
             #[inline(always)]
             |value: &V, facts, counts| {
                 let (value, nanos) = (value.clone(), facts.usage.nanos);
@@ -132,18 +130,21 @@ impl Memory {
     }
 
     /// Not a use, and not counted.
-    pub(crate) fn peek<V: Clone + 'static>(&self, slot: Slot<'_>) -> Option<V> {
+    pub(crate) fn peek<V: Clone + 'static>(
+        &self,
+        slot: Slot<'_>,
+        accept: impl FnOnce(&Arc<Record>) -> bool,
+    ) -> Option<(V, Cost)> {
         (self.table).read(
             slot,
-            |facts| self.is_live(facts),
-            |value: &V, _, _| value.clone(),
+            |facts| facts.record.as_ref().is_none_or(accept),
+            |value: &V, facts, _| (value.clone(), Cost(facts.usage.nanos)),
         )
     }
 
     /// Not a use, and not counted. It runs no user code.
-    pub(crate) fn contains(&self, slot: Slot<'_>) -> bool {
-        let deadline = self.table.glance(slot, |facts| facts.deadline);
-        deadline.is_some_and(|deadline| self.is_ahead(deadline))
+    pub(crate) fn record(&self, slot: Slot<'_>) -> Option<Option<Arc<Record>>> {
+        self.table.glance(slot, |facts| facts.record.clone())
     }
 
     /// Starts to fetch what `insert` will need for this slot, while its value is being computed.
@@ -154,15 +155,20 @@ impl Memory {
 
     /// Returns whether the value was admitted. Either way, the slot's old value is gone.
     #[inline]
-    pub(crate) fn insert<V>(&self, slot: Slot<'_>, value: V, worth: Worth) -> (bool, Released)
+    pub(crate) fn insert<V>(
+        &self,
+        slot: Slot<'_>,
+        value: V,
+        weight: Weight,
+        record: Option<Arc<Record>>,
+    ) -> (bool, Released)
     where
         V: Send + Sync + 'static,
     {
-        let deadline = (worth.expires).map_or(NEVER, |at| nanos(at.duration_since(self.epoch)));
-        let charge = facts::charge::<V>(slot.arguments.len(), worth.bytes, deadline);
+        let charge = facts::charge::<V>(slot.arguments.len(), weight.bytes, record.as_deref());
         let facts = Metadata {
-            usage: Usage::new(charge.unwrap_or(u64::MAX), nanos(worth.cost)),
-            deadline,
+            usage: Usage::new(charge.unwrap_or(u64::MAX), nanos(weight.cost)),
+            record,
         };
         let node = Boxed::new(facts, slot, value);
         self.insert_node(slot, node, charge.is_some())
@@ -231,7 +237,7 @@ impl Memory {
     }
 
     pub(crate) fn absence(&self, slot: Slot<'_>) -> Absence {
-        let deadline = self.table.glance(slot, |facts| facts.deadline);
+        let deadline = self.table.glance(slot, |facts| facts.deadline());
         if deadline.is_some_and(|deadline| !self.is_ahead(deadline)) {
             return Absence::Expired;
         }
@@ -270,17 +276,17 @@ impl Memory {
 
     #[inline]
     fn is_live(&self, facts: &Metadata) -> bool {
-        self.is_ahead(facts.deadline)
+        self.is_ahead(facts.deadline())
     }
 
     #[inline]
     fn is_ahead(&self, deadline: u64) -> bool {
-        deadline == NEVER || self.now() < deadline
+        deadline == NEVER || self.time.is_before(Time(deadline))
     }
 
     #[cold]
     fn now(&self) -> u64 {
-        nanos(self.epoch.elapsed())
+        self.time.now().0
     }
 }
 

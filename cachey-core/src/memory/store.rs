@@ -48,7 +48,7 @@ impl Change<'_, '_> {
     pub(super) fn insert(&mut self, hash: u64, node: Boxed) -> Result<(), Boxed> {
         let facts = node.view().facts();
         let (function, deadline, bytes) =
-            (node.view().function(), facts.deadline, facts.usage.bytes);
+            (node.view().function(), facts.deadline(), facts.usage.bytes);
         let old = self.withdraw(hash, |old| old.is_in(node.view().slot()));
         let stamp = self.note_miss(hash, old.as_ref());
         facts.usage.set_stamp(stamp);
@@ -181,7 +181,7 @@ impl Change<'_, '_> {
             self.store.deadlines.pop_first();
             let table = self.editor.table();
             let due = |node: View<'_>| {
-                node.facts().deadline == deadline && table.hash(node.slot()) == hash
+                node.facts().deadline() == deadline && table.hash(node.slot()) == hash
             };
             if let Some(node) = self.withdraw(hash, due) {
                 let stamp = node.view().facts().usage.stamp();
@@ -223,8 +223,8 @@ impl Contents {
         let tally = &mut self.tallies[node.function().0 as usize];
         tally.entries -= 1;
         tally.bytes -= facts.usage.bytes;
-        if facts.deadline != NEVER {
-            self.deadlines.remove(&(facts.deadline, hash));
+        if facts.deadline() != NEVER {
+            self.deadlines.remove(&(facts.deadline(), hash));
         }
     }
 }

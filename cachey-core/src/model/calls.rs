@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{explore, together};
 use crate::Cache;
-use crate::call::{Begun, Keeping, Returns, Site, Source, begin};
+use crate::call::{Begun, Options, Returns, Site, Source, begin};
 use crate::sync::atomic::AtomicU64;
 use crate::sync::atomic::Ordering::SeqCst;
 
@@ -101,15 +101,11 @@ fn fallible(cache: &Cache, body: impl FnOnce() -> Result<u64, ()>) -> Result<u64
         persist: false,
     });
     let shape = Returns::<Result<u64, ()>>::PROBE.shape();
-    let keeping = Keeping {
-        ttl: None,
-        codec: None,
-    };
     match begin(shape, cache, SITE.instance(|| (), None), |key| {
         key.part(&1_u64)
     }) {
         Begun::Hit(value) => value,
-        Begun::Miss(miss) => miss.run(keeping, body, |_| 8, |_| true),
+        Begun::Miss(miss) => miss.run(Options::NONE, body, |_| 8, |_| true),
     }
 }
 

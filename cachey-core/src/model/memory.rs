@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::{explore, together};
 use crate::key::{FunctionId, Slot};
-use crate::memory::{Memory, Worth};
+use crate::memory::{Memory, Weight};
 use crate::policy::Ranking;
 use crate::sync::thread;
 
@@ -46,7 +46,7 @@ fn slot(key: &u8) -> Slot<'_> {
 impl Scene {
     fn new(entries: u64) -> Self {
         Self {
-            memory: Memory::new(entries * 1200, Ranking::Learned),
+            memory: Memory::new(entries * 1200, Ranking::Learned, crate::clock::Clock),
             stored: Arc::new(()),
         }
     }
@@ -54,22 +54,21 @@ impl Scene {
     /// Higher keys are worth more.
     fn put(&self, key: u8, version: u8) -> bool {
         let stored = Some(Arc::clone(&self.stored));
-        let worth = Worth {
+        let worth = Weight {
             bytes: 1000,
             cost: Duration::from_nanos(1000 << key),
-            expires: None,
         };
         let value = Witness {
             key,
             version,
             _stored: stored,
         };
-        self.memory.insert(slot(&key), value, worth).0
+        self.memory.insert(slot(&key), value, worth, None).0
     }
 
     /// The version found.
     fn get(&self, key: u8) -> Option<u8> {
-        let (value, _) = self.memory.get::<Witness>(slot(&key))?;
+        let (value, _) = self.memory.get::<Witness>(slot(&key), |_| true)?;
         assert_eq!(value.key, key);
         Some(value.version)
     }
@@ -117,7 +116,7 @@ fn eviction_and_clearing_free_nothing_in_use_and_everything_else() {
         };
         let clear = || {
             drop(scene.memory.remove(slot(&1)));
-            assert!(!scene.memory.contains(slot(&1)));
+            assert!(!scene.memory.record(slot(&1)).is_some());
             drop(scene.memory.clear());
             scene.hits(&[9])
         };

@@ -3,16 +3,18 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
+use crate::clock::nanos;
+
 /// The time that a result would take to compute again. It is zero for one that was kept.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Debt {
+pub(super) struct RebuildCost {
     /// In this process.
     pub(super) here: Duration,
     /// In another, which has only the stored tiers.
     pub(super) elsewhere: Duration,
 }
 
-impl Debt {
+impl RebuildCost {
     pub(super) fn plus(self, other: Self) -> Self {
         Self {
             here: self.here.saturating_add(other.here),
@@ -43,16 +45,16 @@ impl Debt {
 /// with every diamond. Exact sets of ancestors would take quadratic time. The sum is exact for a
 /// tree and this total is exact for stacked diamonds, so the lower of the two is used.
 #[derive(Default)]
-pub(super) struct Unkept {
+pub(super) struct RebuildTotal {
     // All in nanoseconds.
     here: AtomicU64,
     elsewhere: AtomicU64,
-    /// The largest debt of a hit. Hits may share ancestors too.
+    /// The largest rebuild cost of a hit. Hits may share ancestors too.
     recalled: AtomicU64,
 }
 
-impl Unkept {
-    pub(super) fn note_run(&self, own: Debt) {
+impl RebuildTotal {
+    pub(super) fn note_run(&self, own: RebuildCost) {
         for (total, time) in [(&self.here, own.here), (&self.elsewhere, own.elsewhere)] {
             if !time.is_zero() {
                 total.fetch_add(nanos(time), Relaxed);
@@ -64,17 +66,13 @@ impl Unkept {
         self.recalled.fetch_max(nanos(elsewhere), Relaxed);
     }
 
-    pub(super) fn limit(&self, inputs: Debt) -> Debt {
+    pub(super) fn limit(&self, inputs: RebuildCost) -> RebuildCost {
         let read = |total: &AtomicU64| Duration::from_nanos(total.load(Relaxed));
-        Debt {
+        RebuildCost {
             here: inputs.here.min(read(&self.here)),
             elsewhere: inputs
                 .elsewhere
                 .min(read(&self.elsewhere) + read(&self.recalled)),
         }
     }
-}
-
-fn nanos(time: Duration) -> u64 {
-    time.as_nanos().try_into().unwrap_or(u64::MAX)
 }

@@ -8,7 +8,6 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use super::link::Link;
-use super::probe::{Inspection, Inspector};
 
 /// The error that a stage returned, from [`Task::try_get`](crate::Task::try_get).
 ///
@@ -18,6 +17,30 @@ pub struct TaskError<E> {
     /// A link, since each stage of a long chain may wrap the error of the one before.
     failure: Link<Failure>,
     error: fn(&Failure) -> Option<&E>,
+}
+
+/// Looks into the `E` that it is given.
+pub(super) type Inspector = for<'a> fn(&'a dyn Any) -> Option<Inspection<'a>>;
+
+/// A stage's error, as the standard library sees it.
+pub struct Inspection<'a> {
+    error: &'a (dyn Error + 'static),
+    /// The `TaskError<E>` of an earlier stage, if this error is nothing more than that.
+    passed_on: Option<&'a dyn Any>,
+}
+
+impl<'a> Inspection<'a> {
+    pub(super) fn of<E: Debug + Display + 'static>(error: &'a (dyn Error + 'static)) -> Self {
+        let passed_on = match error.downcast_ref::<io::Error>() {
+            // With another kind, the stage has said something of its own.
+            Some(wrapper) => (wrapper.get_ref())
+                .and_then(|inner| inner.downcast_ref::<TaskError<io::Error>>())
+                .filter(|earlier| earlier.kind() == wrapper.kind())
+                .map(|earlier| earlier as &dyn Any),
+            None => (error.downcast_ref::<TaskError<E>>()).map(|earlier| earlier as &dyn Any),
+        };
+        Self { error, passed_on }
+    }
 }
 
 struct Failure {

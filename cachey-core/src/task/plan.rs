@@ -5,16 +5,16 @@ use std::collections::HashMap;
 use foldhash::fast::RandomState;
 use smallvec::SmallVec;
 
-use super::board::{Board, Place};
-use super::node::Node;
-use super::stage::{Reading, Sighting, Stage};
+use super::evaluation::{Cell, Evaluation};
+use super::node::{Node, Stage};
+use super::stage::{Loading, Presence};
 use crate::key::Fingerprint;
 
 /// The missing stages, depth first. Each comes after its inputs, and running them in this order
 /// finishes one branch before it starts the next.
 pub(super) struct Plan<'a> {
     pub(super) steps: Vec<Step<'a>>,
-    pub(super) result: Place,
+    pub(super) result: Cell,
 }
 
 pub(super) struct Step<'a> {
@@ -28,12 +28,12 @@ pub(super) struct Step<'a> {
 
 pub(super) struct Job<'a> {
     pub(super) stage: &'a Stage,
-    pub(super) place: Place,
-    /// `None` if a stored tier promised the result, so that its inputs were not planned.
+    pub(super) cell: Cell,
+    /// `None` if a store has the result, so that its inputs were not planned.
     pub(super) inputs: Option<Inputs>,
 }
 
-type Inputs = SmallVec<[Place; 2]>;
+type Inputs = SmallVec<[Cell; 2]>;
 
 enum Visit<'a> {
     Enter(&'a Node),
@@ -42,7 +42,7 @@ enum Visit<'a> {
 }
 
 struct Planned {
-    place: Place,
+    cell: Cell,
     step: Option<usize>,
     /// The last step that took it as an input, which may name it many times.
     last_consumer: Option<usize>,
@@ -56,14 +56,14 @@ struct Planner<'a> {
 
 impl<'a> Plan<'a> {
     /// Walks back from `last`, and stops wherever a result is found.
-    pub(super) fn new(last: &'a Node, board: &Board, reading: Reading) -> Self {
-        let result = board.place(last.fingerprint);
+    pub(super) fn new(last: &'a Node, evaluation: &Evaluation, loading: Loading) -> Self {
+        let result = evaluation.cell(last.fingerprint);
         let mut planner = Planner::default();
         let mut visits = Vec::new();
-        planner.enter(last, board, Reading::Now, &mut visits);
+        planner.enter(last, evaluation, Loading::Now, &mut visits);
         while let Some(visit) = visits.pop() {
             match visit {
-                Visit::Enter(node) => planner.enter(node, board, reading, &mut visits),
+                Visit::Enter(node) => planner.enter(node, evaluation, loading, &mut visits),
                 Visit::Leave(node, job) => planner.leave(node, job),
             }
         }
@@ -78,8 +78,8 @@ impl<'a> Planner<'a> {
     fn enter(
         &mut self,
         node: &'a Node,
-        board: &Board,
-        reading: Reading,
+        evaluation: &Evaluation,
+        loading: Loading,
         visits: &mut Vec<Visit<'a>>,
     ) {
         let fingerprint = node.fingerprint;
@@ -89,19 +89,19 @@ impl<'a> Planner<'a> {
         }
         let job = Job {
             stage,
-            place: board.place(fingerprint),
+            cell: evaluation.cell(fingerprint),
             inputs: None,
         };
-        if job.place.get().is_some() {
-            return self.note(fingerprint, job.place, None);
+        if job.cell.get().is_some() {
+            return self.note(fingerprint, job.cell, None);
         }
-        match stage.look(board, reading) {
-            Sighting::Found(held) => {
-                let _ = job.place.set(board.recalled(held));
-                self.note(fingerprint, job.place, None);
+        match stage.look(evaluation, loading) {
+            Presence::Found(outcome) => {
+                let _ = job.cell.set(evaluation.note_hit(outcome));
+                self.note(fingerprint, job.cell, None);
             }
-            Sighting::Promised => self.add(fingerprint, job, 0),
-            Sighting::Missing => {
+            Presence::Stored => self.add(fingerprint, job, 0),
+            Presence::Missing => {
                 visits.push(Visit::Leave(node, job));
                 visits.extend(node.inputs().rev().map(Visit::Enter));
             }
@@ -117,7 +117,7 @@ impl<'a> Planner<'a> {
             if planned.last_consumer.replace(index) == Some(index) {
                 continue;
             }
-            inputs.push(Place::clone(&planned.place));
+            inputs.push(Cell::clone(&planned.cell));
             if let Some(step) = planned.step {
                 self.steps[step].consumers.push(index);
                 awaited += 1;
@@ -129,7 +129,7 @@ impl<'a> Planner<'a> {
 
     fn add(&mut self, fingerprint: Fingerprint, job: Job<'a>, awaited: usize) {
         let index = self.steps.len();
-        self.note(fingerprint, Place::clone(&job.place), Some(index));
+        self.note(fingerprint, Cell::clone(&job.cell), Some(index));
         self.steps.push(Step {
             fingerprint,
             job: Some(job),
@@ -138,9 +138,9 @@ impl<'a> Planner<'a> {
         });
     }
 
-    fn note(&mut self, fingerprint: Fingerprint, place: Place, step: Option<usize>) {
+    fn note(&mut self, fingerprint: Fingerprint, cell: Cell, step: Option<usize>) {
         let planned = Planned {
-            place,
+            cell,
             step,
             last_consumer: None,
         };

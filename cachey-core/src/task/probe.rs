@@ -6,38 +6,14 @@
 use std::any::Any;
 use std::error::Error;
 use std::fmt::{Debug, Display};
-use std::io;
 use std::marker::PhantomData;
 use std::ops::Deref;
 
-use super::error::TaskError;
+use super::error::{Inspection, Inspector};
 use crate::guarded::guarded;
 
 /// Clones the `T` that it is given into an `Ok`.
 type Copier<R> = fn(&dyn Any) -> Option<R>;
-/// Looks into the `E` that it is given.
-pub(super) type Inspector = for<'a> fn(&'a dyn Any) -> Option<Inspection<'a>>;
-
-/// A stage's error, as the standard library sees it.
-pub struct Inspection<'a> {
-    pub(super) error: &'a (dyn Error + 'static),
-    /// The `TaskError<E>` of an earlier stage, if this error is nothing more than that.
-    pub(super) passed_on: Option<&'a dyn Any>,
-}
-
-impl<'a> Inspection<'a> {
-    fn of<E: Debug + Display + 'static>(error: &'a (dyn Error + 'static)) -> Self {
-        let passed_on = match error.downcast_ref::<io::Error>() {
-            // With another kind, the stage has said something of its own.
-            Some(wrapper) => (wrapper.get_ref())
-                .and_then(|inner| inner.downcast_ref::<TaskError<io::Error>>())
-                .filter(|earlier| earlier.kind() == wrapper.kind())
-                .map(|earlier| earlier as &dyn Any),
-            None => (error.downcast_ref::<TaskError<E>>()).map(|earlier| earlier as &dyn Any),
-        };
-        Self { error, passed_on }
-    }
-}
 
 /// The findings of a [`Probe`].
 pub struct Abilities<R> {

@@ -1,49 +1,31 @@
-//! One stage's dealings with its cache.
+//! The shell of a stage.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
+use std::time::Duration;
 
-use super::board::{Board, Held, Outcome, Place};
-use super::cost::Debt;
-use super::frame::Frame;
-use super::lapse::Lapse;
-use super::node::{Node, tasks_in};
+use super::cost::RebuildCost;
+use super::evaluation::{Cell, Evaluation, Outcome, RunningStage, StageValue};
+use super::node::{Stage, tasks_in};
 use super::product::AnyProduct;
-use super::work::Work;
-use crate::cache::{Function, Shared};
-use crate::call::{Begun, Call, Lap, Routed, Scope, Stopwatch};
-use crate::key::Key;
+use crate::call::{Miss, Stop};
+use crate::context::{self, Context, Scope};
+use crate::guarded::guarded;
+use crate::record::Uncacheable;
 
-pub(super) struct Stage {
-    pub(super) shared: Arc<Shared>,
-    pub(super) function: &'static Function,
-    pub(super) key: Key,
-    pub(super) work: Box<dyn Work>,
-    /// How often a reader was given a result that had lapsed.
-    pub(super) lapses: AtomicU64,
-}
-
-/// When a result that a stored tier holds is read.
+/// When a result that a store holds is read.
 #[derive(Clone, Copy, Eq, PartialEq)]
-pub(super) enum Reading {
+pub(super) enum Loading {
     Now,
     /// When its turn comes, so that many large results are not all in memory at once.
-    Later,
+    Deferred,
 }
 
 /// What a look for a stage's result came to.
-pub(super) enum Sighting {
-    Found(Held),
-    /// A stored tier says that it has it.
-    Promised,
+pub(super) enum Presence {
+    Found(Outcome),
+    /// A store says that it has it.
+    Stored,
     Missing,
-}
-
-/// A finished run of the body.
-pub(super) struct Run {
-    pub(super) product: AnyProduct,
-    pub(super) lapse: Option<Lapse>,
-    lap: Lap,
 }
 
 impl Stage {
@@ -52,9 +34,11 @@ impl Stage {
     }
 
     /// The hit path, outside any scope.
-    pub(super) fn recall(&self) -> Option<Held> {
-        self.is_cacheable()
-            .then(|| self.shared.get(self.function, self.key.bytes()))?
+    pub(super) fn recall(&self) -> Option<Outcome> {
+        let value = self
+            .is_cacheable()
+            .then(|| self.shared.get(self.function, self.key.bytes()))??;
+        Some(Outcome::of_hit(value, None))
     }
 
     /// Whether any tier has the result. Not a use.
@@ -63,8 +47,7 @@ impl Stage {
     }
 
     fn is_in_memory(&self) -> bool {
-        let slot = self.function.slot(self.key.bytes());
-        self.shared.memory.contains(slot)
+        self.shared.contains(self.function.slot(self.key.bytes()))
     }
 
     fn is_stored(&self) -> bool {
@@ -72,141 +55,141 @@ impl Stage {
         address.is_some_and(|address| self.shared.contains_stored(&address))
     }
 
-    fn route(&self, board: &Board) -> Routed<Held> {
-        if !self.shared.is_enabled() || matches!(board.scope, Some(Scope::Bypass)) {
-            return Begun::Miss(None);
-        }
-        let key = self.key.without_inputs();
-        if board.scope.is_none() && key.is_cacheable() {
-            // Memory was asked while planning, and is asked again on taking the lead.
-            return Begun::Miss(Some(Call::new(&self.shared, self.function, key, None)));
-        }
-        Call::route(&self.shared, self.function, key, board.scope.clone())
+    fn miss(&self, scope: Option<Scope>) -> Box<Miss> {
+        let mut miss = Miss::new(&self.shared, self.function, self.key.clone(), scope);
+        miss.options = self.options;
+        miss
     }
 
     /// Looks for the result, and waits for a run of it that has begun elsewhere. It counts no
     /// miss and holds nothing afterwards.
-    pub(super) fn look(&self, board: &Board, reading: Reading) -> Sighting {
+    pub(super) fn look(&self, evaluation: &Evaluation, loading: Loading) -> Presence {
         if !self.is_cacheable() {
-            return Sighting::Missing;
+            return Presence::Missing;
         }
-        if board.scope.is_none() {
+        if evaluation.scope.is_none() {
             // In this order, a run that ends between the two is not overlooked.
-            let slot = self.function.slot(self.key.bytes());
-            let is_running = self.shared.flights.is_running(slot);
+            let is_running = self
+                .shared
+                .flights
+                .is_running(self.function.slot(self.key.bytes()));
             match self.recall() {
-                Some(held) => return Sighting::Found(held),
+                Some(outcome) => return Presence::Found(outcome),
                 None if is_running || self.function.is_persisted() => {}
-                None => return Sighting::Missing,
+                None => return Presence::Missing,
             }
         }
-        let mut call = match self.route(board) {
-            Begun::Hit(held) => return Sighting::Found(held),
-            Begun::Miss(Some(call)) if !call.is_refreshing() => call,
-            Begun::Miss(_) => return Sighting::Missing,
-        };
-        // Its run will look as well, and finding it now would spare no other stage.
-        if tasks_in(&self.key).all(|input| input.stage().is_none()) {
-            return Sighting::Missing;
+        let mut miss = self.miss(evaluation.scope.clone());
+        // With no stage before it, its run will look as well, and finding it now spares nothing.
+        if matches!(evaluation.scope, Some(Scope::Bypass))
+            || miss.is_refreshing()
+            || tasks_in(&self.key).all(|input| input.stage().is_none())
+        {
+            return Presence::Missing;
         }
-        call.only_look();
-        let found = match reading {
-            Reading::Now => self.obtain(&mut call),
-            Reading::Later => call.await_turn(),
-        };
-        match found {
-            Some(held) => Sighting::Found(held),
-            None if reading == Reading::Later && self.is_stored() => Sighting::Promised,
-            None => Sighting::Missing,
+        miss.only_looks = true;
+        miss.options.codec.take_if(|_| loading == Loading::Deferred);
+        match self.find(&mut miss) {
+            Some(outcome) => Presence::Found(outcome),
+            None if loading == Loading::Deferred && self.is_stored() => Presence::Stored,
+            None => Presence::Missing,
         }
     }
 
-    /// `None` leaves `call` in the lead.
-    fn obtain(&self, call: &mut Call) -> Option<Held> {
-        call.await_turn().or_else(|| {
-            let stored = self.work.read_stored(call)?;
-            Some(call.promote(stored, |held| self.work.size(&held.product)))
-        })
+    /// `None` means that the body must run.
+    fn find(&self, miss: &mut Miss) -> Option<Outcome> {
+        let mut output = None;
+        if miss.block(&mut output, None) == Stop::Keep {
+            let product = self.body.wrap(miss.loaded.take()?);
+            output = self.keep(miss, product, Duration::ZERO);
+        }
+        Some(Outcome::of_hit(output?, miss.record.clone()))
+    }
+
+    fn keep(
+        &self,
+        miss: &mut Miss,
+        product: AnyProduct,
+        cost_elsewhere: Duration,
+    ) -> Option<StageValue> {
+        let bytes = guarded(|| self.body.size(&product) as u64).unwrap_or(u64::MAX);
+        let mut output = Some(StageValue {
+            product,
+            cost_elsewhere,
+        });
+        miss.keep(&mut output, bytes);
+        output
     }
 
     /// Gets the result as any call would, once the stages before it have finished.
-    pub(super) fn run(&self, board: &Arc<Board>, inputs: &[Place]) -> Outcome {
-        let mut call = match self.route(board) {
-            Begun::Hit(held) => return board.recalled(held),
-            Begun::Miss(call) => call,
-        };
-        if let Some(held) = call.as_mut().and_then(|call| self.obtain(call)) {
-            return board.recalled(held);
+    pub(super) fn run(&self, evaluation: &Arc<Evaluation>, inputs: &[Cell]) -> Outcome {
+        let mut miss = self.miss(evaluation.scope.clone());
+        match self.find(&mut miss) {
+            Some(outcome) => evaluation.note_hit(outcome),
+            None => self.compute(&mut miss, evaluation, inputs),
         }
+    }
+
+    /// Runs the body again, apart from any cache.
+    pub(super) fn rerun(&self, evaluation: &Arc<Evaluation>) -> Outcome {
+        self.compute(&mut self.miss(Some(Scope::Bypass)), evaluation, &[])
+    }
+
+    /// Files are checked even with caching off, for the sake of later stages in other caches and
+    /// of `save`.
+    fn compute(&self, miss: &mut Miss, evaluation: &Arc<Evaluation>, inputs: &[Cell]) -> Outcome {
         let inputs = || inputs.iter().filter_map(|input| input.get());
-        let inherited = inputs().find_map(|input| input.lapse);
-        // Nobody should wait for a run that will have nothing to share.
-        let call = call.filter(|_| inherited.is_none());
-        let run = self.compute(board, inherited);
-
-        let own = Debt::of_run(run.lap.cost);
-        let before = inputs()
-            .map(Outcome::debt)
-            .fold(Debt::default(), Debt::plus);
-        let debt = board.unkept.limit(before).plus(own);
-        let (in_memory, is_stored) = match call {
-            Some(mut call) if run.lapse.is_none() && self.shared.is_enabled() => {
-                self.offer(&mut call, &run, debt)
-            }
-            _ => (false, false),
-        };
-        let left = |debt: Debt| debt.unless_kept(in_memory, is_stored);
-        board.unkept.note_run(left(own));
-        Outcome::new(run.product, left(debt), run.lapse)
-    }
-
-    /// Runs the body. Files are checked even with caching off, for the sake of later stages in
-    /// other caches and of `save`.
-    pub(super) fn compute(&self, board: &Arc<Board>, inherited: Option<Lapse>) -> Run {
-        let inherited = inherited.or((!self.key.is_cacheable()).then_some(Lapse::Uncacheable));
-        // The body may read an input on a thread that knows nothing of its frame.
-        let input_lapses = || tasks_in(&self.key).map(Node::lapses).sum::<u64>();
-        let earlier_lapses = input_lapses();
-        let (((product, has_succeeded), lap), lapse) = Frame::run(board, inherited, || {
-            let mut stopwatch = Stopwatch::start();
-            (stopwatch.watch(|| self.work.compute()), stopwatch.stop())
-        });
-        let lapse = (!has_succeeded)
-            .then_some(Lapse::Failure)
-            .or(lapse)
-            .or_else(|| (input_lapses() != earlier_lapses).then_some(Lapse::Input))
-            .or_else(|| (!self.files_unchanged()).then_some(Lapse::ChangedFile));
-        Run {
-            product,
-            lapse,
-            lap,
+        let unkeyed = (!self.key.is_cacheable()).then_some(Uncacheable::Unkeyed);
+        let inherited = inputs().find_map(Outcome::uncacheable).or(unkeyed);
+        if inherited.is_some() {
+            // Nobody should wait for a run that will have nothing to share.
+            miss.give_up();
         }
+        miss.start();
+        miss.set_entered(true);
+        let running = Arc::new(RunningStage {
+            evaluation: Arc::clone(evaluation),
+            obtained: Default::default(),
+        });
+        let outer = Context::with(|context| context.stage.replace(running));
+        drop(outer);
+        let (product, has_succeeded) = self.body.compute();
+        if let Some(reason) = (!has_succeeded)
+            .then_some(Uncacheable::FailedStage)
+            .or(inherited)
+        {
+            context::reads().inspect(|reads| reads.forbid(reason));
+        }
+        miss.stop();
+
+        let own = RebuildCost::of_run(miss.cost);
+        let before = inputs()
+            .map(Outcome::cost)
+            .fold(RebuildCost::default(), RebuildCost::plus);
+        let cost = evaluation.unkept.limit(before).plus(own);
+        let (in_memory, is_stored) = self.offer(miss, &product, cost);
+        let left = |cost: RebuildCost| cost.unless_kept(in_memory, is_stored);
+        evaluation.unkept.note_run(left(own));
+        Outcome::new(product, left(cost), miss.record.clone())
     }
 
-    fn files_unchanged(&self) -> bool {
-        self.key.files_unchanged() && tasks_in(&self.key).all(Node::held_files_unchanged)
-    }
-
-    /// Says whether memory kept the result, and whether a stored tier did.
-    fn offer(&self, call: &mut Call, run: &Run, debt: Debt) -> (bool, bool) {
-        let lap = Lap {
-            cost: debt.elsewhere,
-            ..run.lap
-        };
-        if !self.work.publish(call, &run.product, lap) {
+    /// Says whether memory kept the result, and whether a store did.
+    fn offer(&self, miss: &mut Miss, product: &AnyProduct, cost: RebuildCost) -> (bool, bool) {
+        miss.cost = cost.elsewhere;
+        let mut stop = None;
+        self.body.with_stored(product, &mut |value| {
+            stop = Some(miss.block(&mut None::<()>, Some(value)))
+        });
+        if stop.unwrap_or_else(|| miss.block(&mut None::<()>, None)) != Stop::Keep {
             return (false, false);
         }
         let is_stored = self.is_stored();
-        let held = Held {
-            product: Arc::clone(&run.product),
-            debt_elsewhere: debt.unless_kept(false, is_stored).elsewhere,
-        };
-        let size = |held: &Held| self.work.size(&held.product);
-        let (_, was_first) = call.share(held, size, debt.here, None);
-        // Waiters allow for the body alone.
-        if was_first && !run.lap.has_waited {
-            self.function.note_run(run.lap.cost);
-        }
+        miss.cost = cost.here;
+        self.keep(
+            miss,
+            Arc::clone(product),
+            cost.unless_kept(false, is_stored).elsewhere,
+        );
         (self.is_in_memory(), is_stored)
     }
 }

@@ -1,33 +1,22 @@
 //! What a `lazy` function calls, and the part of a stage that knows its types.
 
+use std::any::Any;
 use std::sync::Arc;
 
-use super::Task;
-use super::board::Held;
-use super::node::{Node, Origin};
+use super::evaluation::StageValue;
+use super::handle::Task;
+use super::node::{Body, Node, Origin, Stage};
 use super::probe::Abilities;
 use super::product::{AnyProduct, Product};
-use super::stage::Stage;
 use crate::cache::{Cache, Function, Shared};
-use crate::call::{Call, Instance, Lap, Shape};
-use crate::codec::{Codec, Stored};
+use crate::call::{AnyValue, Instance, Options, Shape};
+use crate::codec::ValueCodec;
 use crate::guarded::guarded;
 use crate::key::{Key, KeyWriter};
-
-/// A product given to these is the work's own, and nobody has read it yet.
-pub(super) trait Work: Send + Sync {
-    /// Runs the body, and says whether it succeeded.
-    fn compute(&self) -> (AnyProduct, bool);
-    fn size(&self, product: &AnyProduct) -> usize;
-    fn read_stored(&self, call: &mut Call) -> Option<Stored<Held>>;
-    /// False if the key was invalidated while the body ran.
-    fn publish(&self, call: &mut Call, product: &AnyProduct, lap: Lap) -> bool;
-}
 
 struct Typed<S: Shape, B, Z> {
     body: B,
     size: Z,
-    codec: Option<Codec<S::Value>>,
     abilities: Abilities<S::Return>,
 }
 
@@ -38,9 +27,9 @@ impl<S: Shape<Return: Send + Sync + 'static>, B, Z> Typed<S, B, Z> {
     }
 }
 
-impl<S, B, Z> Work for Typed<S, B, Z>
+impl<S, B, Z> Body for Typed<S, B, Z>
 where
-    S: Shape<Return: Send + Sync + 'static, Value: 'static>,
+    S: Shape<Return: Send + Sync + 'static, Value: Send + Sync + 'static>,
     B: FnOnce() -> S::Return + Clone + Send + Sync,
     Z: Fn(&S::Value) -> usize + Send + Sync,
 {
@@ -52,27 +41,19 @@ where
 
     fn size(&self, product: &AnyProduct) -> usize {
         let wrapping = size_of::<S::Return>().saturating_sub(size_of::<S::Value>());
-        let around = size_of::<Held>() + Product::<S::Return>::OVERHEAD + wrapping;
+        let around = size_of::<StageValue>() + Product::<S::Return>::OVERHEAD + wrapping;
         Self::with_value(product, &self.size).map_or(usize::MAX, |size| size.saturating_add(around))
     }
 
-    fn read_stored(&self, call: &mut Call) -> Option<Stored<Held>> {
-        let stored = call.read_stored(self.codec)?;
-        Some(Stored {
-            value: Held {
-                product: Product::share(S::join(stored.value), self.abilities),
-                debt_elsewhere: std::time::Duration::ZERO,
-            },
-            cost: stored.cost,
-            expires: stored.expires,
-            tier: stored.tier,
-        })
+    fn wrap(&self, value: AnyValue) -> AnyProduct {
+        let value = value
+            .downcast()
+            .expect("a function's instance has one result type");
+        Product::share(S::join(*value), self.abilities)
     }
 
-    fn publish(&self, call: &mut Call, product: &AnyProduct, lap: Lap) -> bool {
-        call.publication(self.codec, lap, None)
-            .and_then(|publish| Self::with_value(product, publish))
-            .unwrap_or(true)
+    fn with_stored(&self, product: &AnyProduct, read: &mut dyn FnMut(&(dyn Any + Send + Sync))) {
+        Self::with_value(product, |value| read(value));
     }
 }
 
@@ -109,29 +90,34 @@ impl KeyedStage {
         _shape: S,
         body: impl FnOnce() -> S::Return + Clone + Send + Sync + 'static,
         size: impl Fn(&S::Value) -> usize + Send + Sync + 'static,
-        codec: Option<Codec<S::Value>>,
+        codec: Option<ValueCodec>,
         abilities: Abilities<S::Return>,
     ) -> Task<S::Return>
     where
-        S: Shape<Return: Send + Sync + 'static, Value: 'static> + 'static,
+        S: Shape<Return: Send + Sync + 'static, Value: Send + Sync + 'static> + 'static,
     {
-        Task::new(self.into_node(Box::new(Typed::<S, _, _> {
-            body,
-            size,
+        Task::new(self.into_node(
+            Box::new(Typed::<S, _, _> {
+                body,
+                size,
+                abilities,
+            }),
             codec,
-            abilities,
-        })))
+        ))
     }
 
-    fn into_node(self, work: Box<dyn Work>) -> Node {
+    fn into_node(self, body: Box<dyn Body>, codec: Option<ValueCodec>) -> Node {
         Node {
             fingerprint: self.function.fingerprint(&self.key),
             origin: Origin::Stage(Stage {
                 shared: self.shared,
                 function: self.function,
                 key: self.key,
-                work,
-                lapses: 0.into(),
+                options: Options {
+                    codec,
+                    ..Options::NONE
+                },
+                body,
             }),
         }
     }

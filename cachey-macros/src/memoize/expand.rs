@@ -24,33 +24,6 @@ pub(super) struct Expansion<'a> {
     pub(super) returned: Type,
 }
 
-pub(super) fn expand(
-    function: &Function,
-    options: &Options,
-    arguments: &[Argument],
-) -> TokenStream {
-    let expansion = Expansion {
-        function,
-        options,
-        arguments,
-        krate: options.krate(),
-        returned: function.return_type(),
-    };
-    // Built once, so that the function and its entry carry the same code version and pair.
-    let instance = expansion.instance();
-    if options.lazy {
-        return expansion.lazy_wrapper(&instance);
-    }
-    let mut tokens = expansion.wrapper(&instance);
-    tokens.extend(
-        options
-            .entry
-            .as_ref()
-            .map(|name| expansion.entry(name, &instance)),
-    );
-    tokens
-}
-
 /// Generated, for lints and hygiene, but shown at the user's tokens.
 pub(super) fn generated_at(span: Span) -> Span {
     Span::mixed_site().located_at(span)
@@ -73,7 +46,33 @@ pub(super) fn ends(tokens: impl ToTokens) -> (Span, Span) {
     )
 }
 
-impl Expansion<'_> {
+impl<'a> Expansion<'a> {
+    pub(super) fn new(
+        function: &'a Function,
+        options: &'a Options,
+        arguments: &'a [Argument],
+    ) -> Self {
+        Self {
+            function,
+            options,
+            arguments,
+            krate: options.krate(),
+            returned: function.return_type(),
+        }
+    }
+
+    /// The function and its entry, which must carry the same code version and pair.
+    pub(super) fn eager(&self) -> TokenStream {
+        let instance = self.instance();
+        let entry = self
+            .options
+            .entry
+            .as_ref()
+            .map(|name| self.entry(name, &instance));
+        let wrapper = self.wrapper(&instance);
+        quote!(#wrapper #entry)
+    }
+
     /// A path into the hidden support module, shown at `span`.
     pub(super) fn private(&self, span: Span) -> TokenStream {
         let krate = self.krate.to_token_stream().into_iter().map(|mut token| {
@@ -87,39 +86,52 @@ impl Expansion<'_> {
         let signature = self.signature();
         let (span, _) = ends(&self.returned);
         let private = self.private(span);
-        let [miss, keeping, hit] = ["miss", "keeping", "hit"].map(local);
-        let (begin, wait) = match signature.asyncness {
+        let [miss, options, hit] = ["miss", "options", "hit"].map(local);
+        let (run, wait) = match signature.asyncness {
             Some(_) => (
-                quote_spanned!(span=> begin_async),
+                quote_spanned!(span=> run_async),
                 quote_spanned!(span=> .await),
             ),
-            None => (quote_spanned!(span=> begin), TokenStream::new()),
+            None => (quote_spanned!(span=> run), TokenStream::new()),
         };
-        let (shape, cache, key, codec) = (self.shape(), self.cache(), self.key(), self.codec());
+        let (shape, cache, mut key) = (self.shape(), self.cache(), self.key());
+        if !self.options.key.is_empty() {
+            key = quote!(#private::once(#key));
+        }
+        let settings = self.settings(self.options.ttl.as_ref());
         let (body, size) = (self.body(), self.size());
         let rebindings = signature.asyncness.is_none().then(|| self.rebindings());
-        let ttl = match &self.options.ttl {
-            Some(ttl) => {
-                let name = local("ttl");
-                quote!({ let #name: ::core::time::Duration = #ttl; ::core::option::Option::Some(#name) })
-            }
-            None => quote!(::core::option::Option::None),
-        };
         let cache_if = self
             .options
             .cache_if
             .as_ref()
-            .map_or_else(|| quote!(|_| true), ToTokens::to_token_stream);
+            .map_or_else(|| quote!(#private::always), ToTokens::to_token_stream);
         let statements = quote_spanned! {span=>
-            let #miss = match #private::#begin(#shape, #cache, #instance, #key) {
+            let #miss = match #private::begin(#shape, #cache, #instance, #key) {
                 #private::Begun::Hit(#hit) => return #hit,
                 #private::Begun::Miss(#miss) => #miss,
             };
-            let #keeping = #private::Keeping { ttl: #ttl, codec: #codec };
+            let #options = #settings;
             #rebindings
-            #miss.run(#keeping, #body, #size, #cache_if) #wait
+            #miss.#run(#options, #body, #size, #cache_if) #wait
         };
         self.function.rewritten(&signature, &statements)
+    }
+
+    /// An expression of type `Options`.
+    fn settings(&self, ttl: Option<&syn::Expr>) -> TokenStream {
+        let (krate, name) = (&self.krate, local("ttl"));
+        if ttl.is_none() && !self.options.persist {
+            return quote!(#krate::__private::Options::NONE);
+        }
+        let ttl = match ttl {
+            Some(ttl) => {
+                quote!({ let #name: ::core::time::Duration = #ttl; ::core::option::Option::Some(#name) })
+            }
+            None => quote!(::core::option::Option::None),
+        };
+        let codec = self.codec();
+        quote!(#krate::__private::Options { ttl: #ttl, codec: #codec })
     }
 
     fn entry(&self, name: &Ident, instance: &TokenStream) -> TokenStream {
@@ -141,14 +153,15 @@ impl Expansion<'_> {
             self.function.signature.ident.unraw()
         );
         let (uses, allowances) = (self.uses(), named(&self.function.attributes, "allow"));
-        let (shape, cache, key, codec) = (self.shape(), self.cache(), self.key(), self.codec());
+        let (shape, cache, key, settings) =
+            (self.shape(), self.cache(), self.key(), self.settings(None));
         quote! {
             #[doc = #doc]
             #[must_use]
             #(#allowances)*
             #visibility #signature {
                 #uses
-                #krate::__private::entry(#shape, #cache, #instance, #key, #codec)
+                #krate::__private::entry(#shape, #cache, #instance, #key, #settings)
             }
         }
     }
@@ -290,7 +303,7 @@ impl Expansion<'_> {
     }
 
     /// In a block of its own, since its items would shadow the user's of the same name.
-    fn instance(&self) -> TokenStream {
+    pub(super) fn instance(&self) -> TokenStream {
         let Self {
             function,
             options,

@@ -4,61 +4,10 @@ use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
 use syn::{Path, Signature, Type, parse_quote};
 
-use super::arguments::Argument;
 use super::expand::{Expansion, ends, generated_at, local};
 use super::function::Function;
 use super::options::Options;
 use super::types;
-use super::validate::Errors;
-
-pub(super) fn check(
-    function: &Function,
-    options: &Options,
-    arguments: &[Argument],
-    errors: &mut Errors,
-) {
-    if let Some(asyncness) = function.signature.asyncness {
-        errors.add(
-            asyncness,
-            "a `lazy` stage runs inside `get`, which cannot await: remove `async` or `lazy`",
-        );
-    }
-    if let Some(ttl) = &options.ttl {
-        errors.add(
-            ttl,
-            "later stages would outlive a `lazy` result that expires: remove `ttl`, and pass the \
-             date or period as an argument",
-        );
-    }
-    if let Some(cache_if) = &options.cache_if {
-        errors.add(
-            cache_if,
-            "later stages would store what they derive from a `lazy` result: remove `cache_if`, \
-             and return an `Err` for what must not be stored",
-        );
-    }
-    if let Some(entry) = &options.entry {
-        errors.add(
-            entry,
-            "a `lazy` function already returns a handle: remove `entry`, and use the task's \
-             `fingerprint` or the cache's `invalidate_function`",
-        );
-    }
-    for argument in arguments {
-        if types::borrow(&argument.ty).is_none() {
-            continue;
-        }
-        let remedy = if argument.names.iter().any(|name| name == "self") {
-            "take `self` or `self: Arc<Self>`"
-        } else {
-            "take an owned value, an `Arc` or a `Task`"
-        };
-        errors.add(
-            &argument.tokens,
-            format!("a `lazy` stage runs after this call returns, so it cannot borrow: {remedy}"),
-        );
-    }
-}
 
 fn returning_task(signature: Signature, krate: &Path, returned: &Type) -> Signature {
     Signature {
@@ -85,7 +34,8 @@ pub(super) fn stand_in(options: &TokenStream, item: &TokenStream) -> Option<Toke
 }
 
 impl Expansion<'_> {
-    pub(super) fn lazy_wrapper(&self, instance: &TokenStream) -> TokenStream {
+    pub(super) fn lazy(&self) -> TokenStream {
+        let instance = self.instance();
         let signature = returning_task(self.signature(), &self.krate, &self.returned);
         let (span, _) = ends(&self.returned);
         let (private, stage) = (self.private(span), local("stage"));

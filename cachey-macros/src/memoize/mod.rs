@@ -31,5 +31,10 @@ fn try_memoize(options: &TokenStream, item: &TokenStream) -> syn::Result<TokenSt
     let options = Options::parse(options.clone())?;
     let arguments = arguments::arguments(&function.signature, &options);
     validate::validate(&function, &options, &arguments)?;
-    Ok(expand::expand(&function, &options, &arguments))
+    let expansion = expand::Expansion::new(&function, &options, &arguments);
+    Ok(if options.lazy {
+        expansion.lazy()
+    } else {
+        expansion.eager()
+    })
 }

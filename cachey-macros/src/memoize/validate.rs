@@ -8,14 +8,14 @@ use syn::{Error, Ident};
 use super::arguments::Argument;
 use super::function::Function;
 use super::options::{Options, same_name};
-use super::{lazy, types};
+use super::types;
 
 /// Reports every independent problem at once.
 #[derive(Default)]
-pub(super) struct Errors(Option<Error>);
+struct Errors(Option<Error>);
 
 impl Errors {
-    pub(super) fn add(&mut self, at: impl ToTokens, message: impl Display) {
+    fn add(&mut self, at: impl ToTokens, message: impl Display) {
         let error = Error::new_spanned(at, message);
         match &mut self.0 {
             Some(earlier) => earlier.combine(error),
@@ -34,7 +34,7 @@ pub(super) fn validate(
     check_options(function, options, &mut errors);
     check_names(options, arguments, &mut errors);
     if options.lazy {
-        lazy::check(function, options, arguments, &mut errors);
+        check_lazy(function, options, arguments, &mut errors);
     }
     for argument in arguments {
         check_argument(argument, function, options, &mut errors);
@@ -94,6 +94,50 @@ fn check_options(function: &Function, options: &Options, errors: &mut Errors) {
                 "`entry` must name the result's type: replace `impl Trait` with it",
             );
         }
+    }
+}
+
+fn check_lazy(function: &Function, options: &Options, arguments: &[Argument], errors: &mut Errors) {
+    if let Some(asyncness) = function.signature.asyncness {
+        errors.add(
+            asyncness,
+            "a `lazy` stage runs inside `get`, which cannot await: remove `async` or `lazy`",
+        );
+    }
+    if let Some(ttl) = &options.ttl {
+        errors.add(
+            ttl,
+            "later stages would outlive a `lazy` result that expires: remove `ttl`, and pass the \
+             date or period as an argument",
+        );
+    }
+    if let Some(cache_if) = &options.cache_if {
+        errors.add(
+            cache_if,
+            "later stages would store what they derive from a `lazy` result: remove `cache_if`, \
+             and return an `Err` for what must not be stored",
+        );
+    }
+    if let Some(entry) = &options.entry {
+        errors.add(
+            entry,
+            "a `lazy` function already returns a handle: remove `entry`, and use the task's \
+             `fingerprint` or the cache's `invalidate_function`",
+        );
+    }
+    for argument in arguments {
+        if types::borrow(&argument.ty).is_none() {
+            continue;
+        }
+        let remedy = if argument.names.iter().any(|name| name == "self") {
+            "take `self` or `self: Arc<Self>`"
+        } else {
+            "take an owned value, an `Arc` or a `Task`"
+        };
+        errors.add(
+            &argument.tokens,
+            format!("a `lazy` stage runs after this call returns, so it cannot borrow: {remedy}"),
+        );
     }
 }
 

@@ -69,6 +69,7 @@ unsafe fn destroy<V>(header: NonNull<Header>) {
     let key_len = unsafe { View::new(header) }.key().len();
     // SAFETY: `Boxed::new` wrote a `V` at this offset, and the caller gives up the node.
     let dropped = panic::catch_unwind(AssertUnwindSafe(|| unsafe {
+        header.drop_in_place();
         let value = header.byte_add(value_offset::<V>(key_len));
         value.cast::<V>().drop_in_place();
     }));

@@ -34,7 +34,7 @@ impl Model {
     fn get(&mut self, name: &Name) {
         let expected = self.entries.get(name).cloned();
         let expected = expected.map(|(value, cost, _)| (value, cost));
-        let found = self.memory.get(slot_of(name));
+        let found = self.memory.get(slot_of(name), |_| true);
         assert_eq!(found.map(|(value, cost)| (value, cost.into())), expected);
         if let Some((_, cost)) = expected {
             self.tally(name.0).hits += 1;
@@ -45,15 +45,16 @@ impl Model {
         }
     }
 
-    fn insert(&mut self, name: Name, worth: Worth) {
+    fn insert(&mut self, name: Name, worth: Weight, record: Option<Arc<Record>>) {
         let value = Arc::new(self.values.len() as u64);
         self.values.push(Arc::downgrade(&value));
-        let deadline = worth.expires.map_or(NEVER, |_| 0);
-        let charge = facts::charge::<Arc<u64>>(name.1.len(), worth.bytes, deadline).unwrap();
+        let charge =
+            facts::charge::<Arc<u64>>(name.1.len(), worth.bytes, record.as_deref()).unwrap();
         self.entries.remove(&name);
         let had_room = self.bytes() + charge <= self.memory.budget();
 
-        let (admitted, released) = (self.memory).insert(slot_of(&name), value.clone(), worth);
+        let (admitted, released) =
+            (self.memory).insert(slot_of(&name), value.clone(), worth, record);
         assert!(admitted || !had_room, "rejected with room to spare");
         let evicted = self.follow(&released);
         assert!(
@@ -63,14 +64,15 @@ impl Model {
         if admitted {
             self.entries.insert(name, (value, worth.cost, charge));
         } else {
-            assert!(!self.memory.contains(slot_of(&name)));
+            assert!(!self.memory.record(slot_of(&name)).is_some());
             self.tally(name.0).rejections += 1;
         }
     }
 
     /// Forgets what was evicted, and returns how many entries that was.
     fn follow(&mut self, released: &Released) -> usize {
-        let gone = (self.entries).extract_if(|name, _| !self.memory.contains(slot_of(name)));
+        let gone =
+            (self.entries).extract_if(|name, _| !self.memory.record(slot_of(name)).is_some());
         let mut gone: Vec<_> = gone.map(|(name, (.., charge))| (name.0, charge)).collect();
         let mut reported: Vec<_> = released.evicted().collect();
         gone.sort_unstable();
@@ -95,16 +97,9 @@ impl Model {
             400..900 => {
                 let bytes = random.u64(..1 << 16) >> random.u32(..16);
                 let nanos = random.u64(..1 << 40) >> random.u32(..41);
-                let expires = random
-                    .bool()
-                    .then(|| Instant::now() + Duration::from_secs(86_400));
-                self.insert(
-                    name,
-                    Worth {
-                        expires,
-                        ..worth(bytes, nanos)
-                    },
-                );
+                let expires = Clock.now().after(Duration::from_secs(86_400));
+                let record = Record::new(expires, None).filter(|_| random.bool());
+                self.insert(name, worth(bytes, nanos), record);
             }
             900..970 => {
                 let was_there = self.entries.remove(&name).is_some();
@@ -159,7 +154,7 @@ fn random_operations_agree_with_a_map_and_keep_to_the_budget() {
         let mut random = fastrand::Rng::with_seed(seed);
         let budget = [500, 5_000, 50_000, 500_000][seed as usize % 4];
         let mut model = Model {
-            memory: Memory::new(budget, rankings[seed as usize % 3]),
+            memory: Memory::new(budget, rankings[seed as usize % 3], Clock),
             entries: HashMap::new(),
             tallies: BTreeMap::new(),
             values: Vec::new(),

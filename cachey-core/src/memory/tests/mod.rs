@@ -16,24 +16,25 @@ fn slot(arguments: &[u8]) -> Slot<'_> {
     }
 }
 
-fn worth(bytes: u64, nanos: u64) -> Worth {
-    Worth {
+fn worth(bytes: u64, nanos: u64) -> Weight {
+    Weight {
         bytes,
         cost: Duration::from_nanos(nanos),
-        expires: None,
     }
 }
 
 fn learned(budget: u64) -> Memory {
-    Memory::new(budget, Ranking::Learned)
+    Memory::new(budget, Ranking::Learned, crate::clock::Clock)
 }
 
-fn put<V: Send + Sync + 'static>(memory: &Memory, key: u64, value: V, worth: Worth) -> bool {
-    memory.insert(slot(&key.to_le_bytes()), value, worth).0
+fn put<V: Send + Sync + 'static>(memory: &Memory, key: u64, value: V, worth: Weight) -> bool {
+    memory
+        .insert(slot(&key.to_le_bytes()), value, worth, None)
+        .0
 }
 
 fn get<V: Clone + 'static>(memory: &Memory, key: u64) -> Option<V> {
-    Some(memory.get(slot(&key.to_le_bytes()))?.0)
+    Some(memory.get(slot(&key.to_le_bytes()), |_| true)?.0)
 }
 
 fn tally(memory: &Memory) -> Tally {
@@ -102,9 +103,12 @@ fn values_of_any_alignment_follow_keys_of_any_length() {
         let memory = learned(1 << 20);
         let keys = || (0..=255).map(|len| (len, vec![0; len.into()]));
         for (len, key) in keys() {
-            assert!(memory.insert(slot(&key), make(len), worth(0, 1)).0);
+            assert!(memory.insert(slot(&key), make(len), worth(0, 1), None).0);
         }
-        assert!(keys().all(|(len, key)| memory.peek(slot(&key)) == Some(make(len))));
+        assert!(keys().all(
+            |(len, key)| memory.peek(slot(&key), |_| true).map(|(value, _)| value)
+                == Some(make(len))
+        ));
         assert!(memory.bytes() > 256 * size_of::<V>() as u64);
     }
     check(|_| ());
@@ -117,7 +121,7 @@ fn values_of_any_alignment_follow_keys_of_any_length() {
 #[test]
 fn a_small_entry_is_charged_128_bytes() {
     let memory = learned(128);
-    assert!(memory.insert(slot(&[0; 16]), 1_u64, worth(8, 1)).0);
+    assert!(memory.insert(slot(&[0; 16]), 1_u64, worth(8, 1), None).0);
     assert_eq!(memory.bytes(), 128);
 }
 
@@ -144,15 +148,11 @@ fn time_saved_is_exact_past_64_bits_of_nanoseconds() {
 fn an_absence_is_explained() {
     let memory = learned(300);
     let why = |key: u64| memory.absence(slot(&key.to_le_bytes()));
-    let expires = Some(Instant::now());
-    put(
-        &memory,
-        1,
-        (),
-        Worth {
-            expires,
-            ..worth(0, 1)
-        },
+    let expired = Record::new(Clock.now(), None);
+    assert!(
+        memory
+            .insert(slot(&1_u64.to_le_bytes()), (), worth(0, 1), expired)
+            .0
     );
     assert_eq!([why(1), why(2)], [Absence::Expired, Absence::New]);
     put(&memory, 2, (), worth(100, 1_000));
@@ -168,7 +168,7 @@ fn values_are_dropped_by_whoever_drops_released() {
     let memory = learned(300);
     put(&memory, 1, Hooked::new(|| (), count_drop), worth(100, 1));
     let charge = memory.bytes();
-    let (admitted, released) = memory.insert(slot(b"other"), (), worth(100, 1_000_000));
+    let (admitted, released) = memory.insert(slot(b"other"), (), worth(100, 1_000_000), None);
     assert!(admitted);
     assert_eq!(released.evicted().collect::<Vec<_>>(), [(FUNCTION, charge)]);
     assert_eq!(drops.load(SeqCst), 0);

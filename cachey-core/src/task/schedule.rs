@@ -1,8 +1,5 @@
 //! Runs a plan's steps: on the calling thread, or with `rayon` on its pool once two are ready.
 
-#[cfg(feature = "rayon")]
-mod pool;
-
 use std::any::Any;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -10,33 +7,36 @@ use std::mem;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use super::board::{Board, Place};
-use super::lapse::report;
+use super::evaluation::{Cell, Evaluation};
 use super::node::Node;
 use super::plan::{Job, Plan, Step};
-use super::stage::{Reading, Sighting};
-use crate::call::Scope;
+use super::stage::{Loading, Presence};
+use crate::context::{Context, for_watchers};
 use crate::key::Fingerprint;
+use crate::record::Uncacheable;
 use crate::sync::{Mutex, MutexGuard};
 
 type Panic = Box<dyn Any + Send>;
 
-/// Fills the place of `last`, which is a stage.
-pub(super) fn evaluate(last: &Node, board: &Arc<Board>) -> Result<Place, Panic> {
-    let mut plan = Plan::new(last, board, Reading::Later);
+/// Fills the cell of `last`, which is a stage.
+pub(super) fn evaluate(last: &Node, evaluation: &Arc<Evaluation>) -> Result<Cell, Panic> {
+    let mut plan = Plan::new(last, evaluation, Loading::Deferred);
     loop {
-        let schedule = Schedule::new(plan.steps, board);
-        Scope::enter(board.scope.clone(), || schedule.run());
+        let schedule = Schedule::new(plan.steps, evaluation);
+        Context::changed(
+            |context| context.scope.clone_from(&evaluation.scope),
+            || schedule.run(),
+        );
         let mut state = schedule.state.lock();
         let (halt, steps) = (state.halt.take(), mem::take(&mut state.steps));
         drop(state);
         match halt {
             None => return Ok(plan.result),
             // The old steps keep their inputs alive until the new plan has taken them over.
-            Some(Halt::BrokenPromise) => plan = Plan::new(last, board, Reading::Now),
+            Some(Halt::NotStored) => plan = Plan::new(last, evaluation, Loading::Now),
             Some(Halt::Panic(panic)) => {
                 for step in steps.iter().filter(|step| step.job.is_some()) {
-                    report(step.fingerprint);
+                    report_panic(step.fingerprint);
                 }
                 return Err(panic);
             }
@@ -44,15 +44,19 @@ pub(super) fn evaluate(last: &Node, board: &Arc<Board>) -> Result<Place, Panic> 
     }
 }
 
+fn report_panic(task: Fingerprint) {
+    for_watchers(task, |reads| reads.forbid(Uncacheable::FailedStage));
+}
+
 /// Why no further step starts.
 enum Halt {
     /// A stored result turned out to be damaged or gone, so its inputs are needed after all.
-    BrokenPromise,
+    NotStored,
     Panic(Panic),
 }
 
 struct Schedule<'a> {
-    board: &'a Arc<Board>,
+    evaluation: &'a Arc<Evaluation>,
     /// No user code runs under this lock.
     state: Mutex<State<'a>>,
 }
@@ -62,8 +66,9 @@ struct State<'a> {
     /// Earliest in the plan first, which keeps few values alive at a time.
     ready: BinaryHeap<Reverse<usize>>,
     halt: Option<Halt>,
+    /// Jobs on the pool that take steps, or will once it starts them.
     #[cfg(feature = "rayon")]
-    crew: pool::Crew,
+    workers: usize,
 }
 
 struct Turn<'a> {
@@ -97,17 +102,17 @@ impl<'a> State<'a> {
 }
 
 impl<'a> Schedule<'a> {
-    fn new(steps: Vec<Step<'a>>, board: &'a Arc<Board>) -> Self {
+    fn new(steps: Vec<Step<'a>>, evaluation: &'a Arc<Evaluation>) -> Self {
         let ready = (0..steps.len()).filter(|&index| steps[index].awaited == 0);
         let state = State {
             ready: ready.map(Reverse).collect(),
             steps,
             halt: None,
             #[cfg(feature = "rayon")]
-            crew: pool::Crew::default(),
+            workers: 1,
         };
         Self {
-            board,
+            evaluation,
             state: Mutex::new(state),
         }
     }
@@ -118,7 +123,8 @@ impl<'a> Schedule<'a> {
             #[cfg(feature = "rayon")]
             if state.ready.len() > 1 && rayon::current_num_threads() > 1 {
                 drop(state);
-                return self.run_on_pool();
+                // A thread of the pool takes on unrelated jobs while it waits here.
+                return { Context::EMPTY }.enter(|| rayon::scope(|pool| self.work(pool)));
             }
             let Some(turn) = state.next() else { return };
             drop(state);
@@ -126,45 +132,64 @@ impl<'a> Schedule<'a> {
         }
     }
 
+    /// Takes steps until none is ready, so no job waits for another.
+    #[cfg(feature = "rayon")]
+    fn work<'pool>(&'pool self, pool: &rayon::Scope<'pool>) {
+        let threads = rayon::current_num_threads();
+        let mut context = Context {
+            scope: self.evaluation.scope.clone(),
+            ..Context::EMPTY
+        };
+        let mut state = self.state.lock();
+        while let Some(turn) = state.next() {
+            let helpers = state.ready.len().min(threads.saturating_sub(state.workers));
+            state.workers += helpers;
+            drop(state);
+            (0..helpers).for_each(|_| pool.spawn(|pool| self.work(pool)));
+            state = context.enter(|| self.take(turn));
+        }
+        state.workers -= 1;
+    }
+
     /// Runs a step, and keeps the lock that its end needed.
     fn take(&self, turn: Turn<'a>) -> MutexGuard<'_, State<'a>> {
         let (index, fingerprint) = (turn.index, turn.fingerprint);
         let outcome = catch_unwind(AssertUnwindSafe(|| self.fill(turn)));
         if outcome.is_err() {
-            report(fingerprint);
+            report_panic(fingerprint);
         }
         let mut state = self.state.lock();
         match outcome {
             Ok(true) => state.finish(index),
             _ if matches!(state.halt, Some(Halt::Panic(_))) => {}
-            Ok(false) => state.halt = Some(Halt::BrokenPromise),
+            Ok(false) => state.halt = Some(Halt::NotStored),
             Err(panic) => state.halt = Some(Halt::Panic(panic)),
         }
         state
     }
 
-    /// False for a broken promise. The job lets go of its inputs as this returns.
+    /// False if a stored result could not be read. The job lets go of its inputs as this returns.
     fn fill(&self, turn: Turn<'a>) -> bool {
         let Job {
             stage,
-            place,
+            cell,
             inputs,
         } = turn.job;
         // A `get` inside another stage may have needed it first.
-        if place.get().is_some() {
+        if cell.get().is_some() {
             return true;
         }
         let outcome = match inputs {
-            Some(inputs) => stage.run(self.board, &inputs),
-            None => match stage.look(self.board, Reading::Now) {
-                Sighting::Found(held) => self.board.recalled(held),
-                Sighting::Promised | Sighting::Missing => return false,
+            Some(inputs) => stage.run(self.evaluation, &inputs),
+            None => match stage.look(self.evaluation, Loading::Now) {
+                Presence::Found(outcome) => self.evaluation.note_hit(outcome),
+                Presence::Stored | Presence::Missing => return false,
             },
         };
-        if outcome.lapse.is_some() {
-            report(turn.fingerprint);
+        if let Some(record) = &outcome.record {
+            for_watchers(turn.fingerprint, |reads| reads.add_result(record));
         }
-        let _ = place.set(outcome);
+        let _ = cell.set(outcome);
         true
     }
 }

@@ -1,9 +1,11 @@
 //! Sharing a run with other processes.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use cachey_store::Claim;
+
+use crate::clock::Instant;
 
 /// The wait for a live holder while this process holds nothing that it could be waiting for.
 const LONGEST_WAIT: Duration = Duration::from_secs(600);

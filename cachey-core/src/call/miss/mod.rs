@@ -1,0 +1,14 @@
+//! A miss, as one state machine that knows no value's type. Its shells do the waiting, the I/O
+//! and the running, each in its own way.
+
+mod body;
+mod claim;
+mod machine;
+mod output;
+mod state;
+mod stores;
+
+pub use output::Value;
+pub(crate) use output::{AnyValue, Output};
+pub use state::Options;
+pub(crate) use state::{Miss, Step, Stop};

@@ -1,0 +1,88 @@
+//! The few things that a miss does with a value, which are all that is compiled for each type.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use crate::guarded::{discard, guarded};
+use crate::key::Slot;
+use crate::memory::{Cost, Memory, Released, Weight};
+use crate::record::Record;
+
+/// What a cache can hold.
+#[diagnostic::on_unimplemented(
+    message = "a cache cannot hold `{Self}`",
+    note = "a stored value is `Clone + Send + Sync + 'static`; return `Arc<T>` to share one that is large or not `Clone`"
+)]
+pub trait Value: Clone + Send + Sync + 'static {}
+
+#[diagnostic::do_not_recommend]
+impl<V: Clone + Send + Sync + 'static> Value for V {}
+
+pub(crate) type AnyValue = Box<dyn Any + Send + Sync>;
+
+pub(super) type Accept<'a> = &'a mut dyn FnMut(&Arc<Record>) -> bool;
+
+/// The place of a call's value. A `Clone` that panics leaves it as it was.
+pub(crate) trait Output {
+    /// Fills it from memory, which counts a hit.
+    fn recall(&mut self, memory: &Memory, slot: Slot<'_>, accept: Accept<'_>) -> Option<Cost>;
+
+    /// Fills it with a clone of another call's value.
+    fn clone_from_any(&mut self, value: &dyn Any) -> bool;
+
+    fn boxed_clone(&self) -> Option<AnyValue>;
+
+    /// Gives `action` this place, and a second. If `is_wanted`, the second holds the value and this
+    /// a clone, so that the cache keeps the one that was measured.
+    fn split(&mut self, is_wanted: bool, action: &mut dyn FnMut(&dyn Output, &mut dyn Output));
+
+    /// Moves the value into memory. Having none is a rejection.
+    fn offer(
+        &mut self,
+        memory: &Memory,
+        slot: Slot<'_>,
+        weight: Weight,
+        record: Option<Arc<Record>>,
+    ) -> (bool, Released);
+}
+
+impl<V: Value> Output for Option<V> {
+    fn recall(&mut self, memory: &Memory, slot: Slot<'_>, accept: Accept<'_>) -> Option<Cost> {
+        let (value, cost) = guarded(|| memory.get(slot, accept))??;
+        *self = Some(value);
+        Some(cost)
+    }
+
+    fn clone_from_any(&mut self, value: &dyn Any) -> bool {
+        *self = value.downcast_ref().and_then(guarded_clone);
+        self.is_some()
+    }
+
+    fn boxed_clone(&self) -> Option<AnyValue> {
+        Some(Box::new(guarded_clone(self.as_ref()?)?))
+    }
+
+    fn split(&mut self, is_wanted: bool, action: &mut dyn FnMut(&dyn Output, &mut dyn Output)) {
+        let clone = self.as_ref().filter(|_| is_wanted).and_then(guarded_clone);
+        let mut original = clone.and_then(|clone| self.replace(clone));
+        action(self, &mut original);
+        discard(original);
+    }
+
+    fn offer(
+        &mut self,
+        memory: &Memory,
+        slot: Slot<'_>,
+        weight: Weight,
+        record: Option<Arc<Record>>,
+    ) -> (bool, Released) {
+        match self.take() {
+            Some(value) => memory.insert(slot, value, weight, record),
+            None => (false, memory.reject(slot)),
+        }
+    }
+}
+
+fn guarded_clone<V: Clone>(value: &V) -> Option<V> {
+    guarded(|| value.clone())
+}

@@ -1,0 +1,131 @@
+//! One `get`, and how it joins the body and the `get` around it.
+
+use std::panic::resume_unwind;
+use std::sync::{Arc, Weak};
+
+use super::cost::RebuildCost;
+use super::evaluation::{Evaluation, Outcome, RunningStage};
+use super::node::{Node, Origin, Stage};
+use super::product::AnyProduct;
+use super::schedule::evaluate;
+use crate::context::{self, Context, Scope, for_watchers};
+use crate::record::{Reads, Uncacheable};
+
+/// The running body that made a handle. It lets that body read the task on other threads.
+#[derive(Clone, Default)]
+pub(super) struct Maker {
+    reads: Weak<Reads>,
+    stage: Weak<RunningStage>,
+}
+
+impl Maker {
+    pub(super) fn current() -> Option<Self> {
+        Some(Self {
+            reads: Arc::downgrade(&context::reads()?),
+            stage: running_stage()
+                .as_ref()
+                .map(Arc::downgrade)
+                .unwrap_or_default(),
+        })
+    }
+}
+
+fn running_stage() -> Option<Arc<RunningStage>> {
+    Context::with(|context| context.stage.clone())?
+        .downcast()
+        .ok()
+}
+
+pub(super) struct Reader {
+    /// Of the body that made the handle, and of the one on this thread.
+    reads: [Option<Arc<Reads>>; 2],
+    /// The stage whose `get` this one is part of. A scope opened inside it starts a new one.
+    host: Option<Arc<RunningStage>>,
+    scope: Option<Scope>,
+}
+
+impl Reader {
+    pub(super) fn new(maker: &Maker) -> Self {
+        let scope = context::scope();
+        let is_host = |stage: &Arc<RunningStage>| match (&scope, &stage.evaluation.scope) {
+            (None, _) | (Some(Scope::Bypass), Some(Scope::Bypass)) => true,
+            (Some(Scope::Refresh(own)), Some(Scope::Refresh(outer))) => own.id == outer.id,
+            _ => false,
+        };
+        Self {
+            reads: [maker.reads.upgrade(), context::reads()],
+            host: maker
+                .stage
+                .upgrade()
+                .filter(is_host)
+                .or_else(|| running_stage().filter(is_host)),
+            scope,
+        }
+    }
+
+    fn evaluation(&self) -> Arc<Evaluation> {
+        match &self.host {
+            Some(host) => Arc::clone(&host.evaluation),
+            None => Evaluation::new(self.scope.clone()),
+        }
+    }
+
+    pub(super) fn obtain(&self, node: &Node) -> Outcome {
+        let outcome = match &node.origin {
+            Origin::Stage(stage) => self.obtain_stage(node, stage),
+            Origin::Source(source) => {
+                if let Some(key) = node.key().filter(|key| key.reads_files()) {
+                    self.note(node, |reads| reads.add_files(key));
+                }
+                let unkeyed = (!node.is_cacheable()).then_some(Uncacheable::Unkeyed);
+                let record = crate::record::Record::new(crate::clock::Time::NEVER, unkeyed);
+                Outcome::new(Arc::clone(&source.product), RebuildCost::default(), record)
+            }
+        };
+        self.pass_on(node, &outcome);
+        outcome
+    }
+
+    fn obtain_stage(&self, node: &Node, stage: &Stage) -> Outcome {
+        let at_hand = match &self.host {
+            Some(host) => host.evaluation.finished(node.fingerprint),
+            None if self.scope.is_none() => stage.recall(),
+            None => None,
+        };
+        if let Some(outcome) = at_hand {
+            return outcome;
+        }
+        let cell = evaluate(node, &self.evaluation()).unwrap_or_else(|panic| {
+            self.note(node, |reads| reads.forbid(Uncacheable::FailedStage));
+            resume_unwind(panic)
+        });
+        let outcome = cell.get().expect("the last stage has run").clone();
+        if let Some(host) = &self.host {
+            host.obtained.lock().push(cell);
+        }
+        outcome
+    }
+
+    /// A second value equal to the task's result, if there is a way to make one.
+    pub(super) fn make_again(&self, node: &Node) -> Option<(AnyProduct, Option<Uncacheable>)> {
+        match &node.origin {
+            Origin::Source(source) => Some((source.remake.as_ref()?()?, None)),
+            Origin::Stage(stage) => {
+                let outcome = stage.rerun(&self.evaluation());
+                self.pass_on(node, &outcome);
+                Some((Arc::clone(&outcome.value.product), outcome.uncacheable()))
+            }
+        }
+    }
+
+    fn pass_on(&self, node: &Node, outcome: &Outcome) {
+        if let Some(record) = &outcome.record {
+            self.note(node, |reads| reads.add_result(record));
+        }
+    }
+
+    fn note(&self, node: &Node, add: impl Fn(&Reads)) {
+        self.reads.iter().flatten().for_each(|reads| add(reads));
+        for_watchers(node.fingerprint, add);
+    }
+}
