@@ -1,7 +1,7 @@
 //! Names stay text, and listing and clearing touch only what they name.
 
-use cachey::__private::{clear_redis, list_redis};
 use cachey::Redis;
+use cachey_store::{clear_redis, list_redis};
 
 use crate::machine::{LOOKUP, Machine, lookup_other, patient};
 use crate::server::Server;

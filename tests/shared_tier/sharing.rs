@@ -3,8 +3,8 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
-use cachey::__private::clear_redis;
 use cachey::{Cache, memoize};
+use cachey_store::clear_redis;
 
 use crate::machine::{LOOKUP, Machine, lookup, patient};
 use crate::proxy::{Proxy, Replies};
