@@ -77,10 +77,13 @@ fn a_listing_gives_each_entrys_size_and_header() {
     let [entry] = entries.try_into().unwrap();
     assert_eq!(
         key,
-        format!("cachey:default:entry:{LOOKUP}:{{{}}}", entry.key)
+        format!(
+            "cachey:default:entry:{LOOKUP}:{{{}}}",
+            blake3::Hash::from(entry.key)
+        )
     );
     assert_eq!(entry.bytes, server.get(&key).len() as u64);
-    assert_eq!(entry.header.unwrap().expires, None);
+    assert!(!entry.header.unwrap().has_expired);
 
     server.set(&key, b"damaged");
     lookup_other(&machine.cache, 1, "whole");
