@@ -85,3 +85,23 @@ fn the_manuals_rules_are_enough_for_a_writer() {
     assert_eq!(writer.cache.invalidate_function(LOOKUP).unwrap(), 1);
     writer.assert_no_fault();
 }
+
+#[test]
+fn a_user_with_no_password_is_logged_in_as_that_user() {
+    let server = Server::start();
+    server.run("ACL SETUSER ada on nopass ~cachey:* +@all");
+    server.run("ACL SETUSER default -get -eval");
+    let machine = Machine::on(&format!("redis://ada@127.0.0.1:{}", server.port));
+    machine.ask(1, "stored");
+    assert_eq!(machine.ask(1, "computed"), "stored");
+    machine.assert_no_fault();
+}
+
+#[test]
+fn a_server_without_hello_can_invalidate_a_function() {
+    let server = Server::with("--rename-command HELLO GREET");
+    let machine = Machine::on(&server.url());
+    machine.ask(1, "old");
+    assert_eq!(machine.cache.invalidate_function(LOOKUP).unwrap(), 1);
+    assert_eq!(machine.ask(1, "new"), "new");
+}

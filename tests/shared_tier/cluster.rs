@@ -2,7 +2,7 @@
 
 use crate::machine::{LOOKUP, Machine, lookup_other, patient};
 use crate::namespaces::listed;
-use crate::server::{Server, eventually, meet, start_cluster};
+use crate::server::{Server, cluster_options, eventually, form_cluster, meet, start_cluster};
 
 #[test]
 fn a_hit_is_one_get_once_the_layout_is_known() {
@@ -111,4 +111,94 @@ fn a_dead_node_affects_only_its_keys_until_a_replica_takes_over() {
         machine.cache.invalidate_function(LOOKUP).is_ok()
     });
     assert_eq!(replica.entries(), 0);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_silent_node_costs_one_timeout_and_its_keys_are_then_skipped() {
+    use std::time::{Duration, Instant};
+    const TIMEOUT: Duration = Duration::from_secs(1);
+    let nodes = start_cluster();
+    let writer = Machine::on(&nodes[0].url());
+    for key in 0..60 {
+        writer.ask(key, "stored");
+    }
+    let machine = Machine::with(patient(&nodes[0].url()).timeout(TIMEOUT));
+    let hits = || (0..60).filter(|key| machine.peek(*key).is_some()).count();
+    eventually("it has reached every node", || hits() == 60);
+
+    let lost = nodes[1].entries();
+    nodes[1].freeze();
+    let start = Instant::now();
+    assert_eq!(hits(), 60 - lost);
+    let waited = start.elapsed();
+    assert!(
+        waited < TIMEOUT * lost as u32 / 2,
+        "{lost} calls took {waited:?}"
+    );
+}
+
+#[test]
+fn a_miss_waits_for_its_slot_to_finish_moving() {
+    let nodes = start_cluster();
+    let machine = Machine::on(&nodes[0].url());
+    machine.ask(1, "old");
+    let holder = nodes.iter().position(|node| node.entries() == 1).unwrap();
+    let (from, to) = (&nodes[holder], &nodes[(holder + 1) % 3]);
+    let (from_id, to_id) = (from.run("CLUSTER MYID"), to.run("CLUSTER MYID"));
+    let key = from.only_key("*");
+    let slot = from.run(&format!("CLUSTER KEYSLOT {key}"));
+    from.run(&format!("DEL {key}"));
+
+    to.run(&format!("CLUSTER SETSLOT {slot} IMPORTING {from_id}"));
+    from.run(&format!("CLUSTER SETSLOT {slot} MIGRATING {to_id}"));
+    let call = machine.ask_in_background(1, "new");
+    eventually("it is told to try again", || {
+        to.run("INFO errorstats").contains("TRYAGAIN")
+    });
+    for node in [to, from, &nodes[(holder + 2) % 3]] {
+        node.run(&format!("CLUSTER SETSLOT {slot} NODE {to_id}"));
+    }
+    assert_eq!(call.join().unwrap(), "new");
+    machine.assert_no_fault();
+    assert_eq!(to.entries(), 1);
+}
+
+#[test]
+fn calls_recover_when_a_node_is_emptied_and_removed() {
+    // The node in the URL and another; left running, as `redis-cli --cluster del-node` does, or not.
+    for (removed, is_stopped) in [(0, false), (1, true)] {
+        let mut nodes = start_cluster();
+        let machine = Machine::on(&nodes[0].url());
+        for key in 0..30 {
+            machine.ask(key, "old");
+        }
+        let id = nodes[removed].run("CLUSTER MYID");
+        nodes[removed].run("FLUSHALL");
+        nodes[removed].run("CLUSTER RESET");
+        for index in [1 - removed, 2] {
+            nodes[index].run(&format!("CLUSTER FORGET {id}"));
+        }
+        let slots = ["0 5460", "5461 10922"][removed];
+        nodes[2].run(&format!("CLUSTER ADDSLOTSRANGE {slots}"));
+        if is_stopped {
+            nodes[removed].kill();
+        }
+
+        eventually("every key is stored again", || {
+            (0..30).all(|key| Some(machine.ask(key, "new")) == machine.peek(key))
+        });
+        assert_eq!(machine.cache.invalidate_function(LOOKUP).unwrap(), 30);
+    }
+}
+
+#[test]
+fn a_cluster_without_hello_is_still_scanned_on_every_node() {
+    let options = || format!("{} --rename-command HELLO GREET", cluster_options());
+    let nodes = form_cluster([(); 3].map(|()| Server::with(&options())));
+    let machine = Machine::on(&nodes[0].url());
+    for key in 0..30 {
+        machine.ask(key, "old");
+    }
+    assert_eq!(machine.cache.invalidate_function(LOOKUP).unwrap(), 30);
 }

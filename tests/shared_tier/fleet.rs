@@ -88,3 +88,20 @@ fn the_variable_turns_the_tier_on_for_the_global_cache() {
     // Not exact, because a loaded machine can trip the default timeout.
     assert!(shared > 0 && workers.runs().len() - first < first);
 }
+
+#[test]
+fn variables_set_the_global_caches_namespace_and_make_it_read_only() {
+    let server = Server::start();
+    let mut workers = Workers::new(&server.url());
+    workers.env("CACHEY_NAMESPACE", "team");
+    workers.env("CACHEY_REDIS_READ_ONLY", "1");
+    workers.start(Job::UseGlobal, 1);
+    workers.finish();
+    assert_eq!(server.run("DBSIZE"), "0");
+
+    workers.env("CACHEY_REDIS_READ_ONLY", "0");
+    workers.start(Job::UseGlobal, 1);
+    workers.finish();
+    assert!(server.entries() > 0);
+    assert_eq!(server.keys("cachey:team:entry:*").len(), server.entries());
+}

@@ -113,3 +113,27 @@ fn an_evicted_lease_costs_only_a_second_computation() {
     assert_eq!(second.finish(), "same");
     assert_eq!(a.peek(1).unwrap(), "same");
 }
+
+#[test]
+fn of_two_runs_the_one_that_began_later_stays_whichever_ends_first() {
+    for is_overtaken in [true, false] {
+        let server = Server::start();
+        let slow = Machine::build(Cache::builder(1 << 20).redis(patient(&server.url())));
+        let earlier = slow.pause_in(1, "older");
+        let builder = Cache::builder(0).redis(patient(&server.url()));
+        let impatient = builder.max_wait(Duration::from_millis(50)).build();
+        let earlier = std::cell::Cell::new(Some(earlier));
+        let finish_earlier = || earlier.take().map(|run| assert_eq!(run.finish(), "older"));
+        lookup(&impatient, 1, &|| {
+            if !is_overtaken {
+                finish_earlier();
+            }
+            "newer".to_owned()
+        });
+        finish_earlier();
+        assert_eq!(Machine::on(&server.url()).peek(1).unwrap(), "newer");
+        if is_overtaken {
+            assert_eq!(slow.ask(1, "computed"), "newer");
+        }
+    }
+}

@@ -79,3 +79,35 @@ fn extreme_settings_do_not_panic() {
     }
     assert_eq!(server.entries(), 1);
 }
+
+#[test]
+fn a_large_entry_is_published_over_a_slow_link() {
+    let server = Server::start();
+    let proxy = Proxy::to(&server, Replies::Pass);
+    proxy.limit_uploads(2_500_000);
+    // The system's buffers alone take longer than this to drain.
+    let machine = Machine::with(patient(&proxy.url()).timeout(Duration::from_secs(1)));
+    lookup(&machine.cache, 1, &|| {
+        // Long enough to be worth storing.
+        thread::sleep(Duration::from_secs(1));
+        "01234567".repeat(1_000_000)
+    });
+    machine.assert_no_fault();
+    assert_eq!((machine.counts().stores, server.entries()), (1, 1));
+}
+
+#[test]
+fn a_server_with_too_many_clients_is_reported_as_such() {
+    for (server, login) in [
+        (Server::start(), ""),
+        (Server::with_password("secret"), ":secret@"),
+    ] {
+        let url = format!("redis://{login}127.0.0.1:{}", server.port);
+        let occupant = Machine::on(&url);
+        occupant.ask(1, "stored");
+        server.run("CONFIG SET maxclients 1");
+        let machine = Machine::on(&url);
+        assert_eq!(machine.ask(1, "computed"), "computed");
+        machine.assert_fault("max number of clients");
+    }
+}

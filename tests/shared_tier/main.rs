@@ -15,6 +15,8 @@ mod namespaces;
 mod outages;
 mod proxy;
 mod secrets;
+mod sentinel;
 mod server;
 mod sharing;
+mod tls;
 mod worker;

@@ -29,6 +29,8 @@ struct State {
     replies: Mutex<Replies>,
     changed: Condvar,
     gets: AtomicUsize,
+    /// In bytes a second, or 0 for no limit.
+    upload_speed: AtomicUsize,
 }
 
 impl Proxy {
@@ -40,6 +42,7 @@ impl Proxy {
                 replies: Mutex::new(replies),
                 changed: Condvar::new(),
                 gets: AtomicUsize::new(0),
+                upload_speed: AtomicUsize::new(0),
             }),
         };
         let (state, upstream) = (Arc::downgrade(&proxy.state), server.port);
@@ -63,6 +66,11 @@ impl Proxy {
         self.state.changed.notify_all();
     }
 
+    pub fn limit_uploads(&self, bytes_per_second: usize) {
+        let speed = &self.state.upload_speed;
+        speed.store(bytes_per_second, Ordering::SeqCst);
+    }
+
     /// How many lookups have come in.
     pub fn gets(&self) -> usize {
         self.state.gets.load(Ordering::SeqCst)
@@ -79,6 +87,9 @@ impl State {
     fn pass_request(&self, bytes: &[u8], server: &mut TcpStream) -> io::Result<()> {
         if bytes.starts_with(b"*2\r\n$3\r\nGET\r\n") {
             self.gets.fetch_add(1, Ordering::SeqCst);
+        }
+        if let speed @ 1.. = self.upload_speed.load(Ordering::SeqCst) {
+            thread::sleep(Duration::from_secs_f64(bytes.len() as f64 / speed as f64));
         }
         server.write_all(bytes)
     }

@@ -30,6 +30,13 @@ fn a_bad_url_is_refused_without_being_quoted() {
         ("redis://user:31337%ff@localhost", "UTF-8"),
         ("redis://localhost?password=31337", "unknown parameter"),
         ("redis://localhost?protocol=31337", "protocol"),
+        ("redis://localhost?cert=31337", "needs rediss://"),
+        ("rediss://localhost?key=31337", "needs `cert`"),
+        ("redis://localhost?sentinel_password=31337", "master_name"),
+        (
+            "redis://localhost?master_name=a&addr=b:31337x",
+            "host and port",
+        ),
         ("rediss://user:31337@localhost#insecure", "SSL_CERT_FILE"),
     ] {
         let error = Redis::open(url).unwrap_err();

@@ -53,7 +53,7 @@ impl Server {
     /// Speaks only TLS, with a certificate for 127.0.0.1 from [`Self::authority`].
     pub fn with_tls(password: &str) -> Self {
         Self::launch(|port, dir| {
-            make_certificates(dir);
+            make_certificates(dir, "IP:127.0.0.1");
             let options = format!(
                 "--port 0 --tls-port {port} --tls-cert-file server.pem --tls-key-file server.key \
                  --tls-auth-clients no --requirepass {password}"
@@ -67,11 +67,40 @@ impl Server {
 
     pub fn cluster_node() -> Self {
         Self::launch(|port, _| {
-            let options = format!(
-                "--port {port} --cluster-enabled yes --cluster-port {} --repl-diskless-sync-delay 0",
-                free_port()
-            );
+            let options = format!("--port {port} {}", cluster_options());
             (words(&options), Vec::new())
+        })
+    }
+
+    /// Speaks only TLS, with the files that [`make_certificates`] put in `folder`, and wants a
+    /// certificate of its clients.
+    pub fn with_mutual_tls(folder: &Path, options: &str) -> Self {
+        let folder = folder.display();
+        let (ca, cert, key) = (
+            format!("{folder}/ca.pem"),
+            format!("{folder}/server.pem"),
+            format!("{folder}/server.key"),
+        );
+        Self::launch(|port, _| {
+            let options = format!(
+                "--port 0 --tls-port {port} --tls-cluster yes --tls-cert-file {cert} \
+                 --tls-key-file {key} --tls-ca-cert-file {ca} {options}"
+            );
+            let login = format!("--tls --cacert {ca} --cert {cert} --key {key}");
+            (words(&options), words(&login))
+        })
+    }
+
+    /// Watches `primary` under the name `main`, and wants the password `watcher`.
+    pub fn sentinel(primary: &Self) -> Self {
+        Self::launch(|port, dir| {
+            let settings = format!(
+                "bind 127.0.0.1\nport {port}\nrequirepass watcher\n\
+                 sentinel monitor main 127.0.0.1 {} 1\n",
+                primary.port
+            );
+            fs::write(dir.join("sentinel.conf"), settings).unwrap();
+            (words("sentinel.conf --sentinel"), words("-a watcher"))
         })
     }
 
@@ -105,10 +134,22 @@ impl Server {
         self.dir.path().join("ca.pem")
     }
 
+    pub fn is_replica_in_step(&self) -> bool {
+        let replication = self.run("INFO replication");
+        replication.contains("master_link_status:up")
+    }
+
     pub fn kill(&mut self) {
         // It may be dead already.
         let _ = self.process.kill();
         let _ = self.process.wait();
+    }
+
+    /// Keeps its connections open and answers nothing more.
+    #[cfg(unix)]
+    pub fn freeze(&self) {
+        use rustix::process::{Pid, Signal, kill_process};
+        kill_process(Pid::from_child(&self.process), Signal::STOP).unwrap();
     }
 
     /// Comes back on the same port, empty unless told to `SAVE`.
@@ -195,7 +236,15 @@ impl Drop for Server {
 
 /// Three primaries, ready for use.
 pub fn start_cluster() -> [Server; 3] {
-    let nodes = [(); 3].map(|()| Server::cluster_node());
+    form_cluster([(); 3].map(|()| Server::cluster_node()))
+}
+
+pub fn cluster_options() -> String {
+    let bus = free_port();
+    format!("--cluster-enabled yes --cluster-port {bus} --repl-diskless-sync-delay 0")
+}
+
+pub fn form_cluster(nodes: [Server; 3]) -> [Server; 3] {
     for (index, slots) in ["0 5460", "5461 10922", "10923 16383"].iter().enumerate() {
         nodes[index].run(&format!("CLUSTER SET-CONFIG-EPOCH {}", index + 1));
         nodes[index].run(&format!("CLUSTER ADDSLOTSRANGE {slots}"));
@@ -218,9 +267,14 @@ pub fn meet(newcomer: &Server, member: &Server) {
 fn spawn_server(dir: &Path, options: &[String]) -> Result<Child, String> {
     let log = dir.join("log");
     let mut server = Command::new("redis-server");
-    server
-        .args(["--bind", "127.0.0.1", "--save", ""])
-        .args(options);
+    let is_sentinel = options.iter().any(|option| option == "--sentinel");
+    let ready = if is_sentinel {
+        "+monitor"
+    } else {
+        server.args(["--bind", "127.0.0.1", "--save", ""]);
+        "Ready to accept"
+    };
+    server.args(options);
     let mut process = spawn(
         server
             .current_dir(dir)
@@ -230,17 +284,20 @@ fn spawn_server(dir: &Path, options: &[String]) -> Result<Child, String> {
     let mut ended = false;
     eventually("redis-server starts", || {
         ended = process.try_wait().unwrap().is_some();
-        ended || read_log().contains("Ready to accept")
+        ended || read_log().contains(ready)
     });
     if ended { Err(read_log()) } else { Ok(process) }
 }
 
-fn make_certificates(dir: &Path) {
+/// Writes `ca.pem`, and `server.pem` and `server.key` for `subject`, such as `DNS:localhost`.
+pub fn make_certificates(dir: &Path, subject: &str) {
     let new = "req -x509 -days 2 -nodes -newkey ec -pkeyopt ec_paramgen_curve:prime256v1";
     for rest in [
-        "-subj /CN=authority -keyout ca.key -out ca.pem",
-        "-subj /CN=server -keyout server.key -out server.pem -CA ca.pem -CAkey ca.key \
-         -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE",
+        &format!("-subj /CN={subject} -keyout ca.key -out ca.pem"),
+        &format!(
+            "-subj /CN=server -keyout server.key -out server.pem -CA ca.pem -CAkey ca.key \
+         -addext subjectAltName={subject} -addext basicConstraints=CA:FALSE"
+        ),
     ] {
         let mut openssl = Command::new("openssl");
         output_of(

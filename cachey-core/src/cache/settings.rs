@@ -25,7 +25,12 @@ pub(super) fn disk_budget() -> u64 {
 
 #[cfg(feature = "redis")]
 pub(super) fn redis() -> Option<crate::Redis> {
-    read("CACHEY_REDIS", crate::Redis::open)
+    let redis = read("CACHEY_REDIS", crate::Redis::open)?;
+    let redis = match read::<_, &str>("CACHEY_NAMESPACE", |name| Ok(name.to_owned())) {
+        Some(namespace) => redis.namespace(&namespace),
+        None => redis,
+    };
+    Some(redis.read_only(flag("CACHEY_REDIS_READ_ONLY")))
 }
 
 #[cfg(not(feature = "redis"))]

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use std::thread;
 
 use super::client::{Client, Effort};
+use super::per_process::PerProcess;
 use super::protocol::{RENEWAL_PERIOD, Run, Token};
-use crate::sync::Mutex;
 
 /// One thread serves all of a tier's runs, and only while there are any.
 pub(super) struct Heartbeat {
     client: Arc<Client>,
-    state: Mutex<State>,
+    state: PerProcess<State>,
 }
 
 #[derive(Default)]
@@ -24,7 +24,7 @@ impl Heartbeat {
     pub(super) fn new(client: Arc<Client>) -> Arc<Self> {
         Arc::new(Self {
             client,
-            state: Mutex::default(),
+            state: PerProcess::default(),
         })
     }
 

@@ -4,6 +4,7 @@ mod client;
 mod heartbeat;
 pub(crate) mod inspect;
 mod keys;
+mod per_process;
 mod protocol;
 mod store;
 mod sweep;
@@ -33,7 +34,8 @@ pub struct Redis {
 
 impl Redis {
     /// Names a server, or any one node of a cluster: `redis://[user:password@]host[:port][/database]`,
-    /// `rediss://` for TLS, or `unix:///path`.
+    /// `rediss://` for TLS, or `unix:///path`. Add `?cert=FILE&key=FILE` to present a client
+    /// certificate, or `?master_name=NAME` if the host is a sentinel.
     ///
     /// It connects on first use, so a server that is down is no error.
     ///

@@ -4,6 +4,9 @@
 //! token, or restarts empty, can lose a result but cannot let a revoked one in. The lease only tells
 //! others to wait.
 //!
+//! A live run's state is a number that is higher than that of every run which began before it. The
+//! first release wrote `live` instead, and each run reads only its own state, so the two can mix.
+//!
 //! Every script gets the call's entry, lease and runs as `KEYS`, and is harmless when repeated.
 //! They are short, so they are sent whole and no server needs to have seen them before.
 
@@ -50,7 +53,11 @@ if ARGV[5] == 'overwrite' then ",
     "end
 local holder = redis.call('GET', KEYS[2])
 if holder and holder ~= ARGV[1] and ARGV[5] == 'share' then return 0 end
-redis.call('HSET', KEYS[3], ARGV[1], 'live')
+local last = 0
+for _, state in ipairs(redis.call('HVALS', KEYS[3])) do
+  last = math.max(last, tonumber(state) or 0)
+end
+redis.call('HSET', KEYS[3], ARGV[1], last + 1)
 redis.call('PEXPIRE', KEYS[3], ARGV[3])
 redis.call('SET', KEYS[2], ARGV[1], 'NX', 'PX', ARGV[2])
 return 1"
@@ -60,14 +67,25 @@ return 1"
 const RENEW: &str = "local state = redis.call('HGET', KEYS[3], ARGV[1])
 if state then redis.call('PEXPIRE', KEYS[3], ARGV[3]) end
 local holder = redis.call('GET', KEYS[2])
-if holder == ARGV[1] or (state == 'live' and not holder) then
+if holder == ARGV[1] or (tonumber(state) and not holder) then
   redis.call('SET', KEYS[2], ARGV[1], 'PX', ARGV[2])
 end";
 
-// `SET` is the first write, so that a full server refuses it.
+// `SET` is the first write, so that a full server refuses it. Runs that began earlier are revoked,
+// since they would replace this result with an older one.
 const PUBLISH: &str = concat!(
     "local state = redis.call('HGET', KEYS[3], ARGV[1])
-if state == 'live' then redis.call('SET', KEYS[1], unpack(ARGV, 2)) end
+local order = tonumber(state)
+if order then
+  redis.call('SET', KEYS[1], unpack(ARGV, 2))
+  local runs = redis.call('HGETALL', KEYS[3])
+  for i = 1, #runs, 2 do
+    if (tonumber(runs[i + 1]) or order) < order then
+      redis.call('HSET', KEYS[3], runs[i], 'revoked')
+    end
+  end
+  state = 'live'
+end
 ",
     end_run!(),
     "return state"

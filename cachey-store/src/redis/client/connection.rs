@@ -1,87 +1,45 @@
-//! One logged-in connection to one server.
+//! One connection to one server.
 
 use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
-use std::sync::Arc;
-use std::time::Duration;
 
-use once_cell::sync::OnceCell;
-use redis::{Parser, RedisError, Value};
-use rustls::{ClientConfig, ClientConnection, StreamOwned};
+use redis::{Cmd, Parser, RedisError, Value};
+use rustls::{ClientConnection, StreamOwned};
 
-use super::endpoint::{Endpoint, Location};
 use super::socket::Socket;
-use super::tls;
 
 /// `$`, ten digits and the line's end.
 const MAX_LENGTH_LINE: u64 = 13;
 /// The most memory set aside on a server's word alone.
 const MAX_RESERVED: usize = 16 << 20;
 
-/// What it takes to open a connection to any node.
-pub(super) struct Dialer {
-    pub(super) endpoint: Endpoint,
-    timeout: Duration,
-    tls: OnceCell<Arc<ClientConfig>>,
-}
-
-impl Dialer {
-    pub(super) fn new(endpoint: Endpoint, timeout: Duration) -> Self {
-        Self {
-            endpoint,
-            timeout,
-            tls: OnceCell::new(),
-        }
-    }
-
-    pub(super) fn connect(&self, location: &Location) -> io::Result<Connection> {
-        let session = match location {
-            Location::Tcp { host, .. } if self.endpoint.tls => Some(tls::session(
-                self.tls.get_or_try_init(tls::configure)?,
-                host,
-            )?),
-            _ => None,
-        };
-        let socket = Socket::connect(location, self.timeout)?;
-        let stream = match session {
-            Some(session) => Stream::Tls(Box::new(StreamOwned::new(session, socket))),
-            None => Stream::Plain(socket),
-        };
-        let mut connection = Connection {
-            stream: BufReader::new(stream),
-        };
-        self.log_in(&mut connection)?;
-        Ok(connection)
-    }
-
-    fn log_in(&self, connection: &mut Connection) -> io::Result<()> {
-        let login = &self.endpoint.login;
-        if let Some(password) = login.password() {
-            let mut auth = redis::cmd("AUTH");
-            auth.arg(login.username()).arg(password);
-            // The reply is not shown: some errors repeat the command's arguments.
-            if connection.exchange(&auth.get_packed_command(), 1)? != [Value::Okay] {
-                return Err(io::Error::new(
-                    ErrorKind::PermissionDenied,
-                    "the server did not accept the user name and password",
-                ));
-            }
-        }
-        if login.db() != 0 {
-            let select = redis::cmd("SELECT").arg(login.db()).get_packed_command();
-            if connection.exchange(&select, 1)? != [Value::Okay] {
-                let message = format!("the server refused database {}", login.db());
-                return Err(io::Error::other(message));
-            }
-        }
-        Ok(())
-    }
-}
+/// What a server says unasked before it hangs up, which is no reply to the first command.
+const TURNED_AWAY: [(&[u8], &str); 2] = [
+    (
+        b"-ERR max number of clients",
+        "the server has reached its max number of clients (`maxclients`)",
+    ),
+    (
+        b"-DENIED",
+        "the server is in protected mode, and takes only local connections",
+    ),
+];
 
 pub(super) struct Connection {
     stream: BufReader<Stream>,
 }
 
 impl Connection {
+    pub(super) fn new(stream: Stream) -> Self {
+        Self {
+            stream: BufReader::new(stream),
+        }
+    }
+
+    pub(super) fn request(&mut self, command: &Cmd) -> io::Result<Value> {
+        let mut replies = self.exchange(&command.get_packed_command(), 1)?;
+        Ok(replies.pop().unwrap_or(Value::Nil))
+    }
+
     /// Sends packed commands and reads that many replies: one round trip.
     ///
     /// After an error the connection must be dropped, or a late reply would be taken for the next.
@@ -90,8 +48,12 @@ impl Connection {
         stream.socket().begin_exchange();
         stream.write_all(packed)?;
         stream.flush()?;
-        if self.stream.fill_buf()?.starts_with(b"$") && count == 1 {
+        let start = self.stream.fill_buf()?;
+        if start.starts_with(b"$") && count == 1 {
             return Ok(vec![self.read_string()?]);
+        }
+        if let Some((_, cause)) = TURNED_AWAY.iter().find(|it| start.starts_with(it.0)) {
+            return Err(io::Error::new(ErrorKind::ConnectionRefused, *cause));
         }
         let mut parser = Parser::new();
         (0..count)
@@ -148,7 +110,7 @@ fn not_redis() -> io::Error {
     )
 }
 
-enum Stream {
+pub(super) enum Stream {
     Plain(Socket),
     Tls(Box<StreamOwned<ClientConnection, Socket>>),
 }

@@ -1,10 +1,10 @@
 //! Sending commands to a server or a cluster, each within a deadline.
 //!
-//! The `redis` crate reads URLs, packs commands and parses replies. Its blocking connections are
-//! not used: they put no limit on a name lookup or on a reply as a whole, and they take the
-//! process's default TLS provider or panic.
+//! The `redis` crate reads URLs, packs commands and parses replies. Its connections are not used:
+//! `docs/internals/redis.md` says what they cannot do.
 
 mod connection;
+mod connector;
 mod endpoint;
 mod node;
 mod routes;
@@ -15,11 +15,11 @@ mod tls;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use redis::{Cmd, Value, cmd};
+use redis::{Cmd, ServerErrorKind, Value, cmd};
 
-use self::connection::Dialer;
+use self::connector::Connector;
 pub(super) use self::endpoint::Endpoint;
 use self::node::{Node, RETRY_PAUSE};
 use self::routes::{Layout, Redirect, Routes};
@@ -28,6 +28,9 @@ use crate::Error;
 use crate::sync::Mutex;
 
 const MAX_REDIRECTS: usize = 4;
+
+/// Between tries for a call whose keys are on their way to another node.
+const MIGRATION_PAUSE: Duration = Duration::from_millis(20);
 
 /// The most commands in one round trip, so that it fits in one timeout.
 const MAX_BATCH: usize = 250;
@@ -57,7 +60,7 @@ impl<'a> Request<'a> {
 }
 
 pub(super) struct Client {
-    dialer: Dialer,
+    connector: Connector,
     routes: Mutex<Routes>,
 }
 
@@ -66,14 +69,13 @@ impl Client {
     pub(super) fn new(endpoint: Endpoint, timeout: Duration) -> Arc<Self> {
         Arc::new(Self {
             routes: Mutex::new(Routes::new(endpoint.location.clone())),
-            dialer: Dialer::new(endpoint, timeout),
+            connector: Connector::new(endpoint, timeout),
         })
     }
 
     pub(super) fn ask(self: &Arc<Self>, request: &Request, effort: Effort) -> Result<Value, Error> {
-        let node = self.routes.lock().owner(request.key);
-        let reply = self.ask_node(&node, &request.command, effort)?;
-        self.follow(node, reply, request, effort)
+        let (node, reply) = self.ask_owner(request, effort)?;
+        self.settle(node, reply, request, effort, &mut None)
     }
 
     /// Sends each node its share in few round trips. The replies are in the order of the requests.
@@ -88,6 +90,7 @@ impl Client {
             let share = shares.entry(Arc::as_ptr(&node));
             share.or_insert((node, Vec::new())).1.push(index);
         }
+        let mut deadline = None;
         let mut outcomes = vec![Ok(Value::Nil); requests.len()];
         for (node, share) in shares.values() {
             for batch in share.chunks(MAX_BATCH) {
@@ -102,7 +105,8 @@ impl Client {
                     outcomes[index] = match &mut replies {
                         Ok(replies) => {
                             let reply = replies.next().unwrap_or(Value::Nil);
-                            self.follow(Arc::clone(node), reply, &requests[index], effort)
+                            let (node, request) = (Arc::clone(node), &requests[index]);
+                            self.settle(node, reply, request, effort, &mut deadline)
                         }
                         Err(error) => Err(error.clone()),
                     };
@@ -117,8 +121,54 @@ impl Client {
     }
 
     pub(super) fn unexpected_reply(&self) -> Error {
-        let location = &self.dialer.endpoint.location;
+        let location = &self.connector.endpoint.location;
         Error::new(format!("unexpected reply from Redis at {location}"))
+    }
+
+    fn ask_owner(
+        self: &Arc<Self>,
+        request: &Request,
+        effort: Effort,
+    ) -> Result<(Arc<Node>, Value), Error> {
+        let node = self.routes.lock().owner(request.key);
+        let reply = self.ask_node(&node, &request.command, effort)?;
+        Ok((node, reply))
+    }
+
+    /// Turns a first reply into the final one, through whatever changes a cluster is making.
+    ///
+    /// The first request that has to wait sets `deadline`, so a batch waits one timeout in all.
+    fn settle(
+        self: &Arc<Self>,
+        mut node: Arc<Node>,
+        mut reply: Value,
+        request: &Request,
+        effort: Effort,
+        deadline: &mut Option<Instant>,
+    ) -> Result<Value, Error> {
+        loop {
+            (node, reply) = self.follow(node, reply, request, effort)?;
+            let Value::ServerError(error) = &reply else {
+                return Ok(reply);
+            };
+            let is_worth_repeating = match error.kind() {
+                Some(ServerErrorKind::TryAgain) => {
+                    thread::sleep(MIGRATION_PAUSE);
+                    true
+                }
+                // A node that has been removed no longer knows who has its slots.
+                Some(ServerErrorKind::ClusterDown) => {
+                    self.look_for_successor(&node);
+                    !Arc::ptr_eq(&node, &self.routes.lock().owner(request.key))
+                }
+                _ => false,
+            };
+            let now = Instant::now();
+            if !is_worth_repeating || now > *deadline.get_or_insert(now + self.connector.timeout) {
+                return self.accept(&node, reply);
+            }
+            (node, reply) = self.ask_owner(request, effort)?;
+        }
     }
 
     /// Goes where `reply` says that the key is, until a node answers for it.
@@ -128,7 +178,7 @@ impl Client {
         mut reply: Value,
         request: &Request,
         effort: Effort,
-    ) -> Result<Value, Error> {
+    ) -> Result<(Arc<Node>, Value), Error> {
         for _ in 0..MAX_REDIRECTS {
             let Value::ServerError(error) = &reply else {
                 break;
@@ -138,7 +188,7 @@ impl Client {
             };
             if redirect.lasting {
                 self.routes.lock().learn_owner(request.key, &redirect.to);
-                self.refresh_routes(&node);
+                self.refresh_routes(&[Arc::clone(&node)]);
             }
             node = self.routes.lock().node(&redirect.to);
             reply = if redirect.lasting {
@@ -149,28 +199,29 @@ impl Client {
                 last(self.exchange(&node, &packed, 2, effort)?)
             };
         }
-        self.accept(&node, reply)
+        Ok((node, reply))
     }
 
     fn accept(&self, node: &Node, reply: Value) -> Result<Value, Error> {
         let Value::ServerError(error) = reply else {
             return Ok(reply);
         };
-        let words = format!("{} {}", error.code(), error.details().unwrap_or_default());
-        // The rest would repeat the arguments, and so make every message a new one.
-        let words = words.split(", with args").next().unwrap_or_default();
-        let words = self.dialer.endpoint.quote(words);
+        let words = self.connector.endpoint.quote(&error);
         Err(Error::new(format!(
             "Redis at {} refused: {words}",
             node.location
         )))
     }
 
-    /// Failing is no harm: redirects teach the same, a slot at a time.
-    fn refresh_routes(self: &Arc<Self>, source: &Arc<Node>) {
+    /// Takes the word of the first node that has one. Failing is no harm: redirects teach the same,
+    /// a slot at a time.
+    fn refresh_routes(self: &Arc<Self>, sources: &[Arc<Node>]) {
+        let ask = |source: &Arc<Node>| {
+            let reply = self.ask_node(source, cmd("CLUSTER").arg("SLOTS"), Effort::Skip);
+            Layout::parse(&reply.ok()?, &source.location)
+        };
         if self.routes.lock().take_turn_to_refresh()
-            && let Ok(reply) = self.ask_node(source, cmd("CLUSTER").arg("SLOTS"), Effort::Skip)
-            && let Some(layout) = Layout::parse(&reply, &source.location)
+            && let Some(layout) = sources.iter().find_map(ask)
         {
             self.routes.lock().learn_layout(&layout);
         }
@@ -198,7 +249,7 @@ impl Client {
         {
             return Err(error);
         }
-        let outcome = node.exchange(&self.dialer, packed, count);
+        let outcome = node.exchange(&self.connector, packed, count);
         match outcome {
             Ok(_) if effort == Effort::Insist => node.end_outage(),
             Ok(_) => {}
@@ -221,16 +272,15 @@ impl Client {
         }
     }
 
-    /// A replica may have taken over from a node that is down. The others would know.
+    /// Another node may have taken over from one that is down or has left. The others would know.
     fn look_for_successor(self: &Arc<Self>, failed: &Arc<Node>) {
         if !self.routes.lock().owns_slots(failed) {
             return;
         }
         let mut nodes = self.routes.lock().nodes();
-        nodes.retain(|node| node.outage().is_none());
-        if let Some(source) = fastrand::choice(&nodes) {
-            self.refresh_routes(source);
-        }
+        nodes.retain(|node| !Arc::ptr_eq(node, failed));
+        fastrand::shuffle(&mut nodes);
+        self.refresh_routes(&nodes);
     }
 }
 
@@ -240,7 +290,7 @@ fn retry_until_up(client: &Weak<Client>, node: &Weak<Node>, first_pause: Duratio
     thread::sleep(first_pause);
     while let Some((client, node)) = client.upgrade().zip(node.upgrade()) {
         // Any reply will do, even a refusal.
-        if node.exchange(&client.dialer, &ping, 1).is_ok() {
+        if node.exchange(&client.connector, &ping, 1).is_ok() {
             return node.stop_watching();
         }
         client.look_for_successor(&node);

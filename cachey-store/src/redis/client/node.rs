@@ -5,10 +5,11 @@ use std::time::{Duration, Instant};
 
 use redis::{ServerErrorKind, Value};
 
-use super::connection::{Connection, Dialer};
+use super::super::per_process::PerProcess;
+use super::connection::Connection;
+use super::connector::Connector;
 use super::endpoint::Location;
 use crate::Error;
-use crate::sync::Mutex;
 
 const MAX_IDLE_CONNECTIONS: usize = 64;
 
@@ -21,7 +22,7 @@ const MAX_PAUSE: Duration = Duration::from_secs(30);
 
 pub(super) struct Node {
     pub(super) location: Location,
-    state: Mutex<State>,
+    state: PerProcess<State>,
 }
 
 #[derive(Default)]
@@ -38,7 +39,7 @@ impl Node {
     pub(super) fn new(location: Location) -> Self {
         Self {
             location,
-            state: Mutex::default(),
+            state: PerProcess::default(),
         }
     }
 
@@ -52,7 +53,7 @@ impl Node {
     /// The commands may reach the server twice.
     pub(super) fn exchange(
         &self,
-        dialer: &Dialer,
+        connector: &Connector,
         packed: &[u8],
         count: usize,
     ) -> Result<Vec<Value>, Error> {
@@ -65,7 +66,7 @@ impl Node {
                 Err(_) => self.state.lock().idle.clear(),
             }
         }
-        dialer
+        connector
             .connect(&self.location)
             .and_then(|connection| self.exchange_on(connection, packed, count))
             .map_err(|cause| self.fail(&cause))

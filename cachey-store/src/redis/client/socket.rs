@@ -14,6 +14,10 @@ use super::endpoint::Location;
 /// timeout as long as it flows at 1 MB/s.
 const TIME_PER_BYTE: Duration = Duration::from_micros(1);
 
+/// A write returns once the bytes are in the system's buffers, so the time that they earn is needed
+/// later, while the reply is awaited. This much covers the largest buffers in common use.
+const MAX_TIME_IN_BUFFERS: Duration = Duration::from_secs(16);
+
 /// The socket wakes this often within a timeout to look at the deadline. That spares setting its
 /// timeout anew, a system call, before every read.
 const WAKES_PER_TIMEOUT: u32 = 8;
@@ -74,8 +78,10 @@ impl Socket {
         self.moved = 0;
     }
 
+    /// Earns time up to `max_ahead` from now.
     fn transfer(
         &mut self,
+        max_ahead: Duration,
         mut step: impl FnMut(&mut dyn Duplex) -> io::Result<usize>,
     ) -> io::Result<usize> {
         if self.moved > MAX_BYTES_PER_EXCHANGE {
@@ -87,7 +93,8 @@ impl Socket {
             match outcome {
                 Ok(bytes) => {
                     let earned = TIME_PER_BYTE * u32::try_from(bytes).unwrap_or(u32::MAX);
-                    self.deadline = (self.deadline + earned).min(now + self.timeout);
+                    let deferred = (self.deadline + earned).min(now + max_ahead);
+                    self.deadline = self.deadline.max(deferred);
                     self.overdue = now > self.deadline;
                     self.moved += bytes;
                     return Ok(bytes);
@@ -107,13 +114,14 @@ impl Socket {
 
 impl Read for Socket {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.transfer(|stream| stream.read(buffer))
+        self.transfer(self.timeout, |stream| stream.read(buffer))
     }
 }
 
 impl Write for Socket {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.transfer(|stream| stream.write(bytes))
+        let max_ahead = self.timeout + MAX_TIME_IN_BUFFERS;
+        self.transfer(max_ahead, |stream| stream.write(bytes))
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -37,12 +37,7 @@ impl<'a> Survey<'a> {
             primaries: vec![Arc::clone(node)],
             layout: None,
         };
-        // Unlike `CLUSTER` and `INFO`, `HELLO` is open to every user.
-        let hello = survey.ask(node, cmd("HELLO").arg(2))?;
-        let mut facts = hello
-            .as_map_iter()
-            .ok_or_else(|| client.unexpected_reply())?;
-        if facts.any(|(name, value)| is(name, "mode") && is(value, "cluster")) {
+        if survey.is_cluster(node)? {
             let slots = survey.ask(node, cmd("CLUSTER").arg("SLOTS"))?;
             let layout = Layout::parse(&slots, &node.location);
             let layout = layout.ok_or_else(|| client.unexpected_reply())?;
@@ -53,6 +48,17 @@ impl<'a> Survey<'a> {
             survey.layout = Some(layout);
         }
         Ok(survey)
+    }
+
+    /// Unlike `CLUSTER` and `INFO`, `HELLO` is open to every user. Some servers and proxies lack it.
+    fn is_cluster(&self, node: &Arc<Node>) -> Result<bool, Error> {
+        let ask = |command: &Cmd| self.client.ask_node(node, command, Effort::Insist);
+        if let Some(mut facts) = ask(cmd("HELLO").arg(2))?.as_map_iter() {
+            return Ok(facts.any(|(name, value)| is(name, "mode") && is(value, "cluster")));
+        }
+        // A single server says that cluster support is disabled, or that the command is unknown.
+        let reply = ask(cmd("CLUSTER").arg("SLOTS"))?;
+        Ok(!matches!(reply, Value::ServerError(error) if error.code() == "ERR"))
     }
 
     /// Hands over, in batches, every matching key that exists throughout. Some may come twice.
