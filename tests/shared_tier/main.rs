@@ -14,6 +14,7 @@ mod machine;
 mod namespaces;
 mod outages;
 mod proxy;
+mod runtimes;
 mod secrets;
 mod sentinel;
 mod server;

@@ -26,6 +26,9 @@ pub enum Job {
     Repeat,
     /// Asks for every key through `GLOBAL`, with a disk folder of its own.
     UseGlobal,
+    /// Makes calls, forks, and makes more on both sides.
+    #[cfg(target_os = "linux")]
+    Fork,
 }
 
 #[memoize(cache = cache, skip(cache, on_run), persist)]
@@ -54,6 +57,11 @@ fn work() {
 
     append(&dir.join("ready"), process::id());
     io::stdin().read_line(&mut String::new()).unwrap();
+    #[cfg(target_os = "linux")]
+    if is(Job::Fork) {
+        let machine = Machine::on(&env::var("CACHEY_REDIS").unwrap());
+        return crate::runtimes::call_on_both_sides_of_a_fork(&machine);
+    }
     for _ in 0..10_000 {
         for &key in &keys {
             let on_run = || {
