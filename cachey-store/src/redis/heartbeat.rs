@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::thread;
 
-use super::client::{Client, Effort};
+use super::client::{Client, IfDown};
 use super::per_process::PerProcess;
-use super::protocol::{RENEWAL_PERIOD, Run, Token};
+use super::scripts::{RENEWAL_PERIOD, Run, Token};
 
 /// One thread serves all of a tier's runs, and only while there are any.
 pub(super) struct Heartbeat {
@@ -57,7 +57,7 @@ impl Heartbeat {
 
             let renewals: Vec<_> = runs.iter().map(|run| run.renew()).collect();
             // A failure only lets a lease lapse. The run's own requests report the fault.
-            self.client.ask_all(&renewals, Effort::Skip);
+            self.client.pipeline(&renewals, IfDown::Skip);
         }
     }
 }

@@ -7,10 +7,10 @@ use std::time::Duration;
 use redis::Value;
 
 use super::Redis;
-use super::client::{Client, Request, Survey};
-use super::keys::Role;
+use super::client::{Client, Request, Scanner};
+use super::keys::KeyKind;
 use super::store::RedisStore;
-use super::sweep::{self, OurKey};
+use super::sweep::{self, ScannedKey};
 use crate::Digest;
 use crate::Error;
 use crate::envelope::{Flaw, PREFIX_LEN, Prefix};
@@ -49,8 +49,8 @@ pub struct RedisHeader {
 pub fn list_redis(redis: &Redis, mut visit: impl FnMut(RedisEntry)) -> Result<(), Error> {
     let store = RedisStore::new(redis);
     let mut seen = HashSet::new();
-    let survey = Survey::begin(&store.client)?;
-    sweep::scan(&survey, &store.keyspace, Role::Entry, None, |mut keys| {
+    let scanner = Scanner::begin(&store.client)?;
+    sweep::scan(&scanner, &store.keyspace, KeyKind::Entry, None, |mut keys| {
         keys.retain(|key| seen.insert(blake3::hash(&key.name)));
         let entries = describe(&store.client, &keys)?;
         entries.into_iter().flatten().for_each(&mut visit);
@@ -81,7 +81,7 @@ pub fn clear_redis(redis: &Redis, function: Option<&str>) -> Result<u64, Error> 
 }
 
 /// One for each key, and `None` where it has gone.
-fn describe(client: &Arc<Client>, keys: &[OurKey]) -> Result<Vec<Option<RedisEntry>>, Error> {
+fn describe(client: &Arc<Client>, keys: &[ScannedKey]) -> Result<Vec<Option<RedisEntry>>, Error> {
     let requests = keys.iter().flat_map(|key| {
         let mut head = Request::on(&key.name, "GETRANGE");
         head.command.arg(0).arg(PREFIX_LEN - 1);
@@ -92,7 +92,7 @@ fn describe(client: &Arc<Client>, keys: &[OurKey]) -> Result<Vec<Option<RedisEnt
         ]
     });
     let replies = sweep::send(client, requests)?;
-    let describe = |(key, replies): (&OurKey, &[Value])| {
+    let describe = |(key, replies): (&ScannedKey, &[Value])| {
         let [
             Value::BulkString(head),
             Value::Int(bytes),

@@ -6,7 +6,7 @@ use crate::Digest;
 
 /// What a key holds.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
-pub(super) enum Role {
+pub(super) enum KeyKind {
     /// An envelope.
     Entry,
     /// The token of the run that others wait for.
@@ -15,7 +15,7 @@ pub(super) enum Role {
     Runs,
 }
 
-impl Role {
+impl KeyKind {
     fn name(self) -> &'static str {
         match self {
             Self::Entry => "entry",
@@ -47,22 +47,22 @@ impl Keyspace {
     }
 
     /// The braces put a call's keys in one slot of a cluster, and spread calls over all slots.
-    pub(super) fn key(&self, role: Role, call: Call<'_>) -> String {
-        let mut key = self.stem(role, Some(call.function));
+    pub(super) fn key(&self, kind: KeyKind, call: Call<'_>) -> String {
+        let mut key = self.stem(kind, Some(call.function));
         key.push_str(&blake3::Hash::from_bytes(call.key).to_hex());
         key.push('}');
         key
     }
 
     /// A `SCAN` pattern for the keys of one function, or of all.
-    pub(super) fn pattern(&self, role: Role, function: Option<&str>) -> String {
-        self.stem(role, function) + "*}"
+    pub(super) fn pattern(&self, kind: KeyKind, function: Option<&str>) -> String {
+        self.stem(kind, function) + "*}"
     }
 
     /// The function and fingerprint in `key`, or `None` if we would not have written it.
-    pub(super) fn parse(&self, role: Role, key: &[u8]) -> Option<(String, Digest)> {
+    pub(super) fn parse(&self, kind: KeyKind, key: &[u8]) -> Option<(String, Digest)> {
         let key = str::from_utf8(key).ok()?;
-        let rest = key.strip_prefix(&self.prefix)?.strip_prefix(role.name())?;
+        let rest = key.strip_prefix(&self.prefix)?.strip_prefix(kind.name())?;
         let (function, hex) = rest.strip_prefix(':')?.split_once(":{")?;
         let function = unescape(function)?;
         let digest = blake3::Hash::from_hex(hex.strip_suffix('}')?).ok()?;
@@ -71,12 +71,12 @@ impl Keyspace {
             key: digest.into(),
         };
         let fingerprint = call.key;
-        (self.key(role, call) == key).then_some((function, fingerprint))
+        (self.key(kind, call) == key).then_some((function, fingerprint))
     }
 
-    fn stem(&self, role: Role, function: Option<&str>) -> String {
+    fn stem(&self, kind: KeyKind, function: Option<&str>) -> String {
         let mut stem = String::with_capacity(self.prefix.len() + function.map_or(0, str::len) + 80);
-        stem.extend([&self.prefix, role.name(), ":"]);
+        stem.extend([&self.prefix, kind.name(), ":"]);
         match function {
             Some(function) => escape(function, b"", &mut stem),
             None => stem.push('*'),
@@ -118,7 +118,7 @@ mod tests {
     const KEY: Digest = [0xab; 32];
 
     fn entry(namespace: &str, function: &str) -> String {
-        Keyspace::new(namespace).key(Role::Entry, Call { function, key: KEY })
+        Keyspace::new(namespace).key(KeyKind::Entry, Call { function, key: KEY })
     }
 
     #[test]
@@ -128,13 +128,13 @@ mod tests {
             function: "app::sum<[u8; 2]>",
             key: KEY,
         };
-        for (role, name) in [
-            (Role::Entry, "entry"),
-            (Role::Lease, "lease"),
-            (Role::Runs, "runs"),
+        for (kind, name) in [
+            (KeyKind::Entry, "entry"),
+            (KeyKind::Lease, "lease"),
+            (KeyKind::Runs, "runs"),
         ] {
             assert_eq!(
-                Keyspace::new("é:ci").key(role, call),
+                Keyspace::new("é:ci").key(kind, call),
                 format!("cachey:%C3%A9%3Aci:{name}:app::sum<%5Bu8;%202%5D>:{{{hex}}}")
             );
         }
@@ -156,7 +156,7 @@ mod tests {
             ours.clone() + "}",
             entry("b", "f"),
         ] {
-            assert_eq!(keyspace.parse(Role::Entry, key.as_bytes()), None, "{key}");
+            assert_eq!(keyspace.parse(KeyKind::Entry, key.as_bytes()), None, "{key}");
         }
     }
 
@@ -173,10 +173,10 @@ mod tests {
         ) {
             let keyspace = Keyspace::new(&namespace);
             let key = entry(&namespace, &function);
-            let parsed = keyspace.parse(Role::Entry, key.as_bytes());
+            let parsed = keyspace.parse(KeyKind::Entry, key.as_bytes());
             prop_assert_eq!(parsed, Some((function.clone(), KEY)));
 
-            let pattern = keyspace.pattern(Role::Entry, Some(&function));
+            let pattern = keyspace.pattern(KeyKind::Entry, Some(&function));
             let stem = pattern.strip_suffix("{*}").unwrap();
             prop_assert!(key.starts_with(stem));
             prop_assert!(!stem.contains(['*', '?', '[', '\\', '{', '\n']), "{}", stem);

@@ -5,7 +5,7 @@ mod heartbeat;
 pub(crate) mod inspect;
 mod keys;
 mod per_process;
-mod protocol;
+mod scripts;
 mod store;
 mod sweep;
 

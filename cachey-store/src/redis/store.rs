@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use redis::Value;
 
-use super::client::{Client, Effort, Request};
+use super::client::{Client, IfDown, Request};
 use super::heartbeat::Heartbeat;
-use super::keys::{Call, Keyspace, Role};
-use super::protocol::{CallKeys, Claimed, Run, Standing};
+use super::keys::{Call, Keyspace, KeyKind};
+use super::scripts::{CallKeys, Claimed, Run, RunState};
 use super::{Redis, sweep};
 use crate::Error;
 use crate::envelope::Envelope;
@@ -34,10 +34,10 @@ impl RedisStore {
         }
     }
 
-    fn get(&self, role: Role, address: &Address) -> Result<Option<Vec<u8>>, Error> {
-        let key = self.keyspace.key(role, call(address));
+    fn get(&self, kind: KeyKind, address: &Address) -> Result<Option<Vec<u8>>, Error> {
+        let key = self.keyspace.key(kind, call(address));
         let request = Request::on(key.as_bytes(), "GET");
-        match self.client.ask(&request, Effort::Skip)? {
+        match self.client.send(&request, IfDown::Skip)? {
             Value::BulkString(bytes) => Ok(Some(bytes)),
             Value::Nil => Ok(None),
             _ => Err(self.client.unexpected_reply()),
@@ -56,13 +56,13 @@ impl RedisStore {
         let run = Arc::new(Run::new(CallKeys::new(&self.keyspace, call(address))));
         let reply = self
             .client
-            .ask(&run.claim(access, unless_stored), Effort::Skip)?;
+            .send(&run.claim(access, unless_stored), IfDown::Skip)?;
         match Claimed::parse(reply) {
             Some(Claimed::Entry(bytes)) if unless_stored => Ok(Found::Entry(bytes.into())),
             Some(Claimed::Busy) if access == Access::Share => Ok(Found::Busy),
             Some(Claimed::Granted) => {
                 self.heartbeat.begin(&run);
-                Ok(Found::Absent(Some(Box::new(RunTicket {
+                Ok(Found::Absent(Some(Box::new(RunReservation {
                     run,
                     client: Arc::clone(&self.client),
                     heartbeat: Arc::clone(&self.heartbeat),
@@ -80,7 +80,7 @@ impl RedisStore {
         unless_stored: bool,
     ) -> Result<Found, Error> {
         if access == Access::Share {
-            if self.get(Role::Lease, address)?.is_some() {
+            if self.get(KeyKind::Lease, address)?.is_some() {
                 return Ok(Found::Busy);
             }
             // The lease may be gone because its holder has just published.
@@ -91,14 +91,14 @@ impl RedisStore {
         Ok(Found::Absent(None))
     }
 
-    fn remove(&self, address: &Address, effort: Effort) -> Result<bool, Error> {
+    fn remove(&self, address: &Address, if_down: IfDown) -> Result<bool, Error> {
         self.check_writable()?;
         let keys = CallKeys::new(&self.keyspace, call(address));
-        self.ask_whether(&keys.invalidate(), effort)
+        self.send_for_bool(&keys.invalidate(), if_down)
     }
 
-    fn ask_whether(&self, request: &Request<'_>, effort: Effort) -> Result<bool, Error> {
-        match self.client.ask(request, effort)? {
+    fn send_for_bool(&self, request: &Request<'_>, if_down: IfDown) -> Result<bool, Error> {
+        match self.client.send(request, if_down)? {
             Value::Int(count) => Ok(count > 0),
             _ => Err(self.client.unexpected_reply()),
         }
@@ -124,20 +124,20 @@ impl Store for RedisStore {
     }
 
     fn read(&self, address: &Address) -> Result<Option<Fetched>, Error> {
-        Ok(self.get(Role::Entry, address)?.map(Fetched::from))
+        Ok(self.get(KeyKind::Entry, address)?.map(Fetched::from))
     }
 
     fn contains(&self, address: &Address) -> Result<bool, Error> {
-        let key = self.keyspace.key(Role::Entry, call(address));
-        self.ask_whether(&Request::on(key.as_bytes(), "EXISTS"), Effort::Skip)
+        let key = self.keyspace.key(KeyKind::Entry, call(address));
+        self.send_for_bool(&Request::on(key.as_bytes(), "EXISTS"), IfDown::Skip)
     }
 
     fn invalidate(&self, address: &Address) -> Result<bool, Error> {
-        self.remove(address, Effort::Insist)
+        self.remove(address, IfDown::Try)
     }
 
     fn discard(&self, address: &Address) -> Result<bool, Error> {
-        self.remove(address, Effort::Skip)
+        self.remove(address, IfDown::Skip)
     }
 
     fn invalidate_function(&self, name: &str) -> Result<u64, Error> {
@@ -161,35 +161,35 @@ impl Leases for RedisStore {
 
 impl Diagnostics for RedisStore {}
 
-struct RunTicket {
+struct RunReservation {
     run: Arc<Run>,
     client: Arc<Client>,
     heartbeat: Arc<Heartbeat>,
 }
 
-impl Reservation for RunTicket {
+impl Reservation for RunReservation {
     fn publish(self: Box<Self>, entry: &Envelope<'_>) -> Result<Published, Error> {
         let bytes = entry.to_vec();
         let bytes = bytes.map_err(|cause| Error::io("cannot encode a result", &cause))?;
         let request = self.run.publish(&bytes, entry.header.expires);
-        let reply = self.client.ask(&request, Effort::Skip)?;
-        let standing = Standing::parse(reply).ok_or_else(|| self.client.unexpected_reply())?;
+        let reply = self.client.send(&request, IfDown::Skip)?;
+        let state = RunState::parse(reply).ok_or_else(|| self.client.unexpected_reply())?;
         self.heartbeat.end(&self.run);
-        match standing {
-            Standing::Live => Ok(Published::Stored { evicted: 0 }),
-            Standing::Revoked => Ok(Published::Superseded),
-            Standing::Forgotten => Err(Error::new(
+        match state {
+            RunState::Live => Ok(Published::Stored { evicted: 0 }),
+            RunState::Revoked => Ok(Published::Superseded),
+            RunState::Forgotten => Err(Error::new(
                 "a result was not shared: Redis restarted or evicted its claim while it was computed",
             )),
         }
     }
 }
 
-impl Drop for RunTicket {
+impl Drop for RunReservation {
     fn drop(&mut self) {
         if self.heartbeat.end(&self.run) {
             // If this fails, the lease lapses within seconds.
-            let _ = self.client.ask(&self.run.release(), Effort::Skip);
+            let _ = self.client.send(&self.run.release(), IfDown::Skip);
         }
     }
 }

@@ -4,36 +4,36 @@ use std::sync::Arc;
 
 use redis::Value;
 
-use super::client::{Client, Effort, Request, Survey};
-use super::keys::{Call, Keyspace, Role};
-use super::protocol::CallKeys;
+use super::client::{Client, IfDown, Request, Scanner};
+use super::keys::{Call, Keyspace, KeyKind};
+use super::scripts::CallKeys;
 use crate::Digest;
 use crate::Error;
 
 /// A key that we wrote.
-pub(super) struct OurKey {
+pub(super) struct ScannedKey {
     pub(super) name: Vec<u8>,
     pub(super) function: String,
     pub(super) fingerprint: Digest,
 }
 
-/// Visits, in batches, our keys of one role: those of `function`, or of all.
+/// Visits, in batches, our keys of one kind: those of `function`, or of all.
 pub(super) fn scan(
-    survey: &Survey<'_>,
+    scanner: &Scanner<'_>,
     keyspace: &Keyspace,
-    role: Role,
+    kind: KeyKind,
     function: Option<&str>,
-    mut visit: impl FnMut(Vec<OurKey>) -> Result<(), Error>,
+    mut visit: impl FnMut(Vec<ScannedKey>) -> Result<(), Error>,
 ) -> Result<(), Error> {
     let ours = |name: Vec<u8>| {
-        let (function, fingerprint) = keyspace.parse(role, &name)?;
-        Some(OurKey {
+        let (function, fingerprint) = keyspace.parse(kind, &name)?;
+        Some(ScannedKey {
             name,
             function,
             fingerprint,
         })
     };
-    survey.scan(&keyspace.pattern(role, function), |names| {
+    scanner.scan(&keyspace.pattern(kind, function), |names| {
         visit(names.into_iter().filter_map(ours).collect())
     })
 }
@@ -48,10 +48,10 @@ pub(super) fn clear(
     client: &Arc<Client>,
     keyspace: &Keyspace,
     function: Option<&str>,
-    choose: impl Fn(Vec<OurKey>) -> Result<Vec<OurKey>, Error>,
+    choose: impl Fn(Vec<ScannedKey>) -> Result<Vec<ScannedKey>, Error>,
 ) -> Result<u64, Error> {
-    let survey = Survey::begin(client)?;
-    scan(&survey, keyspace, Role::Runs, function, |keys| {
+    let scanner = Scanner::begin(client)?;
+    scan(&scanner, keyspace, KeyKind::Runs, function, |keys| {
         let calls = keys.iter().map(|key| Call {
             function: &key.function,
             key: key.fingerprint,
@@ -60,7 +60,7 @@ pub(super) fn clear(
         send(client, calls.iter().map(CallKeys::revoke)).map(drop)
     })?;
     let mut removed = 0;
-    scan(&survey, keyspace, Role::Entry, function, |keys| {
+    scan(&scanner, keyspace, KeyKind::Entry, function, |keys| {
         let keys = choose(keys)?;
         for reply in send(client, keys.iter().map(|key| Request::on(&key.name, "DEL")))? {
             match reply {
@@ -70,7 +70,7 @@ pub(super) fn clear(
         }
         Ok(())
     })?;
-    survey.confirm_nothing_moved()?;
+    scanner.confirm_nothing_moved()?;
     Ok(removed)
 }
 
@@ -81,7 +81,7 @@ pub(super) fn send<'a>(
 ) -> Result<Vec<Value>, Error> {
     let requests: Vec<_> = requests.collect();
     client
-        .ask_all(&requests, Effort::Insist)
+        .pipeline(&requests, IfDown::Try)
         .into_iter()
         .collect()
 }

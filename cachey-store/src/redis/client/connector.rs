@@ -56,14 +56,14 @@ impl Connector {
         let (first, count) = (self.sentinel.load(Ordering::Relaxed), sentinels.all.len());
         let ask = |turn: usize| {
             let index = (first + turn) % count;
-            let primary = self.ask_sentinel(&sentinels.all[index], sentinels)?;
+            let primary = self.query_sentinel(&sentinels.all[index], sentinels)?;
             self.sentinel.store(index, Ordering::Relaxed);
             Ok(primary)
         };
         (1..count).fold(ask(0), |found, turn| found.or_else(|_| ask(turn)))
     }
 
-    fn ask_sentinel(&self, sentinel: &Location, sentinels: &Sentinels) -> io::Result<Location> {
+    fn query_sentinel(&self, sentinel: &Location, sentinels: &Sentinels) -> io::Result<Location> {
         let mut connection = self.open(sentinel)?;
         log_in(&mut connection, sentinels.credentials.as_ref())?;
         let name = &sentinels.master_name;

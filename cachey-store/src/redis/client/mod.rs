@@ -7,9 +7,9 @@ mod connection;
 mod connector;
 mod endpoint;
 mod node;
-mod routes;
+mod topology;
 mod socket;
-mod survey;
+mod scanner;
 mod tls;
 
 use std::collections::BTreeMap;
@@ -22,8 +22,8 @@ use redis::{Cmd, ServerErrorKind, Value, cmd};
 use self::connector::Connector;
 pub(super) use self::endpoint::Endpoint;
 use self::node::{Node, RETRY_PAUSE};
-use self::routes::{Layout, Redirect, Routes};
-pub(super) use self::survey::Survey;
+use self::topology::{SlotMap, Redirect, Topology};
+pub(super) use self::scanner::Scanner;
 use crate::Error;
 use crate::sync::Mutex;
 
@@ -37,11 +37,11 @@ const MAX_BATCH: usize = 250;
 
 /// What to do about a node that is known to be down.
 #[derive(Clone, Copy, Eq, PartialEq)]
-pub(super) enum Effort {
+pub(super) enum IfDown {
     /// Fail at once.
     Skip,
     /// Try it all the same.
-    Insist,
+    Try,
 }
 
 /// A command that does no harm when repeated, and one of its keys.
@@ -61,32 +61,32 @@ impl<'a> Request<'a> {
 
 pub(super) struct Client {
     connector: Connector,
-    routes: Mutex<Routes>,
+    topology: Mutex<Topology>,
 }
 
 impl Client {
     /// Connects to nothing yet.
     pub(super) fn new(endpoint: Endpoint, timeout: Duration) -> Arc<Self> {
         Arc::new(Self {
-            routes: Mutex::new(Routes::new(endpoint.location.clone())),
+            topology: Mutex::new(Topology::new(endpoint.location.clone())),
             connector: Connector::new(endpoint, timeout),
         })
     }
 
-    pub(super) fn ask(self: &Arc<Self>, request: &Request, effort: Effort) -> Result<Value, Error> {
-        let (node, reply) = self.ask_owner(request, effort)?;
-        self.settle(node, reply, request, effort, &mut None)
+    pub(super) fn send(self: &Arc<Self>, request: &Request, if_down: IfDown) -> Result<Value, Error> {
+        let (node, reply) = self.send_to_owner(request, if_down)?;
+        self.settle(node, reply, request, if_down, &mut None)
     }
 
     /// Sends each node its share in few round trips. The replies are in the order of the requests.
-    pub(super) fn ask_all(
+    pub(super) fn pipeline(
         self: &Arc<Self>,
         requests: &[Request],
-        mut effort: Effort,
+        mut if_down: IfDown,
     ) -> Vec<Result<Value, Error>> {
         let mut shares = BTreeMap::<_, (Arc<Node>, Vec<usize>)>::new();
         for (index, request) in requests.iter().enumerate() {
-            let node = self.routes.lock().owner(request.key);
+            let node = self.topology.lock().owner(request.key);
             let share = shares.entry(Arc::as_ptr(&node));
             share.or_insert((node, Vec::new())).1.push(index);
         }
@@ -99,20 +99,20 @@ impl Client {
                     requests[index].command.write_packed_command(&mut packed);
                 }
                 let mut replies = self
-                    .exchange(node, &packed, batch.len(), effort)
+                    .exchange(node, &packed, batch.len(), if_down)
                     .map(Vec::into_iter);
                 for &index in batch {
                     outcomes[index] = match &mut replies {
                         Ok(replies) => {
                             let reply = replies.next().unwrap_or(Value::Nil);
                             let (node, request) = (Arc::clone(node), &requests[index]);
-                            self.settle(node, reply, request, effort, &mut deadline)
+                            self.settle(node, reply, request, if_down, &mut deadline)
                         }
                         Err(error) => Err(error.clone()),
                     };
                     // One timeout is enough.
                     if outcomes[index].is_err() {
-                        effort = Effort::Skip;
+                        if_down = IfDown::Skip;
                     }
                 }
             }
@@ -125,13 +125,13 @@ impl Client {
         Error::new(format!("unexpected reply from Redis at {location}"))
     }
 
-    fn ask_owner(
+    fn send_to_owner(
         self: &Arc<Self>,
         request: &Request,
-        effort: Effort,
+        if_down: IfDown,
     ) -> Result<(Arc<Node>, Value), Error> {
-        let node = self.routes.lock().owner(request.key);
-        let reply = self.ask_node(&node, &request.command, effort)?;
+        let node = self.topology.lock().owner(request.key);
+        let reply = self.send_to(&node, &request.command, if_down)?;
         Ok((node, reply))
     }
 
@@ -143,11 +143,11 @@ impl Client {
         mut node: Arc<Node>,
         mut reply: Value,
         request: &Request,
-        effort: Effort,
+        if_down: IfDown,
         deadline: &mut Option<Instant>,
     ) -> Result<Value, Error> {
         loop {
-            (node, reply) = self.follow(node, reply, request, effort)?;
+            (node, reply) = self.follow(node, reply, request, if_down)?;
             let Value::ServerError(error) = &reply else {
                 return Ok(reply);
             };
@@ -159,7 +159,7 @@ impl Client {
                 // A node that has been removed no longer knows who has its slots.
                 Some(ServerErrorKind::ClusterDown) => {
                     self.look_for_successor(&node);
-                    !Arc::ptr_eq(&node, &self.routes.lock().owner(request.key))
+                    !Arc::ptr_eq(&node, &self.topology.lock().owner(request.key))
                 }
                 _ => false,
             };
@@ -167,7 +167,7 @@ impl Client {
             if !is_worth_repeating || now > *deadline.get_or_insert(now + self.connector.timeout) {
                 return self.accept(&node, reply);
             }
-            (node, reply) = self.ask_owner(request, effort)?;
+            (node, reply) = self.send_to_owner(request, if_down)?;
         }
     }
 
@@ -177,7 +177,7 @@ impl Client {
         mut node: Arc<Node>,
         mut reply: Value,
         request: &Request,
-        effort: Effort,
+        if_down: IfDown,
     ) -> Result<(Arc<Node>, Value), Error> {
         for _ in 0..MAX_REDIRECTS {
             let Value::ServerError(error) = &reply else {
@@ -186,17 +186,17 @@ impl Client {
             let Some(redirect) = Redirect::parse(error, &node.location) else {
                 break;
             };
-            if redirect.lasting {
-                self.routes.lock().learn_owner(request.key, &redirect.to);
-                self.refresh_routes(&[Arc::clone(&node)]);
+            if redirect.is_permanent {
+                self.topology.lock().learn_owner(request.key, &redirect.to);
+                self.refresh_topology(&[Arc::clone(&node)]);
             }
-            node = self.routes.lock().node(&redirect.to);
-            reply = if redirect.lasting {
-                self.ask_node(&node, &request.command, effort)?
+            node = self.topology.lock().node(&redirect.to);
+            reply = if redirect.is_permanent {
+                self.send_to(&node, &request.command, if_down)?
             } else {
                 let mut packed = cmd("ASKING").get_packed_command();
                 request.command.write_packed_command(&mut packed);
-                last(self.exchange(&node, &packed, 2, effort)?)
+                last(self.exchange(&node, &packed, 2, if_down)?)
             };
         }
         Ok((node, reply))
@@ -215,25 +215,25 @@ impl Client {
 
     /// Takes the word of the first node that has one. Failing is no harm: redirects teach the same,
     /// a slot at a time.
-    fn refresh_routes(self: &Arc<Self>, sources: &[Arc<Node>]) {
+    fn refresh_topology(self: &Arc<Self>, sources: &[Arc<Node>]) {
         let ask = |source: &Arc<Node>| {
-            let reply = self.ask_node(source, cmd("CLUSTER").arg("SLOTS"), Effort::Skip);
-            Layout::parse(&reply.ok()?, &source.location)
+            let reply = self.send_to(source, cmd("CLUSTER").arg("SLOTS"), IfDown::Skip);
+            SlotMap::parse(&reply.ok()?, &source.location)
         };
-        if self.routes.lock().take_turn_to_refresh()
-            && let Some(layout) = sources.iter().find_map(ask)
+        if self.topology.lock().take_turn_to_refresh()
+            && let Some(slot_map) = sources.iter().find_map(ask)
         {
-            self.routes.lock().learn_layout(&layout);
+            self.topology.lock().learn_slots(&slot_map);
         }
     }
 
-    fn ask_node(
+    fn send_to(
         self: &Arc<Self>,
         node: &Arc<Node>,
         command: &Cmd,
-        effort: Effort,
+        if_down: IfDown,
     ) -> Result<Value, Error> {
-        self.exchange(node, &command.get_packed_command(), 1, effort)
+        self.exchange(node, &command.get_packed_command(), 1, if_down)
             .map(last)
     }
 
@@ -242,16 +242,16 @@ impl Client {
         node: &Arc<Node>,
         packed: &[u8],
         count: usize,
-        effort: Effort,
+        if_down: IfDown,
     ) -> Result<Vec<Value>, Error> {
-        if effort == Effort::Skip
+        if if_down == IfDown::Skip
             && let Some(error) = node.outage()
         {
             return Err(error);
         }
         let outcome = node.exchange(&self.connector, packed, count);
         match outcome {
-            Ok(_) if effort == Effort::Insist => node.end_outage(),
+            Ok(_) if if_down == IfDown::Try => node.end_outage(),
             Ok(_) => {}
             Err(_) => self.watch(node),
         }
@@ -274,13 +274,13 @@ impl Client {
 
     /// Another node may have taken over from one that is down or has left. The others would know.
     fn look_for_successor(self: &Arc<Self>, failed: &Arc<Node>) {
-        if !self.routes.lock().owns_slots(failed) {
+        if !self.topology.lock().owns_slots(failed) {
             return;
         }
-        let mut nodes = self.routes.lock().nodes();
+        let mut nodes = self.topology.lock().nodes();
         nodes.retain(|node| !Arc::ptr_eq(node, failed));
         fastrand::shuffle(&mut nodes);
-        self.refresh_routes(&nodes);
+        self.refresh_topology(&nodes);
     }
 }
 

@@ -16,7 +16,7 @@ use std::time::{Duration, SystemTime};
 use redis::{Cmd, RedisWrite, ToRedisArgs, Value, cmd};
 
 use super::client::Request;
-use super::keys::{Call, Keyspace, Role};
+use super::keys::{Call, Keyspace, KeyKind};
 use crate::Access;
 
 pub(super) const RENEWAL_PERIOD: Duration = Duration::from_secs(1);
@@ -102,7 +102,7 @@ pub(super) struct CallKeys([String; 3]);
 
 impl CallKeys {
     pub(super) fn new(keyspace: &Keyspace, call: Call<'_>) -> Self {
-        Self([Role::Entry, Role::Lease, Role::Runs].map(|role| keyspace.key(role, call)))
+        Self([KeyKind::Entry, KeyKind::Lease, KeyKind::Runs].map(|kind| keyspace.key(kind, call)))
     }
 
     /// Replies with the number of entries removed.
@@ -157,7 +157,7 @@ impl Run {
         })
     }
 
-    /// See [`Standing`].
+    /// See [`RunState`].
     pub(super) fn publish(&self, entry: &[u8], expires: Option<SystemTime>) -> Request<'_> {
         self.keys.script(PUBLISH, |command| {
             command.arg(self.token).arg(entry);
@@ -193,13 +193,13 @@ impl Claimed {
 }
 
 /// The reply to [`Run::publish`]. Only a live run's entry was stored.
-pub(super) enum Standing {
+pub(super) enum RunState {
     Live,
     Revoked,
     Forgotten,
 }
 
-impl Standing {
+impl RunState {
     pub(super) fn parse(reply: Value) -> Option<Self> {
         match reply {
             Value::BulkString(state) if state == b"live" => Some(Self::Live),

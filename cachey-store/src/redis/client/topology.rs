@@ -17,9 +17,9 @@ const REFRESH_PAUSE: Duration = Duration::from_millis(400);
 
 /// The primary of each range of slots, in order.
 #[derive(Debug, Eq, PartialEq)]
-pub(super) struct Layout(Vec<(RangeInclusive<u16>, Location)>);
+pub(super) struct SlotMap(Vec<(RangeInclusive<u16>, Location)>);
 
-impl Layout {
+impl SlotMap {
     /// Reads what the node at `source` replied to `CLUSTER SLOTS`.
     pub(super) fn parse(reply: &Value, source: &Location) -> Option<Self> {
         let range = |range: &Value| {
@@ -53,12 +53,12 @@ impl Layout {
 pub(super) struct Redirect {
     pub(super) to: Location,
     /// The slot has moved for good, not just this key ahead of it.
-    pub(super) lasting: bool,
+    pub(super) is_permanent: bool,
 }
 
 impl Redirect {
     pub(super) fn parse(error: &ServerError, source: &Location) -> Option<Self> {
-        let lasting = match error.kind()? {
+        let is_permanent = match error.kind()? {
             ServerErrorKind::Moved => true,
             ServerErrorKind::Ask => false,
             _ => return None,
@@ -66,11 +66,11 @@ impl Redirect {
         let (_slot, address) = error.details()?.split_once(' ')?;
         let (host, port) = address.rsplit_once(':')?;
         let to = source.neighbour(host, port.parse().ok()?)?;
-        Some(Self { to, lasting })
+        Some(Self { to, is_permanent })
     }
 }
 
-pub(super) struct Routes {
+pub(super) struct Topology {
     seed: Arc<Node>,
     others: BTreeMap<Location, Arc<Node>>,
     /// By slot, once there has been a redirect.
@@ -78,7 +78,7 @@ pub(super) struct Routes {
     refreshed: Option<Instant>,
 }
 
-impl Routes {
+impl Topology {
     pub(super) fn new(seed: Location) -> Self {
         Self {
             seed: Arc::new(Node::new(seed)),
@@ -118,11 +118,11 @@ impl Routes {
         self.assign(slot(key)..=slot(key), location);
     }
 
-    pub(super) fn learn_layout(&mut self, layout: &Layout) {
-        for (slots, location) in &layout.0 {
+    pub(super) fn learn_slots(&mut self, slot_map: &SlotMap) {
+        for (slots, location) in &slot_map.0 {
             self.assign(slots.clone(), location);
         }
-        let primaries = layout.primaries();
+        let primaries = slot_map.primaries();
         self.others
             .retain(|location, _| primaries.contains(&location));
     }

@@ -5,54 +5,54 @@ use std::sync::Arc;
 use redis::{Cmd, Value, cmd, from_redis_value, from_redis_value_ref};
 
 use super::node::Node;
-use super::routes::Layout;
-use super::{Client, Effort};
+use super::topology::SlotMap;
+use super::{Client, IfDown};
 use crate::Error;
 
 /// How many keys the server looks at for one reply.
 const SCAN_STEP: usize = 1000;
 
 /// The primaries at one moment.
-pub(crate) struct Survey<'a> {
+pub(crate) struct Scanner<'a> {
     client: &'a Arc<Client>,
     primaries: Vec<Arc<Node>>,
     /// `None` for a single server.
-    layout: Option<Layout>,
+    slot_map: Option<SlotMap>,
 }
 
-impl<'a> Survey<'a> {
+impl<'a> Scanner<'a> {
     pub(crate) fn begin(client: &'a Arc<Client>) -> Result<Self, Error> {
-        let mut nodes = client.routes.lock().nodes();
+        let mut nodes = client.topology.lock().nodes();
         nodes.sort_by_key(|node| node.outage().is_some());
-        let mut survey = Self::through(client, &nodes[0]);
+        let mut scanner = Self::through(client, &nodes[0]);
         for node in &nodes[1..] {
-            survey = survey.or_else(|_| Self::through(client, node));
+            scanner = scanner.or_else(|_| Self::through(client, node));
         }
-        survey
+        scanner
     }
 
     fn through(client: &'a Arc<Client>, node: &Arc<Node>) -> Result<Self, Error> {
-        let mut survey = Self {
+        let mut scanner = Self {
             client,
             primaries: vec![Arc::clone(node)],
-            layout: None,
+            slot_map: None,
         };
-        if survey.is_cluster(node)? {
-            let slots = survey.ask(node, cmd("CLUSTER").arg("SLOTS"))?;
-            let layout = Layout::parse(&slots, &node.location);
-            let layout = layout.ok_or_else(|| client.unexpected_reply())?;
-            let mut routes = client.routes.lock();
-            routes.learn_layout(&layout);
-            let primaries = layout.primaries().into_iter();
-            survey.primaries = primaries.map(|location| routes.node(location)).collect();
-            survey.layout = Some(layout);
+        if scanner.is_cluster(node)? {
+            let slots = scanner.send(node, cmd("CLUSTER").arg("SLOTS"))?;
+            let slot_map = SlotMap::parse(&slots, &node.location);
+            let slot_map = slot_map.ok_or_else(|| client.unexpected_reply())?;
+            let mut topology = client.topology.lock();
+            topology.learn_slots(&slot_map);
+            let primaries = slot_map.primaries().into_iter();
+            scanner.primaries = primaries.map(|location| topology.node(location)).collect();
+            scanner.slot_map = Some(slot_map);
         }
-        Ok(survey)
+        Ok(scanner)
     }
 
     /// Unlike `CLUSTER` and `INFO`, `HELLO` is open to every user. Some servers and proxies lack it.
     fn is_cluster(&self, node: &Arc<Node>) -> Result<bool, Error> {
-        let ask = |command: &Cmd| self.client.ask_node(node, command, Effort::Insist);
+        let ask = |command: &Cmd| self.client.send_to(node, command, IfDown::Try);
         if let Some(mut facts) = ask(cmd("HELLO").arg(2))?.as_map_iter() {
             return Ok(facts.any(|(name, value)| is(name, "mode") && is(value, "cluster")));
         }
@@ -72,7 +72,7 @@ impl<'a> Survey<'a> {
             loop {
                 let mut scan = cmd("SCAN");
                 scan.arg(cursor).arg("MATCH").arg(pattern);
-                let reply = self.ask(node, scan.arg("COUNT").arg(SCAN_STEP))?;
+                let reply = self.send(node, scan.arg("COUNT").arg(SCAN_STEP))?;
                 let (next, keys) =
                     from_redis_value(reply).map_err(|_| self.client.unexpected_reply())?;
                 visit(keys)?;
@@ -88,18 +88,18 @@ impl<'a> Survey<'a> {
     /// Fails if keys may have moved since [`Self::begin`], from a node that a scan had yet to visit
     /// to one that it had left.
     pub(crate) fn confirm_nothing_moved(&self) -> Result<(), Error> {
-        if self.layout.is_none() {
+        if self.slot_map.is_none() {
             return Ok(());
         }
         let mut migrating = false;
         for node in &self.primaries {
-            let nodes = self.ask(node, cmd("CLUSTER").arg("NODES"))?;
+            let nodes = self.send(node, cmd("CLUSTER").arg("NODES"))?;
             let nodes: String =
                 from_redis_value_ref(&nodes).map_err(|_| self.client.unexpected_reply())?;
             // A slot on its way reads `[slot->-node]` or `[slot-<-node]`.
             migrating |= nodes.contains("->-") || nodes.contains("-<-");
         }
-        if migrating || Self::begin(self.client)?.layout != self.layout {
+        if migrating || Self::begin(self.client)?.slot_map != self.slot_map {
             return Err(Error::new(
                 "the Redis cluster is moving slots between nodes; try again when it has finished",
             ));
@@ -107,8 +107,8 @@ impl<'a> Survey<'a> {
         Ok(())
     }
 
-    fn ask(&self, node: &Arc<Node>, command: &Cmd) -> Result<Value, Error> {
-        let reply = self.client.ask_node(node, command, Effort::Insist)?;
+    fn send(&self, node: &Arc<Node>, command: &Cmd) -> Result<Value, Error> {
+        let reply = self.client.send_to(node, command, IfDown::Try)?;
         self.client.accept(node, reply)
     }
 }
