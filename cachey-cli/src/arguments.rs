@@ -57,7 +57,7 @@ pub struct Server {
     /// Work on this Redis or Valkey server, and on no folder
     #[arg(long, value_name = "URL")]
     redis: Option<String>,
-    /// The namespace on that server [default: default]
+    /// The namespace on that server [default: CACHEY_NAMESPACE, or else default]
     #[arg(long, value_name = "NAME", requires = "redis")]
     namespace: Option<String>,
 }
@@ -170,12 +170,21 @@ impl Server {
             return Ok(None);
         };
         let redis = Redis::open(url)?.timeout(REDIS_TIMEOUT);
-        Ok(Some(redis.namespace(self.namespace())))
+        let is_on = |value: String| ["1", "true", "yes", "on"].contains(&&*value.to_lowercase());
+        let redis = redis.read_only(variable("CACHEY_REDIS_READ_ONLY").is_some_and(is_on));
+        Ok(Some(redis.namespace(&self.namespace())))
     }
 
-    pub fn namespace(&self) -> &str {
-        self.namespace.as_deref().unwrap_or("default")
+    pub fn namespace(&self) -> String {
+        let named = self.namespace.clone().or(variable("CACHEY_NAMESPACE"));
+        named.unwrap_or_else(|| "default".to_owned())
     }
+}
+
+/// As the library reads it: trimmed, and unset when empty.
+fn variable(name: &str) -> Option<String> {
+    let value = std::env::var_os(name)?.to_string_lossy().trim().to_owned();
+    (!value.is_empty()).then_some(value)
 }
 
 /// Drops whatever may be a password, wherever the URL was put, and escapes the rest.

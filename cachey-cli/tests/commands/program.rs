@@ -11,6 +11,8 @@ pub fn cachey(words: &str) -> Command {
         .args(words.split_whitespace())
         .env("CACHEY_DIR", concat!(env!("CARGO_TARGET_TMPDIR"), "/none"))
         .env_remove("CACHEY_REDIS")
+        .env_remove("CACHEY_REDIS_READ_ONLY")
+        .env_remove("CACHEY_NAMESPACE")
         .env_remove("CLICOLOR_FORCE")
         .stdin(Stdio::null());
     command

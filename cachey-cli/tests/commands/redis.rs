@@ -149,3 +149,22 @@ fn a_wrong_password_is_reported_and_not_echoed() {
     assert!(!errors.contains("swordfish"), "{errors}");
     assert_eq!(server.counts("default"), FILLED);
 }
+
+#[test]
+fn the_librarys_variables_name_the_namespace_and_forbid_clearing() {
+    let server = Server::filled();
+    let in_team = |words| {
+        let mut command = server.cachey(words);
+        command.env("CACHEY_NAMESPACE", "team");
+        command
+    };
+    let mut refused = in_team("clear --yes");
+    let errors = refused.env("CACHEY_REDIS_READ_ONLY", "1").fails(1);
+    assert_says(&errors, "read-only");
+    assert_eq!(server.counts("team"), FILLED);
+
+    in_team("clear square").succeeds();
+    assert_eq!(server.counts("team"), FILLED.replace("square=3 ", ""));
+    let listing = in_team("ls --json --namespace default").json();
+    assert_eq!(program::counts(&listing), FILLED);
+}

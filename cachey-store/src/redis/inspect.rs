@@ -50,12 +50,18 @@ pub fn list_redis(redis: &Redis, mut visit: impl FnMut(RedisEntry)) -> Result<()
     let store = RedisStore::new(redis);
     let mut seen = HashSet::new();
     let scanner = Scanner::begin(&store.client)?;
-    sweep::scan(&scanner, &store.keyspace, KeyKind::Entry, None, |mut keys| {
-        keys.retain(|key| seen.insert(blake3::hash(&key.name)));
-        let entries = describe(&store.client, &keys)?;
-        entries.into_iter().flatten().for_each(&mut visit);
-        Ok(())
-    })
+    sweep::scan(
+        &scanner,
+        &store.keyspace,
+        KeyKind::Entry,
+        None,
+        |mut keys| {
+            keys.retain(|key| seen.insert(blake3::hash(&key.name)));
+            let entries = describe(&store.client, &keys)?;
+            entries.into_iter().flatten().for_each(&mut visit);
+            Ok(())
+        },
+    )
 }
 
 /// Invalidates the function with exactly this name, or else the whole namespace, and gives the

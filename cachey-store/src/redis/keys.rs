@@ -156,7 +156,11 @@ mod tests {
             ours.clone() + "}",
             entry("b", "f"),
         ] {
-            assert_eq!(keyspace.parse(KeyKind::Entry, key.as_bytes()), None, "{key}");
+            assert_eq!(
+                keyspace.parse(KeyKind::Entry, key.as_bytes()),
+                None,
+                "{key}"
+            );
         }
     }
 

@@ -16,7 +16,7 @@ use std::time::{Duration, SystemTime};
 use redis::{Cmd, RedisWrite, ToRedisArgs, Value, cmd};
 
 use super::client::Request;
-use super::keys::{Call, Keyspace, KeyKind};
+use super::keys::{Call, KeyKind, Keyspace};
 use crate::Access;
 
 pub(super) const RENEWAL_PERIOD: Duration = Duration::from_secs(1);

@@ -6,7 +6,7 @@ use redis::Value;
 
 use super::client::{Client, IfDown, Request};
 use super::heartbeat::Heartbeat;
-use super::keys::{Call, Keyspace, KeyKind};
+use super::keys::{Call, KeyKind, Keyspace};
 use super::scripts::{CallKeys, Claimed, Run, RunState};
 use super::{Redis, sweep};
 use crate::Error;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use redis::Value;
 
 use super::client::{Client, IfDown, Request, Scanner};
-use super::keys::{Call, Keyspace, KeyKind};
+use super::keys::{Call, KeyKind, Keyspace};
 use super::scripts::CallKeys;
 use crate::Digest;
 use crate::Error;

@@ -7,10 +7,10 @@ mod connection;
 mod connector;
 mod endpoint;
 mod node;
-mod topology;
-mod socket;
 mod scanner;
+mod socket;
 mod tls;
+mod topology;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
@@ -22,8 +22,8 @@ use redis::{Cmd, ServerErrorKind, Value, cmd};
 use self::connector::Connector;
 pub(super) use self::endpoint::Endpoint;
 use self::node::{Node, RETRY_PAUSE};
-use self::topology::{SlotMap, Redirect, Topology};
 pub(super) use self::scanner::Scanner;
+use self::topology::{Redirect, SlotMap, Topology};
 use crate::Error;
 use crate::sync::Mutex;
 
@@ -73,7 +73,11 @@ impl Client {
         })
     }
 
-    pub(super) fn send(self: &Arc<Self>, request: &Request, if_down: IfDown) -> Result<Value, Error> {
+    pub(super) fn send(
+        self: &Arc<Self>,
+        request: &Request,
+        if_down: IfDown,
+    ) -> Result<Value, Error> {
         let (node, reply) = self.send_to_owner(request, if_down)?;
         self.settle(node, reply, request, if_down, &mut None)
     }
