@@ -1,20 +1,38 @@
 //! Keeps file and network work off an async caller's executor.
+//!
+//! With no stored tier there is no thread pool, and only an `InputFile` is read in place. A forked
+//! child inherits the pool and the timer without their threads, so it too works in place.
+
+use std::time::Duration;
 
 /// Runs `work` on a thread that may block.
-#[cfg(any(feature = "disk", feature = "redis"))]
-pub(crate) use blocking::unblock as offload;
-
-/// Drops `value` on a thread that may block, without waiting for that.
-#[cfg(any(feature = "disk", feature = "redis"))]
-pub(crate) fn drop_elsewhere<T: Send + 'static>(value: T) {
-    blocking::unblock(move || drop(value)).detach();
-}
-
-/// With no stored tier there is no thread pool, and only an `InputFile` is read in place.
-#[cfg(not(any(feature = "disk", feature = "redis")))]
-pub(crate) async fn offload<T>(work: impl FnOnce() -> T) -> T {
+pub(crate) async fn offload<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    #[cfg(any(feature = "disk", feature = "redis"))]
+    if !is_forked() {
+        return blocking::unblock(work).await;
+    }
     work()
 }
 
-#[cfg(not(any(feature = "disk", feature = "redis")))]
-pub(crate) use std::mem::drop as drop_elsewhere;
+/// Drops `value` on a thread that may block, without waiting for that.
+pub(crate) fn drop_elsewhere<T: Send + 'static>(value: T) {
+    #[cfg(any(feature = "disk", feature = "redis"))]
+    if !is_forked() {
+        return blocking::unblock(move || drop(value)).detach();
+    }
+    drop(value);
+}
+
+/// Waits before a store is asked again.
+pub(crate) async fn sleep(pause: Duration) {
+    if is_forked() {
+        return std::thread::sleep(pause);
+    }
+    futures_timer::Delay::new(pause).await;
+}
+
+/// Whether another process was the first to ask.
+fn is_forked() -> bool {
+    static FIRST: std::sync::OnceLock<u32> = std::sync::OnceLock::new();
+    cfg!(unix) && *FIRST.get_or_init(std::process::id) != std::process::id()
+}

@@ -3,8 +3,6 @@
 use std::pin::{Pin, pin};
 use std::task::{Context, Poll};
 
-use futures_timer::Delay;
-
 use super::blocking::{Found, keep, unboxed};
 use super::hit::Pending;
 use super::miss::{AnyValue, Miss, Options, Output, Step, Stop, Value};
@@ -93,7 +91,7 @@ async fn take(
             })
             .await;
         }
-        Step::Sleep(pause) => Delay::new(pause).await,
+        Step::Sleep(pause) => crate::offload::sleep(pause).await,
         Step::Stop(_) => {}
     }
     (miss, value)
