@@ -41,6 +41,7 @@ impl From<Vec<u8>> for Fetched {
 }
 
 /// A store's answer to a lookup.
+#[allow(clippy::large_enum_variant, reason = "it is taken apart at once")]
 pub(crate) enum Found {
     Entry(Fetched),
     /// The caller computes. There is no reservation when the store will not take the result.

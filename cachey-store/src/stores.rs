@@ -1,10 +1,15 @@
 //! The stores of one cache, taken together.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    cell::OnceCell,
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
 
 use crate::{
     Access, Address, DigestStore, Encoded, Error, Header, Payload, Tier,
-    envelope::{self, Envelope, Flaw},
+    envelope::{Envelope, Flaw},
+    payload::over_limit,
     quarantine::Quarantine,
     store::{Fetched, Found, Published, Reservation, Store},
 };
@@ -39,13 +44,14 @@ pub struct Claim {
 }
 
 impl Claim {
-    /// The header of a result that never expires.
+    /// The header of a result that was made just now and never expires.
     pub fn header(&self, cost: Duration) -> Header {
         Header {
             key: self.address.key,
             version: self.address.version,
             name: self.address.function.to_owned(),
             cost,
+            made: Some(SystemTime::now()),
             ..Header::default()
         }
     }
@@ -287,7 +293,7 @@ impl Level {
             Err(Flaw::LaterFormat(_)) => return Err(Unusable::Leave),
             Err(flaw) => return Err(fault(&flaw.to_string())),
         };
-        if envelope::has_expired(header.expires) {
+        if header.has_expired() {
             return Err(Unusable::Replace);
         }
         match accept(&header, payload.clone()) {
@@ -307,15 +313,22 @@ impl Level {
         let reservation = reservation?;
         let (tier, limit) = (self.tier(), self.store.max_entry_size());
         let reason = match entry {
-            Ok(entry) if entry.len() <= limit => {
-                let published = self.noting(reservation.publish(&entry), notes);
+            Ok(entry) if entry.overhead().saturating_add(entry.value.len) <= limit => {
+                let refusal = OnceCell::new();
+                let value = &entry.value.limited(limit, entry.overhead(), &refusal);
+                let published = reservation.publish(&Envelope { value, ..entry });
+                if let Some(reason) = refusal.get() {
+                    notes.push(Note::NotStored(tier, reason.clone()));
+                    return None;
+                }
+                let published = self.noting(published, notes);
                 if let Some(Published::Stored { evicted }) = published {
                     notes.push(Note::Stored(tier));
                     notes.extend((evicted > 0).then_some(Note::Evicted(tier, evicted)));
                 }
                 return published;
             }
-            Ok(_) => format!("it is over the limit of {limit} bytes"),
+            Ok(_) => over_limit(limit),
             Err(reason) => reason.clone(),
         };
         notes.push(Note::NotStored(tier, reason));

@@ -174,7 +174,7 @@ fn an_entry_of_a_later_format_is_left_alone() {
     let machine = Machine::on(&server.url());
     machine.ask(1, "first");
     let key = server.only_key("*");
-    let body = [&2_u16.to_le_bytes()[..], b"whatever a later release writes"].concat();
+    let body = [&3_u16.to_le_bytes()[..], b"whatever a later release writes"].concat();
     let later = [b"cachey", &blake3::hash(&body).as_bytes()[..], &body].concat();
     server.set(&key, &later);
 

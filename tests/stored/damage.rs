@@ -74,7 +74,7 @@ fn a_later_format_is_a_miss_and_is_left_alone() {
     let folder = Folder::new();
     assert!(computes(&folder.cache(), 0, 20));
     let entry = folder.only_entry();
-    rewrite(&entry, FORMAT, &2_u16.to_le_bytes());
+    rewrite(&entry, FORMAT, &3_u16.to_le_bytes());
     let later = fs::read(&entry).unwrap();
 
     let cache = open(folder.path(), 64 << 10);

@@ -51,12 +51,12 @@ pub fn make_later_entry(entry: &Path) {
 }
 
 pub fn make_later(envelope: &mut [u8]) {
-    set_field(envelope, FORMAT, &2_u16.to_le_bytes());
+    set_field(envelope, FORMAT, &3_u16.to_le_bytes());
 }
 
 /// Leaves the checksum as it was.
 pub fn damage_format_number(entry: &Path) {
-    edit(entry, |bytes| bytes[TALLY + FORMAT] = 2);
+    edit(entry, |bytes| bytes[TALLY + FORMAT] = 3);
 }
 
 pub fn set_days_unused(entry: &Path, days: u64) {

@@ -67,10 +67,16 @@ fn address(call: u32) -> Address {
     }
 }
 
-fn file(dir: &Path, at: &Address) -> Vec<u8> {
+/// With its encoding.
+fn payload(dir: &Path, at: &Address) -> (u8, Vec<u8>) {
     let arguments = &blake3::Hash::from(at.arguments).to_hex()[..32];
     let name = format!("cachey-v1/results/491e99c18b6dfca1/02d10d7a934f8ec3-{arguments}");
-    fs::read(dir.join(name)).unwrap()
+    let file = fs::read(dir.join(name)).unwrap();
+    let (_, payload) = cachey_store::envelope::open(file[24..].to_vec()).unwrap();
+    (
+        payload.encoding,
+        payload.bytes(0..payload.len).unwrap().into(),
+    )
 }
 
 fn golden() -> PathBuf {
@@ -88,7 +94,7 @@ fn copy(from: &Path, to: &Path) {
     }
 }
 
-/// Reads the golden entry from `old`, and expects the same envelope when it is stored in `new`.
+/// Reads the golden entry from `old`, and expects the same payload when it is stored in `new`.
 fn check<V>(old: &Path, new: &Path, call: u32, value: V)
 where
     V: Debug + DeserializeOwned + PartialEq + Send + Serialize + Sync + 'static,
@@ -122,7 +128,7 @@ where
         panic!("golden entry {call} is not read: {notes:?}");
     };
     if cfg!(target_endian = "little") {
-        assert_eq!(file(new, &at)[24..], file(old, &at)[24..], "entry {call}");
+        assert_eq!(payload(new, &at), payload(old, &at), "entry {call}");
     }
 }
 

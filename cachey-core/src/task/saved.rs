@@ -3,7 +3,7 @@
 use std::any::type_name;
 use std::fmt::Display;
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
@@ -15,7 +15,7 @@ use super::product::Product;
 use crate::Error;
 use crate::codec::{Codec, saved_digest};
 use crate::key::Fingerprint;
-use cachey_store::envelope::{self, Envelope, Flaw, PREFIX_LEN, Prefix};
+use cachey_store::envelope::{self, Envelope};
 use cachey_store::{Encoded, Header};
 
 pub(super) fn unsaved(path: &Path, why: impl Display) -> Error {
@@ -62,13 +62,13 @@ fn replace(path: &Path, envelope: Envelope<'_>) -> io::Result<()> {
     }
     let folder = target.parent().map(PathBuf::from).unwrap_or_default();
     // Made as any file of the user's would be, and not private as a temporary one is.
-    let mut file = tempfile::Builder::new()
+    let file = tempfile::Builder::new()
         .prefix(".cachey-")
         .make_in(folder, |path| File::create_new(path))?;
     if let Some(permissions) = old {
         file.as_file().set_permissions(permissions)?;
     }
-    envelope.write_to(file.as_file_mut())?;
+    envelope.write_to(file.as_file())?;
     file.as_file().sync_all()?;
     file.persist(target)?;
     Ok(())
@@ -82,9 +82,10 @@ pub(super) fn read<R>(path: &Path) -> Result<Node, Error>
 where
     R: Serialize + DeserializeOwned + Send + Sync + 'static,
 {
-    let bytes = read_envelope(path)
+    let opened = open(path)
+        .and_then(envelope::load)
         .map_err(|cause| Error::io(format_args!("cannot load {path:?}"), &cause))?;
-    let (header, payload) = envelope::open(bytes).map_err(|flaw| unloaded(path, flaw))?;
+    let (header, payload) = opened.map_err(|flaw| unloaded(path, flaw))?;
     let Header {
         key, version, name, ..
     } = header;
@@ -112,19 +113,12 @@ where
     ))
 }
 
-/// Stops after the first bytes of a file that is not ours, however long it is.
-fn read_envelope(path: &Path) -> io::Result<Vec<u8>> {
+fn open(path: &Path) -> io::Result<File> {
     // Opening a pipe could block.
     if !fs::metadata(path)?.is_file() {
         return Err(not_a_file());
     }
-    let mut file = File::open(path)?;
-    let mut bytes = Vec::new();
-    (&file).take(PREFIX_LEN as u64).read_to_end(&mut bytes)?;
-    if !matches!(Prefix::parse(&bytes), Err(Flaw::Foreign)) {
-        file.read_to_end(&mut bytes)?;
-    }
-    Ok(bytes)
+    File::open(path)
 }
 
 fn decode<R>(encoding: u8, payload: &[u8], expected: Fingerprint) -> Result<R, String>

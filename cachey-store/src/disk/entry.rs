@@ -1,18 +1,27 @@
 //! An entry's file: a tally of its uses, then its envelope.
 
 use std::{
-    fs::{File, OpenOptions},
+    fs::{File, Metadata, OpenOptions},
     io::{self, Read, Seek, Write},
     path::Path,
+    sync::Arc,
     time::SystemTime,
 };
 
 use super::folder::present;
-use crate::envelope::{self, Envelope, Fields, Flaw, PREFIX_LEN, Prefix};
+use crate::{
+    Digest,
+    envelope::{self, Checksum, Envelope, Fields, Flaw, PREFIX_LEN, Prefix},
+    payload::{Source, allocate},
+    store::Fetched,
+    sync::Mutex,
+};
 
+/// A shorter file is read into memory at once.
+const LARGE: u64 = 1 << 20;
 pub(super) const USES_LEN: usize = 24;
 
-/// Each hit rewrites this in place. Two hits at the same moment may count as one.
+/// Each hit rewrites this in place, unless the entry is mapped. Two hits at the same moment may count as one.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Uses {
     pub(super) hits: u64,
@@ -21,16 +30,23 @@ pub(super) struct Uses {
 }
 
 impl Uses {
-    fn now(hits: u64) -> [u8; USES_LEN] {
+    pub(super) fn after_hit(self) -> Self {
+        Self {
+            hits: self.hits.saturating_add(1),
+            last: SystemTime::now(),
+        }
+    }
+
+    pub(super) fn to_bytes(self) -> [u8; USES_LEN] {
         let mut bytes = [0; USES_LEN];
-        bytes[..8].copy_from_slice(&hits.to_le_bytes());
-        bytes[8..16].copy_from_slice(&envelope::timestamp(SystemTime::now()).to_le_bytes());
+        bytes[..8].copy_from_slice(&self.hits.to_le_bytes());
+        bytes[8..16].copy_from_slice(&envelope::timestamp(self.last).to_le_bytes());
         let check = blake3::hash(&bytes[..16]);
         bytes[16..].copy_from_slice(&check.as_bytes()[..8]);
         bytes
     }
 
-    fn parse(bytes: &[u8]) -> Result<Self, Flaw> {
+    pub(super) fn parse(bytes: &[u8]) -> Result<Self, Flaw> {
         let mut fields = Fields(bytes);
         let (hits, last, check) = (fields.number()?, fields.number()?, fields.array::<8>()?);
         if !blake3::hash(&bytes[..16]).as_bytes().starts_with(&check) {
@@ -52,6 +68,7 @@ pub(super) struct Summary {
 pub(super) struct EntryFile {
     file: File,
     pub(super) len: u64,
+    pub(super) metadata: Metadata,
     start: Vec<u8>,
     uses: Result<Uses, Flaw>,
 }
@@ -70,7 +87,8 @@ impl EntryFile {
     }
 
     fn new(mut file: File) -> io::Result<Self> {
-        let len = file.metadata()?.len();
+        let metadata = file.metadata()?;
+        let len = metadata.len();
         let mut start = vec![0; len.min((USES_LEN + PREFIX_LEN) as u64) as usize];
         file.read_exact(&mut start)?;
         let mut uses = Uses::parse(&start);
@@ -86,6 +104,7 @@ impl EntryFile {
         Ok(Self {
             file,
             len,
+            metadata,
             start,
             uses,
         })
@@ -105,39 +124,50 @@ impl EntryFile {
             .is_ok_and(|summary| summary.header.has_expired())
     }
 
+    /// Whether its payload is large and is read in place.
+    pub(super) fn is_mapped(&self) -> bool {
+        self.len >= LARGE && self.summary().is_ok_and(|it| it.header.is_mapped)
+    }
+
     /// Reads the whole file when its format number is high, to tell that from damage.
-    pub(super) fn is_of_later_format(&mut self) -> io::Result<bool> {
+    pub(super) fn confirm_later_format(self) -> io::Result<bool> {
         Ok(matches!(self.summary(), Err(Flaw::LaterFormat(_)))
-            && matches!(envelope::open(self.envelope()?), Err(Flaw::LaterFormat(_))))
+            && matches!(self.fetch(Checksum::Verify)?.0, Err(Flaw::LaterFormat(_))))
     }
 
-    /// Reads the rest of the file. Gives no bytes where its start is plainly damaged.
-    pub(super) fn envelope(&mut self) -> io::Result<Vec<u8>> {
-        let mut bytes = Vec::new();
-        if let Ok(_) | Err(Flaw::LaterFormat(_)) = self.summary() {
-            let len = self.len - USES_LEN as u64;
-            bytes.try_reserve_exact(len.try_into().unwrap_or(usize::MAX))?;
-            bytes.extend(&self.start[USES_LEN..]);
-            let rest = len - bytes.len() as u64;
-            (&self.file).take(rest).read_to_end(&mut bytes)?;
+    /// Opens the envelope.
+    pub(super) fn fetch(mut self, checksum: Checksum) -> io::Result<Fetched> {
+        if let Err(flaw) = self.uses {
+            return Ok(Fetched(Err(flaw)));
         }
-        Ok(bytes)
+        let source = if self.len >= LARGE {
+            Source::File(Arc::new(Mutex::new(self.file)))
+        } else {
+            self.file.rewind()?;
+            Source::Memory(allocate(self.len, 0, |all| self.file.read_exact(all))?)
+        };
+        envelope::read(source, USES_LEN as u64..self.len, checksum).map(Fetched)
     }
 
-    /// Writes through the open store, so it cannot bring back an entry that was just removed.
-    pub(super) fn count_hit(mut self) -> io::Result<()> {
+    /// Writes through the open handle, so it cannot bring back an entry that was just removed.
+    pub(super) fn count_hit(&mut self) -> io::Result<()> {
         if let Ok(Summary { uses, .. }) = self.summary() {
             self.file.rewind()?;
-            self.file
-                .write_all(&Uses::now(uses.hits.saturating_add(1)))?;
+            self.file.write_all(&uses.after_hit().to_bytes())?;
         }
         Ok(())
     }
+
+    /// Another handle on the same file.
+    pub(super) fn handle(&self) -> io::Result<File> {
+        self.file.try_clone()
+    }
 }
 
-pub(super) fn write(file: &mut File, entry: &Envelope<'_>) -> io::Result<()> {
-    let mut file = io::BufWriter::new(file);
-    file.write_all(&Uses::now(0))?;
-    entry.write_to(&mut file)?;
-    file.flush()
+/// Gives the length of the file, and the checksum of its envelope.
+pub(super) fn write(mut file: &File, entry: &Envelope<'_>) -> io::Result<(u64, Digest)> {
+    let last = SystemTime::now();
+    file.write_all(&Uses { hits: 0, last }.to_bytes())?;
+    let (len, checksum) = entry.write_to(file)?;
+    Ok((USES_LEN as u64 + len, checksum))
 }

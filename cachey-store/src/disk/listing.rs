@@ -9,6 +9,7 @@ use super::{
     BLOCK, blocks,
     entry::EntryFile,
     folder::{EntryId, Folder},
+    mapped,
     score::Ageing,
 };
 
@@ -57,8 +58,15 @@ impl Listed {
         let path = folder.entry(id);
         let (len, condition) = match EntryFile::open(&path) {
             Ok(file) => {
-                let mut file = file?;
-                let condition = match file.summary() {
+                let file = file?;
+                let len = file.len;
+                let mut summary = file.summary();
+                if let Ok(summary) = &mut summary
+                    && file.is_mapped()
+                {
+                    summary.uses = mapped::uses(folder, &file).unwrap_or(summary.uses);
+                }
+                let condition = match summary {
                     Ok(summary) => Condition::Readable(EntryStats {
                         cost: summary.header.cost,
                         hits: summary.uses.hits,
@@ -66,10 +74,10 @@ impl Listed {
                         has_expired: file.has_expired(),
                         score: ageing.score(&summary, blocks(file.len)),
                     }),
-                    Err(_) if file.is_of_later_format().unwrap_or(true) => Condition::LaterFormat,
+                    Err(_) if file.confirm_later_format().unwrap_or(true) => Condition::LaterFormat,
                     Err(_) => Condition::Damaged,
                 };
-                (file.len, condition)
+                (len, condition)
             }
             Err(_) => {
                 let file = fs::metadata(&path).ok().filter(fs::Metadata::is_file)?;

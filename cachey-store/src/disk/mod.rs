@@ -6,6 +6,7 @@ mod explain;
 mod folder;
 pub mod inspect;
 mod listing;
+mod mapped;
 mod owner;
 mod parallel;
 mod prune;

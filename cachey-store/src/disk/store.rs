@@ -8,6 +8,7 @@ use super::{
     entry::{self, EntryFile, USES_LEN},
     explain,
     folder::{self, EntryId, Folder, FunctionId, Id, VersionId},
+    mapped,
     owner::Owner,
     parallel,
     removals::{self, Removal},
@@ -17,7 +18,7 @@ use super::{
 };
 use crate::{
     Access, Address, Digest, DigestStore, Error, Tier,
-    envelope::Envelope,
+    envelope::{Checksum, Envelope},
     store::{Diagnostics, Fetched, Found, Leases, Published, Reservation, Store},
     sync::Mutex,
 };
@@ -88,15 +89,24 @@ impl DiskStore {
             .insert((id.function, id.name.version))
     }
 
+    fn fetch(&self, file: EntryFile, is_use: bool) -> io::Result<Fetched> {
+        if file.is_mapped() {
+            return mapped::fetch(&self.folder, self.budget.bytes, file, is_use);
+        }
+        file.fetch(Checksum::Verify)
+    }
+
     fn hit(&self, id: EntryId) -> Result<Option<Fetched>, Error> {
         let fault = |cause| self.fault("read from", &cause);
         let file = EntryFile::open_for_use(&self.folder.entry(id)).map_err(fault)?;
         let Some(mut file) = file.filter(|file| !file.has_expired()) else {
             return Ok(None);
         };
-        let envelope = file.envelope().map_err(fault)?.into();
-        // A folder that cannot be written still gives hits.
-        let _ = file.count_hit();
+        if !file.is_mapped() {
+            // A folder that cannot be written still gives hits.
+            let _ = file.count_hit();
+        }
+        let envelope = self.fetch(file, true).map_err(fault)?;
         if self.is_first_use(id) {
             let _ = versions::touch(&self.folder, id);
         }
@@ -165,10 +175,7 @@ impl Store for DiskStore {
 
     fn read(&self, address: &Address) -> Result<Option<Fetched>, Error> {
         EntryFile::open(&self.folder.entry(address.into()))
-            .and_then(|file| {
-                file.map(|mut file| file.envelope().map(Fetched::from))
-                    .transpose()
-            })
+            .and_then(|file| file.map(|file| self.fetch(file, false)).transpose())
             .map_err(|cause| self.fault("read from", &cause))
     }
 
@@ -180,8 +187,13 @@ impl Store for DiskStore {
 
     fn invalidate(&self, address: &Address) -> Result<bool, Error> {
         let id = EntryId::from(address);
+        let has_expired = || {
+            let file = EntryFile::open(&self.folder.entry(id));
+            file.is_ok_and(|file| file.is_some_and(|file| file.has_expired()))
+        };
         running::revoke(&self.folder, |other| other == id)
-            .and_then(|()| Ok(self.remove(&[id])? > 0))
+            .map(|()| has_expired())
+            .and_then(|had_expired| Ok(self.remove(&[id])? > 0 && !had_expired))
             .map_err(|cause| self.fault("remove a result from", &cause))
     }
 
@@ -264,9 +276,17 @@ impl Reservation for DiskReservation {
         let store = &self.store;
         let folder = &store.folder;
         let target = folder.entry((&self.address).into());
+        let mut len = 0;
+        let fill = |file: &mut std::fs::File| {
+            (len, _) = entry::write(file, entry)?;
+            if entry.value.is_mapped {
+                mapped::backdate(file);
+            }
+            Ok(())
+        };
         let published = self
             .draft
-            .publish(folder, &target, |file| entry::write(file, entry))
+            .publish(folder, &target, fill)
             .map_err(|cause| store.fault("write to", &cause))?;
         let owner = self.draft.owner();
         if !published {
@@ -282,8 +302,7 @@ impl Reservation for DiskReservation {
             let outcome = outcome.map_err(|cause| store.survive(store.fault(action, &cause)));
             outcome.unwrap_or(0)
         };
-        let added = blocks(USES_LEN as u64 + entry.len())
-            + survive("write to", store.record_version(owner, &self.address));
+        let added = blocks(len) + survive("write to", store.record_version(owner, &self.address));
         let evicted = survive("make room in", store.budget.charge(folder, owner, added));
         Ok(Published::Stored { evicted })
     }

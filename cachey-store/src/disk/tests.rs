@@ -66,7 +66,12 @@ fn store_until(
     stores.publish(
         claim,
         header,
-        &mut |_| Ok(Encoded::from_bytes(1, &value)),
+        &mut |_| {
+            Ok(Encoded {
+                is_mapped: true,
+                ..Encoded::from_bytes(1, &value)
+            })
+        },
         &mut notes,
     );
     match notes[..] {

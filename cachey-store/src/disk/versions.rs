@@ -125,8 +125,9 @@ pub(super) fn write(folder: &Folder, owner: &Arc<Owner>, address: &Address) -> i
         ..Header::default()
     };
     let sealed = Envelope { header, value };
+    let mut len = 0;
     let fill = |file: &mut File| {
-        sealed.write_to(file)?;
+        (len, _) = sealed.write_to(file)?;
         file.set_modified(SystemTime::now())
     };
     let target = folder.version(function, name.version);
@@ -135,7 +136,7 @@ pub(super) fn write(folder: &Folder, owner: &Arc<Owner>, address: &Address) -> i
     for (_, old) in others.filter(|&(_, it)| it != name.version).skip(KEPT - 1) {
         folder::remove(&folder.version(function, old))?;
     }
-    Ok(blocks(sealed.len()))
+    Ok(blocks(len))
 }
 
 pub(super) fn blocks_of(folder: &Folder, function: FunctionId) -> u64 {

@@ -12,6 +12,8 @@ use crate::{
         listing::Listed,
         prune, versions,
     },
+    envelope::Checksum,
+    store::Fetched,
 };
 
 impl EntryId {
@@ -52,7 +54,7 @@ impl Inspector {
     pub fn verify_entry(&self, entry: EntryId) -> Option<Verdict> {
         let EntryId { function, name } = entry;
         match self.envelope(entry) {
-            Ok(bytes) => Some(Verdict::of(verified_name(bytes?, function, name.version))),
+            Ok(fetched) => Some(Verdict::of(verified_name(fetched?, function, name.version))),
             Err(cause) => {
                 let path = self.entry_path(entry);
                 (!path.is_dir()).then(|| Verdict::Unreadable(unreadable(&path, &cause)))
@@ -62,12 +64,12 @@ impl Inspector {
 
     pub(super) fn name_of(&self, entry: EntryId) -> Option<String> {
         let EntryId { function, name } = entry;
-        let bytes = self.envelope(entry).ok()??;
-        verified_name(bytes, function, name.version).ok()
+        let fetched = self.envelope(entry).ok()??;
+        verified_name(fetched, function, name.version).ok()
     }
 
-    fn envelope(&self, entry: EntryId) -> io::Result<Option<Vec<u8>>> {
+    fn envelope(&self, entry: EntryId) -> io::Result<Option<Fetched>> {
         let file = EntryFile::open(&self.entry_path(entry))?;
-        file.map(|mut file| file.envelope()).transpose()
+        file.map(|file| file.fetch(Checksum::Verify)).transpose()
     }
 }

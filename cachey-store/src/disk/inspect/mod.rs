@@ -25,10 +25,7 @@ use super::{
     folder::{self, Folder, FunctionId, Id, VersionId},
     score::Ageing,
 };
-use crate::{
-    Digest, Error,
-    envelope::{self, Flaw},
-};
+use crate::{Digest, Error, envelope::Flaw, store::Fetched};
 
 /// A cache folder, seen from outside.
 pub struct Inspector {
@@ -121,8 +118,12 @@ impl Inspector {
 }
 
 /// The function's name, from an envelope that is sound and belongs where it was found.
-fn verified_name(bytes: Vec<u8>, function: FunctionId, version: VersionId) -> Result<String, Flaw> {
-    let (header, _) = envelope::open(bytes)?;
+fn verified_name(
+    fetched: Fetched,
+    function: FunctionId,
+    version: VersionId,
+) -> Result<String, Flaw> {
+    let (header, _) = fetched.0?;
     let belongs = Id::of_name(&header.name) == function && Id::of(header.version) == version;
     belongs.then_some(header.name).ok_or(Flaw::Damaged)
 }

@@ -69,14 +69,18 @@ impl Inspector {
     /// `None` when it has gone.
     pub fn verify_record(&self, record: &RecordRef) -> Option<Verdict> {
         Some(match present(fs::read(&record.path)) {
-            Ok(bytes) => Verdict::of(verified_name(bytes?, record.function, record.version.0)),
+            Ok(bytes) => Verdict::of(verified_name(
+                bytes?.into(),
+                record.function,
+                record.version.0,
+            )),
             Err(cause) => Verdict::Unreadable(unreadable(&record.path, &cause)),
         })
     }
 
     pub(super) fn name_in(&self, record: &RecordRef) -> Option<String> {
         let bytes = fs::read(&record.path).ok()?;
-        let name = verified_name(bytes, record.function, record.version.0);
+        let name = verified_name(bytes.into(), record.function, record.version.0);
         name.ok()
     }
 }
