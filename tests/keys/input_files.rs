@@ -194,6 +194,111 @@ fn links_are_followed_and_loops_end() {
 
 #[cfg(unix)]
 #[test]
+fn a_link_that_loops_or_passes_through_a_file_is_as_good_as_a_dangling_one() {
+    use std::os::unix::fs::symlink;
+
+    let (folder, path, _) = setting("a");
+    symlink("itself", folder.path().join("itself")).unwrap();
+    symlink("input/below", folder.path().join("through")).unwrap();
+    let before = key(folder.path());
+    assert_eq!(key(folder.path()), before);
+    fs::remove_file(&path).unwrap();
+    fs::create_dir(&path).unwrap();
+    fs::write(path.join("below"), "b").unwrap();
+    assert_ne!(key(folder.path()), before);
+}
+
+/// Resolving a folder's path asks `readlink` of every folder above it, which is cubic in all.
+/// Here the resolved paths are too long for Linux, so a walk that asked for them would fail.
+#[cfg(target_os = "linux")]
+#[test]
+fn a_deep_folder_is_walked_without_resolving_each_path() {
+    let folder = tempfile::tempdir().unwrap();
+    let far = folder.path().join(format!("{:099}/", 0).repeat(38));
+    let root = folder.path().join("link");
+    fs::create_dir_all(&far).unwrap();
+    std::os::unix::fs::symlink(far, &root).unwrap();
+    let deepest = root.join("d/".repeat(300));
+    fs::create_dir_all(&deepest).unwrap();
+    assert!(fs::canonicalize(&deepest).is_err());
+    fs::write(deepest.join("file"), "a").unwrap();
+    let before = key(&root);
+    fs::write(deepest.join("file"), "b").unwrap();
+    assert_ne!(key(&root), before);
+}
+
+#[test]
+fn a_narrowed_folder_stands_for_the_files_that_match() {
+    let folder = tempfile::tempdir().unwrap();
+    let at = |name| folder.path().join(name);
+    let tables = InputFile::new(&folder).matching("*.csv").unwrap();
+    let edits: [(bool, &dyn Fn() -> std::io::Result<()>); 8] = [
+        (true, &|| fs::write(at("a.csv"), "1")),
+        (false, &|| fs::write(at("run.log"), "1")),
+        (false, &|| fs::create_dir(at("old"))),
+        (true, &|| fs::write(at("a.csv"), "2")),
+        (true, &|| fs::rename(at("a.csv"), at("old/a.csv"))),
+        (false, &|| fs::rename(at("run.log"), at("old/run.log"))),
+        (true, &|| fs::write(at("old/a.csv"), "3")),
+        (true, &|| fs::remove_file(at("old/a.csv"))),
+    ];
+    for (step, (counts, edit)) in edits.into_iter().enumerate() {
+        let before = Fingerprint::of(&tables);
+        edit().unwrap();
+        assert_eq!(Fingerprint::of(&tables) != before, counts, "{step}");
+    }
+    assert_ne!(Fingerprint::of(&tables), key(folder.path()));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_pattern_follows_links_and_ends_in_a_loop() {
+    use std::os::unix::fs::symlink;
+
+    let ((outside, target, _), folder) = (setting("a"), tempfile::tempdir().unwrap());
+    symlink(&outside, folder.path().join("first")).unwrap();
+    symlink(&outside, folder.path().join("second")).unwrap();
+    symlink(".", folder.path().join("loop")).unwrap();
+    let narrowed = |glob| InputFile::new(&folder).matching(glob).unwrap();
+    let keys = || ["input", "second/*", "*.csv"].map(|glob| Fingerprint::of(&narrowed(glob)));
+    let before = keys();
+    fs::write(target, "b").unwrap();
+    assert!(keys()[0] != before[0] && keys()[1] != before[1] && keys()[2] == before[2]);
+}
+
+#[test]
+fn a_body_may_write_beside_the_files_that_match() {
+    let (folder, _, cache) = setting("a");
+    let inputs = InputFile::new(&folder).matching("in*").unwrap();
+    let log = || fs::write(folder.path().join("log"), "ran").unwrap();
+    read(&cache, &inputs, &log);
+    read(&cache, &inputs, &log);
+    assert_eq!(cache.stats().hits, 1);
+}
+
+#[test]
+fn a_bad_pattern_is_an_error_that_names_the_cause() {
+    let error = InputFile::new("data").matching("../*.csv").unwrap_err();
+    assert!(error.to_string().contains("stay inside"), "{error}");
+    let narrowed = InputFile::new("data").matching("*.csv").unwrap();
+    let error = narrowed.matching("a*").unwrap_err();
+    assert!(error.to_string().contains("already narrowed"), "{error}");
+}
+
+#[test]
+fn an_input_file_converts_as_its_path_does() {
+    let file = InputFile::new("data/a.csv");
+    assert_eq!(file.path(), Path::new("data/a.csv"));
+    assert_eq!(InputFile::from(PathBuf::from("data/a.csv")), file);
+    assert_eq!("data/a.csv".parse(), Ok(file.clone()));
+    assert_ne!(file.matching("*").unwrap(), file);
+    let json = serde_json::to_string(&file).unwrap();
+    assert_eq!(json, r#""data/a.csv""#);
+    assert_eq!(serde_json::from_str::<InputFile>(&json).unwrap(), file);
+}
+
+#[cfg(unix)]
+#[test]
 fn a_pipe_is_uncacheable_and_is_not_opened() {
     let folder = tempfile::tempdir().unwrap();
     let pipe = folder.path().join("pipe");

@@ -23,7 +23,7 @@ pub(crate) struct Key {
 }
 
 struct Inputs {
-    files: Vec<Snapshot>,
+    files: Vec<Arc<Snapshot>>,
     tasks: Vec<Arc<dyn TaskArgument>>,
 }
 
@@ -31,7 +31,7 @@ impl Key {
     pub(super) fn new(
         bytes: Words,
         cacheable: bool,
-        files: Vec<Snapshot>,
+        files: Vec<Arc<Snapshot>>,
         tasks: Vec<Arc<dyn TaskArgument>>,
     ) -> Self {
         let has_inputs = !files.is_empty() || !tasks.is_empty();
@@ -76,7 +76,7 @@ impl Key {
 
     /// Whether no input file has been written since the key was finished.
     pub(crate) fn files_unchanged(&self) -> bool {
-        self.files().iter().all(Snapshot::is_current)
+        self.files().iter().all(|file| file.is_untouched())
     }
 
     pub(crate) fn reads_files(&self) -> bool {
@@ -87,7 +87,8 @@ impl Key {
         self.inputs.as_ref().map_or(&[], |inputs| &inputs.tasks)
     }
 
-    fn files(&self) -> &[Snapshot] {
+    /// Those that are absent or unreadable too, though they make the key uncacheable.
+    pub(crate) fn files(&self) -> &[Arc<Snapshot>] {
         self.inputs.as_ref().map_or(&[], |inputs| &inputs.files)
     }
 }

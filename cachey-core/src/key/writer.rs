@@ -1,10 +1,9 @@
 //! Collects the encoding of a key. docs/keys.md specifies the format.
 
 use std::fmt;
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::files::{DigestStore, Snapshot};
+use super::files::{DigestStore, InputFile, Snapshot};
 use super::finished::{Key, TaskArgument};
 use super::stream::Stream;
 use super::tag::Tag;
@@ -43,7 +42,7 @@ enum State {
 #[derive(Default)]
 struct Extras {
     earlier: Stream,
-    files: Vec<PathBuf>,
+    files: Vec<InputFile>,
     tasks: Vec<Arc<dyn TaskArgument>>,
 }
 
@@ -119,29 +118,25 @@ impl KeyWriter {
 
     fn write_contents(
         &mut self,
-        mut files: Vec<PathBuf>,
+        mut files: Vec<InputFile>,
         digests: Option<&dyn DigestStore>,
-    ) -> Vec<Snapshot> {
-        // As text, since `Path` takes `a/` for `a` and the file system does not.
-        files.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
-        files.dedup_by(|a, b| a.as_os_str() == b.as_os_str());
-        let mut snapshots = Vec::with_capacity(files.len());
-        for path in files {
-            if self.state != State::Cacheable {
-                break;
+    ) -> Vec<Arc<Snapshot>> {
+        files.sort_unstable_by(|a, b| a.identity().cmp(&b.identity()));
+        files.dedup();
+        // Even an uncacheable call passes its files on to its callers.
+        let snapshot = |file: &InputFile| {
+            let (path, glob) = (file.name(), file.glob());
+            let snapshot = Snapshot::take(path, glob, digests).unwrap_or_else(|error| {
+                log::debug!("not caching a call with the input file {path:?}: {error}");
+                Snapshot::unreadable(path, glob)
+            });
+            match snapshot.content() {
+                Some(content) => self.labelled(Tag::Contents, &content),
+                None => self.uncacheable(),
             }
-            match Snapshot::take(&path, digests) {
-                Ok(snapshot) => {
-                    self.labelled(Tag::Contents, &snapshot.content());
-                    snapshots.push(snapshot);
-                }
-                Err(error) => {
-                    log::debug!("not caching a call with the input file {path:?}: {error}");
-                    self.uncacheable();
-                }
-            }
-        }
-        snapshots
+            Arc::new(snapshot)
+        };
+        files.iter().map(snapshot).collect()
     }
 
     /// The encoding if it is short, and otherwise its digest.
@@ -276,7 +271,7 @@ impl KeyWriter {
         self.shared_visits = inner.shared_visits;
         output.extend_from_slice(inner.condense().bytes());
         if let Some(extras) = inner.extras.take() {
-            extras.files.iter().for_each(|path| self.read_later(path));
+            extras.files.iter().for_each(|file| self.read_later(file));
             extras
                 .tasks
                 .into_iter()
@@ -284,8 +279,8 @@ impl KeyWriter {
         }
     }
 
-    pub(super) fn read_later(&mut self, path: &Path) {
-        self.extras().files.push(path.to_owned());
+    pub(super) fn read_later(&mut self, file: &InputFile) {
+        self.extras().files.push(file.clone());
     }
 }
 

@@ -83,7 +83,7 @@ buffers! {
     OsString: |text| text.capacity();
     PathBuf: |path| path.capacity();
     CString: |text| text.as_bytes_with_nul().len();
-    crate::key::InputFile: |file| file.as_ref().as_os_str().len();
+    crate::key::InputFile: |file| file.heap_bytes();
 }
 
 /// Implements `CacheSize` as the sum of the parts that each pattern holds.

@@ -36,43 +36,46 @@ pub(super) fn digest(
         });
     }
     let name = Fingerprint::of(&(path::absolute(path)?, stamp));
-    let known = remembered().get(&name);
-    let content = match known {
-        Some((content, stored)) if stored || store.is_none() => {
-            return Ok(Digest {
-                content,
-                follows_stamp: true,
-            });
-        }
-        Some((content, _)) => content,
-        None => match store.and_then(|store| store.recall(&name.0).map(Fingerprint)) {
-            Some(content) => {
-                remembered().insert(name, content, true);
-                return Ok(Digest {
-                    content,
-                    follows_stamp: true,
-                });
+    let (content, follows_stamp) = match recall(name, store) {
+        Some(content) => (content, true),
+        None => {
+            let (content, length) = read(path, stamp)?;
+            // Files under /sys claim a whole page, and also change without a new stamp.
+            let follows_stamp = length == stamp.length();
+            if follows_stamp {
+                remember(name, content, store);
             }
-            None => match read(path, stamp)? {
-                (content, length) if length == stamp.length() => content,
-                // Files under /sys claim a whole page, and also change without a new stamp.
-                (content, _) => {
-                    return Ok(Digest {
-                        content,
-                        follows_stamp: false,
-                    });
-                }
-            },
-        },
+            (content, follows_stamp)
+        }
     };
+    Ok(Digest {
+        content,
+        follows_stamp,
+    })
+}
+
+/// The digest that goes with the stamps that `name` covers. Memory and the store learn from each other.
+pub(super) fn recall(name: Fingerprint, store: Option<&dyn DigestStore>) -> Option<Fingerprint> {
+    let known = remembered().get(&name);
+    match known {
+        Some((content, false)) if store.is_some() => {
+            remember(name, content, store);
+            Some(content)
+        }
+        Some((content, _)) => Some(content),
+        None => {
+            let content = Fingerprint(store?.recall(&name.0)?);
+            remembered().insert(name, content, true);
+            Some(content)
+        }
+    }
+}
+
+pub(super) fn remember(name: Fingerprint, content: Fingerprint, store: Option<&dyn DigestStore>) {
     if let Some(store) = store {
         store.remember(&name.0, &content.0);
     }
     remembered().insert(name, content, store.is_some());
-    Ok(Digest {
-        content,
-        follows_stamp: true,
-    })
 }
 
 /// Returns the digest and the number of bytes read.
@@ -190,6 +193,35 @@ mod tests {
             digest(&path, stamp, true, Some(&store)).unwrap().content,
             content
         );
+    }
+
+    #[cfg(unix)]
+    #[test]
+    fn an_unchanged_folder_needs_one_digest_however_many_files_it_holds() {
+        use super::super::Snapshot;
+
+        let (folder, store) = (tempfile::tempdir().unwrap(), Store::default());
+        for number in 0..50 {
+            std::fs::write(folder.path().join(number.to_string()), "a".repeat(number)).unwrap();
+        }
+        let take = |store: &dyn DigestStore| {
+            let snapshot = Snapshot::take(folder.path(), None, Some(store));
+            snapshot.unwrap().content().unwrap()
+        };
+        // The 49 that are not empty, and the folder, once their stamps have settled.
+        while store.0.lock().unwrap().len() < 50 {
+            std::thread::sleep(std::time::Duration::from_millis(60));
+            take(&store);
+        }
+        let content = take(&store);
+        let mut known = store.0.lock().unwrap();
+        for name in known.keys() {
+            remembered().digests.remove(&Fingerprint(*name));
+        }
+        known.retain(|_, digest| *digest == content.0);
+        drop(known);
+        assert_eq!(take(&store), content);
+        assert_eq!(store.0.lock().unwrap().len(), 1, "files were read again");
     }
 
     #[test]

@@ -1,40 +1,238 @@
-//! The public face of a file argument.
+//! The public face of a file that a result depends on.
 
+use std::convert::Infallible;
+use std::fmt;
 use std::path::{Path, PathBuf};
+use std::str::FromStr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
+
+use super::glob::Glob;
+use crate::Error;
 use crate::key::tag::Tag;
 use crate::key::{CacheKey, KeyWriter};
 
-/// An argument that stands for a path and what it holds now: a file's bytes, or the names and
-/// bytes of everything under a folder.
+/// A path and what it holds now: a file's bytes, or the names and bytes of everything under a
+/// folder.
 ///
-/// The content is looked at on each call, not when the value is made. A file that has not changed
-/// costs a `stat`. If the path is missing, unreadable or not a regular file or folder, or if it
-/// changes while the function runs, the function's result is returned and not stored.
-#[derive(Clone, Debug)]
-pub struct InputFile {
+/// As an argument, it is part of the key. The content is looked at on each call, and a file that
+/// has not changed costs a `stat`. If the path is missing, unreadable or not a regular file or
+/// folder, or if it changes while the function runs, the result is returned and not stored.
+///
+/// When the body of a memoized function makes one, that call and its callers depend on the file
+/// from then on, and on its absence if it is missing.
+///
+/// ```
+/// use cachey::{InputFile, memoize};
+///
+/// #[memoize]
+/// fn lines(file: &InputFile) -> usize {
+///     std::fs::read_to_string(file).map_or(0, |text| text.lines().count())
+/// }
+///
+/// assert!(lines(&InputFile::new("Cargo.toml")) > 0);
+/// ```
+///
+/// It also comes from a `PathBuf`, from `str::parse` and from serde, which sees it as its path.
+#[derive(Clone)]
+pub struct InputFile(Arc<Inner>);
+
+struct Inner {
     path: PathBuf,
+    glob: Option<String>,
+    /// `matching` was called on it.
+    is_narrowed: AtomicBool,
+    /// Its path was handed out, so anything under it may have been read.
+    is_opened: AtomicBool,
 }
 
 impl InputFile {
-    /// Touches no file. A relative path is resolved at each call, as the function would resolve it.
+    /// The newtype as which it is serialized, so that a serializer of ours can tell it from a path.
+    pub(crate) const SERDE_NAME: &str = "CacheyInputFile";
+
+    /// A relative path is resolved at each use, as the function would resolve it.
     pub fn new(path: impl AsRef<Path>) -> Self {
-        Self {
-            path: path.as_ref().to_owned(),
-        }
+        Self::make(path.as_ref().to_owned(), None)
+    }
+
+    /// Every `InputFile` that a user gets comes from here.
+    fn make(path: PathBuf, glob: Option<String>) -> Self {
+        Self(Arc::new(Inner {
+            path,
+            glob,
+            is_narrowed: AtomicBool::new(false),
+            is_opened: AtomicBool::new(false),
+        }))
+    }
+
+    /// The path, as it was given.
+    ///
+    /// ```
+    /// let file = cachey::InputFile::new("data/rates.csv");
+    /// assert_eq!(file.path().extension().unwrap(), "csv");
+    /// ```
+    pub fn path(&self) -> &Path {
+        self.0.is_opened.store(true, Relaxed);
+        &self.0.path
+    }
+
+    /// Narrows a folder to the files that match `glob`. Others may then change freely.
+    ///
+    /// ```
+    /// let tables = cachey::InputFile::new("data").matching("*.{csv,tsv}")?;
+    /// assert_eq!(tables.path(), std::path::Path::new("data"));
+    /// # Ok::<(), cachey::Error>(())
+    /// ```
+    ///
+    /// As in a `.gitignore`, a pattern with no `/` matches names at any depth, one with a `/` starts
+    /// at the folder, and a folder that matches counts whole. `*`, `?` and `[a-z]` match within a
+    /// name, `**` matches any number of folders, and `{a,b}` matches either.
+    ///
+    /// # Errors
+    ///
+    /// When the pattern is malformed or leads out of the folder, or the folder is narrowed already.
+    pub fn matching(&self, glob: impl AsRef<str>) -> Result<InputFile, Error> {
+        let glob = glob.as_ref();
+        let checked = match self.glob() {
+            Some(earlier) => Err(format!("it is already narrowed to {earlier:?}")),
+            None => Glob::parse(glob),
+        };
+        checked.map_err(|why| {
+            let path = self.name();
+            Error::new(format_args!("cannot narrow {path:?} to {glob:?}: {why}"))
+        })?;
+        self.0.is_narrowed.store(true, Relaxed);
+        Ok(Self::make(self.name().to_owned(), Some(glob.to_owned())))
+    }
+
+    /// The path, for our own use, which does not count as opening it.
+    pub(crate) fn name(&self) -> &Path {
+        &self.0.path
+    }
+
+    pub(crate) fn glob(&self) -> Option<&str> {
+        self.0.glob.as_deref()
+    }
+
+    pub(crate) fn heap_bytes(&self) -> usize {
+        let counts = 2 * size_of::<usize>();
+        let glob = self.0.glob.as_ref().map_or(0, String::capacity);
+        counts + size_of::<Inner>() + self.0.path.capacity() + glob
+    }
+
+    pub(super) fn was_only_narrowed(&self) -> bool {
+        self.0.is_narrowed.load(Relaxed) && !self.0.is_opened.load(Relaxed)
+    }
+
+    /// As text, since `Path` takes `a/` for `a` and the file system does not.
+    pub(crate) fn identity(&self) -> (&std::ffi::OsStr, Option<&str>) {
+        (self.name().as_os_str(), self.glob())
     }
 }
 
 impl AsRef<Path> for InputFile {
     fn as_ref(&self) -> &Path {
-        &self.path
+        self.path()
+    }
+}
+
+impl From<PathBuf> for InputFile {
+    fn from(path: PathBuf) -> Self {
+        Self::make(path, None)
+    }
+}
+
+impl FromStr for InputFile {
+    type Err = Infallible;
+
+    fn from_str(path: &str) -> Result<Self, Infallible> {
+        Ok(Self::new(path))
+    }
+}
+
+/// Compares the paths and patterns as written, and reads no file.
+impl PartialEq for InputFile {
+    fn eq(&self, other: &Self) -> bool {
+        self.identity() == other.identity()
+    }
+}
+
+impl Eq for InputFile {}
+
+impl fmt::Debug for InputFile {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = f.debug_struct("InputFile");
+        fields.field("path", &self.name());
+        if let Some(glob) = self.glob() {
+            fields.field("matching", &glob);
+        }
+        fields.finish()
     }
 }
 
 #[diagnostic::do_not_recommend]
 impl CacheKey for InputFile {
     fn write_key(&self, key: &mut KeyWriter) {
-        key.labelled(Tag::InputFile, &self.path);
-        key.read_later(&self.path);
+        match self.glob() {
+            Some(glob) => key.labelled(Tag::InputFile, &(self.name(), glob)),
+            None => key.labelled(Tag::InputFile, self.name()),
+        }
+        key.read_later(self);
+    }
+}
+
+/// A format for people gets the path alone, which reads back as the whole folder.
+impl Serialize for InputFile {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_newtype_struct(Self::SERDE_NAME, &AsText(self))
+    }
+}
+
+struct AsText<'a>(&'a InputFile);
+
+impl Serialize for AsText<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let path = self.0.name().to_str().filter(|path| !path.contains('\0'));
+        let path =
+            path.ok_or_else(|| ser::Error::custom("the path is not UTF-8, or holds a NUL"))?;
+        match self.0.glob().filter(|_| !serializer.is_human_readable()) {
+            // A stored result must come back as it was. No real path holds a NUL.
+            Some(glob) => serializer.serialize_str(&format!("{path}\0{glob}")),
+            None => serializer.serialize_str(path),
+        }
+    }
+}
+
+fn split(text: &str) -> Result<(PathBuf, Option<String>), String> {
+    match text.split_once('\0') {
+        Some((path, glob)) => Glob::parse(glob).map(|_| (path.into(), Some(glob.to_owned()))),
+        None => Ok((text.into(), None)),
+    }
+}
+
+impl<'de> Deserialize<'de> for InputFile {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_newtype_struct(Self::SERDE_NAME, FromText)
+    }
+}
+
+struct FromText;
+
+impl<'de> de::Visitor<'de> for FromText {
+    type Value = InputFile;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a path")
+    }
+
+    fn visit_newtype_struct<D: Deserializer<'de>>(self, text: D) -> Result<InputFile, D::Error> {
+        text.deserialize_str(self)
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<InputFile, E> {
+        let (path, glob) = split(text).map_err(E::custom)?;
+        Ok(InputFile::make(path, glob))
     }
 }

@@ -1,154 +1,183 @@
 //! The state of a file or folder at one moment.
 
-use std::collections::HashMap;
-use std::collections::hash_map::Entry;
-use std::ffi::OsString;
-use std::fs;
-use std::io::{self, ErrorKind};
-use std::path::{Path, PathBuf};
+use std::io;
+use std::path::{self, Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::SystemTime;
 
-use super::digests::{DigestStore, digest};
-use super::stamp::Stamp;
-use crate::key::{Fingerprint, KeyWriter};
+use super::digests::{self, DigestStore};
+use super::glob::Glob;
+use super::walk::{Reading, Survey, Walk, stat};
+use crate::key::Fingerprint;
 
-pub(in crate::key) struct Snapshot {
+/// What a path held, or that it held nothing.
+#[derive(Debug)]
+pub(crate) struct Snapshot {
     path: PathBuf,
-    content: Fingerprint,
-    /// Covers every stamp, which shows a change that was undone.
-    stamps: Fingerprint,
-    /// The stamps alone will show any later write.
-    follows_stamps: bool,
+    glob: Option<String>,
+    content: Content,
+    /// Those with which the content was last seen. A snapshot from a store starts with none.
+    stamps: Mutex<Option<Stamps>>,
+}
+
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+enum Content {
+    Absent,
+    Digest(Fingerprint),
+    Unreadable,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Stamps {
+    pub(super) digest: Fingerprint,
+    /// They alone will show any later write.
+    are_settled: bool,
 }
 
 impl Snapshot {
-    pub(in crate::key) fn take(path: &Path, store: Option<&dyn DigestStore>) -> io::Result<Self> {
-        Walk::new(Depth::Contents(store)).run(path)
+    /// Absence is a state, and no error.
+    pub(crate) fn take(
+        path: &Path,
+        glob: Option<&str>,
+        digests: Option<&dyn DigestStore>,
+    ) -> io::Result<Self> {
+        let (content, stamps) = read(path, glob, digests)?;
+        Ok(Self::new(path, glob, content, stamps))
     }
 
-    pub(in crate::key) fn content(&self) -> Fingerprint {
-        self.content
+    /// What a stored result says that the path held.
+    pub(crate) fn recorded(path: &Path, glob: Option<&str>, content: Option<Fingerprint>) -> Self {
+        Self::new(
+            path,
+            glob,
+            content.map_or(Content::Absent, Content::Digest),
+            None,
+        )
     }
 
-    pub(in crate::key) fn is_current(&self) -> bool {
-        if self.follows_stamps {
-            Walk::new(Depth::Stamps)
-                .run(&self.path)
-                .is_ok_and(|now| now.stamps == self.stamps)
-        } else {
-            Self::take(&self.path, None)
-                .is_ok_and(|now| (now.stamps, now.content) == (self.stamps, self.content))
-        }
+    /// Stands in where [`take`](Self::take) failed. It is never untouched, and never the same.
+    pub(crate) fn unreadable(path: &Path, glob: Option<&str>) -> Self {
+        Self::new(path, glob, Content::Unreadable, None)
     }
-}
 
-/// How closely a walk looks at each file.
-#[derive(Clone, Copy)]
-enum Depth<'a> {
-    Stamps,
-    Contents(Option<&'a dyn DigestStore>),
-}
-
-/// Visits a tree depth first, in order of name, following links.
-struct Walk<'a> {
-    depth: Depth<'a>,
-    /// Read before any `stat`, so that a stamp cannot seem older than it was.
-    began: SystemTime,
-    content: KeyWriter,
-    stamps: KeyWriter,
-    follows_stamps: bool,
-    /// The order in which folders were entered. Links can lead to one again, or into a loop.
-    folders: HashMap<PathBuf, usize>,
-    pending: Vec<PathBuf>,
-}
-
-impl<'a> Walk<'a> {
-    fn new(depth: Depth<'a>) -> Self {
+    fn new(path: &Path, glob: Option<&str>, content: Content, stamps: Option<Stamps>) -> Self {
         Self {
-            depth,
-            began: SystemTime::now(),
-            content: KeyWriter::new(),
-            stamps: KeyWriter::new(),
-            follows_stamps: true,
-            folders: HashMap::new(),
-            pending: Vec::new(),
+            path: path.to_owned(),
+            glob: glob.map(str::to_owned),
+            content,
+            stamps: Mutex::new(stamps),
         }
     }
 
-    fn run(mut self, root: &Path) -> io::Result<Snapshot> {
-        self.visit(root, &fs::metadata(root)?)?;
-        while let Some(path) = self.pending.pop() {
-            self.visit_entry(&path)
-                .map_err(|error| io::Error::new(error.kind(), format!("{path:?}: {error}")))?;
-        }
-        Ok(Snapshot {
-            path: root.to_owned(),
-            content: self.content.finish(None).fingerprint(),
-            stamps: self.stamps.finish(None).fingerprint(),
-            follows_stamps: self.follows_stamps,
-        })
+    pub(crate) fn path(&self) -> &Path {
+        &self.path
     }
 
-    fn visit_entry(&mut self, path: &Path) -> io::Result<()> {
-        let metadata = fs::symlink_metadata(path)?;
-        if !metadata.is_symlink() {
-            return self.visit(path, &metadata);
+    pub(crate) fn glob(&self) -> Option<&str> {
+        self.glob.as_deref()
+    }
+
+    /// `None` when nothing was there, or nothing readable.
+    pub(crate) fn content(&self) -> Option<Fingerprint> {
+        match self.content {
+            Content::Digest(digest) => Some(digest),
+            Content::Absent | Content::Unreadable => None,
         }
-        self.note(&("link", fs::read_link(path)?));
-        match fs::metadata(path) {
-            Ok(target) => self.visit(path, &target),
-            Err(error) if error.kind() == ErrorKind::NotFound => {
-                self.note(&"dangling");
-                Ok(())
+    }
+
+    pub(crate) fn is_readable(&self) -> bool {
+        self.content != Content::Unreadable
+    }
+
+    /// The memory that it takes.
+    pub(crate) fn bytes(&self) -> usize {
+        size_of::<Self>() + self.path.capacity() + self.glob.as_ref().map_or(0, String::capacity)
+    }
+
+    /// Whether nothing has been written since the content was last seen, not even the same bytes.
+    pub(crate) fn is_untouched(&self) -> bool {
+        match self.stamps() {
+            Some(stamps) if stamps.are_settled => self.has_stamps(stamps),
+            Some(stamps) => read(&self.path, self.glob(), None).is_ok_and(|(content, now)| {
+                content == self.content && now.is_some_and(|now| now.digest == stamps.digest)
+            }),
+            None => self.has_same_content(None),
+        }
+    }
+
+    /// Whether the path holds what it did. An unchanged file costs one `stat`, and a file that was
+    /// only touched is read once.
+    pub(crate) fn has_same_content(&self, digests: Option<&dyn DigestStore>) -> bool {
+        if (self.stamps()).is_some_and(|stamps| stamps.are_settled && self.has_stamps(stamps)) {
+            return true;
+        }
+        match read(&self.path, self.glob(), digests) {
+            Ok((content, stamps)) if content == self.content => {
+                *self.lock() = stamps;
+                true
             }
-            Err(error) => Err(error),
+            _ => false,
         }
     }
 
-    fn visit(&mut self, path: &Path, metadata: &fs::Metadata) -> io::Result<()> {
-        let stamp = Stamp::of(metadata)?;
-        self.stamps.part(&stamp);
-        if metadata.is_dir() {
-            self.enter(path)
-        } else if !metadata.is_file() {
-            // Reading a pipe or a device could block, or take what the function should get.
-            Err(io::Error::other(
-                "it is neither a regular file nor a folder",
-            ))
-        } else if let Depth::Contents(store) = self.depth {
-            let digest = digest(path, stamp, stamp.is_settled(self.began), store)?;
-            self.follows_stamps &= digest.follows_stamp;
-            self.content.part(&("file", digest.content));
-            Ok(())
-        } else {
-            Ok(())
-        }
+    pub(super) fn stamps(&self) -> Option<Stamps> {
+        *self.lock()
     }
 
-    fn enter(&mut self, folder: &Path) -> io::Result<()> {
-        let entered = self.folders.len();
-        match self.folders.entry(fs::canonicalize(folder)?) {
-            Entry::Occupied(earlier) => {
-                let position = *earlier.get();
-                self.note(&("again", position));
-            }
-            Entry::Vacant(first) => {
-                first.insert(entered);
-                let mut names = fs::read_dir(folder)?
-                    .map(|entry| Ok(entry?.file_name()))
-                    .collect::<io::Result<Vec<OsString>>>()?;
-                names.sort_unstable();
-                self.note(&("folder", &names));
-                self.pending
-                    .extend(names.iter().rev().map(|name| folder.join(name)));
-            }
-        }
-        Ok(())
+    fn lock(&self) -> MutexGuard<'_, Option<Stamps>> {
+        self.stamps.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Records the shape of the tree, which both digests cover.
-    fn note(&mut self, fact: &impl crate::key::CacheKey) {
-        self.content.part(fact);
-        self.stamps.part(fact);
+    fn has_stamps(&self, stamps: Stamps) -> bool {
+        let now = survey(&self.path, self.glob(), Reading::Nothing);
+        now.is_ok_and(|now| now.is_some_and(|now| now.stamps == stamps.digest))
     }
+}
+
+/// `None` when nothing is at the path.
+pub(super) fn survey(
+    path: &Path,
+    glob: Option<&str>,
+    reading: Reading<'_>,
+) -> io::Result<Option<Survey>> {
+    let (began, glob) = (SystemTime::now(), parse(glob)?);
+    let walk = |root| Walk::new(path, glob.as_ref(), reading, began).run(&root);
+    stat(path)?.map(walk).transpose()
+}
+
+fn read(
+    path: &Path,
+    glob: Option<&str>,
+    store: Option<&dyn DigestStore>,
+) -> io::Result<(Content, Option<Stamps>)> {
+    let (began, parsed) = (SystemTime::now(), parse(glob)?);
+    let Some(root) = stat(path)? else {
+        return Ok((Content::Absent, None));
+    };
+    let walk = |reading| Walk::new(path, parsed.as_ref(), reading, began).run(&root);
+    let found = |content, digest, are_settled| {
+        let stamps = Stamps {
+            digest,
+            are_settled,
+        };
+        Ok((Content::Digest(content), Some(stamps)))
+    };
+    // A folder's own digest is remembered too, since it may hold more files than can be.
+    let name = |stamps| path::absolute(path).map(|path| Fingerprint::of(&(path, glob, stamps)));
+    if root.is_dir() {
+        let stamps = walk(Reading::Nothing)?.stamps;
+        if let Some(content) = digests::recall(name(stamps)?, store) {
+            return found(content, stamps, true);
+        }
+    }
+    let survey = walk(Reading::All(store))?;
+    let is_settled = survey.unsettled.is_empty();
+    if root.is_dir() && is_settled {
+        digests::remember(name(survey.stamps)?, survey.content, store);
+    }
+    found(survey.content, survey.stamps, is_settled)
+}
+
+fn parse(glob: Option<&str>) -> io::Result<Option<Glob>> {
+    glob.map(Glob::parse).transpose().map_err(io::Error::other)
 }
