@@ -7,8 +7,8 @@ mod address;
 mod disk;
 pub mod envelope;
 mod error;
+mod invalidation;
 mod payload;
-mod quarantine;
 #[cfg(feature = "redis")]
 mod redis;
 mod store;
@@ -22,6 +22,9 @@ pub use bytes::Bytes;
 pub use disk::{Disk, default_dir, inspect};
 pub use envelope::Header;
 pub use error::Error;
+pub use invalidation::{
+    Dependencies, FileDependency, Heard, NameHash, Outdated, Position, Subject, SubjectDependency,
+};
 pub use payload::{Encoded, Payload};
 #[cfg(feature = "redis")]
 pub use redis::{

@@ -8,6 +8,7 @@
 use crate::{
     Address, Digest, Error, Header, Payload, Tier,
     envelope::{self, Envelope, Flaw},
+    invalidation::Log,
 };
 
 /// How a caller treats the stored result, and others who compute it.
@@ -89,6 +90,11 @@ pub(crate) trait Store: Leases + Diagnostics + Send + Sync {
 
     /// The same for every key and code version of a function. Gives the number of entries removed.
     fn invalidate_function(&self, name: &str) -> Result<u64, Error>;
+
+    /// The log of invalidations, without which nothing reaches the entries that rest on another.
+    fn log(&self) -> Option<&dyn Log> {
+        None
+    }
 
     fn digests(&self) -> Option<&dyn DigestStore> {
         None

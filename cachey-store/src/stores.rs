@@ -7,10 +7,11 @@ use std::{
 };
 
 use crate::{
-    Access, Address, DigestStore, Encoded, Error, Header, Payload, Tier,
+    Access, Address, DigestStore, Encoded, Error, Header, Heard, NameHash, Outdated, Payload,
+    Position, Subject, Tier,
     envelope::{Envelope, Flaw},
+    invalidation::Logs,
     payload::over_limit,
-    quarantine::Quarantine,
     store::{Fetched, Found, Published, Reservation, Store},
 };
 
@@ -27,6 +28,7 @@ pub enum Refusal {
 }
 
 /// The answer of [`Stores::look`].
+#[allow(clippy::large_enum_variant, reason = "it is matched at once")]
 pub enum Lookup {
     /// The entry that was last accepted came from this tier.
     Hit(Tier),
@@ -41,9 +43,17 @@ pub struct Claim {
     address: Address,
     access: Access,
     reservations: Vec<Option<Box<dyn Reservation>>>,
+    /// How far each store's log had been heard when the run began, if the store answered.
+    stamps: Vec<Option<Position>>,
+    outdated: Option<Box<Outdated>>,
 }
 
 impl Claim {
+    /// Why the nearest entry that a log ruled out was no use.
+    pub fn outdated(&self) -> Option<&Outdated> {
+        self.outdated.as_deref()
+    }
+
     /// The header of a result that was made just now and never expires.
     pub fn header(&self, cost: Duration) -> Header {
         Header {
@@ -74,11 +84,11 @@ pub enum Note {
 #[derive(Default)]
 pub struct Stores {
     levels: Vec<Level>,
+    logs: Arc<Logs>,
 }
 
 struct Level {
     store: Arc<dyn Store>,
-    quarantine: Quarantine,
 }
 
 impl Stores {
@@ -86,11 +96,19 @@ impl Stores {
     #[cfg(any(feature = "disk", feature = "redis"))]
     pub(crate) fn set(&mut self, store: Arc<dyn Store>) {
         self.levels.retain(|level| level.tier() != store.tier());
-        self.levels.push(Level {
-            store,
-            quarantine: Quarantine::default(),
-        });
+        self.levels.push(Level { store });
         self.levels.sort_by_key(|level| level.tier() as u8);
+        let stores = self.levels.iter().map(|level| Arc::clone(&level.store));
+        self.logs = Arc::new(Logs::new(stores));
+    }
+
+    /// Has `subscriber` told of what other handles announce from now on. Call it once, when the
+    /// list is complete.
+    ///
+    /// It is called with no lock held, by lookups and by a store's own thread, and may hear of one
+    /// announcement twice.
+    pub fn subscribe(&self, subscriber: Box<dyn Fn(Heard) + Send + Sync>) {
+        self.logs.subscribe(subscriber);
     }
 
     /// Whether there is no store.
@@ -107,38 +125,57 @@ impl Stores {
         notes: &mut Vec<Note>,
     ) -> Lookup {
         let mut reservations: Vec<Option<Box<dyn Reservation>>> = Vec::new();
-        for level in &self.levels {
+        let (mut answered, mut outdated) = (Vec::new(), None);
+        for (at, level) in self.levels.iter().enumerate() {
             let mut found = if access.replaces() {
                 level.store.claim(address, access)
-            } else if level.may_read(address) {
-                level.store.look(address, access)
-            } else {
+            } else if self.logs.is_barred(at, address) {
                 // Whatever a holder publishes could not be read, so it is not waited for.
                 level.store.claim(address, Access::Alone)
+            } else {
+                level.store.look(address, access)
             };
             if let Ok(Found::Entry(fetched)) = found {
-                found = match level.unpack(fetched, address, accept, notes) {
-                    Ok((header, payload)) => {
-                        let (header, value) = (&header, &payload.encoded());
-                        for (nearer, reservation) in self.levels.iter().zip(reservations) {
+                found = match self.unpack(at, fetched, address, accept, notes) {
+                    Ok((mut header, payload, stamps)) => {
+                        let value = &payload.encoded();
+                        let nearer = self.levels.iter().zip(reservations).zip(stamps);
+                        for ((nearer, reservation), stamp) in nearer {
+                            header.dependencies.stamp = stamp;
+                            let header = &header;
                             nearer.offer(reservation, Ok(Envelope { header, value }), notes);
                         }
                         return Lookup::Hit(level.tier());
+                    }
+                    Err(Unusable::Outdated(why)) => {
+                        outdated.get_or_insert(Box::new(why));
+                        level.store.claim(address, access)
                     }
                     Err(Unusable::Replace) => level.store.claim(address, access),
                     Err(Unusable::Leave) => Ok(Found::Absent(None)),
                 };
             }
+            answered.push(found.is_ok());
             reservations.push(match level.noting(found, notes) {
                 Some(Found::Busy) => return Lookup::Busy,
                 Some(Found::Absent(reservation)) => reservation,
                 Some(Found::Entry(_)) | None => None,
             });
         }
+        // Farthest first, since a farther log is copied into a nearer one.
+        let mut stamps = vec![None; self.levels.len()];
+        for (at, level) in self.levels.iter().enumerate().rev() {
+            if answered[at] {
+                level.noting(self.logs.catch_up(at, reservations[at].is_some()), notes);
+                stamps[at] = self.logs.position(at);
+            }
+        }
         Lookup::Miss(Claim {
             address: address.clone(),
             access,
             reservations,
+            stamps,
+            outdated,
         })
     }
 
@@ -149,9 +186,9 @@ impl Stores {
         accept: Accept<'_>,
         notes: &mut Vec<Note>,
     ) -> Option<Tier> {
-        self.readable(address).find_map(|level| {
+        self.readable(address).find_map(|(at, level)| {
             let fetched = level.noting(level.store.read(address), notes)??;
-            level.unpack(fetched, address, accept, notes).ok()?;
+            self.unpack(at, fetched, address, accept, notes).ok()?;
             Some(level.tier())
         })
     }
@@ -159,59 +196,88 @@ impl Stores {
     /// Whether a tier seems to hold the result. Nothing is verified.
     pub fn contains(&self, address: &Address) -> bool {
         self.readable(address)
-            .any(|level| level.store.contains(address).unwrap_or(false))
+            .any(|(_, level)| level.store.contains(address).unwrap_or(false))
     }
 
-    /// Stores a value, unless any process has invalidated it since the claim was taken.
+    /// Stores a value, unless any process has invalidated it, or what it rests on, since the claim was taken.
     ///
     /// False when a tier said that one had, so that the value should stay out of memory too.
     /// `encode` gets the largest size that any store takes, and may give a reason to store nothing.
     pub fn publish<'a>(
         &self,
         claim: Claim,
-        header: Header,
+        mut header: Header,
         encode: &mut dyn FnMut(u64) -> Result<Encoded<'a>, String>,
         notes: &mut Vec<Note>,
     ) -> bool {
+        let outdated = self.announced_during(&claim, &header);
+        if outdated == Some(Outdated::Itself) {
+            return false;
+        }
         let takers = self.levels.iter().zip(&claim.reservations);
         let limit = takers
             .filter(|(_, reservation)| reservation.is_some())
             .map(|(level, _)| level.store.max_entry_size())
             .max();
-        let encoded = limit.map_or(Err(String::new()), encode);
-        let (address, header) = (&claim.address, &header);
-        let mut superseded = false;
+        let encoded = match (limit, &outdated) {
+            (Some(limit), None) => header.dependencies.encode().and_then(|_| encode(limit)),
+            _ => Err(String::new()),
+        };
+        let (address, mut superseded) = (&claim.address, outdated.is_some());
+        let levels = self.levels.iter().zip(claim.reservations).enumerate();
         // Farthest first: whoever waits on a nearer tier's lock then finds every tier settled.
-        for (level, reservation) in self.levels.iter().zip(claim.reservations).rev() {
+        for (at, (level, reservation)) in levels.rev() {
+            header.dependencies.stamp = claim.stamps[at];
+            let header = &header;
             let entry = encoded.as_ref().map(|value| Envelope { header, value });
             // Only a farther tier hears of another machine's invalidation.
             match level.offer(reservation.filter(|_| !superseded), entry, notes) {
                 Some(published) => superseded |= published == Published::Superseded,
-                None if claim.access.replaces() => level.discard(address, notes),
+                None if claim.access.replaces() => {
+                    let discarded = level.noting(level.store.discard(address), notes);
+                    if discarded.is_none() {
+                        self.logs.bar(at, Subject::call(address));
+                    }
+                }
                 None => {}
             }
         }
         !superseded
     }
 
-    /// Removes an entry and revokes its claims. Says whether any store had it.
-    pub fn invalidate(&self, address: &Address) -> Result<bool, Error> {
-        let removed = self.in_every_tier(|level| level.invalidate(address).map(u64::from))?;
-        Ok(removed > 0)
+    /// What has been invalidated of all that a run rests on, since it began.
+    fn announced_during(&self, claim: &Claim, header: &Header) -> Option<Outdated> {
+        let mut stamps = claim.stamps.iter().enumerate().rev();
+        stamps.find_map(|(at, &stamp)| {
+            let stamp = stamp?;
+            // If the log cannot be read now, the stamp still outdates the entry later.
+            let _ = self.logs.catch_up(at, false);
+            (self.logs).announced_since(at, stamp, &claim.address, &header.dependencies)
+        })
     }
 
-    /// Gives the number of entries removed, summed over the tiers.
+    /// Invalidates every entry that rests on `subject`, but for those with this `cause`, unless
+    /// that is zero. If it fails in a store, this handle reads no such entry from there.
+    pub fn announce(&self, subject: Subject, cause: u64) -> Result<(), Error> {
+        self.logs.announce(subject, cause, |_| Ok(0)).map(drop)
+    }
+
+    /// Announces the call, removes its entry and revokes its claims. Says whether any store had it.
+    pub fn invalidate(&self, address: &Address) -> Result<bool, Error> {
+        let remove = |store: &dyn Store| store.invalidate(address).map(u64::from);
+        Ok(self.logs.announce(Subject::call(address), 0, remove)? > 0)
+    }
+
+    /// The same for a function. Gives the number of entries removed, summed over the tiers.
     pub fn invalidate_function(&self, name: &str) -> Result<u64, Error> {
-        self.in_every_tier(|level| {
-            let invalidate = || level.store.invalidate_function(name);
-            level.quarantine.attempt(name, None, invalidate)
-        })
+        let subject = Subject::Function(NameHash::of(name));
+        (self.logs).announce(subject, 0, |store| store.invalidate_function(name))
     }
 
     /// Why a lookup just missed.
     pub fn explain(&self, address: &Address) -> Option<String> {
-        self.levels.iter().find_map(|level| {
-            if level.may_read(address) {
+        self.levels.iter().enumerate().find_map(|(at, level)| {
+            if !self.logs.is_barred(at, address) {
                 level.store.explain(address)
             } else {
                 Some(format!(
@@ -227,20 +293,52 @@ impl Stores {
         self.levels.iter().find_map(|level| level.store.digests())
     }
 
-    fn readable(&self, address: &Address) -> impl Iterator<Item = &Level> {
-        self.levels.iter().filter(|level| level.may_read(address))
+    fn readable(&self, address: &Address) -> impl Iterator<Item = (usize, &Level)> {
+        let levels = self.levels.iter().enumerate();
+        levels.filter(|&(at, _)| !self.logs.is_barred(at, address))
     }
 
-    /// Farthest first, so that no tier is refilled from one that is yet to be cleared.
-    fn in_every_tier(&self, remove: impl Fn(&Level) -> Result<u64, Error>) -> Result<u64, Error> {
-        let outcomes: Vec<_> = self.levels.iter().rev().map(remove).collect();
-        outcomes.into_iter().sum()
+    /// Also gives the stamps for copies of the entry in the nearer stores.
+    fn unpack(
+        &self,
+        at: usize,
+        Fetched(entry): Fetched,
+        address: &Address,
+        accept: Accept<'_>,
+        notes: &mut Vec<Note>,
+    ) -> Result<(Header, Payload, Vec<Option<Position>>), Unusable> {
+        let tier = self.levels[at].tier();
+        let fault = |reason: &str, notes: &mut Vec<Note>| {
+            let function = address.function;
+            let message = format!("cannot use a stored result of `{function}`: {reason}");
+            notes.push(Note::Fault(tier, Error::new(message)));
+            Unusable::Replace
+        };
+        let (header, payload) = match entry {
+            Ok(entry) if entry.0.key == address.key => entry,
+            Ok(_) => return Err(fault("it belongs to another call", notes)),
+            Err(Flaw::LaterFormat(_)) => return Err(Unusable::Leave),
+            Err(flaw) => return Err(fault(&flaw.to_string(), notes)),
+        };
+        if header.has_expired() {
+            return Err(Unusable::Replace);
+        }
+        let unread = &mut |error| notes.push(Note::Fault(tier, error));
+        let stamps = self.logs.check(at, address, &header.dependencies, unread);
+        let stamps = stamps.map_err(Unusable::Outdated)?;
+        match accept(&header, payload.clone()) {
+            Ok(()) => Ok((header, payload, stamps)),
+            Err(Refusal::Outdated) => Err(Unusable::Replace),
+            Err(Refusal::Damaged(reason)) => Err(fault(&reason, notes)),
+        }
     }
 }
 
 /// What to do about an entry that gave no value.
 enum Unusable {
     Replace,
+    /// Replace it too.
+    Outdated(Outdated),
     /// A later release wrote it.
     Leave,
 }
@@ -250,57 +348,12 @@ impl Level {
         self.store.tier()
     }
 
-    fn may_read(&self, address: &Address) -> bool {
-        !self.quarantine.covers(address.function, address.key)
-    }
-
-    fn invalidate(&self, address: &Address) -> Result<bool, Error> {
-        let invalidate = || self.store.invalidate(address);
-        self.quarantine
-            .attempt(address.function, Some(address.key), invalidate)
-    }
-
-    fn discard(&self, address: &Address, notes: &mut Vec<Note>) {
-        let discard = || self.store.discard(address);
-        let (function, key) = (address.function, Some(address.key));
-        self.noting(self.quarantine.attempt(function, key, discard), notes);
-    }
-
     fn noting<T>(&self, outcome: Result<T, Error>, notes: &mut Vec<Note>) -> Option<T> {
         let survived = self.store.take_faults().into_iter();
         notes.extend(survived.map(|fault| Note::Fault(self.tier(), fault)));
         outcome
             .map_err(|error| notes.push(Note::Fault(self.tier(), error)))
             .ok()
-    }
-
-    fn unpack(
-        &self,
-        Fetched(entry): Fetched,
-        address: &Address,
-        accept: Accept<'_>,
-        notes: &mut Vec<Note>,
-    ) -> Result<(Header, Payload), Unusable> {
-        let mut fault = |reason: &str| {
-            let function = address.function;
-            let message = format!("cannot use a stored result of `{function}`: {reason}");
-            notes.push(Note::Fault(self.tier(), Error::new(message)));
-            Unusable::Replace
-        };
-        let (header, payload) = match entry {
-            Ok(entry) if entry.0.key == address.key => entry,
-            Ok(_) => return Err(fault("it belongs to another call")),
-            Err(Flaw::LaterFormat(_)) => return Err(Unusable::Leave),
-            Err(flaw) => return Err(fault(&flaw.to_string())),
-        };
-        if header.has_expired() {
-            return Err(Unusable::Replace);
-        }
-        match accept(&header, payload.clone()) {
-            Ok(()) => Ok((header, payload)),
-            Err(Refusal::Outdated) => Err(Unusable::Replace),
-            Err(Refusal::Damaged(reason)) => Err(fault(&reason)),
-        }
     }
 
     /// `None` when the tier may still hold an older value.

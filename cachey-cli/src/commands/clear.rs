@@ -46,6 +46,7 @@ fn in_folder(place: &Place, options: &Clear) -> Result<Vec<Removed>, Failure> {
     // A run that began before this has by now either stored its result or lost the right to,
     // so only a listing made afterwards is complete.
     inspector.revoke_runs(one)?;
+    let announced = one.map_or(Ok(()), |one| inspector.announce(one));
     let functions = match one {
         Some(one) => vec![one.clone()],
         None => inspector.functions()?,
@@ -55,6 +56,10 @@ fn in_folder(place: &Place, options: &Clear) -> Result<Vec<Removed>, Failure> {
     let removed = removal::carry_out(&inspector, &plans, Removal::Invalidated)?;
     if one.is_none() {
         inspector.forget_digests()?;
+    }
+    // Only now, since clearing must free a file system that is too full for the announcement.
+    if announced.is_err() {
+        one.map_or(Ok(()), |one| inspector.announce(one))?;
     }
     Ok(removed)
 }

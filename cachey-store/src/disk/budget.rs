@@ -17,6 +17,7 @@ use super::{
     BLOCK,
     folder::{self, Folder, FunctionId},
     listing::{Condition, Listed},
+    log,
     owner::Owner,
     parallel, prune,
     removals::{self, Removal},
@@ -36,9 +37,9 @@ pub(super) struct Budget {
 }
 
 impl Budget {
-    /// The blocks for entries and version records. The rest covers directories and tables.
+    /// The blocks for entries and version records. The rest covers directories, tables and the log.
     pub(super) fn room(self) -> u64 {
-        (self.bytes - self.bytes / 32) / BLOCK
+        (self.bytes - self.bytes / 32) / BLOCK - 2 * log::segment_blocks(self.bytes)
     }
 
     /// Accounts for files just added, and gives the number of entries evicted to make room.

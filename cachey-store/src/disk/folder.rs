@@ -90,6 +90,14 @@ pub struct EntryId {
     pub(super) name: EntryName,
 }
 
+impl EntryId {
+    /// The same call under another version of its code.
+    pub(super) fn with_version(mut self, version: VersionId) -> Self {
+        self.name.version = version;
+        self
+    }
+}
+
 impl From<&Address> for EntryId {
     fn from(address: &Address) -> Self {
         Self {

@@ -6,6 +6,8 @@ mod explain;
 mod folder;
 pub mod inspect;
 mod listing;
+mod log;
+mod log_record;
 mod mapped;
 mod owner;
 mod parallel;
@@ -20,7 +22,7 @@ mod tests;
 mod versions;
 
 use std::{
-    env, fmt, fs,
+    env, fmt, io,
     path::{self, Path, PathBuf},
     sync::Arc,
 };
@@ -50,17 +52,44 @@ impl Disk {
     /// When `dir` is not a folder and cannot be made one.
     pub fn open(dir: impl AsRef<Path>, budget: u64) -> Result<Disk, Error> {
         let dir = dir.as_ref();
-        let fault = |cause| Error::io(format_args!("cannot open the cache folder {dir:?}"), &cause);
         // The program may change its directory later.
-        let dir = path::absolute(dir).map_err(fault)?;
-        let folder = Folder::within(&dir);
-        if let Err(cause) = folder.create()
-            && !fs::metadata(&dir).is_ok_and(|dir| dir.is_dir())
-        {
-            return Err(fault(cause));
-        }
-        Ok(Self(DiskStore::new(folder, Budget { bytes: budget })))
+        let disk = Self::at(
+            &path::absolute(dir).map_err(|it| cannot_open(dir, &it))?,
+            budget,
+        );
+        disk.create_named(dir).map(|()| disk)
     }
+
+    /// The folder at an absolute path, which is not created. For the core alone.
+    #[doc(hidden)]
+    pub fn at(dir: &Path, budget: u64) -> Disk {
+        Self(DiskStore::new(
+            Folder::within(dir),
+            Budget { bytes: budget },
+        ))
+    }
+
+    /// Does the rest of what `open` does. For the core alone.
+    #[doc(hidden)]
+    pub fn create(&self) -> Result<(), Error> {
+        self.create_named(self.dir())
+    }
+
+    fn create_named(&self, name: &Path) -> Result<(), Error> {
+        match self.0.folder.create() {
+            Err(cause) if !self.dir().is_dir() => Err(cannot_open(name, &cause)),
+            _ => Ok(()),
+        }
+    }
+
+    fn dir(&self) -> &Path {
+        let root = self.0.folder.root();
+        root.parent().unwrap_or(root)
+    }
+}
+
+fn cannot_open(dir: &Path, cause: &io::Error) -> Error {
+    Error::io(format_args!("cannot open the cache folder {dir:?}"), cause)
 }
 
 impl fmt::Debug for Disk {

@@ -8,6 +8,7 @@ use super::{
     entry::{self, EntryFile, USES_LEN},
     explain,
     folder::{self, EntryId, Folder, FunctionId, Id, VersionId},
+    log::DiskLog,
     mapped,
     owner::Owner,
     parallel,
@@ -19,6 +20,7 @@ use super::{
 use crate::{
     Access, Address, Digest, DigestStore, Error, Tier,
     envelope::{Checksum, Envelope},
+    invalidation::Log,
     store::{Diagnostics, Fetched, Found, Leases, Published, Reservation, Store},
     sync::Mutex,
 };
@@ -29,6 +31,7 @@ pub(super) const DIGESTS: &str = "digests";
 pub(super) struct DiskStore {
     pub(super) folder: Folder,
     pub(super) budget: Budget,
+    log: Arc<DiskLog>,
     state: Arc<State>,
 }
 
@@ -46,6 +49,7 @@ struct State {
 impl DiskStore {
     pub(super) fn new(folder: Folder, budget: Budget) -> Self {
         Self {
+            log: Arc::new(DiskLog::new(folder.clone(), budget.bytes)),
             folder,
             budget,
             state: Arc::default(),
@@ -191,8 +195,13 @@ impl Store for DiskStore {
             let file = EntryFile::open(&self.folder.entry(id));
             file.is_ok_and(|file| file.is_some_and(|file| file.has_expired()))
         };
+        // The log outdates the other versions too, but only while it lasts and for those who read it.
+        let versions = versions::list(&self.folder, id.function).into_iter();
+        let others = versions.map(|(_, version)| id.with_version(version));
+        let others: Vec<_> = others.filter(|&other| other != id).collect();
         running::revoke(&self.folder, |other| other == id)
-            .map(|()| has_expired())
+            .and_then(|()| self.remove(&others))
+            .map(|_| has_expired())
             .and_then(|had_expired| Ok(self.remove(&[id])? > 0 && !had_expired))
             .map_err(|cause| self.fault("remove a result from", &cause))
     }
@@ -202,6 +211,10 @@ impl Store for DiskStore {
         running::revoke(&self.folder, |id| id.function == function)
             .and_then(|()| self.remove(&self.folder.entries_of(function)?))
             .map_err(|cause| self.fault("remove results from", &cause))
+    }
+
+    fn log(&self) -> Option<&dyn Log> {
+        Some(&*self.log)
     }
 
     fn digests(&self) -> Option<&dyn DigestStore> {

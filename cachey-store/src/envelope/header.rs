@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::fields::{FORMAT, Fields, Flaw, optional_time};
-use crate::Digest;
+use crate::{Dependencies, Digest};
 
 /// The most bytes that an envelope's sections may take.
 pub(super) const MAX_SECTIONS_LEN: u64 = 32 << 20;
@@ -19,6 +19,7 @@ const NAME: u8 = 1;
 /// A reader skips a lower tag that it does not know. It must understand this one and those above.
 const REQUIRED: u8 = 128;
 const FRESH_UNTIL: u8 = 128;
+const DEPENDENCIES: u8 = 129;
 
 /// What an envelope says about its value.
 #[derive(Clone, Debug, Default, Eq, PartialEq)]
@@ -37,6 +38,8 @@ pub struct Header {
     pub fresh_until: Option<SystemTime>,
     /// When it may no longer be served.
     pub expires: Option<SystemTime>,
+    /// What it rests on. Format 1 does not say.
+    pub dependencies: Dependencies,
 }
 
 impl Header {
@@ -54,6 +57,12 @@ impl Header {
         section(NAME, self.name.as_bytes());
         if self.fresh_until.is_some() {
             section(FRESH_UNTIL, &optional_time(self.fresh_until));
+        }
+        if self.dependencies != Dependencies::default() {
+            section(
+                DEPENDENCIES,
+                &self.dependencies.encode().map_err(io::Error::other)?,
+            );
         }
         // Padding comes on top.
         if bytes.len() as u64 + 64 > MAX_SECTIONS_LEN {
@@ -73,6 +82,9 @@ impl Header {
             match tag {
                 NAME => self.read_name(content)?,
                 FRESH_UNTIL => self.fresh_until = Fields(content).optional_time()?,
+                DEPENDENCIES => {
+                    self.dependencies = Dependencies::decode(content).ok_or(Flaw::Damaged)?
+                }
                 _ if tag >= REQUIRED => return Err(Flaw::LaterFormat(FORMAT)),
                 _ => {}
             }

@@ -4,13 +4,16 @@ use std::{fs, io, path::Path};
 
 use super::{EntryId, Inspector, Listed, RecordRef, StoredFunction};
 use crate::{
-    Error,
+    Error, NameHash, Subject,
     disk::{
-        folder, parallel,
+        folder,
+        log::DiskLog,
+        parallel,
         removals::{self, Removal},
         running,
         store::DIGESTS,
     },
+    invalidation::{Announcement, Log},
 };
 
 impl Inspector {
@@ -22,6 +25,17 @@ impl Inspector {
             function.is_none_or(|function| entry.function == function.id)
         })
         .map_err(|cause| failure(&self.folder.running(), &cause))
+    }
+
+    /// Invalidates the stored results that are built on `function`, and tells running programs.
+    ///
+    /// # Errors
+    ///
+    /// When the folder cannot be changed.
+    pub fn announce(&self, function: &StoredFunction) -> Result<(), Error> {
+        let subject = Subject::Function(NameHash(function.id.0));
+        // The programs' budget is not known here, so it is left to them to move the log on.
+        DiskLog::new(self.folder.clone(), u64::MAX).append(Announcement::anonymous(subject))
     }
 
     /// Whether it was still there.

@@ -1,0 +1,243 @@
+//! What a stored result rests on, and its encoding. `docs/format.md` specifies it.
+
+use std::path::{Path, PathBuf};
+
+use super::{Position, Subject};
+use crate::Digest;
+
+/// All that a result rests on besides its key.
+#[derive(Clone, Debug, Default, Eq, PartialEq)]
+pub struct Dependencies {
+    /// The caller checks these, and the stores do not.
+    pub files: Vec<FileDependency>,
+    /// Announcing any of these invalidates the entry.
+    pub subjects: Vec<SubjectDependency>,
+    /// It has or rests on a `ttl`, a tag or an `entry`, and so is dropped after a gap in the log.
+    pub is_volatile: bool,
+    /// The caller's: a process's token and its revision.
+    pub origin: (u64, u64),
+    /// The refresh that made it, whose announcements spare it, or zero.
+    pub cause: u64,
+    /// Where the store's log stood when the run began. The stores set it.
+    pub stamp: Option<Position>,
+}
+
+/// A file or folder, and what it held.
+#[derive(Clone, Debug, Eq, PartialEq)]
+pub struct FileDependency {
+    /// As it was given.
+    pub path: PathBuf,
+    /// The pattern that narrowed a folder.
+    pub glob: Option<String>,
+    /// `None` when nothing was there.
+    pub content: Option<Digest>,
+}
+
+/// A subject, with what to call it.
+#[derive(Clone, Debug, Eq, PartialEq)]
+pub struct SubjectDependency {
+    /// What would be announced.
+    pub subject: Subject,
+    /// The function's name, or where the tag was set.
+    pub label: String,
+    /// It belongs to another cache.
+    pub is_foreign: bool,
+}
+
+impl Dependencies {
+    /// The most files that an entry lists.
+    pub const MAX_FILES: usize = 65_536;
+    /// The most subjects that an entry lists.
+    pub const MAX_SUBJECTS: usize = 16_384;
+    /// The longest encoding.
+    pub const MAX_BYTES: usize = 16 << 20;
+
+    /// # Errors
+    ///
+    /// Past a limit, or for a path that cannot be written. The text is a reason not to store.
+    pub fn encode(&self) -> Result<Vec<u8>, String> {
+        let too_many = |limit, what| Err(format!("it rests on more than {limit} {what}"));
+        if self.files.len() > Self::MAX_FILES {
+            return too_many(Self::MAX_FILES, "files");
+        } else if self.subjects.len() > Self::MAX_SUBJECTS {
+            return too_many(Self::MAX_SUBJECTS, "functions, calls and tags");
+        }
+        let stamp = self.stamp.map_or((0, 0), |stamp| (stamp.log, stamp.count));
+        let mut bytes = vec![u8::from(self.is_volatile)];
+        for number in [stamp.0, stamp.1, self.cause, self.origin.0, self.origin.1] {
+            bytes.extend(number.to_le_bytes());
+        }
+        put_count(&mut bytes, self.subjects.len());
+        for it in &self.subjects {
+            bytes.push(u8::from(it.is_foreign));
+            bytes.extend(it.subject.to_bytes());
+            put_text(&mut bytes, it.label.as_bytes());
+        }
+        put_count(&mut bytes, self.files.len());
+        for file in &self.files {
+            let path = path_bytes(&file.path)
+                .ok_or_else(|| format!("the path {:?} is not Unicode", file.path))?;
+            put_text(&mut bytes, path);
+            put_text(&mut bytes, file.glob.as_deref().unwrap_or("").as_bytes());
+            bytes.push(u8::from(file.content.is_some()));
+            bytes.extend(file.content.iter().flatten());
+        }
+        if bytes.len() > Self::MAX_BYTES {
+            return too_many(Self::MAX_BYTES, "bytes of paths and names");
+        }
+        Ok(bytes)
+    }
+
+    /// `None` for anything that [`encode`](Self::encode) would not have written.
+    pub fn decode(bytes: &[u8]) -> Option<Self> {
+        let mut input = Input(Some(bytes).filter(|bytes| bytes.len() <= Self::MAX_BYTES)?);
+        let is_volatile = input.flag()?;
+        let (log, count) = (input.number()?, input.number()?);
+        let (cause, origin) = (input.number()?, (input.number()?, input.number()?));
+        let subjects = input.list(Self::MAX_SUBJECTS, |input| {
+            Some(SubjectDependency {
+                is_foreign: input.flag()?,
+                subject: Subject::from_bytes(&input.array()?)?,
+                label: input.string()?,
+            })
+        })?;
+        let files = input.list(Self::MAX_FILES, |input| {
+            Some(FileDependency {
+                path: path_of(input.text()?)?,
+                glob: Some(input.string()?).filter(|glob| !glob.is_empty()),
+                content: match input.flag()? {
+                    true => Some(input.array()?),
+                    false => None,
+                },
+            })
+        })?;
+        input.0.is_empty().then_some(Self {
+            files,
+            subjects,
+            is_volatile,
+            origin,
+            cause,
+            stamp: (log != 0).then_some(Position { log, count }),
+        })
+    }
+}
+
+fn put_count(bytes: &mut Vec<u8>, count: usize) {
+    // A count that does not fit is past `MAX_BYTES`.
+    bytes.extend((count as u32).to_le_bytes());
+}
+
+fn put_text(bytes: &mut Vec<u8>, text: &[u8]) {
+    put_count(bytes, text.len());
+    bytes.extend(text);
+}
+
+struct Input<'a>(&'a [u8]);
+
+impl<'a> Input<'a> {
+    fn array<const N: usize>(&mut self) -> Option<[u8; N]> {
+        self.0.split_off(..N)?.try_into().ok()
+    }
+
+    fn flag(&mut self) -> Option<bool> {
+        let [byte] = self.array()?;
+        (byte <= 1).then_some(byte == 1)
+    }
+
+    fn number(&mut self) -> Option<u64> {
+        self.array().map(u64::from_le_bytes)
+    }
+
+    fn count(&mut self) -> Option<usize> {
+        u32::from_le_bytes(self.array()?).try_into().ok()
+    }
+
+    fn text(&mut self) -> Option<&'a [u8]> {
+        let len = self.count()?;
+        self.0.split_off(..len)
+    }
+
+    fn string(&mut self) -> Option<String> {
+        str::from_utf8(self.text()?).ok().map(str::to_owned)
+    }
+
+    fn list<T>(&mut self, limit: usize, item: fn(&mut Self) -> Option<T>) -> Option<Vec<T>> {
+        let count = self.count().filter(|&count| count <= limit)?;
+        (0..count).map(|_| item(self)).collect()
+    }
+}
+
+fn path_bytes(path: &Path) -> Option<&[u8]> {
+    #[cfg(unix)]
+    return Some(std::os::unix::ffi::OsStrExt::as_bytes(path.as_os_str()));
+    #[cfg(not(unix))]
+    path.to_str().map(str::as_bytes)
+}
+
+fn path_of(bytes: &[u8]) -> Option<PathBuf> {
+    #[cfg(unix)]
+    return Some(<std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(bytes).into());
+    #[cfg(not(unix))]
+    str::from_utf8(bytes).ok().map(PathBuf::from)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::NameHash;
+
+    fn sample() -> Dependencies {
+        let name = NameHash::of("f");
+        let subjects = [
+            Subject::Function(name),
+            Subject::Call(name, [7; 16]),
+            Subject::Tag([8; 16]),
+            Subject::AnyCall(name),
+            Subject::AnyTag,
+        ];
+        let subject = |subject| SubjectDependency {
+            subject,
+            label: "é".into(),
+            is_foreign: subject == Subject::AnyTag,
+        };
+        let file = |(glob, content): (Option<&str>, _)| FileDependency {
+            path: "data/".into(),
+            glob: glob.map(str::to_owned),
+            content,
+        };
+        Dependencies {
+            files: [(None, None), (Some("*"), Some([9; 32]))].map(file).into(),
+            subjects: subjects.map(subject).into(),
+            is_volatile: true,
+            origin: (1, 2),
+            cause: 3,
+            stamp: Some(Position { log: 4, count: 5 }),
+        }
+    }
+
+    #[test]
+    fn dependencies_come_back_as_they_were() {
+        for it in [sample(), Dependencies::default()] {
+            assert_eq!(Dependencies::decode(&it.encode().unwrap()), Some(it));
+        }
+    }
+
+    #[test]
+    fn a_record_that_is_cut_short_or_padded_or_claims_too_much_is_refused() {
+        let bytes = sample().encode().unwrap();
+        assert!((0..bytes.len()).all(|len| Dependencies::decode(&bytes[..len]).is_none()));
+        assert_eq!(Dependencies::decode(&[&bytes[..], &[0]].concat()), None);
+        let huge = [&bytes[..41], &[255; 4], &bytes[45..]].concat();
+        assert_eq!(Dependencies::decode(&huge), None);
+    }
+
+    #[test]
+    fn past_a_limit_the_reason_is_given() {
+        let mut it = sample();
+        it.files = vec![it.files[0].clone(); Dependencies::MAX_FILES + 1];
+        assert_eq!(
+            it.encode().unwrap_err(),
+            "it rests on more than 65536 files"
+        );
+    }
+}
