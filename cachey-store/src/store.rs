@@ -96,6 +96,14 @@ pub(crate) trait Store: Leases + Diagnostics + Send + Sync {
         None
     }
 
+    /// Why it would refuse this result, if it knows that without seeing the value.
+    fn known_refusal(&self, _header: &Header) -> Option<String> {
+        None
+    }
+
+    /// Takes note of a reason not to store this result, which took long to find.
+    fn remember_refusal(&self, _header: &Header, _reason: &str) {}
+
     fn digests(&self) -> Option<&dyn DigestStore> {
         None
     }
@@ -115,6 +123,11 @@ pub(crate) trait Leases {
 pub(crate) trait Diagnostics {
     /// Faults since the last call that did not make their operation fail.
     fn take_faults(&self) -> Vec<Error> {
+        Vec::new()
+    }
+
+    /// The functions that have results in it, if that is cheap to find.
+    fn function_names(&self) -> Vec<String> {
         Vec::new()
     }
 

@@ -3,7 +3,7 @@
 use std::{
     cell::OnceCell,
     sync::Arc,
-    time::{Duration, SystemTime},
+    time::{Duration, Instant, SystemTime},
 };
 
 use crate::{
@@ -205,7 +205,7 @@ impl Stores {
     /// `encode` gets the largest size that any store takes, and may give a reason to store nothing.
     pub fn publish<'a>(
         &self,
-        claim: Claim,
+        mut claim: Claim,
         mut header: Header,
         encode: &mut dyn FnMut(u64) -> Result<Encoded<'a>, String>,
         notes: &mut Vec<Note>,
@@ -214,13 +214,25 @@ impl Stores {
         if outdated == Some(Outdated::Itself) {
             return false;
         }
+        for (level, reservation) in self.levels.iter().zip(&mut claim.reservations) {
+            let asks = reservation.is_some() && !claim.access.replaces();
+            if let Some(reason) = asks.then(|| level.store.known_refusal(&header)).flatten() {
+                notes.push(Note::NotStored(level.tier(), reason));
+                *reservation = None;
+            }
+        }
         let takers = self.levels.iter().zip(&claim.reservations);
         let limit = takers
             .filter(|(_, reservation)| reservation.is_some())
             .map(|(level, _)| level.store.max_entry_size())
             .max();
         let encoded = match (limit, &outdated) {
-            (Some(limit), None) => header.dependencies.encode().and_then(|_| encode(limit)),
+            (Some(limit), None) => header.dependencies.encode().and_then(|_| {
+                let start = Instant::now();
+                encode(limit).inspect_err(|reason| {
+                    (self.levels.iter()).for_each(|it| it.note_refusal(&header, reason, start));
+                })
+            }),
             _ => Err(String::new()),
         };
         let (address, mut superseded) = (&claim.address, outdated.is_some());
@@ -286,6 +298,13 @@ impl Stores {
                 ))
             }
         })
+    }
+
+    /// The names of the functions that have results in the folder. No server is asked.
+    pub fn function_names(&self) -> Vec<String> {
+        (self.levels.iter())
+            .flat_map(|level| level.store.function_names())
+            .collect()
     }
 
     /// Where the digests of input files are kept, if anywhere.
@@ -356,6 +375,13 @@ impl Level {
             .ok()
     }
 
+    /// Has the store remember a refusal, if finding it out since `start` took long.
+    fn note_refusal(&self, header: &Header, reason: &str, start: Instant) {
+        if start.elapsed() > Duration::from_millis(2) {
+            self.store.remember_refusal(header, reason);
+        }
+    }
+
     /// `None` when the tier may still hold an older value.
     fn offer(
         &self,
@@ -367,10 +393,11 @@ impl Level {
         let (tier, limit) = (self.tier(), self.store.max_entry_size());
         let reason = match entry {
             Ok(entry) if entry.overhead().saturating_add(entry.value.len) <= limit => {
-                let refusal = OnceCell::new();
+                let (refusal, start) = (OnceCell::new(), Instant::now());
                 let value = &entry.value.limited(limit, entry.overhead(), &refusal);
                 let published = reservation.publish(&Envelope { value, ..entry });
                 if let Some(reason) = refusal.get() {
+                    self.note_refusal(entry.header, reason, start);
                     notes.push(Note::NotStored(tier, reason.clone()));
                     return None;
                 }

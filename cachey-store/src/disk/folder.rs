@@ -96,6 +96,19 @@ impl EntryId {
         self.name.version = version;
         self
     }
+
+    pub(super) fn to_bytes(self) -> [u8; 32] {
+        let [version, function] = [self.name.version.0, self.function.0];
+        bytemuck::cast([bytemuck::cast([function, version]), self.name.arguments.0])
+    }
+
+    pub(super) fn from_bytes(bytes: [u8; 32]) -> Self {
+        let [ids, arguments]: [[u8; 16]; 2] = bytemuck::cast(bytes);
+        let [function, version] = bytemuck::cast::<_, [[u8; 8]; 2]>(ids).map(Id);
+        let arguments = Id(arguments);
+        let name = EntryName { version, arguments };
+        Self { function, name }
+    }
 }
 
 impl From<&Address> for EntryId {
@@ -168,7 +181,7 @@ impl Folder {
         }
     }
 
-    fn tag(&self) -> PathBuf {
+    pub(super) fn tag(&self) -> PathBuf {
         self.root.join("CACHEDIR.TAG")
     }
 
@@ -203,7 +216,7 @@ impl Folder {
         self.versions_of(function).join(version.to_string())
     }
 
-    /// Holds the owner files, locks and drafts of running processes.
+    /// Holds the owner files, locks and temporary files of running processes.
     pub(super) fn running(&self) -> PathBuf {
         self.root.join("running")
     }

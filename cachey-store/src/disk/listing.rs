@@ -8,10 +8,11 @@ use std::{
 use super::{
     BLOCK, blocks,
     entry::EntryFile,
-    folder::{EntryId, Folder},
+    folder::{EntryId, Folder, Id},
     mapped,
     score::Ageing,
 };
+use crate::Digest;
 
 /// One entry. Its checksum has not been verified.
 #[derive(Clone, Copy, Debug)]
@@ -50,6 +51,7 @@ pub struct EntryStats {
     pub has_expired: bool,
     /// Its rank for eviction, where the lowest goes first.
     pub score: f64,
+    pub(super) checksum: u64,
 }
 
 impl Listed {
@@ -69,6 +71,7 @@ impl Listed {
                 let condition = match summary {
                     Ok(summary) => Condition::Readable(EntryStats {
                         cost: summary.header.cost,
+                        checksum: short_checksum(summary.header.checksum),
                         hits: summary.uses.hits,
                         last_use: summary.uses.last,
                         has_expired: file.has_expired(),
@@ -99,12 +102,21 @@ impl Listed {
         }
     }
 
-    /// `None` for an entry that will never be of use again.
-    pub(super) fn score(&self) -> Option<f64> {
+    /// Its score, or less than any for an entry that will never be of use again.
+    pub(super) fn rank(&self) -> f64 {
         match self.condition {
-            Condition::Readable(stats) => (!stats.has_expired).then_some(stats.score),
-            Condition::Damaged => None,
-            Condition::Unreadable | Condition::LaterFormat => Some(f64::MIN),
+            Condition::Readable(stats) if !stats.has_expired => stats.score,
+            Condition::Readable(_) | Condition::Damaged => f64::NEG_INFINITY,
+            Condition::Unreadable | Condition::LaterFormat => f64::MIN,
         }
     }
+
+    pub(super) fn is_usable(&self) -> bool {
+        self.rank() > f64::NEG_INFINITY
+    }
+}
+
+/// Enough of a checksum to tell apart the entries that have had one name.
+pub(super) fn short_checksum(checksum: Digest) -> u64 {
+    u64::from_le_bytes(Id::of(checksum).0)
 }

@@ -1,7 +1,9 @@
 //! The disk tier: one file per result, shared by many processes. `docs/format.md` has the layout.
 
+mod books;
 mod budget;
 mod entry;
+mod eviction;
 mod explain;
 mod folder;
 pub mod inspect;
@@ -12,7 +14,9 @@ mod mapped;
 mod owner;
 mod parallel;
 mod prune;
+mod refusals;
 mod removals;
+mod run;
 mod running;
 mod score;
 mod store;
@@ -111,9 +115,14 @@ impl Stores {
 /// `CACHEY_DIR`, or else `cachey` in the user's cache folder.
 pub fn default_dir() -> Option<PathBuf> {
     let chosen = env::var_os("CACHEY_DIR").filter(|dir| !dir.is_empty());
-    chosen
-        .map(PathBuf::from)
-        .or_else(|| Some(dirs::cache_dir()?.join("cachey")))
+    let Some(chosen) = chosen.map(PathBuf::from) else {
+        return Some(dirs::cache_dir()?.join("cachey"));
+    };
+    // No shell has expanded it if it was quoted, or came from a `.env` file or a service's settings.
+    match chosen.strip_prefix("~") {
+        Ok(rest) => Some(dirs::home_dir()?.join(rest)),
+        Err(_) => Some(chosen),
+    }
 }
 
 fn blocks(bytes: u64) -> u64 {

@@ -1,14 +1,14 @@
-//! The files of work in progress: locks and drafts.
+//! The files of work in progress: locks and temporary files.
 //!
 //! A lock only saves work. It is a hard link to its holder's owner file, which makes it atomic and
 //! lets others see the holder's health.
 //!
-//! A draft keeps results right. It is created before the body runs, and publishing renames it.
-//! Invalidating deletes drafts before entries, so an earlier run has nothing left to rename, and no
+//! A temporary file keeps results right. It is created before the body runs, and publishing renames it.
+//! Invalidating deletes temporary files before entries, so an earlier run has nothing left to rename, and no
 //! process ever waits for another.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     fs::{self, File},
     io::{self, ErrorKind},
     path::{Path, PathBuf},
@@ -21,7 +21,7 @@ use super::{
     owner::{self, Health, Owner, OwnerId, Probe},
 };
 
-/// What a lock or a draft is for.
+/// What a lock or a temporary file is for.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Target {
     Entry(EntryId),
@@ -42,8 +42,16 @@ impl Target {
 struct Name {
     text: String,
     entry: Option<EntryId>,
-    /// Set for a draft. Every other file is an owner's, under one name or another.
-    author: Option<OwnerId>,
+    kind: Kind,
+}
+
+#[derive(Clone, Copy, Eq, PartialEq)]
+enum Kind {
+    /// An owner's file, under one name or another.
+    Owner,
+    /// With its author.
+    Temporary(OwnerId),
+    Contested,
 }
 
 impl FromStr for Name {
@@ -51,17 +59,20 @@ impl FromStr for Name {
 
     fn from_str(text: &str) -> Result<Self, ()> {
         let is_id = |part: &str| part.parse::<Id<8>>().is_ok();
-        let (target, author) = match text.split('.').collect::<Vec<_>>()[..] {
-            [owner, "owner"] if is_id(owner) => ("upkeep", None),
-            [target, "lock"] => (target, None),
-            [target, deposed, "lock"] if is_id(deposed) => (target, None),
-            [target, author, draft, "tmp"] if is_id(draft) => (target, Some(author.parse()?)),
+        let (target, kind) = match text.split('.').collect::<Vec<_>>()[..] {
+            [owner, "owner"] if is_id(owner) => ("upkeep", Kind::Owner),
+            [target, "lock"] => (target, Kind::Owner),
+            [target, deposed, "lock"] if is_id(deposed) => (target, Kind::Owner),
+            [target, author, serial, "tmp"] if is_id(serial) => {
+                (target, Kind::Temporary(author.parse()?))
+            }
+            [target, "contested"] => (target, Kind::Contested),
             _ => return Err(()),
         };
         Ok(Self {
             text: text.to_owned(),
             entry: (target != "upkeep").then(|| target.parse()).transpose()?,
-            author,
+            kind,
         })
     }
 }
@@ -71,22 +82,40 @@ pub(super) struct Lock {
     /// `None` where locks cannot be made, and everybody works alone.
     path: Option<PathBuf>,
     owner: Arc<Owner>,
+    /// It was taken from a holder that had stopped or died.
+    pub(super) was_seized: bool,
 }
 
 impl Lock {
     /// `None` when a live process holds it.
     pub(super) fn take(folder: &Folder, owner: &Arc<Owner>, target: Target) -> Option<Self> {
         let path = target.file(folder, "lock");
-        let path = match Self::link(folder, owner, target, &path) {
+        let mut was_seized = false;
+        let path = match Self::link(folder, owner, target, &path, &mut was_seized) {
             Ok(true) => Some(path),
             Ok(false) => return None,
             Err(_) => None,
         };
         let owner = Arc::clone(owner);
-        Some(Self { path, owner })
+        Some(Self {
+            path,
+            owner,
+            was_seized,
+        })
     }
 
-    fn link(folder: &Folder, owner: &Owner, target: Target, path: &Path) -> io::Result<bool> {
+    /// False where locks cannot be made.
+    pub(super) fn is_real(&self) -> bool {
+        self.path.is_some()
+    }
+
+    fn link(
+        folder: &Folder,
+        owner: &Owner,
+        target: Target,
+        path: &Path,
+        was_seized: &mut bool,
+    ) -> io::Result<bool> {
         let link = |path: &Path| match fs::hard_link(&owner.path, path) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
             outcome => outcome.map(|()| true),
@@ -102,6 +131,7 @@ impl Lock {
                 Some((id, _)) => id,
                 None => continue,
             };
+            *was_seized = true;
             // Only the one waiter that makes this link may replace that holder.
             let succession = target.file(folder, &format!("{deposed}.lock"));
             if link(&succession)? {
@@ -139,6 +169,7 @@ fn holder_of(lock: &Path) -> Option<OwnerId> {
 pub(super) struct TempFile {
     path: PathBuf,
     owner: Arc<Owner>,
+    is_used: bool,
     published: bool,
 }
 
@@ -149,6 +180,7 @@ impl TempFile {
         Ok(Self {
             path,
             owner: Arc::clone(owner),
+            is_used: false,
             published: false,
         })
     }
@@ -157,7 +189,7 @@ impl TempFile {
         &self.owner
     }
 
-    /// False when the draft has been revoked.
+    /// False when the temporary file has been revoked.
     pub(super) fn publish(
         &mut self,
         folder: &Folder,
@@ -167,6 +199,10 @@ impl TempFile {
         let Some(mut file) = present(folder.options().open(&self.path))? else {
             return Ok(false);
         };
+        // An attempt on a full disk may have left some bytes.
+        if std::mem::replace(&mut self.is_used, true) {
+            file.set_len(0)?;
+        }
         // No `fsync`: after a power cut, the checksum tells whether the bytes arrived.
         fill(&mut file)?;
         drop(file);
@@ -190,22 +226,43 @@ impl Drop for TempFile {
     }
 }
 
-/// Deletes the drafts and locks of the chosen entries, whichever process made them.
+/// Deletes the temporary files and locks of the chosen entries, whichever process made them.
 pub(super) fn revoke(folder: &Folder, chosen: impl Fn(EntryId) -> bool) -> io::Result<()> {
     for name in folder::list::<Name>(&folder.running())? {
-        if name.entry.is_some_and(&chosen) {
+        if name.entry.is_some_and(&chosen) && name.kind != Kind::Contested {
             folder::remove(&folder.running().join(name.text))?;
         }
     }
     Ok(())
 }
 
-/// Deletes what dead processes left behind.
+/// The temporary files of an entry's runs, whichever process made them.
+pub(super) fn temporaries(folder: &Folder, id: EntryId) -> io::Result<Vec<PathBuf>> {
+    let names = folder::list::<Name>(&folder.running())?.into_iter();
+    let names = names.filter(|it| it.entry == Some(id) && matches!(it.kind, Kind::Temporary(_)));
+    Ok(names.map(|name| folder.running().join(name.text)).collect())
+}
+
+/// A file that is present while the entry may have a run that does not hold its lock.
+pub(super) fn contested(folder: &Folder, id: EntryId) -> PathBuf {
+    Target::Entry(id).file(folder, "contested")
+}
+
+/// Deletes what dead processes and finished contests left behind.
 pub(super) fn sweep(folder: &Folder) -> io::Result<()> {
     let mut dead_authors = HashMap::new();
-    for name in folder::list::<Name>(&folder.running())? {
+    let names = folder::list::<Name>(&folder.running())?;
+    let temporaries = names
+        .iter()
+        .filter(|it| matches!(it.kind, Kind::Temporary(_)));
+    let running: HashSet<_> = temporaries.map(|it| it.entry).collect();
+    for name in names {
         let path = folder.running().join(name.text);
-        if let Some(author) = name.author {
+        if name.kind == Kind::Contested {
+            if !running.contains(&name.entry) {
+                folder::remove(&path)?;
+            }
+        } else if let Kind::Temporary(author) = name.kind {
             let is_dead = *dead_authors.entry(author).or_insert_with(|| {
                 let probe = Probe::of(&owner::path_of(folder, author));
                 probe.is_ok_and(|probe| probe.is_none_or(|it| it.health == Health::Dead))

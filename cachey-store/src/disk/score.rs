@@ -19,8 +19,23 @@ const HALF_LIFE: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 const STEP: f64 = 0.25;
 /// Whatever was last used before all of these steps counts for nothing.
 const STEPS: usize = 255;
-/// So that free results are still ranked by their uses.
-const LEAST_COST: Duration = Duration::from_micros(1);
+
+/// Reading an entry takes this long, and a nanosecond for each byte.
+const READ_TIME: Duration = Duration::from_micros(20);
+
+/// The base-2 logarithm of the score of an entry that was just stored.
+pub(super) fn of_newcomer(cost: Duration, blocks: u64) -> f64 {
+    // Results that save no time are ranked by their uses alone.
+    (cost.max(READ_TIME).as_secs_f64() / blocks.max(1) as f64).log2()
+}
+
+/// What evicting an entry adds to the turnover: its bytes if it saved the time of a hundred reads,
+/// and none if it saved no time. So no flood of cheap results ages the costly ones.
+pub(super) fn displaced_bytes(cost: Duration, bytes: u64) -> f64 {
+    let read = READ_TIME + Duration::from_nanos(bytes);
+    let saving = cost.saturating_sub(read).div_duration_f64(read);
+    bytes as f64 * (saving / 100.0).min(1.0)
+}
 
 /// When the folder turned over.
 pub(super) struct Ageing {
@@ -54,8 +69,8 @@ impl Ageing {
         }
         let turnovers = self.steps.get(step).map_or(0.0, |&(_, since)| since);
         let idle = self.now.duration_since(uses.last).unwrap_or_default();
-        let saving = header.cost.max(LEAST_COST).as_secs_f64() * (uses.hits as f64 + 1.0);
-        (saving / blocks.max(1) as f64).log2() - turnovers - idle.div_duration_f64(HALF_LIFE)
+        let age = turnovers + idle.div_duration_f64(HALF_LIFE);
+        of_newcomer(header.cost, blocks) + (uses.hits as f64 + 1.0).log2() - age
     }
 
     /// Records that `turnovers` of the budget were just evicted.

@@ -1,24 +1,38 @@
 //! One process's use of a folder: lookups, claims, stores and invalidations.
 
-use std::{collections::HashSet, io, sync::Arc};
+use std::{
+    collections::HashSet,
+    fs::File,
+    io::{self, ErrorKind},
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+    time::{Duration, Instant},
+};
 
 use super::{
     BLOCK, blocks,
+    books::Charge,
     budget::Budget,
     entry::{self, EntryFile, USES_LEN},
+    eviction::Evictions,
     explain,
     folder::{self, EntryId, Folder, FunctionId, Id, VersionId},
+    inspect::Inspector,
+    listing::short_checksum,
     log::DiskLog,
     mapped,
     owner::Owner,
-    parallel,
+    parallel, refusals,
     removals::{self, Removal},
-    running::{self, Lock, Target, TempFile},
+    run::Run,
+    running, score,
     table::Table,
     versions::{self, VersionRecord},
 };
 use crate::{
-    Access, Address, Digest, DigestStore, Error, Tier,
+    Access, Address, Digest, DigestStore, Error, Header, Tier,
     envelope::{Checksum, Envelope},
     invalidation::Log,
     store::{Diagnostics, Fetched, Found, Leases, Published, Reservation, Store},
@@ -26,6 +40,11 @@ use crate::{
 };
 
 pub(super) const DIGESTS: &str = "digests";
+const OUTRANKED: &str = "the folder is full of results that save more time for their size";
+/// A result of fewer blocks is as quick to write again as its refusal is to record.
+const WORTH_REMEMBERING: u64 = 64;
+/// For this long after a newcomer was outranked, those that are no better are turned away unseen.
+const BAR_LIFETIME: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Debug)]
 pub(super) struct DiskStore {
@@ -44,6 +63,10 @@ struct State {
     marked: Mutex<HashSet<(FunctionId, VersionId)>>,
     /// Faults that the operation survived.
     faults: Mutex<Vec<Error>>,
+    /// Evictions that are yet to be reported.
+    evicted: AtomicU64,
+    /// The score that a newcomer last needed, and when.
+    bar: Mutex<Option<(f64, Instant)>>,
 }
 
 impl DiskStore {
@@ -117,23 +140,51 @@ impl DiskStore {
         Ok(Some(envelope))
     }
 
-    /// `None` when another holds the key.
-    fn reserve(&self, address: &Address, access: Access) -> io::Result<Option<DiskReservation>> {
-        let id = EntryId::from(address);
-        if access == Access::Overwrite {
-            running::revoke(&self.folder, |other| other == id)?;
+    /// Tries `write` again after making room, if the file system is full.
+    ///
+    /// It needs `blocks`, and is worth more than the entries whose score is below `score`.
+    pub(super) fn with_room<T>(
+        &self,
+        blocks: u64,
+        score: f64,
+        mut write: impl FnMut() -> io::Result<T>,
+    ) -> io::Result<T> {
+        match write() {
+            Err(full)
+                if matches!(
+                    full.kind(),
+                    ErrorKind::StorageFull | ErrorKind::QuotaExceeded
+                ) =>
+            {
+                let mut evictions = Evictions::default();
+                // It may have removed entries even if there was then no room for its books.
+                let _ = self
+                    .budget
+                    .free(&self.folder, blocks, score, &mut evictions);
+                self.state.evicted.fetch_add(evictions.count, Relaxed);
+                write()
+            }
+            outcome => outcome,
         }
-        let owner = self.owner()?;
-        let lock = Lock::take(&self.folder, &owner, Target::Entry(id));
-        if lock.is_none() && access == Access::Share {
-            return Ok(None);
+    }
+
+    /// Enters a new entry in the books, and makes room for it.
+    fn charge(&self, owner: &Arc<Owner>, charge: Charge, header: &Header) -> io::Result<()> {
+        let (folder, books) = (&self.folder, self.budget.books(&self.folder));
+        let was_counted = books.used() > 0;
+        let record = self.with_room(0, f64::INFINITY, || books.add(charge))?;
+        let mut evictions = Evictions::default();
+        let outcome = self
+            .budget
+            .admit(folder, owner, record, was_counted, &mut evictions);
+        self.state.evicted.fetch_add(evictions.count, Relaxed);
+        if let Some(bar) = evictions.bar {
+            *self.state.bar.lock() = Some((bar, Instant::now()));
+            if charge.blocks >= WORTH_REMEMBERING {
+                refusals::remember(folder, self.budget, header, OUTRANKED, Some(charge.blocks));
+            }
         }
-        Ok(Some(DiskReservation {
-            store: self.clone(),
-            address: address.clone(),
-            draft: TempFile::begin(&self.folder, &owner, Target::Entry(id))?,
-            lock,
-        }))
+        outcome
     }
 
     /// Records the version of an entry just stored, if need be. Gives the blocks that took.
@@ -151,7 +202,7 @@ impl DiskStore {
         versions::write(folder, owner, address)
     }
 
-    /// Removes entries whose drafts have been revoked, and gives how many there were.
+    /// Removes entries whose temporary files have been revoked, and gives how many there were.
     fn remove(&self, ids: &[EntryId]) -> io::Result<u64> {
         let remove = |&id: &EntryId| {
             let was_there = folder::remove(&self.folder.entry(id))?;
@@ -162,6 +213,7 @@ impl DiskStore {
             .filter_map(Result::transpose)
             .collect::<io::Result<_>>()?;
         let count = removed.len() as u64;
+        refusals::forget_all(&self.folder);
         removals::note(&self.folder, self.budget.bytes, removed);
         Ok(count)
     }
@@ -217,6 +269,20 @@ impl Store for DiskStore {
         Some(&*self.log)
     }
 
+    fn known_refusal(&self, header: &Header) -> Option<String> {
+        let is_barred = self.state.bar.lock().is_some_and(|(bar, since)| {
+            score::of_newcomer(header.cost, 1) < bar && since.elapsed() < BAR_LIFETIME
+        });
+        if is_barred && self.budget.books(&self.folder).used() >= self.budget.room() {
+            return Some(OUTRANKED.to_owned());
+        }
+        refusals::recall(&self.folder, self.budget, header)
+    }
+
+    fn remember_refusal(&self, header: &Header, reason: &str) {
+        refusals::remember(&self.folder, self.budget, header, reason, None);
+    }
+
     fn digests(&self) -> Option<&dyn DigestStore> {
         Some(self)
     }
@@ -245,8 +311,13 @@ impl Leases for DiskStore {
     }
 
     fn claim(&self, address: &Address, access: Access) -> Result<Found, Error> {
-        match self.reserve(address, access) {
-            Ok(Some(reservation)) => Ok(Found::Absent(Some(Box::new(reservation)))),
+        let begin = || Run::begin(&self.folder, &self.owner()?, address.into(), access);
+        match self.with_room(0, f64::INFINITY, begin) {
+            Ok(Some(run)) => Ok(Found::Absent(Some(Box::new(DiskReservation {
+                store: self.clone(),
+                address: address.clone(),
+                run,
+            })))),
             Ok(None) => Ok(Found::Busy),
             Err(cause) => Err(self.fault("write to", &cause)),
         }
@@ -256,6 +327,11 @@ impl Leases for DiskStore {
 impl Diagnostics for DiskStore {
     fn take_faults(&self) -> Vec<Error> {
         std::mem::take(&mut self.state.faults.lock())
+    }
+
+    fn function_names(&self) -> Vec<String> {
+        let functions = Inspector::of(self.folder.clone()).functions();
+        functions.into_iter().flatten().map(|it| it.name).collect()
     }
 
     fn explain(&self, address: &Address) -> Option<String> {
@@ -280,43 +356,48 @@ impl DigestStore for DiskStore {
 struct DiskReservation {
     store: DiskStore,
     address: Address,
-    draft: TempFile,
-    lock: Option<Lock>,
+    run: Run,
 }
 
 impl Reservation for DiskReservation {
-    fn publish(mut self: Box<Self>, entry: &Envelope<'_>) -> Result<Published, Error> {
-        let store = &self.store;
-        let folder = &store.folder;
-        let target = folder.entry((&self.address).into());
-        let mut len = 0;
-        let fill = |file: &mut std::fs::File| {
-            (len, _) = entry::write(file, entry)?;
+    fn publish(self: Box<Self>, entry: &Envelope<'_>) -> Result<Published, Error> {
+        let Self {
+            store,
+            address,
+            mut run,
+        } = *self;
+        let (mut len, mut checksum) = (0, Digest::default());
+        let mut fill = |file: &mut File| {
+            (len, checksum) = entry::write(file, entry)?;
             if entry.value.is_mapped {
                 mapped::backdate(file);
             }
             Ok(())
         };
-        let published = self
-            .draft
-            .publish(folder, &target, fill)
+        let needed = blocks(entry.value.len);
+        let score = score::of_newcomer(entry.header.cost, needed);
+        let published = store
+            .with_room(needed, score, || run.publish(entry.header.made, &mut fill))
             .map_err(|cause| store.fault("write to", &cause))?;
-        let owner = self.draft.owner();
+        let owner = run.owner();
         if !published {
             let is_intact = owner.path.exists();
             return is_intact
                 .then_some(Published::Superseded)
                 .ok_or_else(|| store.deleted());
         }
-        // Waiters need not sit through an eviction.
-        drop(self.lock.take());
 
-        let survive = |action, outcome: io::Result<u64>| {
-            let outcome = outcome.map_err(|cause| store.survive(store.fault(action, &cause)));
-            outcome.unwrap_or(0)
+        let recorded = store.with_room(0, score, || store.record_version(owner, &address));
+        let recorded = recorded.map_err(|cause| store.survive(store.fault("write to", &cause)));
+        let charge = Charge {
+            id: (&address).into(),
+            checksum: short_checksum(checksum),
+            blocks: blocks(len) + recorded.unwrap_or(0),
         };
-        let added = blocks(len) + survive("write to", store.record_version(owner, &self.address));
-        let evicted = survive("make room in", store.budget.charge(folder, owner, added));
+        if let Err(cause) = store.charge(owner, charge, entry.header) {
+            store.survive(store.fault("make room in", &cause));
+        }
+        let evicted = store.state.evicted.swap(0, Relaxed);
         Ok(Published::Stored { evicted })
     }
 }

@@ -47,7 +47,7 @@ impl Inspector {
     /// Those of `entries` that eviction would give up, for the rest and their records to fit.
     pub fn choose_victims(&self, entries: Vec<Listed>, max_size: u64) -> Vec<Listed> {
         let record_bytes = |function| versions::blocks_of(&self.folder, function) * BLOCK;
-        prune::select(entries, max_size, record_bytes, |_| 0).victims
+        prune::select(entries, max_size, record_bytes, |_| 0, f64::INFINITY).victims
     }
 
     /// Reads the whole entry. `None` when it has gone, or is no file.

@@ -83,8 +83,7 @@ impl Inspector {
         }
         let folder = Folder::within(dir);
         if folder.exists() {
-            let ageing = Ageing::load(&folder);
-            return Ok(Self { folder, ageing });
+            return Ok(Self::of(folder));
         }
         names::<FunctionId>(folder.root())?;
         Err(if dir.file_name() == folder.root().file_name() {
@@ -92,6 +91,11 @@ impl Inspector {
         } else {
             no_cache("no program has stored results in it")
         })
+    }
+
+    pub(super) fn of(folder: Folder) -> Self {
+        let ageing = Ageing::load(&folder);
+        Self { folder, ageing }
     }
 
     /// Every function, in order of name.

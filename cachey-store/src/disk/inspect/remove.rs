@@ -8,7 +8,7 @@ use crate::{
     disk::{
         folder,
         log::DiskLog,
-        parallel,
+        parallel, refusals,
         removals::{self, Removal},
         running,
         store::DIGESTS,
@@ -58,6 +58,7 @@ impl Inspector {
         let gone: Vec<_> = outcomes
             .filter_map(Result::transpose)
             .collect::<Result<_, Error>>()?;
+        refusals::forget_all(&self.folder);
         // The programs' budget is not known here. With none, the table keeps the size it has.
         removals::note(&self.folder, 0, gone.iter().map(|entry| (entry.id, why)));
         Ok(gone)

@@ -1,5 +1,9 @@
 //! What needs chosen costs, names or code versions. The rest is in `tests/stored`.
 
+mod eviction;
+mod mapping;
+mod runs;
+
 use std::{fs, path::Path, time::Duration, time::SystemTime};
 
 use tempfile::TempDir;
@@ -196,6 +200,8 @@ fn any_text_is_a_function_name() {
         store(&stores, &address(name, 0), 1, SECOND);
     }
     assert_eq!(fs::read_dir(dir.path()).unwrap().count(), 1);
+    let listed = stores.function_names();
+    assert!(names.iter().all(|name| listed.contains(&name.to_string())));
     for name in names {
         hit(&stores, &address(name, 0));
         assert_eq!(stores.invalidate_function(name).unwrap(), 1);
