@@ -5,7 +5,7 @@ use crate::namespaces::listed;
 use crate::server::{Server, eventually};
 
 /// Gives the server one of the manual's users, and returns that user's URL.
-fn add_user(server: &Server, name: &str) -> String {
+pub fn add_user(server: &Server, name: &str) -> String {
     let manual = include_str!("../../docs/sharing.md");
     let start = format!("user {name} ");
     let rules = manual.lines().find_map(|line| line.strip_prefix(&start));

@@ -24,7 +24,7 @@ fn a_server_that_is_down_fails_no_call_and_is_found_again() {
 
     server.restart();
     eventually("it reconnects, with no call to prompt it", || {
-        server.run("INFO clients").contains("connected_clients:2")
+        server.run("CLIENT LIST").contains("cmd=ping")
     });
     Machine::on(&server.url()).ask(1, "stored");
     eventually("calls use it", || machine.ask(1, "computed") == "stored");
@@ -147,7 +147,9 @@ fn a_connection_closed_while_idle_is_no_fault() {
     let server = Server::start();
     let machine = Machine::on(&server.url());
     machine.ask(1, "stored");
-    assert_eq!(server.run("CLIENT KILL TYPE normal"), "1");
+    // The listener's connection may be among them.
+    let closed = server.run("CLIENT KILL TYPE normal");
+    assert!(matches!(&*closed, "1" | "2"), "{closed}");
     assert_eq!(machine.ask(1, "computed"), "stored");
     machine.assert_no_fault();
 }

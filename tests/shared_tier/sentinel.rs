@@ -26,7 +26,8 @@ fn calls_follow_a_failover_past_a_sentinel_that_is_down() {
     });
     sentinel.run("SENTINEL FAILOVER main");
     eventually("the replica is promoted", || {
-        replica.run("ROLE").starts_with("master")
+        let address = sentinel.run("SENTINEL GET-MASTER-ADDR-BY-NAME main");
+        address.ends_with(&replica.port.to_string())
     });
     primary.kill();
     eventually("calls use it", || machine.ask(1, "computed") == "stored");

@@ -1,5 +1,6 @@
 //! Real servers, each in a temporary folder and killed when dropped.
 
+use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::fs;
 use std::io::Write;
@@ -164,9 +165,11 @@ impl Server {
         reply.trim().to_owned()
     }
 
+    /// Leaves out the logs of invalidations, which any cache that may write keeps there.
     pub fn keys(&self, pattern: &str) -> Vec<String> {
         let keys = self.run(&format!("KEYS {pattern}"));
         let mut keys: Vec<_> = keys.lines().map(str::to_owned).collect();
+        keys.retain(|key| !(key.starts_with("cachey:") && key.ends_with(":log")));
         keys.sort();
         keys
     }
@@ -191,25 +194,32 @@ impl Server {
         assert_eq!(self.cli(["-x", "SET", key], value), b"OK\n");
     }
 
-    /// Each command received since the last call, with its count, as in `get=2`.
-    pub fn take_commands(&self) -> Vec<String> {
+    /// How often each command was received since the last call.
+    pub fn take_counts(&self) -> BTreeMap<String, usize> {
         let count = |line: &str| {
             let (name, figures) = line.strip_prefix("cmdstat_")?.split_once(':')?;
             let counts = figures.split(',').filter_map(|figure| {
                 let (label, count) = figure.split_once('=')?;
-                matches!(label, "calls" | "rejected_calls").then(|| count.parse::<u64>().unwrap())
+                matches!(label, "calls" | "rejected_calls").then(|| count.parse::<usize>().unwrap())
             });
             let ours = name.starts_with("config") || name == "info";
-            (!ours).then(|| format!("{name}={}", counts.sum::<u64>()))
+            (!ours).then(|| (name.to_owned(), counts.sum()))
         };
-        let mut commands: Vec<_> = self
+        let counts = self
             .run("INFO commandstats")
             .lines()
             .filter_map(count)
             .collect();
         self.run("CONFIG RESETSTAT");
-        commands.sort();
-        commands
+        counts
+    }
+
+    /// The same, as in `get=2`, without the commands that read the log of invalidations.
+    pub fn take_commands(&self) -> Vec<String> {
+        let mut counts = self.take_counts();
+        counts.retain(|name, _| !["xread", "xrange", "pexpiretime", "pttl"].contains(&&**name));
+        let show = |(name, count)| format!("{name}={count}");
+        counts.into_iter().map(show).collect()
     }
 
     fn cli(&self, arguments: impl IntoIterator<Item: AsRef<OsStr>>, input: &[u8]) -> Vec<u8> {

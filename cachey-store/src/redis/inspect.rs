@@ -1,19 +1,20 @@
 //! What the `cachey` program needs to list and clear a namespace.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use redis::Value;
 
-use super::Redis;
 use super::client::{Client, Request, Scanner};
 use super::keys::KeyKind;
+use super::settings::Redis;
 use super::store::RedisStore;
 use super::sweep::{self, ScannedKey};
 use crate::Digest;
 use crate::Error;
 use crate::envelope::{Flaw, PREFIX_LEN, Prefix};
+use crate::invalidation::{Announcement, Log, NameHash, Subject};
 
 /// One result in Redis.
 #[derive(Clone, Debug)]
@@ -66,15 +67,28 @@ pub fn list_redis(redis: &Redis, mut visit: impl FnMut(RedisEntry)) -> Result<()
 
 /// Invalidates the function with exactly this name, or else the whole namespace, and gives the
 /// number of entries removed. Runs under way do not publish afterwards. Other keys, and entries of
-/// a later format, are left alone.
+/// a later format, are left alone. Every machine hears of it.
 ///
 /// # Errors
 ///
 /// When a node cannot be reached or refuses. Some entries may have been removed.
 pub fn clear_redis(redis: &Redis, function: Option<&str>) -> Result<u64, Error> {
     let store = RedisStore::new(redis);
-    store.check_writable()?;
+    let mut announced = BTreeSet::new();
+    let mut announce = |name: &str| -> Result<(), Error> {
+        let name = NameHash::of(name);
+        if announced.insert(name) {
+            (store.listener).append(Announcement::anonymous(Subject::Function(name)))?;
+        }
+        Ok(())
+    };
+    match function {
+        Some(name) => announce(name)?,
+        // A gap covers the functions that have results only in machines' memories.
+        None => store.listener.append(Announcement::LOST)?,
+    }
     sweep::clear(&store.client, &store.keyspace, function, |mut keys| {
+        keys.iter().try_for_each(|key| announce(&key.function))?;
         let mut entries = describe(&store.client, &keys)?.into_iter();
         keys.retain(|_| {
             entries

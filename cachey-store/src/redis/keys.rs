@@ -1,4 +1,4 @@
-//! The names of our keys, as `docs/sharing.md` specifies them.
+//! The names of our keys, as `docs/internals/redis.md` specifies them.
 
 use std::fmt::Write;
 
@@ -52,6 +52,11 @@ impl Keyspace {
         key.push_str(&blake3::Hash::from_bytes(call.key).to_hex());
         key.push('}');
         key
+    }
+
+    /// The stream of invalidations.
+    pub(super) fn log(&self) -> String {
+        format!("{}log", self.prefix)
     }
 
     /// A `SCAN` pattern for the keys of one function, or of all.
@@ -123,6 +128,7 @@ mod tests {
 
     #[test]
     fn the_layout_is_frozen() {
+        assert_eq!(Keyspace::new("é:ci").log(), "cachey:%C3%A9%3Aci:log");
         let hex = "ab".repeat(32);
         let call = Call {
             function: "app::sum<[u8; 2]>",

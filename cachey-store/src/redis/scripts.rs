@@ -135,7 +135,7 @@ impl Run {
     pub(super) fn new(keys: CallKeys) -> Self {
         Self {
             keys,
-            token: Token::random(),
+            token: Token([random(), random()]),
         }
     }
 
@@ -214,12 +214,9 @@ impl RunState {
 #[derive(Clone, Copy, Eq, Hash, PartialEq)]
 pub(super) struct Token([u64; 2]);
 
-impl Token {
-    /// `RandomState` is seeded by the operating system, and no program can seed it again.
-    fn random() -> Self {
-        let state = RandomState::new();
-        Self([0, 1].map(|half| state.hash_one((half, std::process::id()))))
-    }
+/// `RandomState` is seeded by the operating system, and no program can seed it again.
+pub(super) fn random() -> u64 {
+    RandomState::new().hash_one(std::process::id())
 }
 
 impl ToRedisArgs for Token {

@@ -7,10 +7,12 @@ use redis::Value;
 use super::client::{Client, IfDown, Request};
 use super::heartbeat::Heartbeat;
 use super::keys::{Call, KeyKind, Keyspace};
+use super::listener::Listener;
 use super::scripts::{CallKeys, Claimed, Run, RunState};
-use super::{Redis, sweep};
+use super::{settings::Redis, sweep};
 use crate::Error;
 use crate::envelope::Envelope;
+use crate::invalidation::Log;
 use crate::store::{Diagnostics, Fetched, Found, Leases, Published, Reservation, Store};
 use crate::{Access, Address, Tier};
 
@@ -18,8 +20,8 @@ pub(super) struct RedisStore {
     pub(super) client: Arc<Client>,
     pub(super) keyspace: Keyspace,
     heartbeat: Arc<Heartbeat>,
-    read_only: bool,
-    max_entry_size: u64,
+    pub(super) listener: Arc<Listener>,
+    settings: Redis,
 }
 
 impl RedisStore {
@@ -27,10 +29,10 @@ impl RedisStore {
         let client = Client::new(settings.endpoint.clone(), settings.timeout);
         Self {
             heartbeat: Heartbeat::new(Arc::clone(&client)),
+            listener: Listener::new(settings, Arc::clone(&client)),
             client,
             keyspace: Keyspace::new(&settings.namespace),
-            read_only: settings.read_only,
-            max_entry_size: settings.max_entry_size,
+            settings: settings.clone(),
         }
     }
 
@@ -50,7 +52,7 @@ impl RedisStore {
         access: Access,
         unless_stored: bool,
     ) -> Result<Found, Error> {
-        if self.read_only {
+        if self.settings.read_only {
             return self.watch_holder(address, access, unless_stored);
         }
         let run = Arc::new(Run::new(CallKeys::new(&self.keyspace, call(address))));
@@ -92,7 +94,7 @@ impl RedisStore {
     }
 
     fn remove(&self, address: &Address, if_down: IfDown) -> Result<bool, Error> {
-        self.check_writable()?;
+        self.settings.check_writable()?;
         let keys = CallKeys::new(&self.keyspace, call(address));
         self.send_for_bool(&keys.invalidate(), if_down)
     }
@@ -103,15 +105,6 @@ impl RedisStore {
             _ => Err(self.client.unexpected_reply()),
         }
     }
-
-    pub(super) fn check_writable(&self) -> Result<(), Error> {
-        if self.read_only {
-            return Err(Error::new(
-                "cannot remove results from Redis in read-only mode",
-            ));
-        }
-        Ok(())
-    }
 }
 
 impl Store for RedisStore {
@@ -120,7 +113,7 @@ impl Store for RedisStore {
     }
 
     fn max_entry_size(&self) -> u64 {
-        self.max_entry_size
+        self.settings.max_entry_size
     }
 
     fn read(&self, address: &Address) -> Result<Option<Fetched>, Error> {
@@ -141,8 +134,12 @@ impl Store for RedisStore {
     }
 
     fn invalidate_function(&self, name: &str) -> Result<u64, Error> {
-        self.check_writable()?;
+        self.settings.check_writable()?;
         sweep::clear(&self.client, &self.keyspace, Some(name), Ok)
+    }
+
+    fn log(&self) -> Option<&dyn Log> {
+        Some(&*self.listener)
     }
 }
 

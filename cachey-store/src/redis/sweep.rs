@@ -48,7 +48,7 @@ pub(super) fn clear(
     client: &Arc<Client>,
     keyspace: &Keyspace,
     function: Option<&str>,
-    choose: impl Fn(Vec<ScannedKey>) -> Result<Vec<ScannedKey>, Error>,
+    mut choose: impl FnMut(Vec<ScannedKey>) -> Result<Vec<ScannedKey>, Error>,
 ) -> Result<u64, Error> {
     let scanner = Scanner::begin(client)?;
     scan(&scanner, keyspace, KeyKind::Runs, function, |keys| {
