@@ -1,19 +1,22 @@
 //! The compiled libraries that a crate is built against, traced back to their sources.
 //!
-//! Cargo ends each library's file name with a hash of its version, features, profile and
-//! dependencies. The compiler writes a `.d` file beside it, listing the files and variables it read,
-//! and starts the library's metadata with the file name endings of everything below it. Together
-//! these describe the build in progress, which manifests and lock files may not.
+//! The compiler writes a `.d` file beside each library, listing the files and variables it read, and
+//! starts the library's metadata with the file name endings of everything below it. Together these
+//! describe the build in progress, which manifests and lock files may not.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Component, Path, PathBuf};
 use std::time::SystemTime;
 
+use super::invocation::Build;
 use super::lock_file::LockFile;
-use super::{Build, Manifest};
+use super::manifest::Manifest;
+use super::profiles;
+use super::units::{SUFFIX_LENGTH, Unit, Units, is_suffix, modified, split_suffix};
+use crate::harmless::any_lists;
 
 /// Room for the names of several thousand crates.
 const METADATA_PREFIX: u64 = 256 << 10;
@@ -21,16 +24,16 @@ const METADATA_PREFIX: u64 = 256 << 10;
 const MAX_GAP: usize = 16 << 10;
 /// What `cargo vendor` leaves in each package.
 const CHECKSUMS: &str = ".cargo-checksum.json";
-const SUFFIX_LENGTH: usize = "-0123456789abcdef".len();
 
 pub(crate) type LibraryId = usize;
 
 #[derive(Debug, PartialEq)]
 pub(crate) enum Origin {
-    /// From a registry: the suffix pins its code.
     Registry,
-    /// From Git or a vendored copy: this text, with the suffix, pins its code.
-    Revision(String),
+    /// Checked out by Cargo, at this commit.
+    Git(String),
+    /// Copied by `cargo vendor`, with this digest of its checksums, which may list nothing.
+    Vendored(String),
     /// A path dependency, which can be edited.
     Editable,
     /// One of cachey's own crates.
@@ -59,8 +62,39 @@ pub(crate) struct Library {
 }
 
 impl Library {
+    /// Whether it is a published library that is named in `rows`.
+    pub(crate) fn is_listed(&self, rows: &[&str]) -> bool {
+        match self.origin {
+            Origin::Cachey => true,
+            Origin::Editable | Origin::Unknown => false,
+            _ => any_lists(rows, &self.name),
+        }
+    }
+
+    pub(super) fn manifest_text(&self) -> String {
+        let manifest = Manifest::read(&self.package_folder).unwrap_or_default();
+        format!("{} {}", manifest.edition, manifest.metadata)
+    }
+
+    /// A source file's content, provided that it is what the library was compiled from.
+    pub(crate) fn read(&self, path: &Path) -> Result<Vec<u8>, String> {
+        let (bytes, metadata) = read_unedited(path, self.started)?;
+        // Cargo does not rebuild a library when an older file is moved into place.
+        if self.started.is_some()
+            && status_changed(&metadata) > self.started
+            && !self.was_compiled_from(&bytes)
+        {
+            let file = path.file_name().unwrap_or_default().display();
+            return Err(format!(
+                "{file} was replaced after `{}` was compiled",
+                self.name
+            ));
+        }
+        Ok(bytes)
+    }
+
     /// Whether the library's metadata holds the MD5 digest that the compiler would keep of this source.
-    pub(crate) fn was_compiled_from(&self, source: &[u8]) -> bool {
+    pub(super) fn was_compiled_from(&self, source: &[u8]) -> bool {
         const PADDING: usize = 16;
         let digests = self.source_digests.get_or_init(|| {
             let bytes = fs::read(&self.file).unwrap_or_default();
@@ -82,12 +116,12 @@ impl Library {
 pub(crate) struct Libraries {
     pub(crate) all: Vec<Library>,
     by_stem: HashMap<String, LibraryId>,
-    /// The `.d` files on the search path, by suffix.
-    dep_infos: HashMap<String, PathBuf>,
-    /// Those without a suffix, as Cargo names a package that also builds a dynamic library.
-    unsuffixed: Vec<PathBuf>,
-    /// Cargo's record of each compilation, by suffix.
-    records: HashMap<String, PathBuf>,
+    pub(super) units: Units,
+    /// By suffix.
+    pub(super) identities: RefCell<HashMap<String, Result<blake3::Hash, String>>>,
+    /// The compiler's working folder.
+    pub(super) directory: PathBuf,
+    may_override_profiles: OnceCell<bool>,
     /// What relative paths in `.d` files start from, if this compilation runs there too.
     workspace: Option<PathBuf>,
     lock_file: OnceCell<Option<LockFile>>,
@@ -95,48 +129,34 @@ pub(crate) struct Libraries {
 
 impl Libraries {
     pub(crate) fn new(build: &Build) -> Self {
-        let mut libraries = Self {
+        Self {
             all: Vec::new(),
             by_stem: HashMap::new(),
-            dep_infos: HashMap::new(),
-            unsuffixed: Vec::new(),
-            records: HashMap::new(),
+            units: Units::new(&build.search_paths),
+            identities: RefCell::default(),
+            directory: build.directory.clone(),
+            may_override_profiles: OnceCell::new(),
             // Cargo compiles what is inside the workspace from its root, by relative paths.
             // Rustdoc compiles doctests from there too, but out of a temporary file.
-            workspace: (build.root.is_relative() || build.name.is_empty())
+            workspace: (build.root.is_relative() || build.is_doctest())
                 .then(|| build.directory.clone()),
             lock_file: OnceCell::new(),
-        };
-        let mut folders: Vec<&PathBuf> = build.search_paths.iter().collect();
-        folders.sort();
-        folders.dedup();
-        for folder in folders {
-            for name in names_in(folder) {
-                match name.strip_suffix(".d").map(split_suffix) {
-                    Some((stem, "")) if folder.join(format!("lib{stem}.rlib")).exists() => {
-                        libraries.unsuffixed.push(folder.join(&name));
-                    }
-                    Some((_, "")) | None => {}
-                    Some((_, suffix)) => {
-                        libraries
-                            .dep_infos
-                            .insert(suffix.to_owned(), folder.join(&name));
-                    }
-                }
-            }
-            let records = folder.with_file_name(".fingerprint");
-            for name in names_in(&records) {
-                let suffix = split_suffix(&name).1.to_owned();
-                libraries.records.insert(suffix, records.join(name));
-            }
         }
-        libraries.unsuffixed.sort();
-        libraries
     }
 
-    /// When Cargo began the compilation with this suffix, by the file system's clock.
-    pub(crate) fn started(&self, suffix: &str) -> Option<SystemTime> {
-        modified(&self.records.get(suffix)?.join("invoked.timestamp"))
+    /// When Cargo began this compilation, by the file system's clock.
+    pub(crate) fn started(&self, build: &Build) -> Option<SystemTime> {
+        let package = build.env.get("CARGO_PKG_NAME").map_or("", String::as_str);
+        (self.units).current_start(&build.suffix, build.out_dir.as_ref()?, package)
+    }
+
+    pub(super) fn may_override_profiles(&self) -> bool {
+        let look = || {
+            self.workspace
+                .as_deref()
+                .is_none_or(profiles::has_overrides)
+        };
+        *self.may_override_profiles.get_or_init(look)
     }
 
     /// The library in a file that was passed with `--extern`.
@@ -171,8 +191,8 @@ impl Libraries {
             !name.is_empty() && prefix.windows(name.len()).any(|window| window == name)
         };
         let found: Vec<PathBuf> = (suffixes.iter())
-            .filter_map(|&suffix| self.dep_infos.get(suffix))
-            .chain(self.unsuffixed.iter().filter(is_named))
+            .filter_map(|&suffix| self.units.dep_infos.get(suffix))
+            .chain(self.units.unsuffixed.iter().filter(is_named))
             .cloned()
             .collect();
         let mut below: Vec<LibraryId> = found.iter().map(|dep_info| self.open(dep_info)).collect();
@@ -195,6 +215,17 @@ impl Libraries {
         if let Some(&id) = self.by_stem.get(&*stem) {
             return id;
         }
+        let id = self.all.len();
+        self.all.push(self.describe(dep_info));
+        self.by_stem.insert(stem.into_owned(), id);
+        if self.all[id].name == "cachey" {
+            self.open_below(id);
+        }
+        id
+    }
+
+    pub(super) fn describe(&self, dep_info: &Path) -> Library {
+        let stem = dep_info.file_stem().unwrap_or_default().to_string_lossy();
         let (name, suffix) = split_suffix(&stem);
         let (inputs, env) = parse_dep_info(&fs::read_to_string(dep_info).unwrap_or_default());
         let beside =
@@ -206,7 +237,9 @@ impl Libraries {
         let file = linkable.or_else(|| beside(format!("{prefix}{stem}{ending}")));
         let package_folder = inputs.first().and_then(|root| self.package_of(root));
         let origin = match (name, &package_folder, &file) {
-            ("cachey_core" | "cachey_macros", ..) => Origin::Cachey,
+            ("cachey_core" | "cachey_macros" | "cachey_source" | "cachey_store", ..) => {
+                Origin::Cachey
+            }
             (_, Some(_), Some(_)) if self.is_path_package(&inputs[0], suffix) => Origin::Editable,
             (_, Some(folder), Some(_)) => origin_of(folder),
             _ => Origin::Unknown,
@@ -216,12 +249,11 @@ impl Libraries {
             Origin::Cachey | Origin::Unknown => false,
             _ if is_macro => !self.pins_dependencies_of(&package_folder, &origin),
             // Only the lock file tells a vendored crate from a copy of one that is being edited.
-            Origin::Revision(_) => {
-                self.lock_file().is_none() && package_folder.join(CHECKSUMS).exists()
-            }
-            Origin::Registry | Origin::Editable => false,
+            Origin::Vendored(_) => self.lock_file().is_none(),
+            Origin::Registry | Origin::Git(_) | Origin::Editable => false,
         };
-        self.all.push(Library {
+        let unit = self.units.with_suffix(suffix);
+        Library {
             name: name.to_owned(),
             suffix: suffix.to_owned(),
             origin,
@@ -231,17 +263,11 @@ impl Libraries {
             package_folder,
             inputs,
             env,
-            started: self.started(suffix).or_else(|| modified(dep_info)),
+            started: unit.and_then(Unit::started).or_else(|| modified(dep_info)),
             is_macro,
             has_hidden_sources,
             below: Vec::new(),
-        });
-        let id = self.all.len() - 1;
-        self.by_stem.insert(stem.into_owned(), id);
-        if self.all[id].name == "cachey" {
-            self.open_below(id);
         }
-        id
     }
 
     fn package_of(&self, root: &Path) -> Option<PathBuf> {
@@ -263,14 +289,10 @@ impl Libraries {
 
     /// Whether Cargo took a package by its path, whatever its folder looks like.
     fn is_path_package(&self, root: &Path, suffix: &str) -> bool {
-        let record = self
-            .records
-            .get(suffix)
-            .and_then(|record| record.file_name()?.to_str());
-        let is_listed = |(lock_file, record): (&LockFile, &str)| {
-            lock_file.has_path_package(split_suffix(record).0)
-        };
-        root.is_relative() || self.lock_file().zip(record).is_some_and(is_listed)
+        let unit = self.units.with_suffix(suffix);
+        let is_listed =
+            |(lock_file, unit): (&LockFile, &Unit)| lock_file.has_path_package(&unit.package);
+        root.is_relative() || self.lock_file().zip(unit).is_some_and(is_listed)
     }
 
     fn pins_dependencies_of(&self, package: &Path, origin: &Origin) -> bool {
@@ -281,9 +303,43 @@ impl Libraries {
     }
 }
 
+/// A file's content, unless it was edited after a compilation `started`.
+pub(crate) fn read_unedited(
+    path: &Path,
+    started: Option<SystemTime>,
+) -> Result<(Vec<u8>, fs::Metadata), String> {
+    let name = path.file_name().unwrap_or_default().display();
+    let mut bytes = Vec::new();
+    let metadata = File::open(path)
+        .and_then(|mut file| {
+            file.read_to_end(&mut bytes)?;
+            file.metadata()
+        })
+        .map_err(|error| format!("{name} cannot be read: {error}"))?;
+    if started.is_some() && metadata.modified().ok() > started {
+        return Err(format!("{name} was edited during the build"));
+    }
+    Ok((bytes, metadata))
+}
+
+#[cfg(unix)]
+fn status_changed(metadata: &fs::Metadata) -> Option<SystemTime> {
+    use std::os::unix::fs::MetadataExt;
+    let (seconds, nanoseconds) = (
+        metadata.ctime().try_into(),
+        metadata.ctime_nsec().try_into(),
+    );
+    Some(SystemTime::UNIX_EPOCH + std::time::Duration::new(seconds.ok()?, nanoseconds.ok()?))
+}
+
+#[cfg(not(unix))]
+fn status_changed(_: &fs::Metadata) -> Option<SystemTime> {
+    None
+}
+
 fn origin_of(package: &Path) -> Origin {
     if let Ok(checksums) = fs::read(package.join(CHECKSUMS)) {
-        return Origin::Revision(blake3::hash(&checksums).to_string());
+        return Origin::Vendored(blake3::hash(&checksums).to_string());
     }
     // Cargo marks what it has unpacked or checked out.
     if !package
@@ -303,7 +359,7 @@ fn origin_of(package: &Path) -> Origin {
         .windows(4)
         .find(|names| names[..2] == ["git", "checkouts"])
     {
-        Some(checkout) => Origin::Revision(checkout[3].to_string_lossy().into_owned()),
+        Some(checkout) => Origin::Git(checkout[3].to_string_lossy().into_owned()),
         None => Origin::Editable,
     }
 }
@@ -323,17 +379,6 @@ fn parse_dep_info(text: &str) -> (Vec<PathBuf>, BTreeMap<String, String>) {
     (inputs, env)
 }
 
-fn is_suffix(bytes: &[u8]) -> bool {
-    matches!(bytes, [b'-', digits @ ..] if digits.iter().all(u8::is_ascii_hexdigit))
-}
-
-fn split_suffix(stem: &str) -> (&str, &str) {
-    (stem.len().checked_sub(SUFFIX_LENGTH))
-        .and_then(|at| stem.split_at_checked(at))
-        .filter(|(_, suffix)| is_suffix(suffix.as_bytes()))
-        .unwrap_or((stem, ""))
-}
-
 fn suffixes_in(bytes: &[u8]) -> Vec<&str> {
     let mut suffixes = Vec::new();
     let (mut at, mut last) = (0, 0);
@@ -345,17 +390,6 @@ fn suffixes_in(bytes: &[u8]) -> Vec<&str> {
         at += 1;
     }
     suffixes
-}
-
-fn names_in(folder: &Path) -> impl Iterator<Item = String> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    entries.filter_map(|entry| entry.file_name().into_string().ok())
-}
-
-fn modified(path: &Path) -> Option<SystemTime> {
-    fs::metadata(path)
-        .and_then(|metadata| metadata.modified())
-        .ok()
 }
 
 #[cfg(test)]
@@ -376,7 +410,7 @@ mod tests {
         assert_eq!(origin("registry/src/index-1/csv-1.4.0"), Origin::Registry);
         assert_eq!(
             origin("git/checkouts/csv-12ab/0f3e9a1/csv-core"),
-            Origin::Revision("0f3e9a1".into())
+            Origin::Git("0f3e9a1".into())
         );
         assert_eq!(origin("registry/src/team/csv"), Origin::Editable);
         assert_eq!(origin("git/checkouts/team/project/csv"), Origin::Editable);

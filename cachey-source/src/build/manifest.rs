@@ -6,6 +6,9 @@ use std::path::Path;
 
 use toml::de::{DeTable, DeValue};
 
+const METADATA: &str =
+    "authors description homepage license license-file readme repository rust-version version";
+
 #[derive(Debug, Default, PartialEq)]
 pub(crate) struct Manifest {
     pub(crate) name: String,
@@ -13,6 +16,8 @@ pub(crate) struct Manifest {
     /// The package behind each dependency that goes by another name.
     pub(crate) renames: BTreeMap<String, String>,
     pub(crate) has_build_script: bool,
+    /// The version and the like, which macros find in the `CARGO_PKG_*` variables.
+    pub(crate) metadata: String,
 }
 
 impl Manifest {
@@ -51,7 +56,24 @@ impl Manifest {
                 }
             }
         }
+        let mut metadata = String::new();
+        for key in METADATA.split(' ') {
+            let value =
+                get(&own, &["package", key]).and_then(|value| match value.get("workspace") {
+                    Some(_) => get(root.as_ref()?, &["workspace", "package", key]),
+                    None => Some(value),
+                });
+            let listed = value.and_then(DeValue::as_array).into_iter().flatten();
+            for part in listed
+                .map(|part| part.get_ref())
+                .chain(value)
+                .filter_map(DeValue::as_str)
+            {
+                metadata += &format!("{key}={part:?}\n");
+            }
+        }
         Some(Self {
+            metadata,
             name: get(&own, &["package", "name"])?.as_str()?.to_owned(),
             edition: edition.to_owned(),
             renames,
@@ -72,7 +94,7 @@ pub(super) fn get<'a, 'i>(value: &'a DeValue<'i>, keys: &[&str]) -> Option<&'a D
         .try_fold(value, |value, key| Some(value.get(*key)?.get_ref()))
 }
 
-fn entries<'a, 'i>(
+pub(super) fn entries<'a, 'i>(
     table: Option<&'a DeValue<'i>>,
 ) -> impl Iterator<Item = (&'a str, &'a DeValue<'i>)> {
     let entries = table.and_then(DeValue::as_table).into_iter().flatten();
@@ -100,6 +122,7 @@ mod tests {
             edition: "2021".into(),
             renames: [("a_b".into(), "one".into()), ("c".into(), "two".into())].into(),
             has_build_script: true,
+            metadata: String::new(),
         };
         assert_eq!(Manifest::read(&member), Some(expected));
     }

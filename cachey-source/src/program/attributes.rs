@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::{Crate, cfg};
+use super::cfg;
+use super::krate::Crate;
 use crate::syntax::{Class, Kind, Source, Sym, Symbols, symbol as s};
 
 #[derive(Clone, Default)]
@@ -18,6 +19,10 @@ pub(crate) struct Attributes {
     /// An attribute other than `memoize`, which may be a macro that rewrites the item.
     pub(crate) rewrites: bool,
     pub(crate) macro_use: bool,
+    pub(crate) unversioned: bool,
+    pub(crate) memoized: bool,
+    /// `#[memoize(skip(..))]`
+    pub(crate) skipped: Vec<Sym>,
     /// `#[memoize(version = ..)]`
     pub(crate) labelled: bool,
     /// `#[memoize(entry = ..)]`
@@ -54,7 +59,9 @@ impl Attributes {
                 attributes.disabled |= certain && value == Some(false);
                 attributes.conditional = true;
                 attributes.significant = true;
-            } else if !symbols.is(path[0], Class::REMARK) {
+            } else if is_unversioned(source, attribute.start) {
+                attributes.unversioned |= certain;
+            } else if !is_inert(symbols, source, attribute.start) {
                 attributes.opaque |= !symbols.is_plain_attribute(&path);
                 attributes.note(symbols, source, path[path.len() - 1], arguments, certain);
             }
@@ -71,10 +78,12 @@ impl Attributes {
             s::MACRO_USE => self.macro_use = true,
             s::DERIVE => self.opaque |= !are_plain_derives(symbols, source, at),
             s::MEMOIZE => {
+                self.memoized = true;
                 for option in source.parts(source.inside(at)) {
                     let value = option.start + 2;
                     match source.spelling(option.start) {
                         "version" => self.labelled = certain && source.is(value, Kind::Text),
+                        "skip" if certain => self.skipped.extend(source.names(option)),
                         "entry" => self.entry = Some(source.sym(value)),
                         _ => {}
                     }
@@ -83,6 +92,26 @@ impl Attributes {
             _ => {}
         }
     }
+}
+
+/// Whether the attribute whose path starts at `at` is one that the compiler alone reads.
+pub(crate) fn is_inert(symbols: &Symbols, source: &Source, at: usize) -> bool {
+    // `diagnostic::on_unimplemented` is the compiler's, and `diagnostic(..)` is some macro's.
+    let is_tool = matches!(source.spelling(at), "clippy" | "diagnostic" | "rustfmt");
+    symbols.is(source.sym(at), Class::REMARK)
+        && is_tool == (source.sym(at + 1) == s::PATH_SEPARATOR)
+}
+
+/// Whether the attribute whose path starts at `at` is `cachey::unversioned`.
+pub(crate) fn is_unversioned(source: &Source, at: usize) -> bool {
+    let at = after_root(source, at);
+    let name = at
+        + if source.spelling(at).starts_with("cachey") {
+            2
+        } else {
+            0
+        };
+    source.sym(name) == s::UNVERSIONED && source.sym(name + 1) != s::PATH_SEPARATOR
 }
 
 /// Whether every derive in the list that opens at `open` is well known.

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::Crate;
+use super::krate::Crate;
 use crate::syntax::{Kind, Source, symbol as s};
 
 /// The value of a `cfg` predicate, if it is known.

@@ -5,24 +5,28 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::files::Folder;
-use super::split::{Holds, Place};
+use super::place::{Folder, Holds, Place};
 use super::{
     Attributes, Crate, CrateId, File, HOME, Item, ItemId, ItemKind, Program, Scope, grammar,
 };
 use crate::build::{Build, Libraries, LibraryId, Manifest, Origin};
+use crate::external::ExternalIndex;
 use crate::syntax::{Source, Symbols};
 
 impl Program {
-    pub(crate) fn load(build: Build) -> Self {
+    pub(crate) fn load(build: Build, is_frozen: bool) -> Self {
         let mut program = Self {
+            is_frozen,
             libraries: Libraries::new(&build),
+            external: ExternalIndex::default(),
             build,
             symbols: Symbols::new(),
             crates: Vec::new(),
             files: Vec::new(),
             scopes: Vec::new(),
             items: Vec::new(),
+            written: 0,
+            has_unversioned: false,
             included: HashMap::new(),
             crate_of: HashMap::new(),
             bindings: Vec::new(),
@@ -36,6 +40,7 @@ impl Program {
             }
             library += 1;
         }
+        program.external = ExternalIndex::new(&program.libraries, program.build.directory.clone());
         program.resolve_imports(false);
         while !program.unexamined.is_empty() {
             program.examine_invocations();
@@ -45,6 +50,8 @@ impl Program {
         for krate in 0..program.crates.len() {
             program.find_unseen(krate);
         }
+        program.written = program.items.len();
+        program.has_unversioned = program.items.iter().any(|item| item.attributes.unversioned);
         program
     }
 
@@ -98,7 +105,7 @@ impl Program {
             cfg: Some(build.cfg.clone()),
             env: build.env.clone(),
             externs,
-            started: self.libraries.started(&build.suffix),
+            started: self.libraries.started(build),
             ..Crate::default()
         };
         let root = build.root.clone();

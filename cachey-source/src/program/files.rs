@@ -1,57 +1,16 @@
 //! Finds and reads the files of modules and of `include!`, as the compiler does.
 
-use std::fs;
-use std::io::Read;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::SystemTime;
 
-use super::split::{Holds, Place};
+use super::place::{Folder, Holds, Place};
 use super::{CrateId, File, FileId, ItemId, ItemKind, Program, Scope, Target};
+use crate::build::read_unedited;
 use crate::syntax::{Kind, Source, Sym, symbol as s};
 
 /// A file that includes itself would never end.
 const MAX_FILE_DEPTH: usize = 64;
-
-/// Where the files of a module's children are.
-pub(super) struct Folder {
-    /// What `#[path]` is relative to.
-    base: PathBuf,
-    /// Where a child without `#[path]` is.
-    children: PathBuf,
-    depth: usize,
-}
-
-impl Folder {
-    /// For a crate root, a `mod.rs`, and a file named by `#[path]` or `include!`.
-    pub(super) fn beside(file: &Path, depth: usize) -> Self {
-        Self::at(file.parent().unwrap_or(file).to_owned(), depth)
-    }
-
-    fn at(base: PathBuf, depth: usize) -> Self {
-        Self {
-            children: base.clone(),
-            base,
-            depth,
-        }
-    }
-
-    /// The files that may hold a child without `#[path]`, each with the folder of its own children.
-    pub(super) fn candidates(&self, name: &str) -> Vec<(PathBuf, Folder)> {
-        let name = name.trim_start_matches("r#");
-        let (own, depth) = (self.children.join(name), self.depth + 1);
-        let flat = Folder {
-            base: self.children.clone(),
-            children: own.clone(),
-            depth,
-        };
-        vec![
-            (self.children.join(format!("{name}.rs")), flat),
-            (own.join("mod.rs"), Folder::at(own, depth)),
-        ]
-    }
-}
 
 impl Program {
     pub(super) fn add_module(&mut self, place: &Place, declaration: ItemId) {
@@ -263,49 +222,14 @@ impl Program {
 
     /// A file's content, provided that it is what the compiler saw when it built `krate`.
     pub(crate) fn read(&self, krate: CrateId, path: &Path) -> Result<Vec<u8>, String> {
-        let name = path.file_name().unwrap_or_default().display();
-        let mut bytes = Vec::new();
-        let metadata = fs::File::open(self.build.directory.join(path))
-            .and_then(|mut file| {
-                file.read_to_end(&mut bytes)?;
-                file.metadata()
-            })
-            .map_err(|error| format!("{name} cannot be read: {error}"))?;
-        let krate = &self.crates[krate];
-        let is_late = |time: Option<SystemTime>| krate.started.is_some() && time > krate.started;
-        if is_late(metadata.modified().ok()) {
-            return Err(format!("{name} was edited during the build"));
+        let (krate, path) = (&self.crates[krate], self.build.directory.join(path));
+        match krate.library {
+            Some(library) => self.libraries.all[library].read(&path),
+            None => Ok(read_unedited(&path, krate.started)?.0),
         }
-        // Cargo does not rebuild a library when an older file is moved into place.
-        if is_late(status_changed(&metadata))
-            && krate
-                .library
-                .is_some_and(|id| !self.libraries.all[id].was_compiled_from(&bytes))
-        {
-            return Err(format!(
-                "{name} was replaced after `{}` was compiled",
-                krate.name
-            ));
-        }
-        Ok(bytes)
     }
 
     pub(super) fn doubt(&mut self, krate: CrateId, reason: String) {
         self.crates[krate].doubt.get_or_insert(reason);
     }
-}
-
-#[cfg(unix)]
-fn status_changed(metadata: &fs::Metadata) -> Option<SystemTime> {
-    use std::os::unix::fs::MetadataExt;
-    let (seconds, nanoseconds) = (
-        metadata.ctime().try_into(),
-        metadata.ctime_nsec().try_into(),
-    );
-    Some(SystemTime::UNIX_EPOCH + std::time::Duration::new(seconds.ok()?, nanoseconds.ok()?))
-}
-
-#[cfg(not(unix))]
-fn status_changed(_: &fs::Metadata) -> Option<SystemTime> {
-    None
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::attributes::after_root;
-use super::{ItemKind, Visibility};
+use super::item::{ItemKind, Visibility};
 use crate::syntax::{Kind, Source, Sym, symbol as s};
 
 /// The landmarks of one item.
@@ -16,7 +16,7 @@ pub(super) struct Shape {
 }
 
 /// The index after the outer attributes at `at`.
-pub(super) fn after_attributes(source: &Source, mut at: usize) -> usize {
+pub(crate) fn after_attributes(source: &Source, mut at: usize) -> usize {
     while matches!(source.sym(at), s::HASH) && matches!(source.sym(at + 1), s::BRACKET) {
         at = source.after(at + 1);
     }
@@ -127,6 +127,29 @@ fn is_qualifier(source: &Source, at: usize) -> bool {
             | s::TYPE
             | s::UNSAFE
     )
+}
+
+/// Whether what is inside a block would mean the same without the braces.
+pub(crate) fn is_one_expression(source: &Source, block: Range<usize>) -> bool {
+    let is_item =
+        |at| item(source, at..block.end).is_some_and(|shape| shape.kind != ItemKind::Invocation);
+    // A formatter ends a jump with `;` when it puts one in a block.
+    let jumps = matches!(source.sym(block.start), s::RETURN | s::BREAK | s::CONTINUE);
+    !block.is_empty()
+        && !is_item(block.start)
+        && source
+            .top_level(block.clone())
+            .all(|at| match source.sym(at) {
+                s::SEMICOLON => jumps && at + 1 == block.end,
+                s::HASH | s::FAT_ARROW => false,
+                s::BRACE => !is_item(source.after(at)),
+                _ => true,
+            })
+}
+
+/// The index after the item that starts at `at` with its attributes.
+pub(crate) fn after_item(source: &Source, at: usize, end: usize) -> Option<usize> {
+    Some(item(source, after_attributes(source, at)..end)?.end)
 }
 
 /// Where the arguments open, if a macro call starts at `at`.

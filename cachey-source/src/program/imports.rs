@@ -93,7 +93,7 @@ impl Program {
     }
 
     /// A function or a macro may share its name with the module that a path means.
-    pub(super) fn has_no_names(&self, target: Target) -> bool {
+    pub(crate) fn has_no_names(&self, target: Target) -> bool {
         use ItemKind::{Constant, Function, Macro, Static};
         let Target::Item(id) = target else {
             return false;

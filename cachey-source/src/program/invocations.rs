@@ -3,21 +3,11 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::files::Folder;
 use super::outline::Outline;
-use super::split::{Holds, Place};
-use super::{Item, ItemId, ItemKind, Lookup, Program, Target, Viewpoint, Visibility};
+use super::place::{Folder, Holds, Place};
+use super::{Expansion, Item, ItemId, ItemKind, Lookup, Program, Target, Viewpoint, Visibility};
+use crate::build::{LibraryId, Origin};
 use crate::syntax::{Class, Kind, Sym, symbol as s};
-
-#[derive(Default)]
-pub(crate) struct Expansion {
-    /// The `macro_rules!` definitions that it may go through.
-    pub(crate) definitions: Vec<ItemId>,
-    /// Of all those definitions together.
-    pub(crate) outline: Outline,
-    /// It may go through a macro that cannot be read and is not well known.
-    pub(crate) is_foreign: bool,
-}
 
 impl Program {
     pub(super) fn examine_invocations(&mut self) {
@@ -59,9 +49,18 @@ impl Program {
                         .targets
                         .iter()
                         .any(|target| self.is_macro_library(*target));
-            expansion.is_foreign |= makes_items
-                && is_unread
-                && !self.symbols.is(path[path.len() - 1], Class::WRAPPER_MACRO);
+            let is_namesake = |id: LibraryId| {
+                let library = &self.libraries.all[id];
+                found.defined && library.is_macro && library.origin == Origin::Editable
+            };
+            let is_wrapper = self.symbols.is(path[path.len() - 1], Class::WRAPPER_MACRO)
+                && !found.libraries().any(is_namesake);
+            if makes_items && is_unread && !is_wrapper {
+                expansion.is_foreign = true;
+                expansion
+                    .foreign
+                    .push(self.foreign_macro(&path, &found, false));
+            }
             for definition in definitions {
                 if expansion.definitions.contains(&definition) {
                     continue;
@@ -117,6 +116,7 @@ impl Program {
             outline,
             is_foreign,
             definitions,
+            ..
         } = expansion;
         let item = &self.items[id];
         let (scope, file, head, krate) = (item.scope, item.file, item.head, self.crate_id(id));

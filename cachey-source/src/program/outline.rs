@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::attributes::are_plain_derives;
-use super::{Attributes, Crate, FileId};
+use super::attributes::{Attributes, are_plain_derives};
+use super::krate::{Crate, FileId};
 use crate::syntax::{Class, Kind, Source, Sym, Symbols, symbol as s};
 
 #[derive(Clone, Default)]

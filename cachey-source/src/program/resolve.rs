@@ -6,19 +6,10 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use super::{CrateId, FileId, Glob, HOME, ItemId, ItemKind, Program, ScopeId, Visibility};
+use super::{CrateId, FileId, Glob, HOME, ItemId, ItemKind, Program, ScopeId, Target, Visibility};
 use crate::build::LibraryId;
+use crate::external::ForeignMacro;
 use crate::syntax::{Class, Sym, symbol as s};
-
-#[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
-pub(crate) enum Target {
-    Module(ScopeId),
-    Item(ItemId),
-    /// Something in a library whose items are not read.
-    Library(LibraryId),
-    /// Something of this name in the standard library.
-    Std(Sym),
-}
 
 #[derive(Default)]
 pub(crate) struct Found {
@@ -42,6 +33,13 @@ impl Found {
         if is_new {
             self.targets.push(target);
         }
+    }
+
+    pub(crate) fn libraries(&self) -> impl Iterator<Item = LibraryId> {
+        self.targets.iter().filter_map(|target| match *target {
+            Target::Library(library) => Some(library),
+            _ => None,
+        })
     }
 
     pub(crate) fn items(&self) -> impl Iterator<Item = ItemId> {
@@ -349,6 +347,32 @@ impl Program {
         }
     }
 
+    /// The macro that `path` was `found` to be, as far as it is in a library.
+    pub(crate) fn foreign_macro(
+        &self,
+        path: &[Sym],
+        found: &Found,
+        is_procedural: bool,
+    ) -> ForeignMacro {
+        let imports = found.via.iter().map(|&id| &self.items[id]);
+        let renames = imports.filter(|item| item.kind == ItemKind::Import && item.name != s::STAR);
+        let mut names = vec![path[path.len() - 1]];
+        for import in renames {
+            if names.contains(&import.name) {
+                names.extend(import.path.last().filter(|name| !names.contains(name)));
+            }
+        }
+        ForeignMacro {
+            names: names
+                .iter()
+                .map(|&name| self.symbols.text(name).to_owned())
+                .collect(),
+            libraries: found.libraries().collect(),
+            is_certain: found.defined || path.len() > 1,
+            is_procedural,
+        }
+    }
+
     pub(crate) fn has_generators(&self, from: &Viewpoint) -> bool {
         let has_any = |scope: ScopeId| !self.scopes[scope].generators.is_empty();
         let imports_any =
@@ -357,7 +381,7 @@ impl Program {
             .any(|&scope| has_any(scope) || self.scopes[scope].globs.iter().any(imports_any))
     }
 
-    fn add_generators(&self, scope: ScopeId, found: &mut Found) {
+    pub(crate) fn add_generators(&self, scope: ScopeId, found: &mut Found) {
         let scope = &self.scopes[scope];
         scope
             .generators

@@ -4,33 +4,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::attributes::after_root;
-use super::files::Folder;
 use super::grammar::{self, Shape};
-use super::{Attributes, FileId, Item, ItemId, ItemKind, Program, Scope, ScopeId};
+use super::place::{Holds, Place};
+use super::{Attributes, Item, ItemId, ItemKind, Program, Scope};
 use crate::syntax::{Class, Kind, Source, symbol as s};
-
-#[derive(Clone, Copy, Eq, PartialEq)]
-pub(super) enum Holds {
-    Items,
-    Members,
-    Statements,
-    /// A macro's arguments: whatever looks like an item is taken to be one.
-    Anything,
-}
-
-/// Where a run of tokens is.
-#[derive(Clone)]
-pub(super) struct Place {
-    pub(super) file: FileId,
-    pub(super) scope: ScopeId,
-    pub(super) holds: Holds,
-    pub(super) parent: Option<ItemId>,
-    /// The items whose bodies it is in, outermost first.
-    pub(super) within: Vec<ItemId>,
-    /// It is in a macro's arguments, so it need not be Rust.
-    pub(super) in_macro: bool,
-    pub(super) folder: Arc<Folder>,
-}
 
 impl Program {
     /// Reads the inner attributes and the items of a module.
@@ -116,6 +93,15 @@ impl Program {
             holds: Holds::Statements,
             ..place.clone()
         };
+        // A formatter adds and removes the braces around the body of an arm or a closure.
+        let is_body = matches!(
+            source.sym(range.start.wrapping_sub(2)),
+            s::FAT_ARROW | s::BAR | s::BARS
+        );
+        if is_body && !self.is_frozen && grammar::is_one_expression(source, range.clone()) {
+            self.walk(&inner, source, range, false);
+            return;
+        }
         if let Some(&owner) = place.within.last()
             && self.holds_items(source, range.clone())
         {

@@ -3,10 +3,10 @@
 use std::ops::Range;
 
 use super::macros::MACROS;
-use super::procedural::words;
 use super::scan::{Mode, Scan, Text};
-use crate::program::{ItemKind, Lookup, Target};
-use crate::syntax::{Class, Kind, Sym, symbol as s};
+use super::vocabulary::words;
+use crate::program::{ItemKind, Lookup, Target, is_inert};
+use crate::syntax::{Class, Kind, Sym, format, symbol as s};
 
 impl<'a> Scan<'a> {
     /// Reads what is between an attribute's brackets.
@@ -19,9 +19,13 @@ impl<'a> Scan<'a> {
         let (path, end) = source.path(start);
         let name = path[path.len() - 1];
         let parts = source.parts(source.inside(end));
+        let is_passed_over = if program.is_frozen {
+            program.symbols.is(path[0], Class::REMARK)
+        } else {
+            is_inert(&program.symbols, source, start)
+        };
         match name {
-            _ if program.symbols.is(path[0], Class::REMARK)
-                && !(name == s::DOC && self.visible.docs) => {}
+            _ if is_passed_over && !(name == s::DOC && self.visible.docs) => {}
             s::CFG => self.predicate(source, source.inside(end)),
             s::CFG_ATTR => {
                 for (index, part) in parts.into_iter().enumerate() {
@@ -48,7 +52,14 @@ impl<'a> Scan<'a> {
                     .into_iter()
                     .filter(|option| source.spelling(option.start) != "cache")
                 {
-                    self.tokens(text, option.start + 1..option.end, Mode::Code);
+                    // After a comma in a closure's parameters or in generics there is no option's name.
+                    let is_option = option.len() == 1
+                        || matches!(source.sym(option.start + 1), s::EQUALS | s::PAREN);
+                    self.tokens(
+                        text,
+                        option.start + usize::from(is_option)..option.end,
+                        Mode::Code,
+                    );
                 }
             }
             s::PATH
@@ -97,8 +108,46 @@ impl<'a> Scan<'a> {
             .targets
             .retain(|target| matches!(target, Target::Library(_)));
         if !found.targets.is_empty() {
+            let (program, item) = (self.program, &self.program.items[self.owner]);
+            let call = program.foreign_macro(path, &found, true);
+            // The strings in a function's body are its own.
+            let end = if item.kind == ItemKind::Function {
+                item.body
+            } else {
+                item.tokens.end
+            };
+            self.add_effects(&call, program.source(item), item.tokens.start..end);
             self.add_procedural(&found, is_derive);
             self.add(found);
+        }
+    }
+
+    /// Reads the comments in `range` of the item, if a macro may take them for format strings.
+    pub(super) fn documentation(&mut self, range: Range<usize>) {
+        if self.visible.docs && !self.program.is_frozen {
+            let source = self.program.source(&self.program.items[self.id]);
+            let first = source.docs.partition_point(|doc| doc.before < range.start);
+            for doc in source.docs[first..]
+                .iter()
+                .take_while(|doc| doc.before < range.end)
+            {
+                self.placeholders(&source.text[doc.text.clone()], false);
+            }
+        }
+    }
+
+    fn placeholders(&mut self, text: &str, is_standard: bool) {
+        for name in format::captures(text) {
+            self.paths_in(name, false);
+        }
+        // Other macros allow more between the braces, such as fields and calls.
+        for rest in text
+            .split('{')
+            .skip(1)
+            .filter(|_| !is_standard || self.program.is_frozen)
+            .collect::<Vec<_>>()
+        {
+            self.paths_in(rest.split('}').next().unwrap_or(rest), false);
         }
     }
 
@@ -108,8 +157,8 @@ impl<'a> Scan<'a> {
             return;
         }
         let quoted = text.source.quoted(at);
-        for placeholder in quoted.split('{').skip(1) {
-            self.paths_in(placeholder.split('}').next().unwrap_or(placeholder), false);
+        if quoted.contains(['{', '\\']) {
+            self.placeholders(&text.source.unescaped(at), mode == Mode::StdMacro);
         }
         let is_key = text.source.sym_before(at) == s::EQUALS;
         let key = if is_key {

@@ -3,6 +3,8 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
+use crate::build::Origin;
+use crate::external::ForeignMacro;
 use crate::program::outline::Outline;
 use crate::program::{FileId, Found, Item, ItemId, ItemKind, Lookup, Program, Target, Viewpoint};
 use crate::syntax::{Kind, Sym, symbol as s};
@@ -39,7 +41,7 @@ impl Conditions {
             let triggers = match item.kind {
                 ItemKind::TraitImpl | ItemKind::InherentImpl => Some(program.impl_triggers(id)),
                 ItemKind::Invocation | ItemKind::Expression => program.invocation_triggers(id),
-                _ if item.attributes.opaque => program.registry_of(id),
+                _ if item.attributes.opaque => program.attribute_triggers(id),
                 _ => None,
             };
             let Some(triggers) = triggers else {
@@ -64,7 +66,12 @@ impl Conditions {
 
 fn followers(program: &Program, id: ItemId) -> Vec<Follower> {
     let item = &program.items[id];
-    if item.kind != ItemKind::InherentImpl {
+    // A macro may read an impl that it is given in its own way, and add members to it.
+    let is_given = || {
+        item.parent
+            .is_some_and(|parent| program.items[parent].kind == ItemKind::Invocation)
+    };
+    if item.kind != ItemKind::InherentImpl || !program.is_frozen && is_given() {
         return vec![Follower {
             item: id,
             name: None,
@@ -90,6 +97,9 @@ impl Program {
         let source = self.source(header);
         let from = self.viewpoint(id);
         let (of_trait, of_type) = self.impl_parts(header);
+        if self.has_pasted_name(header.file, header.head..header.body) {
+            return Vec::new();
+        }
         let is_prefix = |&at: &usize| {
             matches!(source.sym(at), s::AMPERSAND | s::MUT) || source.is(at, Kind::Lifetime)
         };
@@ -148,7 +158,7 @@ impl Program {
             .any(|at| source.sym(at) == s::AS || source.calls_macro(at))
     }
 
-    /// The types, traits and statics that some tokens name, through aliases too; `None` if an alias
+    /// The types, traits and triggers that some tokens name, through aliases too; `None` if an alias
     /// hides what it stands for.
     fn types_in(&self, from: &Viewpoint, file: FileId, range: Range<usize>) -> Option<Vec<ItemId>> {
         let mut pending = self.targets_in(from, file, range, TYPES);
@@ -174,6 +184,56 @@ impl Program {
         Some(types)
     }
 
+    /// Whether `[<..>]` joins words in `range`, so that they may be any type's name.
+    fn has_pasted_name(&self, file: FileId, mut range: Range<usize>) -> bool {
+        let source = &self.files[file].source;
+        !self.is_frozen
+            && range.any(|at| source.sym(at) == s::BRACKET && source.sym(at + 1) == s::LESS)
+    }
+
+    /// Whether a macro from a library may give the call `id` an effect on code that does not name it.
+    fn may_implement(&self, id: ItemId, call: &ForeignMacro) -> bool {
+        let item = &self.items[id];
+        let owner = self.scopes[item.scope]
+            .block
+            .map(|(owner, _)| &self.items[owner]);
+        let is_statement = item.kind == ItemKind::Invocation;
+        let is_item = is_statement
+            && owner.is_none_or(|owner| {
+                !self.is_frozen
+                    && owner.kind == ItemKind::Constant
+                    && self.symbols.text(owner.name) == "_"
+            });
+        let name = self.symbols.text(item.path[item.path.len() - 1]);
+        let says_so = name.contains("impl") || name.contains("derive");
+        if self.is_frozen || says_so {
+            return is_item || says_so;
+        }
+        let effects = || self.external.effects(&self.libraries, call);
+        if is_item {
+            return self.is_editable(call)
+                || effects().is_none_or(|effects| effects.acts_unnamed || effects.reads_outside);
+        }
+        // In a body, an impl matters only if it is for a type that is named there.
+        let names_type = || {
+            let types = self.types_in(&self.viewpoint(id), item.file, item.body..item.tokens.end);
+            types.is_none_or(|types| {
+                types
+                    .iter()
+                    .any(|&id| self.items[id].kind == ItemKind::Type)
+            })
+        };
+        is_statement
+            && names_type()
+            && effects().is_some_and(|effects| {
+                effects.implements && (!effects.is_procedural || self.is_editable(call))
+            })
+    }
+
+    fn is_editable(&self, call: &ForeignMacro) -> bool {
+        (call.libraries.iter()).any(|&id| self.libraries.all[id].origin == Origin::Editable)
+    }
+
     /// `None` for a call that makes no impl, and so matters only to code that names what it makes.
     fn invocation_triggers(&self, id: ItemId) -> Option<Vec<ItemId>> {
         let item = &self.items[id];
@@ -182,22 +242,25 @@ impl Program {
             .as_ref()
             .filter(|_| self.container(id).is_none())?;
         let arguments = self.source(item).inside(item.body);
-        let is_item = item.kind == ItemKind::Invocation && self.scopes[item.scope].block.is_none();
-        let name = self.symbols.text(item.path[item.path.len() - 1]);
-        let may_implement =
-            expansion.is_foreign && (is_item || name.contains("impl") || name.contains("derive"));
-        let passes_impl =
-            !expansion.definitions.is_empty() && !self.outline(id).impl_headers.is_empty();
+        let may_implement = expansion
+            .foreign
+            .iter()
+            .any(|call| self.may_implement(id, call));
+        let is_read = !expansion.definitions.is_empty() || expansion.is_foreign && !self.is_frozen;
+        let passes_impl = is_read && !self.outline(id).impl_headers.is_empty();
         if !may_implement && !passes_impl && expansion.outline.impl_headers.is_empty() {
             return None;
         }
-        if expansion.outline.splices
-            && expansion.outline.impl_headers.iter().any(|(file, header)| {
-                let source = &self.files[*file].source;
-                header.clone().any(|at| {
-                    source.sym(at) == s::PATH_SEPARATOR && source.sym(at + 1) == s::DOLLAR
+        let is_pasted =
+            |(file, header): &(FileId, Range<usize>)| self.has_pasted_name(*file, header.clone());
+        if expansion.outline.impl_headers.iter().any(is_pasted)
+            || expansion.outline.splices
+                && expansion.outline.impl_headers.iter().any(|(file, header)| {
+                    let source = &self.files[*file].source;
+                    header.clone().any(|at| {
+                        source.sym(at) == s::PATH_SEPARATOR && source.sym(at + 1) == s::DOLLAR
+                    })
                 })
-            })
         {
             return Some(Vec::new());
         }
@@ -253,12 +316,52 @@ impl Program {
         Some(types)
     }
 
-    /// The statics that an unknown attribute names: it may add its item to one, as `linkme`'s does.
-    fn registry_of(&self, id: ItemId) -> Option<Vec<ItemId>> {
+    /// What an unknown attribute may attach its item to: a static, as `linkme`'s does, or a type.
+    fn attribute_triggers(&self, id: ItemId) -> Option<Vec<ItemId>> {
         let item = &self.items[id];
-        let mut statics =
+        let mut triggers =
             self.types_in(&self.viewpoint(id), item.file, item.tokens.start..item.head)?;
-        statics.retain(|&other| self.items[other].kind == ItemKind::Static);
-        (!statics.is_empty()).then_some(statics)
+        triggers.retain(|&other| self.items[other].kind == ItemKind::Static);
+        if !self.is_frozen {
+            triggers.extend(self.types_given_to_attributes(id));
+        }
+        (!triggers.is_empty()).then_some(triggers)
+    }
+
+    /// The types and traits that an item's unknown attributes may make an impl of.
+    fn types_given_to_attributes(&self, id: ItemId) -> Vec<ItemId> {
+        let item = &self.items[id];
+        let (source, from) = (self.source(item), self.viewpoint(id));
+        let mut targets = Vec::new();
+        for open in source
+            .top_level(item.tokens.start..item.head)
+            .filter(|&at| source.sym(at) == s::BRACKET)
+        {
+            let (path, arguments) = source.path(open + 1);
+            if self.symbols.is_plain_attribute(&path) {
+                continue;
+            }
+            // One of the project's own may also take them from the signature.
+            let call =
+                self.foreign_macro(&path, &self.resolve(&from, &path, Lookup::default()), true);
+            let range = if self.is_editable(&call) {
+                arguments..item.body
+            } else {
+                source.inside(arguments)
+            };
+            targets.extend(self.targets_in(&from, item.file, range, Lookup::default()));
+        }
+        let is_type = |&other: &ItemId| {
+            other != id
+                && matches!(
+                    self.items[other].kind,
+                    ItemKind::Type | ItemKind::Trait | ItemKind::Alias
+                )
+        };
+        let items = targets.into_iter().filter_map(|target| match target {
+            Target::Item(id) => Some(id),
+            _ => None,
+        });
+        items.filter(is_type).collect()
     }
 }

@@ -2,34 +2,14 @@
 
 use std::sync::Arc;
 
-use super::Analyser;
-use super::hash::Visible;
+use super::graph::Graph;
+use super::layout::Visible;
+use super::references::{Reading, distinct};
 use super::scan::{Mode, Scan, Text};
-use crate::build::LibraryId;
-use crate::program::{ItemId, ItemKind, ScopeId};
-use crate::syntax::{Kind, Sym, symbol as s};
+use crate::program::{ItemId, ItemKind};
+use crate::syntax::{Kind, symbol as s};
 
-/// A definition, the scopes that a call sees, and whether it may be in a module that a macro makes.
-pub(super) type ReadingKey = (ItemId, Vec<ScopeId>, bool);
-
-/// What one definition refers to from one place. A large macro may be called by most of a module.
-pub(super) struct Reading {
-    items: Vec<ItemId>,
-    libraries: Vec<LibraryId>,
-    members: Vec<Sym>,
-    given: Vec<Sym>,
-    definitions: Vec<ItemId>,
-    contested: Vec<ItemId>,
-    visible: Visible,
-    reads_caller: bool,
-    has_module: bool,
-    /// A word in the call may mean an item that is not in scope there.
-    splices: bool,
-    /// A word in the call may be the name of a macro.
-    calls_given: bool,
-}
-
-impl Analyser {
+impl Graph {
     /// The hash of a definition with the documentation or the spacing that a call makes count.
     pub(super) fn visible_hash(
         &self,
@@ -97,14 +77,15 @@ impl Scan<'_> {
     fn reading(&mut self, definition: ItemId) -> Arc<Reading> {
         let program = self.program;
         let key = (definition, self.from.scopes.clone(), self.from.maybe_nested);
-        if let Some(reading) = self.analyser.readings.borrow().get(&key) {
+        if let Some(reading) = self.graph.readings.borrow().get(&key) {
             return Arc::clone(reading);
         }
         let item = &program.items[definition];
         let source = program.source(item);
         let body = source.inside(item.body);
         let outline = program.outline(definition);
-        let mut scan = Scan::new(self.analyser, self.id, definition);
+        let mut scan = Scan::new(self.graph, self.id, definition);
+        scan.sees_all = self.sees_all;
         scan.from.defined_in = program.crate_id(definition);
         scan.from.maybe_nested = self.from.maybe_nested || outline.has_module;
         scan.visible.docs = outline.has_opaque
@@ -155,20 +136,19 @@ impl Scan<'_> {
             calls_given: outline.calls_given,
         });
         // Files and reasons are described in terms of the calling item.
-        if found.facts.is_empty() && found.widening.is_none() {
-            self.analyser
+        if found.facts.is_empty()
+            && found.widening.is_none()
+            && !found.has_stopped
+            && !self.sees_all
+        {
+            self.graph
                 .readings
                 .borrow_mut()
                 .insert(key, Arc::clone(&reading));
         }
+        self.found.has_stopped |= found.has_stopped;
         self.found.facts.extend(found.facts);
         self.found.widening.absorb(&found.widening);
         reading
     }
-}
-
-pub(super) fn distinct<T: Ord>(mut values: Vec<T>) -> Vec<T> {
-    values.sort_unstable();
-    values.dedup();
-    values
 }

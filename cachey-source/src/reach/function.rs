@@ -1,22 +1,23 @@
-//! Finds a memoized function in the sources and works out its version.
+//! Finds a memoized function in the sources.
 
 use std::cell::OnceCell;
 
-use super::Analyser;
-use super::closure::{Closure, Depth};
-use super::summary::{Fact, Summary, Widening};
+use super::graph::Graph;
+use crate::analysis::{Position, Request};
 use crate::program::{HOME, Item, ItemId, ItemKind};
-use crate::syntax::symbol as s;
-use crate::{Analysis, Position, Request, Version};
 
-impl Analyser {
-    /// The version of a memoized function in this crate.
-    pub fn function(&mut self, request: &Request) -> Analysis {
-        self.try_function(request)
-            .unwrap_or_else(|reason| Analysis::blind(request, reason))
-    }
+/// The items that stand for one memoized function.
+pub(super) struct Function {
+    /// Where it is written: the function itself, or each macro call that it may come from.
+    pub(super) sites: Vec<ItemId>,
+    /// The function as its macro received it, once in the place of each site.
+    pub(super) received: Vec<ItemId>,
+    /// Of each pair, the one that was compiled.
+    pub(super) compiled: Vec<ItemId>,
+}
 
-    fn try_function(&mut self, request: &Request) -> Result<Analysis, String> {
+impl Graph {
+    pub(super) fn locate(&mut self, request: &Request) -> Result<Function, String> {
         if let Some(doubt) = &self.program.crates[HOME].doubt {
             return Err(doubt.clone());
         }
@@ -28,124 +29,28 @@ impl Analyser {
             self.macro_sites(request)
         };
         let text = format!("#[memoize({})] {}", request.options, request.item);
-        let received = self
-            .program
-            .add_received(&text, &sites)
+        let received = (self.program.add_received(&text, &sites))
             .ok_or("the function was not found in the sources")?;
-        self.references
-            .resize_with(self.program.items.len(), OnceCell::new);
+        let count = self.program.items.len();
+        self.references.resize_with(count, OnceCell::new);
+        self.runtime_uses.resize_with(count, OnceCell::new);
 
-        let is_labelled = self.program.items[received[0]].attributes.labelled;
-        let mut closure = Closure::new(self, is_labelled);
-        let mut functions = Vec::new();
+        let mut compiled = Vec::new();
         for (&site, &received) in sites.iter().zip(&received) {
-            let is_as_written = self.is_as_written(site, received)?;
-            if is_labelled {
-                self.seed_signature(&mut closure, received);
+            if self.program.is_unversioned(site) {
+                return Err("the function is inside an unversioned item".to_owned());
+            }
+            compiled.push(if self.is_as_written(site, received)? {
+                site
             } else {
-                closure.seed(site, Depth::Behaviour);
-                if !is_as_written {
-                    closure.seed(received, Depth::Behaviour);
-                }
-            }
-            functions.push(if is_as_written { site } else { received });
+                received
+            });
         }
-        if sites.len() > 1 && !is_labelled {
-            let order: Vec<u8> = sites
-                .iter()
-                .flat_map(|&site| *self.program.own_hash(site).as_bytes())
-                .collect();
-            closure
-                .facts
-                .push(Fact::new("the order of the macro calls", order));
-        }
-        let mut summary = closure.finish();
-
-        // One macro call can make two functions that nothing tells apart but their order.
-        let issued = self.issued.entry(summary.digest()).or_default();
-        *issued += 1;
-        if *issued > 1 {
-            summary.add(Fact::new(
-                "the order in a macro's output",
-                issued.to_le_bytes(),
-            ));
-        }
-        Ok(self.widen(summary, &functions, is_labelled))
-    }
-
-    /// Takes in the code that callers may supply.
-    pub(super) fn widen(
-        &self,
-        mut summary: Summary,
-        functions: &[ItemId],
-        is_labelled: bool,
-    ) -> Analysis {
-        let program = &self.program;
-        let outside = |what: &str| {
-            let mut widening = Widening::default();
-            if functions.iter().any(|&function| program.is_open(function)) {
-                widening.executable(format!("another crate may supply {what}"));
-            }
-            widening.whole_crate(format!("its callers supply {what}"));
-            widening
-        };
-        if !is_labelled
-            && functions
-                .iter()
-                .any(|&function| program.takes_code(function))
-        {
-            summary
-                .widening
-                .absorb(&outside("a trait object or a function pointer"));
-        }
-        let version = self.version(summary.clone());
-        if version.needs_executable
-            || !functions
-                .iter()
-                .any(|&function| program.may_be_generic(function))
-        {
-            return Analysis {
-                version,
-                for_std_types: None,
-            };
-        }
-        summary.widening.absorb(&outside("its type parameters"));
-        Analysis {
-            version: self.version(summary),
-            for_std_types: Some(version),
-        }
-    }
-
-    fn version(&self, mut summary: Summary) -> Version {
-        if summary.widening.to_crate.is_some() && summary.widening.to_executable.is_none() {
-            summary.absorb(self.whole());
-        }
-        let Widening {
-            to_crate,
-            to_executable,
-        } = summary.widening.clone();
-        Version {
-            digest: *summary.digest().as_bytes(),
-            items: summary.listing(),
-            needs_executable: to_executable.is_some(),
-            widened: to_executable.or(to_crate),
-        }
-    }
-
-    fn seed_signature(&self, closure: &mut Closure<'_>, received: ItemId) {
-        let item = &self.program.items[received];
-        let source = self.program.source(item);
-        // A `key(..)` expression is ordinary code, which may use anything about the arguments.
-        let has_key = (item.tokens.start..item.head)
-            .any(|at| source.spelling(at) == "key" && source.sym(at + 1) == s::PAREN);
-        closure.seed(
+        Ok(Function {
+            sites,
             received,
-            if has_key {
-                Depth::Behaviour
-            } else {
-                Depth::Layout
-            },
-        );
+            compiled,
+        })
     }
 
     /// Whether the compiler handed over what the source file says. Only another macro may explain
@@ -201,7 +106,7 @@ impl Analyser {
         }
         if sites.is_empty() {
             sites.extend(
-                (0..self.written).filter(|id| program.crate_id(*id) == HOME && expands(id)),
+                (0..self.program.written).filter(|id| program.crate_id(*id) == HOME && expands(id)),
             );
         }
         sites
@@ -219,7 +124,7 @@ impl Analyser {
                 .enumerate()
                 .filter(|(_, file)| Some(&file.canonical) == canonical.as_ref())
             {
-                let items: Vec<ItemId> = (0..self.written)
+                let items: Vec<ItemId> = (0..self.program.written)
                     .filter(|&id| program.items[id].file == file)
                     .collect();
                 let source = &program.files[file].source;

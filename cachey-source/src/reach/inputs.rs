@@ -3,35 +3,11 @@
 use std::ops::Range;
 use std::path::Path;
 
-use super::hash::{Visible, push};
+use super::layout::push;
 use super::scan::{Mode, Scan, Text};
 use super::summary::Fact;
-use crate::program::{CrateId, ItemId, Program, cfg};
+use crate::program::{CrateId, cfg};
 use crate::syntax::{Kind, Source, Sym, symbol as s};
-
-impl Program {
-    pub(super) fn position_fact(&self, id: ItemId) -> Fact {
-        let visible = Visible {
-            positions: true,
-            path: true,
-            ..Visible::default()
-        };
-        let mut content = Vec::new();
-        self.write_tokens(
-            self.items[id].file,
-            self.counted_tokens(id),
-            visible,
-            &mut content,
-        );
-        Fact::new("the position of the code", content)
-    }
-}
-
-/// A file as a fact, under a name that does not depend on where the checkout is.
-pub(super) fn file_fact(path: &Path, content: &[u8]) -> Fact {
-    let name = path.file_name().unwrap_or_default().display();
-    Fact::new(format!("the file {name}"), content)
-}
 
 impl<'a> Scan<'a> {
     pub(super) fn krate(&self) -> CrateId {
@@ -123,7 +99,7 @@ impl<'a> Scan<'a> {
     ) -> Option<Vec<u8>> {
         match self.program.read(self.krate(), path) {
             Ok(bytes) => {
-                let Fact { label, hash } = file_fact(path, &bytes);
+                let Fact { label, hash, .. } = Fact::of_file(path, &bytes);
                 // Two files may have one name, and exchanging their contents is a change.
                 let mut content = hash.to_vec();
                 push(&mut content, &self.program.label(self.id));
@@ -162,7 +138,7 @@ impl<'a> Scan<'a> {
         }
     }
 
-    /// A dependency's features and flags are in its suffix, but what its build script sets is not.
+    /// A dependency's options are in its identity. Its suffix lacks those that a build script sets.
     pub(super) fn every_cfg(&mut self) {
         let krate = &self.program.crates[self.krate()];
         match &krate.cfg {
@@ -170,7 +146,7 @@ impl<'a> Scan<'a> {
                 format!("the configuration of {}", krate.name),
                 options.join("\n"),
             )),
-            None if krate.manifest.has_build_script => {
+            None if self.program.is_frozen && krate.manifest.has_build_script => {
                 self.found.widening.executable(format!(
                     "the build script of `{}` may set a `cfg`",
                     krate.name

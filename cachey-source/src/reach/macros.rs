@@ -45,6 +45,13 @@ impl<'a> Scan<'a> {
         }
         self.visible.spacing |= is_std && is_local;
         self.add_procedural(&found, false);
+        if is_foreign && (!is_std || found.defined) {
+            self.add_effects(
+                &program.foreign_macro(path, &found, false),
+                source,
+                arguments.clone(),
+            );
+        }
         self.add(found);
 
         if is_foreign && !is_std {

@@ -1,119 +1,9 @@
 //! Whether code can be handed to a function from somewhere that it does not name.
 
-use std::collections::HashSet;
-use std::ops::Range;
-
-use crate::program::{HOME, Item, ItemId, ItemKind, Lookup, Program, Target, Visibility};
-use crate::syntax::{Source, Sym, symbol as s};
+use crate::program::{HOME, ItemId, ItemKind, Program, Visibility};
+use crate::syntax::{Sym, symbol as s};
 
 impl Program {
-    /// Whether a static can be given a trait object or a function pointer at run time.
-    pub(super) fn is_hook(&self, id: ItemId) -> bool {
-        let item = &self.items[id];
-        let source = self.source(item);
-        let rest = item.head..item.tokens.end;
-        let declared = item.head + 2
-            ..source
-                .find_outside_angles(rest, |sym| sym == s::EQUALS)
-                .unwrap_or(item.tokens.end);
-        let can_change = |source: &Source, at| {
-            let word = source.spelling(at);
-            ["Atomic", "Cell", "Dash", "Lock", "Mutex", "Once", "Swap"]
-                .iter()
-                .any(|part| word.contains(part))
-                && !word.starts_with("Lazy")
-        };
-        self.type_has(id, declared.clone(), &is_code)
-            && (source.sym(item.head + 1) == s::MUT || self.type_has(id, declared, &can_change))
-    }
-
-    /// Whether a token in `range` of an item is `wanted`, or one in any type that those name.
-    fn type_has(
-        &self,
-        id: ItemId,
-        range: Range<usize>,
-        wanted: &dyn Fn(&Source, usize) -> bool,
-    ) -> bool {
-        let mut seen = HashSet::new();
-        let mut pending = vec![(id, range)];
-        while let Some((id, mut range)) = pending.pop() {
-            let item = &self.items[id];
-            let lookup = Lookup {
-                made_root: true,
-                made_rest: true,
-                keeps_prelude: true,
-                ..Lookup::default()
-            };
-            let targets = self.targets_in(&self.viewpoint(id), item.file, range.clone(), lookup);
-            if range.any(|at| wanted(self.source(item), at)) {
-                return true;
-            }
-            let named = targets.into_iter().filter_map(|target| match target {
-                Target::Item(id) => Some(id),
-                _ => None,
-            });
-            let definitions = item
-                .expansion
-                .iter()
-                .flat_map(|made| made.definitions.iter().copied());
-            for id in named.chain(definitions) {
-                let item = &self.items[id];
-                let may_be_type = matches!(
-                    item.kind,
-                    ItemKind::Type | ItemKind::Alias | ItemKind::Invocation | ItemKind::Macro
-                );
-                if may_be_type && seen.insert(id) {
-                    pending.push((id, item.head + 1..item.tokens.end));
-                }
-            }
-        }
-        false
-    }
-
-    fn parameters(&self, function: &Item) -> Range<usize> {
-        let source = self.source(function);
-        source.inside(source.after_angles(function.head + 2, function.body))
-    }
-
-    /// Whether an argument can hold a trait object or a function pointer.
-    pub(super) fn takes_code(&self, id: ItemId) -> bool {
-        let item = &self.items[id];
-        let parameters = self.parameters(item);
-        let source = self.source(item);
-        let takes_self = source.contains(parameters.clone(), s::SELF)
-            || source.contains(parameters.clone(), s::SELF_TYPE);
-        if self.type_has(id, parameters, &is_code) {
-            return true;
-        }
-        let outers = self.parents(id).filter(|_| takes_self);
-        let with_aliases = outers.flat_map(|outer| {
-            let members = self.items[outer].members.iter().copied();
-            members
-                .filter(|&member| self.items[member].kind == ItemKind::Alias)
-                .chain([outer])
-        });
-        with_aliases
-            .into_iter()
-            .any(|id| self.type_has(id, self.items[id].head..self.items[id].tokens.end, &is_code))
-    }
-
-    /// Whether a function has type parameters, or may have where a macro puts it.
-    pub(super) fn may_be_generic(&self, id: ItemId) -> bool {
-        let item = &self.items[id];
-        let by_parent = |parent: &Item| match parent.kind {
-            ItemKind::TraitImpl | ItemKind::InherentImpl => {
-                !self.type_parameters(parent).is_empty()
-            }
-            ItemKind::Trait => true,
-            _ => parent.expansion.as_ref().is_some_and(|made| {
-                made.is_foreign || made.outline.has_trait || !made.outline.impl_headers.is_empty()
-            }),
-        };
-        !self.type_parameters(item).is_empty()
-            || self.source(item).contains(self.parameters(item), s::IMPL)
-            || self.parents(id).any(|outer| by_parent(&self.items[outer]))
-    }
-
     /// Whether another crate can supply a function's types or arguments, directly or through callers
     /// that pass on their own.
     pub(super) fn is_open(&self, function: ItemId) -> bool {
@@ -177,7 +67,9 @@ impl Program {
             Usage::Closed
         } else if item.kind != ItemKind::Function || !only_calls || may_return_closure {
             Usage::Escapes
-        } else if self.may_be_generic(user) || self.takes_code(user) {
+        } else if self.may_be_generic(user)
+            || self.holds_code(&self.types_within(self.input_types(user)))
+        {
             Usage::PassesOn
         } else {
             Usage::Closed
@@ -193,14 +85,4 @@ enum Usage {
     PassesOn,
     /// In a way that cannot be followed.
     Escapes,
-}
-
-fn is_code(source: &Source, at: usize) -> bool {
-    match source.sym(at) {
-        s::DYN => true,
-        s::FN => {
-            source.sym(at + 1) == s::PAREN && source.spelling(at.wrapping_sub(2)) != "PhantomData"
-        }
-        _ => false,
-    }
 }

@@ -1,83 +1,9 @@
 //! What a procedural macro in a path dependency may expand to.
 
-use super::Analyser;
 use super::scan::Scan;
+use super::vocabulary::Vocabulary;
 use crate::build::{LibraryId, Origin};
-use crate::program::{CrateId, Found, Target};
-use crate::syntax::{Class, Kind, symbol as s};
-
-/// What the output of a procedural macro in a path dependency may be made of.
-#[derive(Default)]
-pub(super) struct Vocabulary {
-    /// The words in its templates and strings.
-    words: Vec<String>,
-    /// The words in its format strings, which may be parts of names.
-    fragments: Vec<String>,
-    builds_names: bool,
-}
-
-impl Analyser {
-    fn vocabulary(&self, krate: CrateId) -> &Vocabulary {
-        self.vocabularies[krate].get_or_init(|| {
-            let program = &self.program;
-            let mut vocabulary = Vocabulary::default();
-            for source in program
-                .files
-                .iter()
-                .filter(|file| file.krate == krate)
-                .map(|file| &file.source)
-            {
-                let mut template = 0..0;
-                for at in source.all() {
-                    let spelling = source.spelling(at);
-                    if source.calls_macro(at + 1)
-                        && at >= template.end
-                        && !program.symbols.is(source.sym(at), Class::STD_MACRO)
-                    {
-                        template = source.inside(at + 2);
-                    }
-                    vocabulary.builds_names |= spelling == "format_ident"
-                        || spelling == "Ident" && source.spelling(at + 2).starts_with("new")
-                        || source.is(at, Kind::Text)
-                            && words(spelling).count() > 0
-                            && joins_words(source.quoted(at));
-                    if source.is(at, Kind::Text) {
-                        let quoted = source.quoted(at);
-                        vocabulary.words.extend(words(quoted).map(str::to_owned));
-                        let joined = quoted.split_whitespace().filter(|part| joins_words(part));
-                        vocabulary.fragments.extend(
-                            joined
-                                .flat_map(words)
-                                .filter(|word| word.len() > 2)
-                                .map(str::to_owned),
-                        );
-                    } else if source.is(at, Kind::Name)
-                        && template.contains(&at)
-                        && source.sym(at - 1) != s::HASH
-                    {
-                        vocabulary.words.push(spelling.to_owned());
-                    }
-                }
-            }
-            vocabulary.words.sort_unstable();
-            vocabulary.words.dedup();
-            vocabulary
-        })
-    }
-}
-
-/// Whether a format string puts an argument right beside other text, as `get_{}` does.
-fn joins_words(text: &str) -> bool {
-    text.as_bytes().windows(2).any(|pair| match *pair {
-        [word, b'{'] | [b'}', word] => word == b'_' || word.is_ascii_alphanumeric(),
-        _ => false,
-    })
-}
-
-pub(super) fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|letter: char| letter != '_' && !letter.is_alphanumeric())
-        .filter(|word| !word.is_empty())
-}
+use crate::program::{Found, Target};
 
 impl Scan<'_> {
     /// A procedural macro that can be edited is not run, so its output may hold any of its words.
@@ -96,8 +22,12 @@ impl Scan<'_> {
             .collect::<Vec<LibraryId>>()
         {
             let library = &program.libraries.all[id];
-            let vocabulary = self.analyser.vocabulary(program.crate_of[&id]);
-            if library.has_hidden_sources || vocabulary.builds_names && !is_derive {
+            let krate = program.crate_of[&id];
+            let vocabulary =
+                self.graph.vocabularies[krate].get_or_init(|| Vocabulary::of(program, krate));
+            if library.has_hidden_sources
+                || vocabulary.builds_names && !(is_derive && program.is_frozen)
+            {
                 self.found.widening.whole_crate(format!(
                     "the macros of `{}` may name anything",
                     library.name

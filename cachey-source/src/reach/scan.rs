@@ -3,34 +3,18 @@
 use std::cell::OnceCell;
 use std::ops::Range;
 
-use super::Analyser;
-use super::definitions::distinct;
-use super::hash::{Visible, push};
-use super::summary::{Fact, Widening};
-use crate::build::LibraryId;
-use crate::program::grammar::is_import;
+use super::bindings::Bound;
+use super::graph::Graph;
+use super::layout::{Visible, push};
+use super::references::{References, distinct};
+use super::summary::Fact;
+use super::traits::TraitsInScope;
+use crate::program::grammar::{after_item, is_import};
 use crate::program::{
     FileId, Found, Item, ItemId, ItemKind, Lookup, Program, ScopeId, Target, Viewpoint,
+    is_unversioned,
 };
 use crate::syntax::{Class, Kind, Source, Sym, symbol as s};
-
-#[derive(Default)]
-pub(super) struct References {
-    pub(super) items: Vec<ItemId>,
-    /// The traits and imports that it may use without naming them.
-    pub(super) in_scope: Vec<ItemId>,
-    pub(super) libraries: Vec<LibraryId>,
-    /// The names that it may use as methods or associated items.
-    pub(super) members: Vec<Sym>,
-    pub(super) facts: Vec<Fact>,
-    pub(super) widening: Widening,
-    /// It asks for `Location::caller()`.
-    pub(super) reads_caller: bool,
-    /// Where the item is, once something has asked.
-    pub(super) position: OnceCell<Fact>,
-    /// The item itself.
-    pub(super) own: Option<Fact>,
-}
 
 /// How tokens are to be understood.
 #[derive(Clone, Copy, Eq, PartialEq)]
@@ -55,7 +39,7 @@ pub(super) struct Text<'a> {
 }
 
 pub(super) struct Scan<'a> {
-    pub(super) analyser: &'a Analyser,
+    pub(super) graph: &'a Graph,
     pub(super) program: &'a Program,
     pub(super) id: ItemId,
     pub(super) from: Viewpoint,
@@ -70,22 +54,44 @@ pub(super) struct Scan<'a> {
     /// The file that an `include!` in a macro's definition is relative to.
     pub(super) expanded_in: FileId,
     pub(super) included: Vec<FileId>,
-    owner: ItemId,
+    /// It reads labelled bodies and unversioned items too.
+    pub(super) sees_all: bool,
+    /// The members that are named through a type which is known, and so are no other type's.
+    pub(super) qualified: Vec<Sym>,
+    pub(super) owner: ItemId,
     modules: Vec<ScopeId>,
     has_generators: bool,
     bound: OnceCell<Bound>,
 }
 
+impl Graph {
+    pub(super) fn references(&self, id: ItemId) -> &References {
+        self.references[id].get_or_init(|| Scan::run(self, id, false))
+    }
+
+    /// With those of a labelled body and of unversioned items inside.
+    pub(super) fn whole_references(&self, id: ItemId) -> &References {
+        match self.references(id) {
+            some if some.has_stopped => some
+                .whole
+                .get_or_init(|| Box::new(Scan::run(self, id, true))),
+            all => all,
+        }
+    }
+}
+
 impl<'a> Scan<'a> {
     /// A scan on behalf of item `id`, of the tokens of item `owner`.
-    pub(super) fn new(analyser: &'a Analyser, id: ItemId, owner: ItemId) -> Self {
-        let program = &analyser.program;
+    pub(super) fn new(graph: &'a Graph, id: ItemId, owner: ItemId) -> Self {
+        let program = &graph.program;
         let from = program.viewpoint(id);
         Self {
-            analyser,
+            graph,
             program,
             id,
             owner,
+            sees_all: false,
+            qualified: Vec::new(),
             has_generators: program.has_generators(&from),
             from,
             found: References::default(),
@@ -100,13 +106,24 @@ impl<'a> Scan<'a> {
         }
     }
 
-    pub(super) fn run(analyser: &'a Analyser, id: ItemId) -> References {
-        let program = &analyser.program;
+    fn run(graph: &'a Graph, id: ItemId, sees_all: bool) -> References {
+        let program = &graph.program;
         let item = &program.items[id];
-        let mut scan = Self::new(analyser, id, id);
+        let mut scan = Self::new(graph, id, id);
         let made = item.expansion.as_ref();
-        scan.visible.docs =
-            item.attributes.opaque || made.is_some_and(|made| made.outline.has_opaque);
+        scan.visible.docs = item.attributes.opaque
+            || made.is_some_and(|made| made.outline.has_opaque)
+            || !program.is_frozen
+                && program
+                    .container(id)
+                    .is_some_and(|id| program.items[id].attributes.opaque);
+        scan.sees_all = sees_all;
+        let range = if sees_all {
+            item.tokens.clone()
+        } else {
+            program.counted_tokens(id)
+        };
+        scan.found.has_stopped = range != item.tokens;
         // A definition means nothing until it is read at a call.
         if item.kind != ItemKind::Macro {
             let text = Text {
@@ -114,9 +131,10 @@ impl<'a> Scan<'a> {
                 source: program.source(item),
                 is_definition: false,
             };
-            scan.tokens(text, program.counted_tokens(id), Mode::Code);
+            scan.tokens(text, range.clone(), Mode::Code);
         }
         scan.read_definitions();
+        scan.documentation(range);
         scan.add_by_kind();
         scan.add_traits();
         scan.finish()
@@ -144,11 +162,7 @@ impl<'a> Scan<'a> {
             }
             ItemKind::Static if program.is_hook(self.id) => {
                 let reason = format!("`{}` may be given code at run time", label());
-                if program.build.is_program {
-                    widening.whole_crate(reason);
-                } else {
-                    widening.executable(reason);
-                }
+                widening.all_linked_code(&program.build, reason);
             }
             ItemKind::Invocation
                 if item.expansion.as_ref().is_some_and(|made| made.is_foreign)
@@ -168,11 +182,12 @@ impl<'a> Scan<'a> {
         ) {
             return;
         }
+        self.found.members = distinct(std::mem::take(&mut self.found.members));
+        let members = [&self.found.members[..], &self.qualified].concat();
         for &scope in &self.from.scopes {
-            let traits = self.analyser.traits_in(scope);
-            let References {
-                in_scope, members, ..
-            } = &mut self.found;
+            let traits =
+                self.graph.traits[scope].get_or_init(|| TraitsInScope::of(self.program, scope));
+            let in_scope = &mut self.found.in_scope;
             in_scope.extend(&traits.always);
             if !members.is_empty() {
                 in_scope.extend(&traits.for_any_call);
@@ -203,19 +218,22 @@ impl<'a> Scan<'a> {
         }
         if self.visible.docs || self.visible.spacing {
             for definition in distinct(self.definitions) {
-                out.extend_from_slice(
-                    self.analyser
-                        .visible_hash(definition, self.visible)
-                        .as_bytes(),
-                );
+                out.extend_from_slice(self.graph.visible_hash(definition, self.visible).as_bytes());
             }
         }
         for definition in distinct(self.contested) {
             out.extend_from_slice(program.own_hash(definition).as_bytes());
             out.push(u8::from(definition < self.id));
         }
-        self.found.own = Some(Fact::new(program.label(self.id), out));
         self.found
+            .facts
+            .push(Fact::new(program.label(self.id), out));
+        References {
+            items: distinct(self.found.items),
+            in_scope: distinct(self.found.in_scope),
+            libraries: distinct(self.found.libraries),
+            ..self.found
+        }
     }
 
     pub(super) fn tokens(&mut self, text: Text<'a>, range: Range<usize>, mode: Mode) {
@@ -231,7 +249,11 @@ impl<'a> Scan<'a> {
                 }
                 (_, s::HASH) => {
                     let open = at + 1 + usize::from(source.sym(at + 1) == s::BANG);
-                    if source.sym(open) == s::BRACKET {
+                    if source.sym(open) == s::BRACKET && is_unversioned(source, open + 1) {
+                        let end = after_item(source, at, range.end).filter(|_| !self.sees_all);
+                        self.found.has_stopped |= end.is_some();
+                        end.unwrap_or(source.after(open))
+                    } else if source.sym(open) == s::BRACKET {
                         self.attribute(text, source.inside(open));
                         source.after(open)
                     } else {
@@ -275,20 +297,32 @@ impl<'a> Scan<'a> {
             }
             (s::FN | s::MOD, _) => return at + 1,
             (_, s::EQUALS) if mode == Mode::Attribute && is_single => return at + 1,
+            // An attribute may put a word to any use.
+            _ if mode == Mode::Attribute
+                && !self.program.is_frozen
+                && source.is(at, Kind::Name) =>
+            {
+                self.found.members.push(name);
+            }
             // A field, a parameter or a binding.
             (_, s::COLON) if !in_macro && !text.is_definition => return at + 1,
             _ if is_single && !source.is(at, Kind::Name) => return at + 1,
             _ => {}
         }
         let (mut path, end) = source.path(at);
-        self.found.members.extend_from_slice(&path[1..]);
+        let is_qualified = !in_macro && self.add_qualified(text, at, &path);
+        if !is_qualified {
+            self.found.members.extend_from_slice(&path[1..]);
+        }
         if in_macro {
             self.given.extend_from_slice(&path[1..]);
         }
         self.found.reads_caller |= path.len() > 1 && path[path.len() - 1] == s::CALLER;
         if matches!(before, s::PATH_SEPARATOR) {
             // Either a member, as in `Self::new` and `Vec::<u8>::new`, or a crate, as in `::std`.
-            self.found.members.push(name);
+            if !is_qualified {
+                self.found.members.push(name);
+            }
             path.insert(0, s::PATH_SEPARATOR);
         }
         if source.calls_macro(end) {
@@ -310,6 +344,14 @@ impl<'a> Scan<'a> {
             keeps_prelude: false,
         };
         let found = self.program.resolve(&self.from, &path, lookup);
+        if self.has_generators
+            && is_single
+            && !lookup.made_root
+            && !found.defined
+            && !self.is_bound(text, at)
+        {
+            self.add_makers(name);
+        }
         if goes_on || matches!(mode, Mode::ForeignMacro | Mode::Attribute) {
             self.add_modules(&found);
         }
@@ -363,39 +405,5 @@ impl<'a> Scan<'a> {
         bound.names.binary_search(&text.source.sym(at)).is_ok()
             || text.file == self.program.items[self.owner].file
                 && bound.variants.binary_search(&at).is_ok()
-    }
-}
-
-struct Bound {
-    names: Vec<Sym>,
-    /// By position, since a variant often holds a type of the same name.
-    variants: Vec<usize>,
-}
-
-impl Bound {
-    fn of(program: &Program, id: ItemId) -> Self {
-        let item = &program.items[id];
-        let source = program.source(item);
-        let is_binding = |&at: &usize| {
-            let is_variable = source.sym(at + 1) != s::PAREN
-                && !program.symbols.is(source.sym(at), Class::CAPITAL);
-            source.sym(at + 1) == s::COLON
-                || matches!(source.sym_before(at), s::LET | s::FOR) && is_variable
-        };
-        let bindings = item.tokens.clone().filter(is_binding);
-        let mut names: Vec<Sym> = bindings.map(|at| source.sym(at)).collect();
-        for owner in [Some(id), program.container(id)].into_iter().flatten() {
-            names.extend(program.type_parameters(&program.items[owner]));
-        }
-        let mut variants = Vec::new();
-        if source.sym(item.head) == s::ENUM {
-            let starts =
-                |&at: &usize| matches!(source.sym_before(at), s::BRACE | s::COMMA | s::BRACKET_END);
-            variants.extend(source.top_level(source.inside(item.body)).filter(starts));
-        }
-        Self {
-            names: distinct(names),
-            variants,
-        }
     }
 }

@@ -1,8 +1,10 @@
 //! What a result depends on, as one named hash for each thing.
 
+use std::path::Path;
 use std::sync::Arc;
 
-use super::hash::push;
+use super::layout::push;
+use crate::build::Build;
 
 /// Something that a result depends on: an item, a file, a variable, a library.
 #[derive(Clone, Eq, Ord, PartialEq, PartialOrd)]
@@ -12,6 +14,12 @@ pub(super) struct Fact {
 }
 
 impl Fact {
+    /// A file, under a name that does not depend on where the checkout is.
+    pub(super) fn of_file(path: &Path, content: &[u8]) -> Self {
+        let name = path.file_name().unwrap_or_default().display();
+        Self::new(format!("the file {name}"), content)
+    }
+
     pub(super) fn new(label: impl AsRef<str>, content: impl AsRef<[u8]>) -> Self {
         let label = label.as_ref();
         // A label is one line of a listing, and may end up on a terminal.
@@ -108,6 +116,15 @@ impl Widening {
 
     pub(super) fn executable(&mut self, reason: String) {
         self.to_executable.get_or_insert(reason);
+    }
+
+    /// For what any linked code can affect. A library does not see the crates that use it.
+    pub(super) fn all_linked_code(&mut self, build: &Build, reason: String) {
+        if build.is_program {
+            self.whole_crate(reason);
+        } else {
+            self.executable(reason);
+        }
     }
 
     pub(super) fn absorb(&mut self, other: &Self) {

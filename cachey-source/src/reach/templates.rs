@@ -47,6 +47,28 @@ impl Scan<'_> {
         }
     }
 
+    pub(super) fn names_file(&self, source: &Source, at: usize) -> bool {
+        let near = &self.program.files[self.expanded_in].path;
+        let places = source.string(at).map(|name| self.places_of(&name, near));
+        places
+            .iter()
+            .flatten()
+            .any(|path| self.is_possible_file(path))
+    }
+
+    /// Adds the file of this name at the top of the package, where a macro may keep its settings.
+    pub(super) fn own_file(&mut self, name: &str) {
+        let program = self.program;
+        let path = program.crates[self.krate()].package_folder.join(name);
+        if name.contains('.')
+            && !name.starts_with("Cargo.")
+            && !name.contains('/')
+            && self.is_possible_file(&path)
+        {
+            self.file(&path, program.source(&program.items[self.id]), 0..0);
+        }
+    }
+
     /// Whatever exists under a name that is written in the file `near`.
     fn places_of(&self, name: &str, near: &Path) -> Vec<PathBuf> {
         let name = name.trim_start_matches("$CARGO_MANIFEST_DIR/");

@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use super::Analyser;
-use crate::build::{Library, Origin};
+use crate::build::{LibraryId, Origin};
+use crate::external::Export;
 use crate::program::{HOME, ItemId, ItemKind, Program, ScopeId, Target};
 use crate::syntax::{Class, Sym, symbol as s};
 
@@ -60,46 +60,40 @@ pub(super) struct TraitsInScope {
     pub(super) by_member: HashMap<Sym, Vec<ItemId>>,
 }
 
-impl Analyser {
-    pub(super) fn traits_in(&self, id: ScopeId) -> &TraitsInScope {
-        self.traits[id].get_or_init(|| {
-            let program = &self.program;
-            let scope = &program.scopes[id];
-            let mut traits = TraitsInScope::default();
-            for &item in &scope.items {
-                traits.consider(program, item, &[]);
-            }
-            for glob in &scope.globs {
-                match glob.target {
-                    Target::Module(module) => {
-                        let items = program.scopes[module].items.iter();
-                        for &item in
-                            items.filter(|&&item| glob.sees_private || program.is_shared(item))
-                        {
-                            traits.consider(program, item, &glob.via);
-                        }
-                    }
-                    Target::Item(item) if program.items[item].kind == ItemKind::Type => {}
-                    // A macro made the module or the import, which may lead to any trait.
-                    Target::Item(_) => {
-                        traits.always.extend(&glob.via);
-                        let is_exported = |&item: &ItemId| {
-                            program.is_shared(item)
-                                && (scope.krate == HOME || program.crate_id(item) != HOME)
-                        };
-                        for item in (0..self.written).filter(is_exported) {
-                            traits.consider(program, item, &[]);
-                        }
-                    }
-                    Target::Library(_) | Target::Std(_) => traits.always.extend(&glob.via),
-                }
-            }
-            traits
-        })
-    }
-}
-
 impl TraitsInScope {
+    pub(super) fn of(program: &Program, id: ScopeId) -> Self {
+        let scope = &program.scopes[id];
+        let mut traits = TraitsInScope::default();
+        for &item in &scope.items {
+            traits.consider(program, item, &[]);
+        }
+        for glob in &scope.globs {
+            match glob.target {
+                Target::Module(module) => {
+                    let items = program.scopes[module].items.iter();
+                    for &item in items.filter(|&&item| glob.sees_private || program.is_shared(item))
+                    {
+                        traits.consider(program, item, &glob.via);
+                    }
+                }
+                Target::Item(item) if program.items[item].kind == ItemKind::Type => {}
+                // A macro made the module or the import, which may lead to any trait.
+                Target::Item(_) => {
+                    traits.always.extend(&glob.via);
+                    let is_exported = |&item: &ItemId| {
+                        program.is_shared(item)
+                            && (scope.krate == HOME || program.crate_id(item) != HOME)
+                    };
+                    for item in (0..program.written).filter(is_exported) {
+                        traits.consider(program, item, &[]);
+                    }
+                }
+                Target::Library(_) | Target::Std(_) => traits.always.extend(&glob.via),
+            }
+        }
+        traits
+    }
+
     fn consider(&mut self, program: &Program, id: ItemId, via: &[ItemId]) {
         let item = &program.items[id];
         let own = [Target::Item(id)];
@@ -136,7 +130,7 @@ fn members(program: &Program, target: Target, imported: Option<Sym>) -> Option<V
         Target::Std(name) => return std_members(program, program.symbols.text(name)),
         Target::Library(library) if may_be_trait => {
             let name = program.symbols.text(imported?);
-            return library_members(program, &program.libraries.all[library], name);
+            return library_members(program, library, name);
         }
         Target::Library(_) | Target::Module(_) => return Some(Vec::new()),
     };
@@ -165,16 +159,32 @@ fn members(program: &Program, target: Target, imported: Option<Sym>) -> Option<V
     }
 }
 
-/// Nearly every module with a memoized function imports from these two libraries.
-fn library_members(program: &Program, library: &Library, name: &str) -> Option<Vec<Sym>> {
+fn library_members(program: &Program, id: LibraryId, name: &str) -> Option<Vec<Sym>> {
+    let library = &program.libraries.all[id];
+    // Nearly every module with a memoized function imports from these two libraries.
     let methods: &[&str] = match (&library.origin, &*library.name, name) {
         _ if library.is_macro => &[],
         (Origin::Cachey, _, "CacheKey") => &["write_key"],
         (Origin::Cachey, _, "CacheSize") => &["cache_size", "heap_size"],
+        (Origin::Cachey, _, "Codec") => &["read", "write"],
         (Origin::Cachey, ..) => &[],
         (_, "serde", "Serialize") => &["serialize"],
         (_, "serde", "Deserialize") => &["deserialize"],
-        _ => return None,
+        _ if program.is_frozen => return None,
+        _ => {
+            let declarations = program.external.declarations(&program.libraries, id, name);
+            let mut methods = Vec::new();
+            for declaration in &declarations {
+                match declaration {
+                    Export::Trait(names) => {
+                        methods.extend(names.iter().filter_map(|name| program.symbols.find(name)))
+                    }
+                    Export::Plain | Export::Alias(_) => {}
+                    Export::Unknown => return None,
+                }
+            }
+            return (!declarations.is_empty()).then_some(methods);
+        }
     };
     Some(
         methods

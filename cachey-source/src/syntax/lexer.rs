@@ -1,7 +1,7 @@
 //! Splits source text into tokens.
 
 use super::symbol::{self as s, Class, Sym, Symbols};
-use super::tokens::{Doc, Kind, Token};
+use super::token::{Doc, Kind, Token};
 
 /// Later passes recurse into groups, on the compiler's stack.
 const MAX_NESTING: usize = 256;
@@ -115,9 +115,8 @@ impl Lexer<'_> {
     }
 
     fn skip_line(&mut self) {
-        while self.at < self.bytes.len() && self.bytes[self.at] != b'\n' {
-            self.at += 1;
-        }
+        let rest = &self.text[self.at..];
+        self.at += rest.find('\n').unwrap_or(rest.len());
     }
 
     fn skip_word(&mut self) {
@@ -278,7 +277,8 @@ impl Lexer<'_> {
             (b'-', b'>', _) => (2, s::ARROW),
             (b'=', b'>', _) => (2, s::FAT_ARROW),
             (b'.', b'.', b'.' | b'=') => (3, s::NONE),
-            (b'.', b'.', _) | (b'&', b'&', _) | (b'|', b'|', _) => (2, s::NONE),
+            (b'|', b'|', _) => (2, s::BARS),
+            (b'.', b'.', _) | (b'&', b'&', _) => (2, s::NONE),
             (
                 b'=' | b'!' | b'<' | b'+' | b'-' | b'*' | b'/' | b'%' | b'^' | b'&' | b'|',
                 b'=',

@@ -4,9 +4,12 @@
 //! lines. The analysis needs only tokens, their nesting and their positions, which this module gives
 //! it some twenty times faster.
 
+pub(crate) mod format;
 mod lexer;
+mod source;
 pub(crate) mod symbol;
-mod tokens;
+mod token;
 
+pub(crate) use source::Source;
 pub(crate) use symbol::{Class, Sym, Symbols};
-pub(crate) use tokens::{Kind, Source};
+pub(crate) use token::Kind;

@@ -3,6 +3,8 @@
 use std::collections::HashMap;
 use std::hash::{BuildHasherDefault, Hasher};
 
+use crate::harmless;
+
 /// A word or a punctuation mark. One-byte punctuation is its own byte.
 #[derive(Clone, Copy, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
 pub(crate) struct Sym(pub(crate) u32);
@@ -12,6 +14,7 @@ pub(crate) const NONE: Sym = Sym(0);
 pub(crate) const PATH_SEPARATOR: Sym = Sym(1);
 pub(crate) const ARROW: Sym = Sym(2);
 pub(crate) const FAT_ARROW: Sym = Sym(3);
+pub(crate) const BARS: Sym = Sym(4);
 
 macro_rules! marks {
     ($($name:ident = $byte:literal,)*) => {
@@ -23,7 +26,7 @@ marks! {
     AMPERSAND = b'&', BANG = b'!', BAR = b'|', COLON = b':', COMMA = b',', DOLLAR = b'$',
     DOT = b'.', EQUALS = b'=', GREATER = b'>', HASH = b'#', LESS = b'<', SEMICOLON = b';',
     STAR = b'*', TILDE = b'~', PAREN = b'(', BRACKET = b'[', BRACE = b'{', PAREN_END = b')',
-    BRACKET_END = b']', BRACE_END = b'}',
+    BRACKET_END = b']', BRACE_END = b'}', PLUS = b'+', QUESTION = b'?',
 }
 
 const FIRST_WORD: u32 = 128;
@@ -48,6 +51,8 @@ words! {
     SELF = "self", SELF_TYPE = "Self", STATIC = "static", STRINGIFY = "stringify",
     STRUCT = "struct", SUPER = "super", TRAIT = "trait", TY = "ty", TYPE = "type",
     UNION = "union", UNSAFE = "unsafe", USE = "use", WHERE = "where",
+    BREAK = "break", CONTINUE = "continue", RETURN = "return", TT = "tt",
+    UNVERSIONED = "unversioned", WHILE = "while",
 }
 
 /// A set of facts about a word.
@@ -75,6 +80,12 @@ impl Class {
     pub(crate) const PLAIN_MACRO: Class = Class(1 << 9);
     /// A type of the prelude that macros are given all the time.
     pub(crate) const EVERYDAY_TYPE: Class = Class(1 << 10);
+    /// An attribute that changes nothing unless a macro reads it.
+    pub(crate) const DESCRIPTION: Class = Class(1 << 11);
+    /// A word that tells of something that code does when it runs.
+    pub(crate) const RUNTIME: Class = Class(1 << 12);
+    /// Of those, one that may hand work to another thread or task.
+    pub(crate) const HANDS_OVER: Class = Class(1 << 13);
 }
 
 const CLASSES: &[(Class, &str)] = &[
@@ -98,6 +109,16 @@ const CLASSES: &[(Class, &str)] = &[
         "bool char str f32 f64 i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize Option Result \
          String Vec",
     ),
+    (
+        Class::RUNTIME,
+        "InputFile args args_os current_dir from_path memoize metadata now now_local now_utc open \
+         read read_dir read_to_string var var_os vars vars_os",
+    ),
+    (
+        Class(Class::RUNTIME.0 | Class::HANDS_OVER.0),
+        "Condvar Mutex RwLock Sender SyncSender Task Waker await background lazy mpsc send spawn \
+         spawn_scoped spawn_unchecked thread try_send",
+    ),
     (Class::STD_CRATE, "alloc core proc_macro std"),
     (
         Class::STD_MACRO,
@@ -106,32 +127,13 @@ const CLASSES: &[(Class, &str)] = &[
          include_bytes include_str line matches module_path option_env panic print println \
          stringify todo try unimplemented unreachable vec write writeln",
     ),
-    (
-        Class::WRAPPER_MACRO,
-        "anyhow bail bitflags cfg_if cfg_select debug ensure error eyre info lazy_static pin_project \
-         task_local thread_local trace warn",
-    ),
-    (
-        Class::REMARK,
-        "allow clippy cold deny deprecated diagnostic doc expect forbid inline must_use rustfmt \
-         warn",
-    ),
-    (
-        Class::PLAIN_ATTRIBUTE,
-        "async_trait automatically_derived cache_key cache_size cfg default derive error \
-         export_name from global_allocator ignore instrument link link_name link_section \
-         macro_export macro_use main memoize no_mangle non_exhaustive path repr serde \
-         should_panic source target_feature test track_caller unsafe used",
-    ),
-    (
-        Class::PLAIN_MACRO,
-        "async_trait instrument main memoize test",
-    ),
-    (
-        Class::PLAIN_DERIVE,
-        "CacheKey CacheSize Clone Copy Debug Default Deserialize Eq Error Hash Ord PartialEq \
-         PartialOrd Serialize",
-    ),
+    (Class::WRAPPER_MACRO, harmless::WRAPPER_MACROS),
+    (Class::REMARK, harmless::LINT_ATTRIBUTES),
+    (Class::REMARK, harmless::DESCRIPTIONS),
+    (Class::DESCRIPTION, harmless::DESCRIPTIONS),
+    (Class::PLAIN_ATTRIBUTE, harmless::PLAIN_ATTRIBUTES),
+    (Class::PLAIN_MACRO, harmless::PLAIN_ATTRIBUTE_MACROS),
+    (Class::PLAIN_DERIVE, harmless::PLAIN_DERIVES),
 ];
 
 /// FNV-1a. Words are short, and the default hasher is slow without optimisation.

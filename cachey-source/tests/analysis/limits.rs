@@ -81,8 +81,8 @@ fn no_arrangement_of_tokens_causes_a_panic() {
         fs::write(&path, &text).unwrap();
         let attempt = std::panic::catch_unwind(|| {
             let mut analyser = sketch.analyser(folder.path());
-            analyser.function(&request);
-            analyser.survey(usize::MAX).count()
+            // The function is generic, so its version takes in every item.
+            analyser.function(&request).version.items.lines().count()
         });
         analysed += attempt.unwrap_or_else(|_| panic!("seed {seed}: {text}"));
     }

@@ -1,39 +1,12 @@
 //! One file's tokens, and ways to step through them.
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use super::lexer;
 use super::symbol::{self as s, Sym, Symbols};
-
-#[derive(Clone, Copy, Debug, Eq, PartialEq)]
-pub(crate) enum Kind {
-    Name,
-    Keyword,
-    Lifetime,
-    /// A string, raw or not, that is neither a byte string nor a C string.
-    Text,
-    Literal,
-    Mark,
-    Open,
-    Close,
-}
-
-#[derive(Clone, Copy)]
-pub(crate) struct Token {
-    pub(crate) kind: Kind,
-    pub(crate) sym: Sym,
-    pub(crate) start: u32,
-    pub(crate) end: u32,
-    /// For a delimiter, the index of its partner; for any other token, its own index.
-    pub(crate) pair: u32,
-}
-
-/// A documentation comment, and the index of the token after it.
-pub(crate) struct Doc {
-    pub(crate) before: usize,
-    pub(crate) text: Range<usize>,
-}
+use super::token::{Doc, Kind, Token};
+use super::{format, lexer};
 
 /// Source text with its tokens. Methods that take an index accept one outside the file.
 pub(crate) struct Source {
@@ -209,6 +182,30 @@ impl Source {
             (Some(first), Some(last)) if first < last => &spelling[first + 1..last],
             _ => "",
         }
+    }
+
+    /// The value of the string at `at`, with its escapes undone.
+    pub(crate) fn unescaped(&self, at: usize) -> Cow<'_, str> {
+        let quoted = self.quoted(at);
+        if self.spelling(at).starts_with('r') || !quoted.contains('\\') {
+            return quoted.into();
+        }
+        format::unescape(quoted).into()
+    }
+
+    /// The parts of `range` between the separators that are outside all brackets, angle ones too.
+    pub(crate) fn split_outside_angles(
+        &self,
+        mut range: Range<usize>,
+        separator: Sym,
+    ) -> Vec<Range<usize>> {
+        let mut parts = Vec::new();
+        while range.start < range.end {
+            let end = self.find_outside_angles(range.clone(), |sym| sym == separator);
+            parts.push(range.start..end.unwrap_or(range.end));
+            range.start = end.unwrap_or(range.end) + 1;
+        }
+        parts
     }
 
     /// The value of the string at `at`, unless it has an escape that paths and names do not need.

@@ -1,0 +1,82 @@
+//! Which names of a library are types, traits or aliases.
+//!
+//! Libraries are large, so only the starts of lines are looked at. A name that is not found, as
+//! when a macro makes it, may be anything.
+
+use std::collections::HashMap;
+
+use crate::syntax::{Kind, Source, Symbols, symbol as s};
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Export {
+    /// A struct, an enum, a constant or a static.
+    Plain,
+    /// A type alias, with what it stands for.
+    Alias(String),
+    /// A trait, with its methods and constants.
+    Trait(Vec<String>),
+    Unknown,
+}
+
+/// Every declaration of each name.
+#[derive(Default)]
+pub(super) struct Exports(pub(super) HashMap<String, Vec<Export>>);
+
+impl Exports {
+    pub(super) fn add(&mut self, text: &str) {
+        let mut start = 0;
+        for line in text.split_inclusive('\n') {
+            let rest = &text[start..];
+            start += line.len();
+            let Some(declaration) = line.trim_ascii_start().strip_prefix("pub ") else {
+                continue;
+            };
+            let is_gap = |letter: char| letter != '_' && !letter.is_alphanumeric();
+            let mut words = declaration.trim_start_matches("unsafe ").split(is_gap);
+            let (Some(keyword), Some(name)) = (words.next(), words.next()) else {
+                continue;
+            };
+            let statement = || rest.split(';').next().unwrap_or(rest);
+            let export = match keyword {
+                "struct" | "enum" | "union" | "const" | "static" => Export::Plain,
+                "type" => Export::Alias(statement().to_owned()),
+                "trait" => members(rest).map_or(Export::Unknown, Export::Trait),
+                "use" => {
+                    for renamed in statement().split(" as ").skip(1) {
+                        self.declare(renamed.split(is_gap).next().unwrap_or(""), Export::Unknown);
+                    }
+                    continue;
+                }
+                _ => continue,
+            };
+            self.declare(name, export);
+        }
+    }
+
+    fn declare(&mut self, name: &str, export: Export) {
+        self.0.entry(name.to_owned()).or_default().push(export);
+    }
+}
+
+/// The members of the trait that starts `text`, unless a macro may add to them.
+fn members(text: &str) -> Option<Vec<String>> {
+    let first = text.lines().next()?;
+    let indent = &first[..first.len() - first.trim_start().len()];
+    let end = if first.trim_end().ends_with('}') {
+        first.len()
+    } else {
+        text.find(&format!("\n{indent}}}"))? + indent.len() + 2
+    };
+    let source = Source::new(&text[..end], &mut Symbols::new()).ok()?;
+    let body = source.find_outside_angles(source.all(), |sym| sym == s::BRACE)?;
+    let mut names = Vec::new();
+    for at in source.top_level(source.inside(body)) {
+        if source.calls_macro(at) && source.is(at - 1, Kind::Name) {
+            return None;
+        }
+        if matches!(source.sym(at), s::FN | s::CONST) {
+            names.push(source.spelling(at + 1).to_owned());
+        }
+    }
+    Some(names)
+}

@@ -1,0 +1,227 @@
+//! What the values of a type can hold: a caller's code, or state that changes.
+
+use std::collections::HashSet;
+use std::ops::Range;
+
+use crate::build::LibraryId;
+use crate::external::Export;
+use crate::harmless;
+use crate::program::{Item, ItemId, ItemKind, Lookup, Program, Target};
+use crate::syntax::{Class, Kind, Source, Sym, symbol as s};
+
+/// Some tokens of an item.
+pub(super) type Span = (ItemId, Range<usize>);
+
+const TYPES: Lookup = Lookup {
+    macros: false,
+    import: false,
+    made_root: true,
+    made_rest: true,
+    keeps_prelude: true,
+};
+
+/// Parts of the names of types that change behind a shared reference.
+const CELLS: &str = "Atomic Cell Dash Lock Mutex Once Swap";
+const CHANNELS: &str = "Receiver Sender";
+
+impl Program {
+    /// The spans given, and the definition of every type that they name, directly or not.
+    pub(super) fn types_within(&self, mut spans: Vec<Span>) -> Vec<Span> {
+        let mut seen = HashSet::new();
+        let mut next = 0;
+        while let Some((id, range)) = spans.get(next).cloned() {
+            next += 1;
+            let item = &self.items[id];
+            let targets = self.targets_in(&self.viewpoint(id), item.file, range.clone(), TYPES);
+            let named = targets.into_iter().filter_map(|target| match target {
+                Target::Item(id) => Some(id),
+                _ => None,
+            });
+            let definitions = item.expansion.iter().flat_map(|made| &made.definitions);
+            for id in named
+                .chain(definitions.copied())
+                .chain(self.projected(id, range))
+            {
+                use ItemKind::{Alias, Invocation, Macro, Type};
+                let item = &self.items[id];
+                if matches!(item.kind, Type | Alias | Invocation | Macro)
+                    && seen.insert(id)
+                    && !self.is_unversioned(id)
+                {
+                    spans.push((id, item.head + 1..item.tokens.end));
+                }
+            }
+        }
+        spans
+    }
+
+    /// Whatever may define an associated type that is named in `range`, as in `T::Output`.
+    fn projected(&self, id: ItemId, range: Range<usize>) -> Vec<ItemId> {
+        let source = self.source(&self.items[id]);
+        let is_parameter = |name| {
+            let mut owners = self.parents(id).chain([id]);
+            owners.any(|owner| self.type_parameters(&self.items[owner]).contains(&name))
+        };
+        let mut names = Vec::new();
+        for at in range.filter(|&at| !self.is_frozen && source.sym_before(at) == s::PATH_SEPARATOR)
+        {
+            let owner = source.sym(at.wrapping_sub(2));
+            if matches!(owner, s::GREATER | s::SELF_TYPE)
+                || source.sym(at.wrapping_sub(3)) == s::DOLLAR && owner != s::CRATE
+                || names.contains(&owner)
+                || is_parameter(owner)
+            {
+                names.push(source.sym(at));
+            }
+        }
+        let mentions = |item: &Item| {
+            (names.iter()).any(|&name| self.source(item).contains(item.tokens.clone(), name))
+        };
+        let defines = |&id: &ItemId| match (&self.items[id], &self.items[id].expansion) {
+            (item, None) => {
+                item.kind == ItemKind::Alias && item.parent.is_some() && names.contains(&item.name)
+            }
+            (item, Some(made)) => {
+                let mut definitions = made.definitions.iter().map(|&id| &self.items[id]);
+                item.kind == ItemKind::Invocation && (mentions(item) || definitions.any(mentions))
+            }
+        };
+        let candidates = if names.is_empty() { 0 } else { self.written };
+        (0..candidates).filter(defines).collect()
+    }
+
+    /// Each type in the spans that comes from a library not known to be plain, with its name.
+    fn library_types(&self, spans: &[Span]) -> Vec<(LibraryId, Sym)> {
+        let mut types = Vec::new();
+        for (id, range) in spans.iter().filter(|_| !self.is_frozen) {
+            let (source, from) = (self.source(&self.items[*id]), self.viewpoint(*id));
+            let starts = |&at: &usize| {
+                source.starts_path(at) && !source.starts_path(at.wrapping_sub(2))
+                    || source.starts_path(at) && source.sym_before(at) != s::PATH_SEPARATOR
+            };
+            for (path, end) in range.clone().filter(starts).map(|at| source.path(at)) {
+                let last = path[path.len() - 1];
+                if !self.symbols.is(last, Class::CAPITAL) || source.sym(end) == s::COLON {
+                    continue;
+                }
+                let found = self.resolve(&from, &path, Lookup::default());
+                let renamed = found
+                    .via
+                    .iter()
+                    .map(|&id| &self.items[id])
+                    .find(|import| import.name == last);
+                let name = renamed
+                    .and_then(|import| import.path.last())
+                    .unwrap_or(&last);
+                let is_unknown =
+                    |&id: &LibraryId| !self.libraries.all[id].is_listed(harmless::PLAIN_LIBRARIES);
+                types.extend(
+                    found
+                        .libraries()
+                        .filter(is_unknown)
+                        .map(|library| (library, *name)),
+                );
+            }
+        }
+        types
+    }
+
+    /// Where the spans have a trait object or a function pointer; `None` if a library's alias has one.
+    pub(super) fn code_in(&self, spans: &[Span]) -> Option<Vec<(ItemId, usize)>> {
+        let has_code = |&(library, name): &(LibraryId, Sym)| {
+            self.alias_has_code(library, self.symbols.text(name), 0)
+        };
+        if self.library_types(spans).iter().any(has_code) {
+            return None;
+        }
+        let all = spans
+            .iter()
+            .flat_map(|(id, range)| range.clone().map(|at| (*id, at)));
+        Some(
+            all.filter(|&(id, at)| is_code(self.source(&self.items[id]), at))
+                .collect(),
+        )
+    }
+
+    pub(super) fn holds_code(&self, spans: &[Span]) -> bool {
+        self.code_in(spans).is_none_or(|places| !places.is_empty())
+    }
+
+    fn alias_has_code(&self, library: LibraryId, name: &str, depth: usize) -> bool {
+        const MAX_DEPTH: usize = 4;
+        let declarations = self.external.declarations(&self.libraries, library, name);
+        declarations.into_iter().any(|declaration| {
+            let Export::Alias(text) = declaration else {
+                return false;
+            };
+            let mut words = text.split(|letter: char| letter != '_' && !letter.is_alphanumeric());
+            words.any(|word| match word {
+                "dyn" | "fn" => true,
+                _ if word == name
+                    || depth == MAX_DEPTH
+                    || !word.starts_with(char::is_uppercase) =>
+                {
+                    false
+                }
+                _ => self.alias_has_code(library, word, depth + 1),
+            })
+        })
+    }
+
+    /// How many of the types in the spans are named like cells or locks.
+    fn count_named(&self, spans: &[Span], parts: &str) -> usize {
+        let is_named = |word: &&str| {
+            !word.starts_with("Lazy") && parts.split(' ').any(|part| word.contains(part))
+        };
+        let count = |(id, range): &Span| {
+            let source = self.source(&self.items[*id]);
+            let names = range
+                .clone()
+                .filter(|&at| self.is_frozen || source.is(at, Kind::Name));
+            names.map(|at| source.spelling(at)).filter(is_named).count()
+        };
+        spans.iter().map(count).sum()
+    }
+
+    /// How many things in the spans may change behind a shared reference.
+    pub(super) fn count_mutable(&self, spans: &[Span]) -> usize {
+        let objects = spans.iter().filter(|(id, range)| {
+            self.source(&self.items[*id])
+                .contains(range.clone(), s::DYN)
+        });
+        self.count_named(spans, CELLS)
+            + self.count_named(spans, CHANNELS)
+            + self.library_types(spans).len()
+            + objects.count()
+    }
+
+    /// The type of a static, with all that is within it.
+    pub(super) fn static_type(&self, id: ItemId) -> Vec<Span> {
+        let item = &self.items[id];
+        let rest = item.head..item.tokens.end;
+        let end = self
+            .source(item)
+            .find_outside_angles(rest, |sym| sym == s::EQUALS);
+        self.types_within(vec![(id, item.head + 2..end.unwrap_or(item.tokens.end))])
+    }
+
+    pub(super) fn is_static_mut(&self, id: ItemId) -> bool {
+        self.source(&self.items[id]).sym(self.items[id].head + 1) == s::MUT
+    }
+
+    /// Whether a static can be given a trait object or a function pointer at run time.
+    pub(super) fn is_hook(&self, id: ItemId) -> bool {
+        let spans = self.static_type(id);
+        (self.is_static_mut(id) || self.count_named(&spans, CELLS) > 0) && self.holds_code(&spans)
+    }
+}
+
+fn is_code(source: &Source, at: usize) -> bool {
+    match source.sym(at) {
+        s::DYN => true,
+        s::FN => {
+            source.sym(at + 1) == s::PAREN && source.spelling(at.wrapping_sub(2)) != "PhantomData"
+        }
+        _ => false,
+    }
+}
