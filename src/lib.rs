@@ -1,4 +1,5 @@
-//! Memoization that keeps what saves the most time per byte, and never returns a stale result.
+//! Memoization that keeps what saves the most time per byte, and recomputes when the code or the
+//! inputs that it can see have changed.
 //!
 //! [`#[memoize]`](memoize) keys a function by its arguments and its code, times each run, measures
 //! each result, and puts it in one [`Cache`] that all your functions share.
@@ -55,4 +56,19 @@ pub use cachey_core::{
     InputFile, KeyWriter, Seen, Serde, Stats, Task, TaskError, Tier, TierStats, bypass,
     bypass_async, refresh, refresh_async,
 };
+/// ```
+/// #[cachey::unversioned]
+/// fn note(text: &str) {
+///     eprintln!("note: {text}");
+/// }
+///
+/// #[cachey::memoize]
+/// fn square(n: u64) -> u64 {
+///     note("squaring");
+///     n * n
+/// }
+///
+/// assert_eq!(square(3), 9);
+/// ```
+pub use cachey_macros::unversioned;
 pub use cachey_macros::{CacheKey, CacheSize, memoize};

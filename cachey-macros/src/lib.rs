@@ -2,6 +2,7 @@
 
 mod derive;
 mod memoize;
+mod unversioned;
 
 use proc_macro::TokenStream;
 use syn::parse_macro_input;
@@ -29,6 +30,16 @@ use syn::parse_macro_input;
 #[proc_macro_attribute]
 pub fn memoize(options: TokenStream, item: TokenStream) -> TokenStream {
     memoize::memoize(options.into(), item.into()).into()
+}
+
+/// Says that an item never affects a result, as a logger or a progress bar does not.
+///
+/// It goes on a function, static, type, trait, impl or inline module. The version of a `persist` or
+/// `lazy` function then leaves out the item and all that only it reaches, so editing them keeps the
+/// stored results. If the item does affect a result, that result goes stale.
+#[proc_macro_attribute]
+pub fn unversioned(options: TokenStream, item: TokenStream) -> TokenStream {
+    unversioned::unversioned(options.into(), item.into()).into()
 }
 
 /// Derives `CacheKey` from the type's name, its variant and each of its fields.

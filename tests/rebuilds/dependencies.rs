@@ -5,7 +5,7 @@ use std::fs;
 use crate::project::Project;
 
 /// Adds a release to a registry that is replaced by a folder, as `cargo vendor` does.
-fn publish(project: &Project, name: &str, version: &str, manifest: &str, code: &str) {
+pub fn publish(project: &Project, name: &str, version: &str, manifest: &str, code: &str) {
     project.write(
         ".cargo/config.toml",
         "[registries.shelf]\nindex = 'file:///shelf'\n\
@@ -22,7 +22,7 @@ fn publish(project: &Project, name: &str, version: &str, manifest: &str, code: &
     project.write(&format!("{folder}/.cargo-checksum.json"), r#"{"files":{}}"#);
 }
 
-fn add_path_package(project: &Project, name: &str, manifest: &str, code: &str) {
+pub fn add_path_package(project: &Project, name: &str, manifest: &str, code: &str) {
     let head = format!("[package]\nname = '{name}'\nversion = '1.0.0'\nedition = '2024'\n");
     project.write(&format!("{name}/Cargo.toml"), &format!("{head}{manifest}"));
     project.write(&format!("{name}/src/lib.rs"), code);

@@ -4,6 +4,7 @@
 
 mod dependencies;
 mod edits;
+mod libraries;
 mod mutations;
 mod pipelines;
 mod project;

@@ -9,7 +9,10 @@ const CACHEY: &str = env!("CARGO_MANIFEST_DIR");
 
 /// Every project builds in one folder, so that cachey itself is compiled once.
 pub fn target() -> PathBuf {
-    Path::new(env!("CARGO_TARGET_TMPDIR")).join("rebuilds/target")
+    // `.ci/full` also runs these tests under Cargo's new build layout.
+    let layout = std::env::var_os("CARGO_UNSTABLE_BUILD_DIR_NEW_LAYOUT");
+    let folder = layout.map_or("rebuilds/target", |_| "rebuilds-new/target");
+    Path::new(env!("CARGO_TARGET_TMPDIR")).join(folder)
 }
 
 pub struct Project {

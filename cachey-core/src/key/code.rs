@@ -13,12 +13,18 @@ use super::Fingerprint;
 pub struct Code {
     /// Covers everything that the analysis saw.
     pub digest: [u8; 32],
-    /// One line per reached item, sorted by name: a short hex hash, a space and the name.
+    /// One line per reached item, sorted by name: a short hex hash, a space and the name. Then one
+    /// for each thing that the code reads outside its key, with a tab before each word.
     pub items: &'static str,
     /// Why the analysis took in more than the function reaches, if it did.
     pub widened: Option<&'static str>,
     /// The analysis could not see all of the code, so the running program counts as well.
     pub needs_executable: bool,
+    /// The bare names of the memoized functions that it can call, sorted; `None` if it can call any.
+    /// Its own is among them only if it is recursive.
+    pub calls: Option<&'static [&'static str]>,
+    /// False only if it surely hands no work to another thread or task.
+    pub may_spawn: bool,
     /// A narrower version, for a generic function whose type arguments are all standard types.
     pub for_std_types: Option<&'static Code>,
 }
@@ -101,6 +107,8 @@ mod tests {
         items: "",
         widened: None,
         needs_executable: false,
+        calls: None,
+        may_spawn: true,
         for_std_types: None,
     };
     const WIDE: Code = Code {

@@ -18,6 +18,8 @@ struct Fields<'a> {
     items: &'a str,
     widened: Option<&'a str>,
     needs_executable: bool,
+    calls: Option<&'a [String]>,
+    may_spawn: bool,
     for_std_types: Option<TokenStream>,
 }
 
@@ -36,11 +38,18 @@ pub(super) fn code(request: &CodeRequest<'_>) -> TokenStream {
         positions,
     });
     let expression = |version: &cachey_source::Version, for_std_types| {
+        let behaviour = &version.behaviour;
+        // Release 0.1.0 takes each line with a space for an item, so these have none.
+        let outside = behaviour.outside.lines();
+        let outside = outside.map(|line| format!("\t{}\n", line.replace(' ', "\t")));
+        let items = version.items.clone() + &outside.collect::<String>();
         let fields = Fields {
             digest: version.digest,
-            items: &version.items,
+            items: &items,
             widened: version.widened.as_deref(),
             needs_executable: version.needs_executable,
+            calls: behaviour.calls.as_deref(),
+            may_spawn: behaviour.may_spawn,
             for_std_types,
         };
         fields.expression(request.krate)
@@ -65,6 +74,8 @@ pub(super) fn code(request: &CodeRequest<'_>) -> TokenStream {
         items: "",
         widened: Some("cachey was built without a stored tier"),
         needs_executable: true,
+        calls: None,
+        may_spawn: true,
         for_std_types: None,
     };
     fields.expression(krate)
@@ -99,6 +110,7 @@ impl Fields<'_> {
         let Self {
             items,
             needs_executable,
+            may_spawn,
             ..
         } = self;
         let optional = |value: Option<TokenStream>| match value {
@@ -107,6 +119,7 @@ impl Fields<'_> {
         };
         let digest = Literal::byte_string(&self.digest);
         let widened = optional(self.widened.map(|reason| quote!(#reason)));
+        let calls = optional(self.calls.map(|names| quote!(&[#(#names),*])));
         let for_std_types = optional(self.for_std_types.map(|code| quote!(&const { #code })));
         quote! {
             #krate::__private::Code {
@@ -114,6 +127,8 @@ impl Fields<'_> {
                 items: #items,
                 widened: #widened,
                 needs_executable: #needs_executable,
+                calls: #calls,
+                may_spawn: #may_spawn,
                 for_std_types: #for_std_types,
             }
         }

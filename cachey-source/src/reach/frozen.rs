@@ -62,10 +62,11 @@ pub(super) fn write(
             s::BRACE | s::SEMICOLON => in_where = false,
             _ => {}
         }
-        if at > range.start && source.tokens[at - 1].end != token.start {
-            if visible.spacing || splits_operator(source, at, verbatim) {
-                out.push(SPACE);
-            }
+        if at > range.start
+            && source.tokens[at - 1].end != token.start
+            && (visible.spacing || splits_operator(source, at, verbatim))
+        {
+            out.push(SPACE);
         }
         out.extend_from_slice(&source.text.as_bytes()[token.start as usize..token.end as usize]);
         out.push(END);

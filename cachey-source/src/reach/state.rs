@@ -156,7 +156,7 @@ impl Graph {
             {
                 Access::Write
             }
-            "." if method == "load" && source.inside(arguments).len() > 0 => Access::Read,
+            "." if method == "load" && !source.inside(arguments).is_empty() => Access::Read,
             "." if is_simple && is_direct && lists(READS, method) => Access::Read,
             "." if is_simple
                 && is_direct

@@ -131,3 +131,34 @@ fn an_imported_enum_does_not_stand_for_the_types_that_it_holds() {
         #[memoize(persist)] fn f() -> f64 { 1.0.half() }",
     );
 }
+
+#[test]
+fn a_path_that_names_another_types_method_does_not_reach_ours() {
+    check(
+        "use std::collections::HashMap; use std::fs;
+        struct App; struct Other; struct Third; type Alias = Third; trait Make { fn make() -> u8; }
+        impl App {
+            fn new() -> App { «hit:1¦2»; App } fn read() { «hit:1¦2»; } fn inner() { «hit:1¦2»; }
+            fn own() { «miss:1¦2»; } fn by_angles() { «miss:1¦2»; } fn projected() { «miss:1¦2»; }
+            #[memoize(persist)] fn f(&self) {
+                Vec::<[u8; 2]>::new(); String::new(); HashMap::new(); std::sync::Arc::new(1); fs::read(p);
+                crate::Other::new(); Self::own(); <App>::by_angles(); Alias::aliased(); T::Out::projected(); u8::make();
+            }
+        }
+        impl Other { fn new() { «miss:1¦2»; Self::inner() } fn inner() { «miss:1¦2»; } fn own() { «hit:1¦2»; } }
+        impl Third { fn aliased() { «miss:1¦2»; } }
+        impl Make for u8 { fn make() -> u8 { «miss:1¦2» } }",
+    );
+}
+
+#[test]
+fn an_impl_that_a_macro_reads_in_its_own_way_counts_with_its_type() {
+    check(
+        "struct Flags(u8); bitflags! { impl Flags: u8 { const A = «miss:1¦2»; } }
+        struct Idle(u8); bitflags! { impl Idle: u8 { const A = «hit:1¦2»; } }
+        const _: () = { extend!(Flags, «miss:1¦2»); };
+        mod far { #[method_of(crate::Flags)] fn get() -> u8 { «miss:1¦2» } }
+        struct Job; struct JobBuilder; paste! { impl [<Job Builder>] { fn build() { «miss:1¦2»; } } }
+        #[memoize(persist)] fn f() -> u8 { JobBuilder::build(); Flags::A.bits() + Flags(0).get() }",
+    );
+}

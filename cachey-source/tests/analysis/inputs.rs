@@ -164,3 +164,59 @@ fn an_input_that_cannot_be_followed_widens_to_the_program() {
         );
     }
 }
+
+#[test]
+fn a_flag_counts_unless_it_is_known_to_be_harmless() {
+    let digest = |arguments| {
+        let sketch = Sketch::new("#[memoize(persist)] fn f() {}");
+        Sketch {
+            arguments,
+            ..sketch
+        }
+        .first()
+        .version
+        .digest
+    };
+    let plain = digest(&[]);
+    for arguments in [
+        &["-Ctarget_feature=+fma"][..],
+        &["--codegen", "overflow_checks=no"],
+        &["-C", "llvm-args=-fp-contract=fast"],
+        &["-Z", "fmt-debug=none"],
+        &["-Clink-arg=-Wl,--wrap=sin"],
+        &["--not-yet-invented"],
+    ] {
+        assert_ne!(digest(arguments), plain, "{arguments:?}");
+    }
+    for arguments in [
+        &[
+            "-D",
+            "warnings",
+            "-Aunused",
+            "--cap-lints",
+            "allow",
+            "--warn=unsafe_code",
+        ][..],
+        &["-g", "-Csplit_debuginfo=packed", "-C", "strip=symbols"],
+        &["-C", "incremental=/a", "-Ccodegen-units=1"],
+        &["-Clinker=clang", "-C", "link-arg=-fuse-ld=lld"],
+        &["--remap-path-prefix=/a=/b"],
+    ] {
+        assert_eq!(digest(arguments), plain, "{arguments:?}");
+    }
+}
+
+#[test]
+fn a_path_prefix_counts_where_the_files_name_is_read() {
+    let digest = |arguments| {
+        let sketch = Sketch::new("#[memoize(persist)] fn f() { file!() }");
+        Sketch {
+            arguments,
+            ..sketch
+        }
+        .first()
+        .version
+        .digest
+    };
+    assert_ne!(digest(&["--remap-path-prefix=src=a"]), digest(&[]));
+}

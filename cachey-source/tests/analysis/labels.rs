@@ -64,3 +64,15 @@ fn a_label_leaves_counting_what_a_generic_serde_impl_may_call() {
         ));
     }
 }
+
+#[test]
+fn a_codec_counts_with_or_without_a_label() {
+    for label in ["", r#"version = "a","#] {
+        check(&format!(
+            "struct Out; struct Packed<A, B>(A, B); struct Fast; struct Small; fn level() -> u8 {{ «miss:1¦2» }}
+            impl Codec<Out> for Packed<Fast, Small> {{ fn write() {{ level(); }} fn read() {{ «miss:1¦2»; }} }}
+            impl Mode for Small {{ fn go() {{ «miss:1¦2»; }} }} fn life(_: &Out) -> Duration {{ «miss:A¦B» }}
+            #[memoize(persist, {label} codec = Packed<Fast, Small>, ttl = |out| life(out), background)] fn f() -> Out {{ Out }}"
+        ));
+    }
+}

@@ -93,3 +93,40 @@ fn layout_in_a_definition_counts_where_it_becomes_a_value() {
         #[memoize(persist)] fn f() -> &'static str { text!() }",
     );
 }
+
+#[test]
+fn what_a_formatter_adds_or_removes_does_not_count() {
+    check(
+        r#"macro_rules! twice { ($x:expr) => «hit:( $x.map(|n| { n * 2 }) )¦{ $x.map(|n| n * 2) };» }
+        «hit:#[derive(Clone)] #[derive(Debug)]¦#[derive(Clone, Debug)]» struct S;
+        «hit:extern¦extern "C"» fn g() {}
+        #[memoize(persist)] fn f(s: S) {
+            a.map(«hit:|k| { k + 1 }¦|k| k + 1»).or_else(«hit:move || { { g() } }¦move || g()», 2);
+            match k {
+                «hit:| 0 => { a + 1 }¦0 => a + 1,»
+                «hit:1 => { S { a } }¦1 => S { a },»
+                «hit:2 => return 3,¦2 => { return 3; }»
+                «hit:3 => { bail!("no") }¦3 => bail!("no"),»
+                «hit:4 => { match a { _ => { 1 } } }¦4 => match a { _ => 1, },»
+                «hit:_ => { || { 1 } }¦_ => || 1,»
+            }
+            let Some(x) = y else { «hit:continue¦continue;» };
+            for _ in 0..1 {}«hit:;¦» «hit:vec!(1)¦vec![1]»; (a, |x, y| x«hit:¦,»); h()(1«hit:¦,»);
+            twice!(«hit:v.filter(|n| { n > 0 })¦v.filter(|n| n > 0)»);
+            { const LATER: u8 = 1; LATER }
+        }"#,
+    );
+}
+
+#[test]
+fn braces_count_where_they_change_the_meaning() {
+    check(
+        "macro_rules! count { ($($t:tt)*) => { 0 } }
+        #[memoize(persist)] fn f() {
+            g(«miss:a | { b == c }¦a | b == c»); g(«miss:a || { b = c }¦a || b = c»);
+            g(«miss:|| { a; }¦|| a»); g(«miss:|| { a + b }.c()¦|| a + b.c()»);
+            match k { «miss:0 => { a + b }.c(),¦0 => a + b.c(),» _ => «miss:{ g(); }¦g()» }
+            [S {}«miss:,¦» -1]; count!(«miss:|| { a }¦|| a»); (|a, b| a«miss:¦,»);
+        }",
+    );
+}

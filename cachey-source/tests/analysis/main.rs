@@ -1,6 +1,8 @@
 //! The analysis on small crates, without a compiler. `tests/rebuilds` in the root package runs it
 //! inside real builds.
 
+mod arguments;
+mod behaviour;
 mod impls;
 mod inputs;
 mod labels;
@@ -10,4 +12,6 @@ mod macros;
 mod names;
 mod released;
 mod sketch;
+mod state;
+mod unversioned;
 mod widening;

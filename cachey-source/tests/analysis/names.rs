@@ -186,3 +186,25 @@ fn items_are_listed_under_the_names_their_author_gave_them() {
     ];
     assert_eq!(names, expected);
 }
+
+#[test]
+fn format_strings_are_read_by_their_grammar() {
+    check(
+        r#"const A: usize = «miss:1¦2»; const B: usize = «miss:1¦2»; const C: usize = «miss:1¦2»;
+        const D: usize = «miss:1¦2»; const ESCAPED: u8 = «hit:1¦2»; fn x() { «hit:1¦2»; }
+        #[memoize(persist)] fn f() { format!("{0:0A$} {0:}>+#0B$.C$} \x7bD\u{7d} {{ESCAPED}} {0:x}", 1); }"#,
+    );
+}
+
+#[test]
+fn names_in_what_an_unknown_macro_reads_are_followed() {
+    check(
+        r#"const LIMIT: u8 = «miss:1¦2»; const HINT: u8 = «miss:1¦2»; const UNREAD: u8 = «hit:1¦2»;
+        #[derive(Display, Diagnostic)] #[diagnostic(help("«miss:a¦b» {HINT}"))] «hit:¦#[allow(dead_code)]»
+        enum E { /** Over {LIMIT}. */ «miss:¦#[deprecated]» #[checked_by(check)] A }
+        impl E { fn check(&self) { «miss:1¦2»; } }
+        /** Not {UNREAD}. */ «hit:¦#[diagnostic::do_not_recommend]» impl Tr for E {}
+        #[Object] impl E { /** «miss:a¦b» */ fn field(&self) {} }
+        #[memoize(persist)] fn f() -> E { E::A }"#,
+    );
+}

@@ -194,3 +194,46 @@ fn a_build_without_cargo_is_not_analysed() {
         cachey_source::Build::new(&["main.rs".to_owned()], ".".as_ref(), Default::default());
     assert_eq!(build.unwrap_err(), "the crate was built without Cargo");
 }
+
+#[test]
+fn an_edit_during_the_build_is_noticed_in_the_new_layout_and_without_a_suffix() {
+    for (out_dir, record) in [
+        (
+            "--out-dir=t/build/app/0123456789abcdef/out",
+            "t/build/app/0123456789abcdef/fingerprint",
+        ),
+        ("--out-dir=t/deps", "t/.fingerprint/app-0123456789abcdef"),
+    ] {
+        let text = format!("#[memoize(persist)] fn f() {{}}\n//- {record}/invoked.timestamp\n");
+        let sketch = Sketch {
+            arguments: &[out_dir],
+            env: &[("CARGO_PKG_NAME", "app")],
+            text: &text,
+        };
+        let folder = tempfile::tempdir().unwrap();
+        let request = sketch.write(folder.path(), None).remove(0);
+        let widened = || {
+            sketch
+                .analyser(folder.path())
+                .function(&request)
+                .version
+                .widened
+        };
+        assert_eq!(widened(), None);
+        let main = std::fs::File::options()
+            .write(true)
+            .open(folder.path().join("src/main.rs"));
+        let later = std::time::SystemTime::now() + std::time::Duration::from_secs(60);
+        main.unwrap().set_modified(later).unwrap();
+        assert_eq!(widened().unwrap(), "main.rs was edited during the build");
+    }
+}
+
+#[test]
+fn a_build_folder_that_is_not_recognised_needs_the_executable() {
+    let sketch = Sketch {
+        arguments: &["--out-dir=somewhere", "-Cextra-filename=-0123456789abcdef"],
+        ..Sketch::new("#[memoize(persist)] fn f() {}")
+    };
+    assert!(sketch.first().version.needs_executable);
+}
