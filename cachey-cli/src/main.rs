@@ -5,6 +5,7 @@ mod commands;
 mod failure;
 mod history;
 mod holdings;
+mod latest;
 mod names;
 mod removal;
 mod terminal;

@@ -5,9 +5,11 @@
 mod address;
 #[cfg(feature = "disk")]
 mod disk;
+mod encoding;
 pub mod envelope;
 mod error;
 mod invalidation;
+mod outline;
 mod payload;
 #[cfg(feature = "redis")]
 mod redis;
@@ -25,6 +27,7 @@ pub use error::Error;
 pub use invalidation::{
     Dependencies, FileDependency, Heard, NameHash, Outdated, Position, Subject, SubjectDependency,
 };
+pub use outline::{ArgumentOutline, Difference, Outline, StageOutline};
 pub use payload::{Encoded, Payload};
 #[cfg(feature = "redis")]
 pub use redis::{

@@ -6,7 +6,7 @@
 )]
 
 use crate::{
-    Address, Digest, Error, Header, Payload, Tier,
+    Address, Digest, Error, Header, Outline, Payload, Tier,
     envelope::{self, Envelope, Flaw},
     invalidation::Log,
 };
@@ -128,6 +128,11 @@ pub(crate) trait Diagnostics {
 
     /// The functions that have results in it, if that is cheap to find.
     fn function_names(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// Those of other results of the same code, oldest first, from a store that can list them cheaply.
+    fn outlines(&self, _address: &Address) -> Vec<Outline> {
         Vec::new()
     }
 

@@ -7,8 +7,8 @@ use std::{
 };
 
 use crate::{
-    Access, Address, DigestStore, Encoded, Error, Header, Heard, NameHash, Outdated, Payload,
-    Position, Subject, Tier,
+    Access, Address, DigestStore, Encoded, Error, Header, Heard, NameHash, Outdated, Outline,
+    Payload, Position, Subject, Tier,
     envelope::{Envelope, Flaw},
     invalidation::Logs,
     payload::over_limit,
@@ -304,6 +304,14 @@ impl Stores {
     pub fn function_names(&self) -> Vec<String> {
         (self.levels.iter())
             .flat_map(|level| level.store.function_names())
+            .collect()
+    }
+
+    /// The outlines of stored results of the same function and code, oldest first.
+    pub fn outlines(&self, address: &Address) -> Vec<Outline> {
+        let levels = self.levels.iter();
+        levels
+            .flat_map(|level| level.store.outlines(address))
             .collect()
     }
 

@@ -10,14 +10,17 @@ use crate::{
     arguments::{Place, Why},
     failure::Failure,
     history::{self, History, are_as_wide},
-    holdings, names, text,
+    holdings,
+    latest::LatestResult,
+    names, text,
 };
 
 pub fn run(place: &Place, options: &Why) -> Result<Report, Failure> {
     let inspector = place.open()?;
     let functions = inspector.functions()?;
     let function = names::find(&options.function, &functions, |it| &it.name)?;
-    let history = History::read(&inspector, &holdings::scan_one(&inspector, function)?);
+    let holding = holdings::scan_one(&inspector, function)?;
+    let history = History::read(&inspector, &holding);
     let (latest, previous) = pair(&history).ok_or_else(|| {
         Failure::new(format_args!(
             "the latest code version of `{}` has no readable record; \
@@ -32,6 +35,7 @@ pub fn run(place: &Place, options: &Why) -> Result<Report, Failure> {
     let explanation = Explanation {
         function: &function.name,
         changes: changes.collect(),
+        result: LatestResult::read(&inspector, &holding, history.current[0].id),
         latest,
         previous,
     };
@@ -63,6 +67,8 @@ struct Explanation<'a> {
     latest: Version<'a>,
     previous: Option<Version<'a>>,
     changes: Vec<Item<'a>>,
+    #[serde(flatten)]
+    result: LatestResult,
 }
 
 #[derive(Serialize)]
@@ -88,15 +94,13 @@ impl Explanation<'_> {
         let mut lines = vec![self.function.to_owned(), latest.heading("latest")];
         lines.extend(self.previous.as_ref().map(|it| it.heading("previous")));
         lines.push(String::new());
-        let changes = self.changes.iter();
-        lines.extend(changes.map(|Item { change, item }| format!("{change:<8} {item}")));
-        if self.changes.is_empty() {
-            let reason = match &self.previous {
-                None => "No earlier version is recorded, so there is nothing to compare.",
-                Some(_) if latest.whole_program => "No item changed, but the program was rebuilt.",
-                Some(_) => "None of its items changed.",
-            };
-            lines.push(reason.to_owned());
+        match &self.result.cause {
+            // The function's own code changed before that, if at all, and is not to blame.
+            Some(cause) => lines.push(format!("The latest result was computed because {cause}.")),
+            None => lines.extend(self.code_changes()),
+        }
+        if let Some(new) = &self.result.new_arguments {
+            lines.push(format!("For the latest result, {new}."));
         }
         let widened_before = self.previous.as_ref().and_then(|it| it.widened);
         match (latest.widened, widened_before) {
@@ -107,7 +111,21 @@ impl Explanation<'_> {
         if latest.whole_program {
             lines.push("The whole program counts, so any change to it makes a new version.".into());
         }
+        lines.extend(self.result.lines());
         lines
+    }
+
+    fn code_changes(&self) -> Vec<String> {
+        let reason = match &self.previous {
+            _ if !self.changes.is_empty() => {
+                let line = |Item { change, item }: &Item<'_>| format!("{change:<8} {item}");
+                return self.changes.iter().map(line).collect();
+            }
+            None => "No earlier version is recorded, so there is nothing to compare.",
+            Some(_) if self.latest.whole_program => "No item changed, but the program was rebuilt.",
+            Some(_) => "None of its items changed.",
+        };
+        vec![reason.to_owned()]
     }
 }
 

@@ -33,7 +33,7 @@ use crate::size::CacheSize;
 /// Adds one argument to a key.
 #[inline]
 pub fn key_part<T: CacheKey + ?Sized>(writer: &mut KeyWriter, part: &T) {
-    writer.part(part);
+    writer.argument(part);
 }
 
 /// The default of the `size` option.

@@ -4,6 +4,7 @@ use std::any::Any;
 use std::sync::Arc;
 
 use super::Fingerprint;
+use super::arguments::Arguments;
 use super::files::Snapshot;
 use super::tag::Tag;
 use super::words::Words;
@@ -25,6 +26,7 @@ pub(crate) struct Key {
 struct Inputs {
     files: Vec<Arc<Snapshot>>,
     tasks: Vec<Arc<dyn TaskArgument>>,
+    arguments: Option<Arguments>,
 }
 
 impl Key {
@@ -33,9 +35,16 @@ impl Key {
         cacheable: bool,
         files: Vec<Arc<Snapshot>>,
         tasks: Vec<Arc<dyn TaskArgument>>,
+        arguments: Option<Arguments>,
     ) -> Self {
-        let has_inputs = !files.is_empty() || !tasks.is_empty();
-        let inputs = has_inputs.then(|| Arc::new(Inputs { files, tasks }));
+        let has_inputs = !files.is_empty() || !tasks.is_empty() || arguments.is_some();
+        let inputs = has_inputs.then(|| {
+            Arc::new(Inputs {
+                files,
+                tasks,
+                arguments,
+            })
+        });
         Self {
             bytes,
             cacheable,
@@ -81,6 +90,12 @@ impl Key {
 
     pub(crate) fn reads_files(&self) -> bool {
         !self.files().is_empty()
+    }
+
+    /// Only if its writer was told to keep them.
+    #[allow(dead_code, reason = "the miss is about to use it")]
+    pub(crate) fn arguments(&self) -> Option<&Arguments> {
+        self.inputs.as_ref()?.arguments.as_ref()
     }
 
     pub(crate) fn tasks(&self) -> &[Arc<dyn TaskArgument>] {

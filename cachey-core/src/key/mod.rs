@@ -1,5 +1,6 @@
 //! What identifies a result: the function, its code and its arguments.
 
+mod arguments;
 mod cache_key;
 mod code;
 mod derived;

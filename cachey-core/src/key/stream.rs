@@ -4,11 +4,14 @@ use super::Fingerprint;
 
 const BATCH: usize = 64 << 10;
 const FIRST_CAPACITY: usize = 512;
+/// How much of the start outlives the first batch.
+const HEAD: usize = 1 << 10;
 
 /// The digest of the bytes pushed so far, however they were divided.
 #[derive(Default)]
 pub(super) struct Stream {
     pending: Vec<u8>,
+    head: Vec<u8>,
     /// Nearly 2 KiB, which most keys never need.
     hasher: Option<Box<blake3::Hasher>>,
 }
@@ -16,6 +19,17 @@ pub(super) struct Stream {
 impl Stream {
     pub(super) fn is_empty(&self) -> bool {
         self.pending.is_empty() && self.hasher.is_none()
+    }
+
+    pub(super) fn len(&self) -> usize {
+        let hashed = self.hasher.as_ref().map_or(0, |hasher| hasher.count());
+        hashed as usize + self.pending.len()
+    }
+
+    /// The bytes that it still has, with their offsets.
+    pub(super) fn into_kept(self) -> [(usize, Vec<u8>); 2] {
+        let offset = self.len() - self.pending.len();
+        [(0, self.head), (offset, self.pending)]
     }
 
     /// Takes two pieces so that one allocation can be sized for both.
@@ -34,6 +48,9 @@ impl Stream {
         };
         let (batches, tail) = rest.split_at(rest.len() - rest.len() % BATCH);
         self.pending.extend_from_slice(fill);
+        if self.hasher.is_none() {
+            self.head = self.pending[..HEAD].to_vec();
+        }
         let hasher = self.hasher.get_or_insert_default();
         hasher.update(&self.pending).update(batches);
         self.pending.clear();
@@ -43,7 +60,7 @@ impl Stream {
     pub(super) fn finish(&mut self, last: &[u8]) -> Fingerprint {
         self.push(last, &[]);
         let hash = match &mut self.hasher {
-            Some(hasher) => hasher.update(&self.pending).finalize(),
+            Some(hasher) => (**hasher).clone().update(&self.pending).finalize(),
             None => blake3::hash(&self.pending),
         };
         Fingerprint(hash.into())

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use super::arguments::{Arguments, Ends, MAX_ARGUMENTS};
 use super::files::{DigestStore, InputFile, Snapshot};
 use super::finished::{Key, TaskArgument};
 use super::stream::Stream;
@@ -27,6 +28,8 @@ pub struct KeyWriter {
     shared_depth: u8,
     shared_visits: u32,
     state: State,
+    ends: Ends,
+    keeps_arguments: bool,
     extras: Option<Box<Extras>>,
 }
 
@@ -44,6 +47,8 @@ struct Extras {
     earlier: Stream,
     files: Vec<InputFile>,
     tasks: Vec<Arc<dyn TaskArgument>>,
+    /// As in [`Arguments`].
+    with_tasks: u16,
 }
 
 impl KeyWriter {
@@ -61,6 +66,8 @@ impl KeyWriter {
             shared_depth: 0,
             shared_visits: 0,
             state: State::Cacheable,
+            ends: Ends::new(),
+            keeps_arguments: false,
             extras: None,
         }
     }
@@ -70,6 +77,26 @@ impl KeyWriter {
     pub(crate) fn part<T: CacheKey + ?Sized>(&mut self, value: &T) {
         value.write_key(self);
         self.tag(Tag::End);
+    }
+
+    /// Writes one of a function's arguments.
+    #[inline]
+    pub(crate) fn argument<T: CacheKey + ?Sized>(&mut self, value: &T) {
+        self.part(value);
+        if self.ends.len() < MAX_ARGUMENTS {
+            let earlier = self
+                .extras
+                .as_ref()
+                .map_or(0, |extras| extras.earlier.len());
+            let end = u32::try_from(earlier + self.recent.bytes().len());
+            self.ends.push(end.unwrap_or(u32::MAX));
+        }
+    }
+
+    /// Has the finished key keep its [`Arguments`].
+    #[allow(dead_code, reason = "the miss is about to use it")]
+    pub(crate) fn keep_arguments(&mut self) {
+        self.keeps_arguments = true;
     }
 
     /// What [`Key::bytes`] would be, if it is known without hashing or reading anything.
@@ -94,6 +121,7 @@ impl KeyWriter {
     }
 
     pub(crate) fn add_task(&mut self, task: Arc<dyn TaskArgument>) {
+        self.extras().with_tasks |= 1 << self.ends.len();
         self.extras().tasks.push(task);
     }
 
@@ -113,7 +141,20 @@ impl KeyWriter {
         } else {
             tagged(Fingerprint::unique())
         };
-        Key::new(bytes, cacheable, snapshots, tasks)
+        let arguments = self.keeps_arguments.then(|| self.into_arguments());
+        Key::new(bytes, cacheable, snapshots, tasks, arguments)
+    }
+
+    fn into_arguments(self) -> Arguments {
+        let extras = self.extras.map(|extras| *extras).unwrap_or_default();
+        Arguments {
+            ends: self.ends,
+            with_tasks: extras.with_tasks,
+            kept: match extras.earlier.is_empty() {
+                true => [(0, self.recent.bytes().to_vec()), (0, Vec::new())],
+                false => extras.earlier.into_kept(),
+            },
+        }
     }
 
     fn write_contents(

@@ -10,7 +10,7 @@ use std::{
 
 use super::folder::present;
 use crate::{
-    Digest,
+    Digest, Header,
     envelope::{self, Checksum, Envelope, Fields, Flaw, PREFIX_LEN, Prefix},
     payload::{Source, allocate},
     store::Fetched,
@@ -147,6 +147,14 @@ impl EntryFile {
             Source::Memory(allocate(self.len, 0, |all| self.file.read_exact(all))?)
         };
         envelope::read(source, USES_LEN as u64..self.len, checksum).map(Fetched)
+    }
+
+    /// The header alone, taken on trust.
+    pub(super) fn header(self) -> Option<Header> {
+        self.summary().ok()?;
+        let source = Source::File(Arc::new(Mutex::new(self.file)));
+        let opened = envelope::read(source, USES_LEN as u64..self.len, Checksum::Trust);
+        Some(opened.ok()?.ok()?.0)
     }
 
     /// Writes through the open handle, so it cannot bring back an entry that was just removed.

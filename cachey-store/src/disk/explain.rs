@@ -6,7 +6,7 @@ use super::{
     removals::{self, Removal},
     versions::{self, Change, VersionRecord},
 };
-use crate::Address;
+use crate::{Address, Outline};
 
 /// Changes beyond these are only counted.
 const NAMED: usize = 4;
@@ -24,6 +24,23 @@ pub(super) fn miss(folder: &Folder, address: &Address) -> String {
         Some(Removal::Invalidated) => "the stored result was invalidated".to_owned(),
         None => never_stored(folder, id, &VersionRecord::from(address.code)),
     }
+}
+
+/// Those of the results that this version of the function has stored, oldest first.
+pub(super) fn outlines(folder: &Folder, address: &Address) -> Vec<Outline> {
+    /// It bounds the pause before the first line of the log.
+    const MAX_READ: usize = 4_096;
+
+    let id = EntryId::from(address);
+    let entries = folder.entries_of(id.function).unwrap_or_default();
+    let siblings = (entries.into_iter()).filter(|other| other.name.version == id.name.version);
+    let read = |id| {
+        let header = EntryFile::open(&folder.entry(id)).ok()??.header()?;
+        Some((header.made, header.outline?))
+    };
+    let mut outlines: Vec<_> = siblings.take(MAX_READ).filter_map(read).collect();
+    outlines.sort_by_key(|&(made, _)| made);
+    outlines.into_iter().map(|(_, outline)| outline).collect()
 }
 
 fn never_stored(folder: &Folder, id: EntryId, current: &VersionRecord) -> String {

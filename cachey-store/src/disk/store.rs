@@ -32,7 +32,7 @@ use super::{
     versions::{self, VersionRecord},
 };
 use crate::{
-    Access, Address, Digest, DigestStore, Error, Header, Tier,
+    Access, Address, Digest, DigestStore, Error, Header, Outline, Tier,
     envelope::{Checksum, Envelope},
     invalidation::Log,
     store::{Diagnostics, Fetched, Found, Leases, Published, Reservation, Store},
@@ -332,6 +332,10 @@ impl Diagnostics for DiskStore {
     fn function_names(&self) -> Vec<String> {
         let functions = Inspector::of(self.folder.clone()).functions();
         functions.into_iter().flatten().map(|it| it.name).collect()
+    }
+
+    fn outlines(&self, address: &Address) -> Vec<Outline> {
+        explain::outlines(&self.folder, address)
     }
 
     fn explain(&self, address: &Address) -> Option<String> {

@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::fields::{FORMAT, Fields, Flaw, optional_time};
-use crate::{Dependencies, Digest};
+use crate::{Dependencies, Digest, Outline};
 
 /// The most bytes that an envelope's sections may take.
 pub(super) const MAX_SECTIONS_LEN: u64 = 32 << 20;
@@ -16,6 +16,7 @@ const CLOCK_SKEW: Duration = Duration::from_secs(1);
 // The tags. Padding is a lone byte.
 pub(super) const PADDING: u8 = 0;
 const NAME: u8 = 1;
+const OUTLINE: u8 = 2;
 /// A reader skips a lower tag that it does not know. It must understand this one and those above.
 const REQUIRED: u8 = 128;
 const FRESH_UNTIL: u8 = 128;
@@ -40,6 +41,8 @@ pub struct Header {
     pub expires: Option<SystemTime>,
     /// What it rests on. Format 1 does not say.
     pub dependencies: Dependencies,
+    /// What went into its key, to explain a later miss.
+    pub outline: Option<Outline>,
 }
 
 impl Header {
@@ -55,6 +58,9 @@ impl Header {
             bytes.extend(content);
         };
         section(NAME, self.name.as_bytes());
+        if let Some(outline) = &self.outline {
+            section(OUTLINE, &outline.encode());
+        }
         if self.fresh_until.is_some() {
             section(FRESH_UNTIL, &optional_time(self.fresh_until));
         }
@@ -81,6 +87,7 @@ impl Header {
             let content = fields.0.split_off(..len).ok_or(Flaw::Damaged)?;
             match tag {
                 NAME => self.read_name(content)?,
+                OUTLINE => self.outline = Outline::decode(content),
                 FRESH_UNTIL => self.fresh_until = Fields(content).optional_time()?,
                 DEPENDENCIES => {
                     self.dependencies = Dependencies::decode(content).ok_or(Flaw::Damaged)?

@@ -3,7 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use super::{Position, Subject};
-use crate::Digest;
+use crate::{
+    Digest,
+    encoding::{Input, put_count, put_text},
+};
 
 /// All that a result rests on besides its key.
 #[derive(Clone, Debug, Default, Eq, PartialEq)]
@@ -71,14 +74,14 @@ impl Dependencies {
         for it in &self.subjects {
             bytes.push(u8::from(it.is_foreign));
             bytes.extend(it.subject.to_bytes());
-            put_text(&mut bytes, it.label.as_bytes());
+            put_text(&mut bytes, &it.label);
         }
         put_count(&mut bytes, self.files.len());
         for file in &self.files {
             let path = path_bytes(&file.path)
                 .ok_or_else(|| format!("the path {:?} is not Unicode", file.path))?;
             put_text(&mut bytes, path);
-            put_text(&mut bytes, file.glob.as_deref().unwrap_or("").as_bytes());
+            put_text(&mut bytes, file.glob.as_deref().unwrap_or(""));
             bytes.push(u8::from(file.content.is_some()));
             bytes.extend(file.content.iter().flatten());
         }
@@ -105,10 +108,7 @@ impl Dependencies {
             Some(FileDependency {
                 path: path_of(input.text()?)?,
                 glob: Some(input.string()?).filter(|glob| !glob.is_empty()),
-                content: match input.flag()? {
-                    true => Some(input.array()?),
-                    false => None,
-                },
+                content: input.optional()?,
             })
         })?;
         input.0.is_empty().then_some(Self {
@@ -119,51 +119,6 @@ impl Dependencies {
             cause,
             stamp: (log != 0).then_some(Position { log, count }),
         })
-    }
-}
-
-fn put_count(bytes: &mut Vec<u8>, count: usize) {
-    // A count that does not fit is past `MAX_BYTES`.
-    bytes.extend((count as u32).to_le_bytes());
-}
-
-fn put_text(bytes: &mut Vec<u8>, text: &[u8]) {
-    put_count(bytes, text.len());
-    bytes.extend(text);
-}
-
-struct Input<'a>(&'a [u8]);
-
-impl<'a> Input<'a> {
-    fn array<const N: usize>(&mut self) -> Option<[u8; N]> {
-        self.0.split_off(..N)?.try_into().ok()
-    }
-
-    fn flag(&mut self) -> Option<bool> {
-        let [byte] = self.array()?;
-        (byte <= 1).then_some(byte == 1)
-    }
-
-    fn number(&mut self) -> Option<u64> {
-        self.array().map(u64::from_le_bytes)
-    }
-
-    fn count(&mut self) -> Option<usize> {
-        u32::from_le_bytes(self.array()?).try_into().ok()
-    }
-
-    fn text(&mut self) -> Option<&'a [u8]> {
-        let len = self.count()?;
-        self.0.split_off(..len)
-    }
-
-    fn string(&mut self) -> Option<String> {
-        str::from_utf8(self.text()?).ok().map(str::to_owned)
-    }
-
-    fn list<T>(&mut self, limit: usize, item: fn(&mut Self) -> Option<T>) -> Option<Vec<T>> {
-        let count = self.count().filter(|&count| count <= limit)?;
-        (0..count).map(|_| item(self)).collect()
     }
 }
 

@@ -4,7 +4,7 @@ use std::{io, path::PathBuf};
 
 use super::{CodeVersion, Inspector, StoredFunction, Verdict, names, unreadable, verified_name};
 use crate::{
-    Error,
+    Error, Header,
     disk::{
         BLOCK,
         entry::EntryFile,
@@ -42,6 +42,11 @@ impl Inspector {
     /// Reads the entry's header. `None` when it has gone, or is no file.
     pub fn inspect(&self, entry: EntryId) -> Option<Listed> {
         Listed::read(&self.folder, &self.ageing, entry)
+    }
+
+    /// All that the entry says about itself, unverified. `None` when it has gone or cannot be read.
+    pub fn header(&self, entry: EntryId) -> Option<Header> {
+        EntryFile::open(&self.entry_path(entry)).ok()??.header()
     }
 
     /// Those of `entries` that eviction would give up, for the rest and their records to fit.
