@@ -38,7 +38,8 @@
 //! | `disk` (default) | `Disk`, which keeps `persist` results between runs |
 //! | `redis` | `Redis`, which shares them between machines |
 //! | `rayon` | Runs a task's independent stages in parallel |
-//! | `bytes`, `chrono`, `indexmap`, `ndarray`, `serde_json`, `uuid` | Keys and sizes for that crate's types |
+//! | `bytes`, `chrono`, `indexmap`, `jiff`, `ndarray`, `rust_decimal`, `serde_json`, `smallvec`, `time`, `url`, `uuid` | Keys and sizes for that crate's types |
+//! | `arrow` | Keys and sizes for Arrow's arrays and tables, and `ArrowIpc`, which stores tables |
 //!
 //! The manual is in the package's `docs` folder.
 
@@ -47,14 +48,16 @@ mod manual;
 
 #[doc(hidden)]
 pub use cachey_core::__private;
+#[cfg(feature = "arrow")]
+pub use cachey_core::ArrowIpc;
 #[cfg(feature = "disk")]
 pub use cachey_core::Disk;
 #[cfg(feature = "redis")]
 pub use cachey_core::Redis;
 pub use cachey_core::{
-    Builder, Cache, CacheKey, CacheSize, Entry, Error, Event, Fingerprint, FunctionStats, GLOBAL,
-    InputFile, KeyWriter, Seen, Serde, Stats, Task, TaskError, Tier, TierStats, bypass,
-    bypass_async, refresh, refresh_async,
+    Builder, Cache, CacheKey, CacheSize, Codec, Entry, Error, Event, Fingerprint, FunctionStats,
+    GLOBAL, InputFile, KeyWriter, Mapped, Seen, Serde, Stats, Task, TaskError, Tier, TierStats,
+    bypass, bypass_async, refresh, refresh_async, serde_size,
 };
 /// ```
 /// #[cachey::unversioned]

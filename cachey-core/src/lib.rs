@@ -3,6 +3,8 @@
 #[doc(hidden)]
 #[path = "private.rs"]
 pub mod __private;
+#[cfg(feature = "arrow")]
+mod arrow_arrays;
 mod cache;
 mod call;
 mod clock;
@@ -29,7 +31,10 @@ pub use cachey_store::Disk;
 pub use cachey_store::Redis;
 pub use cachey_store::{Error, Tier};
 pub use call::Entry;
+#[cfg(feature = "arrow")]
+pub use codec::ArrowIpc;
+pub use codec::{Codec, Mapped};
 pub use context::{bypass, bypass_async, refresh, refresh_async};
 pub use key::{CacheKey, Fingerprint, InputFile, KeyWriter, Serde};
-pub use size::{CacheSize, Seen};
+pub use size::{CacheSize, Seen, serde_size};
 pub use task::{Task, TaskError};

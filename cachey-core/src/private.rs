@@ -1,10 +1,10 @@
 //! What generated code needs. It may change in any release.
 
 pub use crate::call::{
-    Begun, Options, Pair, Returns, Site, Source, Whole, always, begin, codec, entry, key_part,
-    measure, once, type_of,
+    Begun, Options, Pair, Returns, Site, Source, Whole, always, begin, codec, custom_codec, entry,
+    key_part, measure, measured_codec, once, type_of,
 };
 pub use crate::key::{Code, Definition, write_field, write_parameter, write_serialized};
-pub use crate::size::Measure;
+pub use crate::size::{Measure, serde_heap_size, skipped};
 pub use crate::task::{Abilities, Probe, key_stage, refused};
 pub use serde::Serialize;

@@ -1,13 +1,22 @@
 //! Keys and sizes for the types of other crates. Here, since this package has those crates.
 
 #![cfg(all(
+    feature = "arrow",
     feature = "bytes",
     feature = "chrono",
     feature = "indexmap",
+    feature = "jiff",
     feature = "ndarray",
+    feature = "rust_decimal",
     feature = "serde_json",
+    feature = "smallvec",
+    feature = "time",
+    feature = "url",
     feature = "uuid"
 ))]
+
+#[path = "third_party/arrow.rs"]
+mod arrow;
 
 use std::collections::HashSet;
 
@@ -78,6 +87,124 @@ fn one_instant_in_other_zones_differs() {
     ]);
 }
 
+/// Runs the calling test again under another `TZ`, and gives its standard error.
+#[cfg(unix)]
+fn rerun_in_zone(zone: &str) -> String {
+    let output = std::process::Command::new(std::env::current_exe().unwrap())
+        .args([
+            std::thread::current().name().unwrap(),
+            "--exact",
+            "--nocapture",
+        ])
+        .envs([("TZ", zone), ("IS_CHILD", "1")])
+        .output()
+        .unwrap();
+    let errors = String::from_utf8(output.stderr).unwrap();
+    assert!(output.status.success(), "{errors}");
+    errors
+}
+
+#[test]
+#[cfg(unix)]
+fn a_local_time_is_keyed_by_the_rules_of_its_zone() {
+    if std::env::var_os("IS_CHILD").is_some() {
+        let winter = DateTime::from_timestamp(1_000_000, 0)
+            .unwrap()
+            .with_timezone(&Local);
+        assert_eq!(winter.offset().local_minus_utc(), 0);
+        return eprint!("{}", Fingerprint::of(&winter));
+    }
+    // They agree in winter, and the last two differ by one hour a year.
+    let zones = [
+        "UTC0",
+        "GMT0BST,M3.5.0/1,M10.5.0",
+        "GMT0BST,M3.5.0/2,M10.5.0",
+    ];
+    let keys: HashSet<_> = zones.repeat(2).into_iter().map(rerun_in_zone).collect();
+    assert_eq!(keys.len(), zones.len());
+}
+
+#[test]
+fn jiff_keys_hold_the_zone_and_the_units() {
+    use jiff::{
+        Timestamp, ToSpan,
+        tz::{Offset, TimeZone},
+    };
+
+    let instant = Timestamp::from_second(1_000_000).unwrap();
+    let at = |zone| instant.to_zoned_datetime(zone);
+    let posix = |rule| at(TimeZone::posix(rule).unwrap());
+    assert_distinct(&[
+        &instant,
+        &at(TimeZone::UTC),
+        &at(TimeZone::unknown()),
+        &at(TimeZone::fixed(Offset::constant(1))),
+        &posix("GMT0"),
+        &posix("GMT0BST,M3.5.0/1,M10.5.0"),
+        &posix("GMT0BST,M3.5.0/2,M10.5.0"),
+        &at(TimeZone::UTC).datetime(),
+        &at(TimeZone::UTC).date(),
+        &2.hours(),
+        &120.minutes(),
+        &(-2).hours(),
+        &jiff::SignedDuration::from_hours(2),
+    ]);
+    assert_eq!(
+        count_keys(&[
+            &posix("CET-1CEST,M3.5.0,M10.5.0"),
+            &posix("CET-1CEST,M3.5.0,M10.5.0")
+        ]),
+        1
+    );
+}
+
+#[test]
+fn time_keys_hold_the_offset() {
+    let utc = time::OffsetDateTime::from_unix_timestamp(1_000_000).unwrap();
+    let east = time::UtcOffset::from_hms(1, 0, 0).unwrap();
+    let later = utc + std::time::Duration::from_nanos(1);
+    assert_distinct(&[
+        &utc,
+        &later,
+        &utc.to_offset(east),
+        &utc.replace_offset(east),
+        &utc.to_utc(),
+        &utc.date(),
+        &utc.time(),
+        &(later - utc),
+        &(utc - later),
+    ]);
+}
+
+#[test]
+fn a_decimal_is_keyed_with_its_scale_and_sign() {
+    use rust_decimal::Decimal;
+
+    let mut negative_zero = Decimal::ZERO;
+    negative_zero.set_sign_negative(true);
+    assert_distinct(&[
+        &Decimal::new(10, 1),
+        &Decimal::new(100, 2),
+        &Decimal::new(10, 0),
+        &Decimal::ZERO,
+        &negative_zero,
+    ]);
+}
+
+#[test]
+fn urls_and_small_vectors_have_keys_and_sizes() {
+    type Small = smallvec::SmallVec<[String; 2]>;
+
+    let url = |text: &str| url::Url::parse(text).unwrap();
+    assert_distinct(&[&url("a:/b"), &url("a:/b#"), &url("a:/b?"), &"a:/b"]);
+    assert_charged_what_it_holds(|| url(&format!("a:/{}", "b".repeat(1000))).clone());
+    for len in [1, 100] {
+        let words = || vec!["a".repeat(50); len];
+        assert_eq!(count_keys(&[&Small::from_iter(words()), &words()]), 1);
+        assert_charged_what_it_holds(|| Small::from_iter(words()));
+    }
+}
+
 #[test]
 fn index_maps_keep_their_order() {
     assert_distinct(&[
@@ -101,25 +228,20 @@ fn index_maps_keep_their_order() {
 }
 
 #[test]
-fn arrays_are_keyed_by_shape_and_elements_in_any_layout() {
+fn arrays_are_keyed_by_shape_elements_and_layout() {
     let rows = array![[1, 2], [3, 4]];
     let columns = Array::from_shape_vec((2, 2).f(), vec![1, 3, 2, 4]).unwrap();
     let wide = array![[2, 0, 1], [4, 0, 3]];
     let strided = wide.slice(s![.., ..;-2]);
     assert_eq!(
-        count_keys(&[
-            &rows,
-            &columns,
-            &strided,
-            &rows.to_shared(),
-            &rows.view().into_dyn(),
-            &&*rows
-        ]),
+        count_keys(&[&rows, &rows.to_shared(), &rows.view().into_dyn(), &&*rows]),
         1
     );
     let empty = |shape: (usize, usize)| Array2::<i32>::zeros(shape);
     assert_distinct(&[
         &rows,
+        &columns,
+        &strided,
         &rows.t(),
         &array![1, 2, 3, 4],
         &array![[1, 2, 3, 4]],
@@ -182,7 +304,11 @@ fn json_is_measured_unless_it_is_too_deep() {
 }
 
 #[test]
+#[cfg(unix)]
 fn fingerprints_match_their_golden_value() {
+    if std::env::var("TZ").as_deref() != Ok("UTC0") {
+        return drop(rerun_in_zone("UTC0"));
+    }
     let moment = DateTime::<Utc>::from_timestamp(1_000_000, 5).unwrap();
     let times = (
         moment,

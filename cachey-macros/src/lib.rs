@@ -59,6 +59,7 @@ pub fn derive_cache_key(input: TokenStream) -> TokenStream {
 /// | Attribute | On | Meaning |
 /// |---|---|---|
 /// | `#[cache_size(skip)]` | a field | Count nothing beyond its place in the type |
+/// | `#[cache_size(serde)]` | a field | Estimate its bytes through `Serialize` |
 /// | `#[cache_size(with = PATH)]` | a field | Take its heap bytes from a `fn(&T) -> usize` or a `fn(&T, &mut Seen) -> usize` |
 /// | `#[cache_size(crate = PATH)]` | the type | Where `cachey` is, when the dependency is renamed |
 #[proc_macro_derive(CacheSize, attributes(cache_size))]

@@ -201,3 +201,33 @@ fn serde_keeps_names_variants_and_nesting_apart() {
         &Serde(vec![vec![], vec![1]]),
     ]);
 }
+
+#[test]
+fn equal_hash_tables_share_a_key_through_serde() {
+    let tables = |last: u8| {
+        let set = |n: u8| {
+            (0..n)
+                .chain([last])
+                .collect::<std::collections::HashSet<_>>()
+        };
+        Serde(
+            (0..40)
+                .map(|n| (n.to_string(), set(n)))
+                .collect::<std::collections::HashMap<_, _>>(),
+        )
+    };
+    assert_alike(&[&tables(99), &tables(99), &tables(99)]);
+    assert_distinct(&[
+        &tables(98),
+        &tables(99),
+        &Serde(vec![1, 2]),
+        &Serde(vec![2, 1]),
+    ]);
+    // Sorted, a table has a key that it could have had when its order counted.
+    let entries = [(1_u8, "a"), (2, "b"), (3, "c")];
+    let (hashed, sorted) = (
+        std::collections::HashMap::from(entries),
+        std::collections::BTreeMap::from(entries),
+    );
+    assert_alike(&[&Serde(hashed), &Serde(sorted)]);
+}

@@ -342,3 +342,21 @@ fn a_relative_path_follows_the_working_directory() {
     }
     assert_eq!(cache.stats().hits, 1);
 }
+
+#[test]
+fn a_file_inside_a_serde_key_is_keyed_by_its_content_and_glob() {
+    use cachey::{Fingerprint, Serde};
+
+    let folder = tempfile::tempdir().unwrap();
+    let key = |glob| {
+        let file = InputFile::new(&folder).matching(glob).unwrap();
+        Fingerprint::of(&Serde(std::collections::HashMap::from([("input", file)])))
+    };
+    fs::write(folder.path().join("a.csv"), "1").unwrap();
+    let before = key("*.csv");
+    fs::write(folder.path().join("b.log"), "1").unwrap();
+    assert_eq!(key("*.csv"), before);
+    assert_ne!(key("a.*"), before);
+    fs::write(folder.path().join("a.csv"), "2").unwrap();
+    assert_ne!(key("*.csv"), before);
+}

@@ -150,3 +150,41 @@ fn huge_sizes_saturate() {
         usize::MAX
     );
 }
+
+#[test]
+fn a_size_through_serde_is_near_the_true_one() {
+    #[derive(CacheSize, Clone, serde::Serialize)]
+    struct Foreign {
+        id: u64,
+        name: String,
+        weights: Vec<f32>,
+    }
+    #[derive(CacheSize)]
+    struct Holder<T>(#[cache_size(serde)] Vec<T>);
+
+    #[cachey::memoize(cache = cache, skip(cache), size = cachey::serde_size)]
+    fn rows(cache: &cachey::Cache) -> Vec<Foreign> {
+        let (name, weights) = ("a".repeat(30), vec![0.5; 20]);
+        vec![
+            Foreign {
+                id: 1,
+                name,
+                weights
+            };
+            1000
+        ]
+    }
+    let cache = cachey::Cache::new(1 << 20);
+    let rows = rows(&cache);
+    let truth = rows.cache_size();
+    for estimate in [cache.stats().bytes as usize, Holder(rows).cache_size()] {
+        assert!(
+            estimate.abs_diff(truth) < truth / 20,
+            "{estimate} for {truth}"
+        );
+    }
+    let busy = std::cell::RefCell::new(1);
+    let _writer = busy.borrow_mut();
+    assert_eq!(cachey::serde_size(&busy), usize::MAX);
+    assert_eq!(Holder(vec![&busy]).cache_size(), usize::MAX);
+}

@@ -8,7 +8,7 @@ use once_cell::sync::OnceCell;
 use super::event::Event;
 use super::{Function, Shared, TierStats, settings};
 use crate::Error;
-use crate::codec::ValueCodec;
+use crate::codec::{Unstorable, ValueCodec};
 use crate::guarded::guarded;
 use crate::key::{FunctionId, Key, KeyWriter};
 use crate::sync::Mutex;
@@ -25,6 +25,7 @@ enum Warning {
     Fault(Tier),
     NotStored(FunctionId, Tier),
     Panic(FunctionId),
+    Advice(FunctionId),
 }
 
 pub(super) struct StoredTiers {
@@ -79,6 +80,25 @@ impl StoredTiers {
 
     pub(super) fn counts(&self) -> HashMap<(FunctionId, Tier), TierStats> {
         self.counts.lock().clone()
+    }
+
+    /// A type that can never be stored makes `persist` useless, so that is said even with no logger.
+    fn explain_refusal(&self, function: &Function, why: &Unstorable) -> String {
+        let Some(advice) = why.advice() else {
+            return why.to_string();
+        };
+        let reason = format!(
+            "{}. {advice}",
+            why.to_string().replace(char::is_control, " ")
+        );
+        let is_heard = *settings::LOG || log::log_enabled!(target: "cachey", log::Level::Warn);
+        if !is_heard && self.warned.lock().insert(Warning::Advice(function.id)) {
+            settings::print(format_args!(
+                "a result of `{}` was not stored: {reason}",
+                function.name()
+            ));
+        }
+        reason
     }
 
     fn warn_once(&self, warning: Warning, message: std::fmt::Arguments<'_>) {
@@ -193,7 +213,8 @@ impl Shared {
     ) -> bool {
         self.with_tiers(function, |tiers, notes| {
             let cost = header.cost;
-            let encode = &mut |limit| codec.encode(value, cost, limit);
+            let explain = |why| self.stored.explain_refusal(function, &why);
+            let encode = &mut |limit| codec.encode(value, cost, limit).map_err(explain);
             tiers.publish(claim, header, encode, notes)
         })
         .unwrap_or(true)

@@ -26,7 +26,7 @@ pub(crate) use shape::Shape;
 pub use shape::{Returns, Whole};
 pub use site::{Instance, Pair, Site, Source};
 
-use crate::codec::ValueCodec;
+use crate::codec::{Codec, ValueCodec};
 use crate::key::{CacheKey, KeyWriter};
 use crate::size::CacheSize;
 
@@ -54,6 +54,25 @@ pub fn codec<S: Shape<Value: Serialize + DeserializeOwned + Send + Sync + 'stati
     _shape: S,
 ) -> Option<ValueCodec> {
     Some(ValueCodec::of::<S::Value>())
+}
+
+/// The same for one with no `size` option.
+#[must_use]
+pub fn measured_codec<S>(_shape: S) -> Option<ValueCodec>
+where
+    S: Shape<Value: CacheSize + Serialize + DeserializeOwned + Send + Sync + 'static>,
+{
+    Some(ValueCodec::measured::<S::Value>())
+}
+
+/// The same for one with `codec = C`.
+#[must_use]
+pub fn custom_codec<C, S>(_shape: S) -> Option<ValueCodec>
+where
+    C: Codec<S::Value>,
+    S: Shape<Value: Send + Sync + 'static>,
+{
+    Some(ValueCodec::custom::<C, S::Value>())
 }
 
 /// Names a value's type without holding the value.

@@ -1,10 +1,11 @@
-//! The digest of a saved value, which shows whether a later program's type gives it back.
+//! A digest of serde's view of a value, names and kinds of numbers included, and not the order of a
+//! hash table.
 //!
-//! It covers serde's view of the value, names and kinds of numbers included, and not the order of
-//! a hash table. `docs/format.md` specifies it, and saved files rest on every byte.
+//! A saved task has one, which shows whether a later program's type gives the value back.
+//! `docs/format.md` specifies that form, and saved files rest on every byte.
 
-use crate::key::Fingerprint;
-use crate::walk::{Group, Kind, Scalar, Sink, Step, Text};
+use crate::key::{Fingerprint, InputFile};
+use crate::walk::{Group, Kind, Numbers, Scalar, Sink, Step, Stop, Text};
 
 /// BLAKE3 is fast only on large updates.
 const BATCH: usize = 64 << 10;
@@ -16,9 +17,19 @@ pub(super) struct Digest {
     bytes: Vec<u8>,
     /// How many unordered groups are open. Each needs its current item whole.
     unordered: usize,
+    /// The other form keeps every order and layout that might mean something, and is fast on arrays.
+    is_saved: bool,
+    pub(super) strided_arrays: usize,
 }
 
 impl Digest {
+    pub(super) fn saved() -> Self {
+        Self {
+            is_saved: true,
+            ..Self::default()
+        }
+    }
+
     pub(super) fn finish(mut self) -> Fingerprint {
         Fingerprint(self.hasher.update(&self.bytes).finalize().into())
     }
@@ -41,7 +52,26 @@ impl Sink for Digest {
         Ok(())
     }
 
+    fn numbers(&mut self, numbers: Numbers<'_>) -> Step<bool> {
+        if !self.is_saved {
+            self.strided_arrays += usize::from(!numbers.layout.is_empty());
+            self.bytes.extend([b'A', numbers.code]);
+            self.bytes.extend(blake3::hash(numbers.bytes).as_bytes());
+            self.text(Text::Bytes, bytemuck::cast_slice(numbers.layout))?;
+        }
+        Ok(!self.is_saved)
+    }
+
+    #[cfg(feature = "ndarray")]
+    #[inline]
+    fn takes_arrays(&self) -> bool {
+        !self.is_saved
+    }
+
     fn open(&mut self, group: &Group) -> Step<Self::Open> {
+        if !self.is_saved && group.name == Some(InputFile::SERDE_NAME) {
+            return Err(Stop::Unserializable("a path does not show its content".to_owned()).into());
+        }
         let own_name = || group.rust_type.split('<').next().unwrap_or_default();
         let is_set = || own_name().ends_with("HashSet") || own_name().ends_with("DashSet");
         let tag = match (group.kind, group.name, group.variant) {
@@ -59,7 +89,7 @@ impl Sink for Digest {
         for name in group.names() {
             self.text(Text::Str, name.as_bytes())?;
         }
-        let is_unordered = matches!(tag, b'M' | b'H');
+        let is_unordered = matches!(tag, b'M' | b'H') && (self.is_saved || group.is_hash_table());
         self.unordered += usize::from(is_unordered);
         Ok(is_unordered.then(|| (self.bytes.len(), Vec::new())))
     }

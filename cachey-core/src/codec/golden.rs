@@ -112,7 +112,7 @@ where
     fresh.publish(
         claim,
         header,
-        &mut |limit| codec.encode(&value, COST, limit),
+        &mut |limit| Ok(codec.encode(&value, COST, limit).unwrap()),
         notes,
     );
 

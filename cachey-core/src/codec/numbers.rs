@@ -1,36 +1,69 @@
 //! Reads an array of numbers: whole into a `Vec`, and one by one into anything else.
 
 use std::{
-    any::{self, TypeId},
+    any::{self, Any, TypeId},
     mem::{self, ManuallyDrop},
 };
 
 use rmp_serde::decode::Error;
 use serde::de::{self, DeserializeSeed, Deserializer, SeqAccess, Visitor};
 
-use crate::walk::{Numbers, for_each_number};
+use crate::guarded::has_room_for;
+use crate::walk::{Numbers, Stop, for_each_number};
 
-impl Numbers<'_> {
-    /// Bytes per number, if the code is known and the bytes are a whole number of them.
-    fn width(self) -> Option<usize> {
-        for_each_number!(N, code => {
-            if code == self.code {
-                return Some(size_of::<N>()).filter(|&width| self.bytes.len().is_multiple_of(width));
+/// Serde buffers a tagged enum's content at 32 bytes a number, in a `Vec` that grows by doubling.
+const BUFFERED_SIZE: usize = 64;
+
+/// A `Vec` of one of the number types.
+pub(super) struct Array {
+    code: u8,
+    vec: Box<dyn Storage>,
+}
+
+trait Storage: Any + Send {
+    fn bytes(&mut self) -> &mut [u8];
+}
+
+impl<N: bytemuck::Pod + Send> Storage for Vec<N> {
+    fn bytes(&mut self) -> &mut [u8] {
+        bytemuck::cast_slice_mut(self)
+    }
+}
+
+impl Array {
+    /// Makes room for `len` bytes, which `fill` writes.
+    pub(super) fn new(
+        code: u8,
+        len: u64,
+        fill: &mut dyn FnMut(&mut [u8]) -> Result<(), Error>,
+    ) -> Result<Self, Error> {
+        for_each_number!(N, own => {
+            if own == code && let Ok(len) = usize::try_from(len) && len.is_multiple_of(size_of::<N>()) {
+                let vec = bytemuck::try_zeroed_vec::<N>(len / size_of::<N>());
+                let mut vec = Box::new(vec.map_err(|()| out_of_memory())?);
+                fill(Storage::bytes(&mut *vec))?;
+                return Ok(Self { code, vec });
             }
         });
-        None
+        Err(unknown())
+    }
+
+    pub(super) fn copy_of(code: u8, bytes: &[u8]) -> Result<Self, Error> {
+        Self::new(code, bytes.len() as u64, &mut |room| {
+            room.copy_from_slice(bytes);
+            Ok(())
+        })
     }
 
     /// The whole `Vec` at once, when that is what `V` would have built.
-    pub(super) fn to_vec<'de, V: Visitor<'de>>(self) -> Option<V::Value> {
-        // Another visitor that makes a `Vec` might change the numbers on the way.
-        if cfg!(target_endian = "big") || !any::type_name::<V>().contains("::VecVisitor<") {
+    pub(super) fn take_vec<'de, V: Visitor<'de>>(&mut self) -> Option<V::Value> {
+        if !builds_vec::<V>() {
             return None;
         }
-        let wanted = typeid::of::<V::Value>();
-        for_each_number!(N, code => {
-            if code == self.code && wanted == TypeId::of::<Vec<N>>() {
-                let vec = ManuallyDrop::new(bytemuck::pod_collect_to_vec::<u8, N>(self.bytes));
+        let (wanted, vec): (_, &mut dyn Any) = (typeid::of::<V::Value>(), &mut *self.vec);
+        for_each_number!(N, _code => {
+            if wanted == TypeId::of::<Vec<N>>() {
+                let vec = ManuallyDrop::new(mem::take(vec.downcast_mut::<Vec<N>>()?));
                 // SAFETY: `Vec<N>` has no lifetimes, so equal ids mean that the types are the
                 // same. The original is not dropped.
                 return Some(unsafe { mem::transmute_copy::<Vec<N>, V::Value>(&vec) });
@@ -38,6 +71,22 @@ impl Numbers<'_> {
         });
         None
     }
+}
+
+/// Another visitor that makes a `Vec` might change the numbers on the way.
+#[inline]
+pub(super) fn builds_vec<V>() -> bool {
+    cfg!(target_endian = "little") && any::type_name::<V>().contains("::VecVisitor<")
+}
+
+/// Bytes per number.
+pub(super) fn width(code: u8) -> Option<usize> {
+    for_each_number!(N, own => {
+        if own == code {
+            return Some(size_of::<N>());
+        }
+    });
+    None
 }
 
 macro_rules! forward_all_to_any {
@@ -54,15 +103,19 @@ macro_rules! forward_all_to_any {
     };
 }
 
-impl<'de> Deserializer<'de> for Numbers<'_> {
+impl<'de> Deserializer<'de> for Array {
     type Error = Error;
 
-    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        let width = self.width().ok_or_else(unknown)?;
-        if let Some(vec) = self.to_vec::<V>() {
+    fn deserialize_any<V: Visitor<'de>>(mut self, visitor: V) -> Result<V::Value, Error> {
+        if let Some(vec) = self.take_vec::<V>() {
             return Ok(vec);
         }
-        let mut elements = Elements { rest: self, width };
+        let width = width(self.code).ok_or_else(unknown)?;
+        let rest = Numbers::plain(self.code, self.vec.bytes());
+        if !has_room_for((rest.bytes.len() / width).saturating_mul(BUFFERED_SIZE)) {
+            return Err(out_of_memory());
+        }
+        let mut elements = Elements { rest, width };
         let value = visitor.visit_seq(&mut elements)?;
         match elements.rest.bytes {
             [] => Ok(value),
@@ -90,7 +143,8 @@ impl<'de> SeqAccess<'de> for Elements<'_> {
         };
         self.rest.bytes = rest;
         let code = self.rest.code;
-        seed.deserialize(Element(Numbers { code, bytes })).map(Some)
+        seed.deserialize(Element(Numbers::plain(code, bytes)))
+            .map(Some)
     }
 
     fn size_hint(&self) -> Option<usize> {
@@ -117,6 +171,10 @@ impl<'de> Deserializer<'de> for Element<'_> {
     forward_all_to_any!();
 }
 
-fn unknown() -> Error {
+pub(super) fn unknown() -> Error {
     de::Error::custom("its encoding is unknown")
+}
+
+fn out_of_memory() -> Error {
+    de::Error::custom(Stop::OutOfMemory)
 }

@@ -8,14 +8,34 @@ use proptest::prelude::*;
 use serde::{Deserialize, Deserializer, de::Visitor};
 use serde_json::{Value, json};
 
+use super::numbers::Array;
+use super::serial::SHALLOW_DEPTH;
 use super::*;
+use crate::walk::MAX_DEPTH;
 
 trait Storable: Serialize + DeserializeOwned + Send + Sync + 'static {}
 impl<V: Serialize + DeserializeOwned + Send + Sync + 'static> Storable for V {}
 
+/// Its encoding and bytes.
+fn encode<V: Storable>(value: &V, limit: u64) -> Result<(u8, Vec<u8>), Unstorable> {
+    let encoded = ValueCodec::of::<V>().encode(value, Duration::MAX, limit)?;
+    let mut bytes = Vec::new();
+    (encoded.write)(&mut bytes).unwrap();
+    Ok((encoded.encoding, bytes))
+}
+
+fn decode<V: Storable>(encoding: u8, bytes: &[u8]) -> Result<V, String> {
+    let Format::Serde(serial) = ValueCodec::of::<V>().0 else {
+        unreachable!()
+    };
+    // Not through `ValueCodec`, which would hide a panic.
+    let payload = Payload::new(encoding, bytes.to_vec().into());
+    serial::decode(serial, &payload).map(|value| *value.downcast().unwrap())
+}
+
 fn round_trip<V: Storable>(value: &V) -> Result<V, Unstorable> {
-    let encoded = Codec::new().encode(value, u64::MAX)?;
-    Ok(decode(encoded.encoding, &encoded.bytes).unwrap())
+    let (encoding, bytes) = encode(value, u64::MAX)?;
+    Ok(decode(encoding, &bytes).unwrap())
 }
 
 #[track_caller]
@@ -144,14 +164,14 @@ fn serde_failures_give_their_cause() {
 #[test]
 fn the_size_limit_is_exact() {
     let value = ("x".repeat(100), vec![1.5_f32; 100], vec![u32::MAX; 3]);
-    let len = Codec::new().encode(&value, u64::MAX).unwrap().bytes.len() as u64;
-    assert!(Codec::new().encode(&value, len).is_ok());
+    let len = encode(&value, u64::MAX).unwrap().1.len() as u64;
+    assert!(encode(&value, len).is_ok());
     assert_eq!(
-        Codec::new().encode(&value, len - 1).err(),
+        encode(&value, len - 1).err(),
         Some(Stop::TooLarge(len - 1).into())
     );
-    assert!(Codec::new().encode(&vec![0_u16; 50], 100).is_ok());
-    assert!(Codec::new().encode(&vec![0_u16; 51], 100).is_err());
+    assert!(encode(&vec![0_u16; 50], 100).is_ok());
+    assert!(encode(&vec![0_u16; 51], 100).is_err());
 }
 
 #[test]
@@ -225,8 +245,8 @@ fn arrays_of_numbers_are_copied_whole() {
         type Error = serde::de::value::Error;
 
         fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Result<V::Value, Self::Error> {
-            let bytes = &[1, 0, 0, 1];
-            Ok(Numbers { code: 2, bytes }.to_vec::<V>().unwrap())
+            let mut array = Array::copy_of(2, &[1, 0, 0, 1]).unwrap();
+            Ok(array.take_vec::<V>().unwrap())
         }
 
         serde::forward_to_deserialize_any! {
@@ -237,11 +257,11 @@ fn arrays_of_numbers_are_copied_whole() {
     assert_eq!(Vec::<u16>::deserialize(Spy), Ok(vec![1, 256]));
 
     let shared = Arc::new(vec![0.25_f64; 1000]);
-    let bare = Codec::new().encode(&shared, u64::MAX).unwrap();
+    let bare = crate::walk::Numbers::of_value(&shared).unwrap();
     assert_eq!(bare.bytes.as_ptr(), shared.as_ptr().cast());
     let field = (shared, Box::<[u8]>::from([255; 1000]));
-    let encoded = Codec::new().encode(&field, u64::MAX).unwrap();
-    assert_eq!(encoded.bytes.len(), 1 + 4 + 8000 + 4 + 1000);
+    let encoded = encode(&field, u64::MAX).unwrap();
+    assert_eq!(encoded.1.len(), 1 + 4 + 8000 + 4 + 1000);
 }
 
 #[test]
@@ -277,8 +297,42 @@ proptest! {
     }
 
     #[test]
-    fn no_bytes_make_the_decoder_panic(encoding in 0..12_u8, bytes: Vec<u8>) {
+    fn no_bytes_make_the_decoder_panic(encoding in prop_oneof![0..12_u8, Just(64)], bytes: Vec<u8>) {
         let _ = decode::<Arrays>(encoding, &bytes);
         let _ = decode::<Value>(encoding, &bytes);
     }
+}
+
+fn digest<V: Storable>(value: V) -> Fingerprint {
+    ValueCodec::of::<V>().digest(&value).unwrap()
+}
+
+#[test]
+fn a_digest_ignores_only_the_order_of_hash_tables() {
+    /// A map that shows its order.
+    #[derive(Deserialize)]
+    struct Listed(Vec<(u8, u8)>);
+
+    impl Serialize for Listed {
+        fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+            serializer.collect_map(self.0.iter().copied())
+        }
+    }
+    let tables = |last| {
+        let set = |n| (0..n).chain([last]).collect::<HashSet<u8>>();
+        (0..50).map(|n| (n, set(n))).collect::<HashMap<_, _>>()
+    };
+    assert_eq!(digest(tables(99)), digest(tables(99)));
+    assert_ne!(digest(tables(98)), digest(tables(99)));
+    assert_ne!(
+        digest(Listed(vec![(1, 1), (2, 2)])),
+        digest(Listed(vec![(2, 2), (1, 1)]))
+    );
+    assert_ne!(digest(vec![0.0_f32; 99]), digest(vec![-0.0_f32; 99]));
+    let file = (1, crate::InputFile::new("rates.csv"));
+    assert_eq!(
+        ValueCodec::of::<(i32, crate::InputFile)>().digest(&file),
+        None
+    );
+    assert_ne!(digest(Some(None::<u8>)), digest(None::<Option<u8>>));
 }

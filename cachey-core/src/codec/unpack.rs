@@ -1,13 +1,17 @@
 //! Wraps a deserializer so that the extensions written by `pack` read as sequences again.
 
-use std::fmt;
+use std::{any::type_name, fmt};
 
 use serde::de::{
     Deserialize, DeserializeSeed, Deserializer, EnumAccess, Error, MapAccess, SeqAccess,
     VariantAccess, Visitor,
 };
 
-use crate::walk::Numbers;
+use super::abridged;
+use super::blocks::{self, Reference};
+use super::checksum::LEAST_ROWS;
+use super::numbers::{Array, builds_vec};
+use crate::walk::Name;
 
 /// Wraps a deserializer, a seed or an access.
 pub(super) struct Unpack<T>(pub(super) T);
@@ -16,7 +20,6 @@ pub(super) struct Unpack<T>(pub(super) T);
 /// newtype, so that is what a newtype means then.
 struct Visit<V, const SEQUENCE: bool>(V);
 
-type Name = &'static str;
 type Names = &'static [&'static str];
 
 macro_rules! requests {
@@ -26,7 +29,10 @@ macro_rules! requests {
         where
             V: Visitor<'de>,
         {
-            self.0.$method($($argument,)* Visit::<V, $sequence>(visitor))
+            let parts = abridged::parts();
+            let value = self.0.$method($($argument,)* Visit::<V, $sequence>(visitor));
+            note_built::<V>(parts);
+            value
         }
     )*};
 }
@@ -59,14 +65,76 @@ impl<'de, D: Deserializer<'de>> Deserializer<'de> for Unpack<D> {
     requests! { false, D::Error:
         deserialize_option(); deserialize_map();
         deserialize_unit_struct(name: Name);
-        deserialize_newtype_struct(name: Name);
         deserialize_tuple_struct(name: Name, len: usize);
-        deserialize_struct(name: Name, fields: Names);
         deserialize_enum(name: Name, variants: Names);
+    }
+
+    #[inline]
+    fn deserialize_struct<V>(
+        self,
+        name: Name,
+        fields: Names,
+        visitor: V,
+    ) -> Result<V::Value, D::Error>
+    where
+        V: Visitor<'de>,
+    {
+        let parts = abridged::parts();
+        let value = self
+            .0
+            .deserialize_struct(name, fields, Visit::<V, false>(visitor));
+        note_built::<V>(parts);
+        #[cfg(feature = "ndarray")]
+        if name == "Array"
+            && let layout @ [_, ..] = &blocks::take_layout()[..]
+        {
+            let mut array = value?;
+            let restored = super::ndarray::restore(&mut array, layout).map(|()| array);
+            return restored.ok_or_else(|| Error::custom("an array does not fit its layout"));
+        }
+        value
+    }
+
+    #[inline]
+    fn deserialize_newtype_struct<V>(self, _: Name, visitor: V) -> Result<V::Value, D::Error>
+    where
+        V: Visitor<'de>,
+    {
+        let parts = abridged::parts();
+        // Only as the item of a sequence does a derived newtype show which type its field is read as.
+        let value = if abridged::is_watching() && abridged::is_derived(type_name::<V>()) {
+            visitor.visit_seq(Unpack(Only(Some(self.0))))
+        } else {
+            visitor.visit_newtype_struct(self)
+        };
+        note_built::<V>(parts);
+        value
     }
 
     fn is_human_readable(&self) -> bool {
         false
+    }
+}
+
+/// `parts` was taken before `V` ran.
+#[inline]
+fn note_built<'de, V: Visitor<'de>>(parts: usize) {
+    if abridged::parts() != parts {
+        abridged::built(type_name::<V::Value>(), type_name::<V>());
+    }
+}
+
+/// A sequence of one item.
+struct Only<D>(Option<D>);
+
+impl<'de, D: Deserializer<'de>> SeqAccess<'de> for Only<D> {
+    type Error = D::Error;
+
+    fn next_element_seed<S>(&mut self, seed: S) -> Result<Option<S::Value>, D::Error>
+    where
+        S: DeserializeSeed<'de>,
+    {
+        self.0.take().map(|item| seed.deserialize(item)).transpose()
     }
 }
 
@@ -108,20 +176,43 @@ impl<'de, V: Visitor<'de>, const SEQUENCE: bool> Visitor<'de> for Visit<V, SEQUE
     }
 
     containers! {
-        visit_some(Deserializer); visit_seq(SeqAccess); visit_map(MapAccess);
+        visit_some(Deserializer); visit_map(MapAccess);
         visit_enum(EnumAccess);
+    }
+
+    #[inline]
+    fn visit_seq<A: SeqAccess<'de>>(self, access: A) -> Result<V::Value, A::Error> {
+        if SEQUENCE && access.size_hint() >= Some(LEAST_ROWS) {
+            abridged::count_part();
+        }
+        self.0.visit_seq(Unpack(access))
     }
 
     fn visit_newtype_struct<D: Deserializer<'de>>(self, inner: D) -> Result<V::Value, D::Error> {
         if SEQUENCE {
             let (code, bytes) = <(i8, &[u8])>::deserialize(inner)?;
-            let code = code.cast_unsigned();
-            let numbers = Numbers { code, bytes };
-            numbers.deserialize_any(self.0).map_err(Error::custom)
+            if code.cast_unsigned() == blocks::MAPPED && !builds_vec::<V>() {
+                return self.0.visit_borrowed_bytes(bytes);
+            }
+            array(code.cast_unsigned(), bytes)
+                .and_then(|array| array.deserialize_any(self.0))
+                .map_err(Error::custom)
         } else {
             self.0.visit_newtype_struct(Unpack(inner))
         }
     }
+}
+
+/// The numbers that an extension holds or refers to.
+fn array(kind: u8, bytes: &[u8]) -> Result<Array, rmp_serde::decode::Error> {
+    if !matches!(kind, blocks::COPIED | blocks::MAPPED) {
+        return Array::copy_of(kind, bytes);
+    }
+    let (array, is_stand_in) = blocks::copy(Reference::parse(bytes)?)?;
+    if is_stand_in {
+        abridged::count_part();
+    }
+    Ok(array)
 }
 
 impl<'de, S: DeserializeSeed<'de>> DeserializeSeed<'de> for Unpack<S> {
@@ -129,7 +220,12 @@ impl<'de, S: DeserializeSeed<'de>> DeserializeSeed<'de> for Unpack<S> {
 
     #[inline]
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<S::Value, D::Error> {
-        self.0.deserialize(Unpack(deserializer))
+        let parts = abridged::parts();
+        let value = self.0.deserialize(Unpack(deserializer));
+        if abridged::parts() != parts {
+            abridged::delivered(type_name::<S::Value>());
+        }
+        value
     }
 }
 

@@ -100,4 +100,14 @@ pub(super) enum Tag {
     Json = 0x82,
     #[cfg(feature = "uuid")]
     Uuid = 0x83,
+    #[cfg(feature = "arrow")]
+    Arrow = 0x84,
+    #[cfg(feature = "rust_decimal")]
+    Decimal = 0x85,
+    #[cfg(feature = "jiff")]
+    Jiff = 0x86,
+    #[cfg(feature = "time")]
+    Time = 0x87,
+    #[cfg(feature = "url")]
+    Url = 0x88,
 }

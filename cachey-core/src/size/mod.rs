@@ -6,9 +6,14 @@ mod layout;
 mod measure;
 mod pointers;
 mod seen;
+mod serialized;
+pub mod skipped;
 mod third_party;
+mod unserialized;
 mod values;
 
 pub use cache_size::CacheSize;
 pub use measure::Measure;
 pub use seen::Seen;
+pub use serialized::{serde_heap_size, serde_size};
+pub(crate) use unserialized::Unserialized;

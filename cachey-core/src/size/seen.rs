@@ -1,6 +1,9 @@
 //! The state of one measurement.
 
 use std::collections::HashSet;
+use std::fmt::Debug;
+
+use super::unserialized::Unserialized;
 
 /// How many pointers and collections may enclose a value. It keeps the walk well within a 2 MiB
 /// stack, even in a debug build.
@@ -13,9 +16,39 @@ pub struct Seen {
     addresses: Option<HashSet<usize, foldhash::fast::RandomState>>,
     depth: u16,
     gave_up: bool,
+    /// Only while a value is checked for storing.
+    unserialized: Option<Box<Unserialized>>,
 }
 
 impl Seen {
+    /// Runs `measure`, and gives the notes that it took beside the size.
+    pub(crate) fn taking_notes(measure: impl FnOnce(&mut Self) -> usize) -> (usize, Unserialized) {
+        let mut seen = Self {
+            unserialized: Some(Box::default()),
+            ..Self::default()
+        };
+        let size = measure(&mut seen);
+        (size, *seen.unserialized.unwrap_or_default())
+    }
+
+    #[cfg(feature = "ndarray")]
+    pub(super) fn note_strided_array(&mut self) {
+        if let Some(notes) = &mut self.unserialized {
+            notes.strided_arrays += 1;
+        }
+    }
+
+    #[inline]
+    pub(super) fn note_unserialized<T: Debug>(
+        &mut self,
+        part: &'static str,
+        state: impl FnOnce() -> T,
+    ) {
+        if let Some(notes) = &mut self.unserialized {
+            notes.note(part, &state());
+        }
+    }
+
     /// Whether this is the first time that the allocation at `address` is met.
     pub(crate) fn is_first<T: ?Sized>(&mut self, address: *const T) -> bool {
         self.addresses

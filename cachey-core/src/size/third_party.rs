@@ -1,5 +1,66 @@
 //! The types of other crates, each family behind its feature.
 
+#[cfg(feature = "arrow")]
+mod arrow {
+    use arrow_array::{Array, RecordBatch};
+    use arrow_data::ArrayData;
+    use arrow_schema::{DataType, Field, Schema};
+
+    use crate::size::{CacheSize, Seen};
+
+    /// Each allocation counts once and whole. All the columns that were read from one file share one.
+    fn buffers(data: &ArrayData, seen: &mut Seen) -> usize {
+        let nulls = data.nulls().map(|nulls| nulls.buffer());
+        let own = (data.buffers().iter().chain(nulls))
+            .filter(|buffer| seen.is_first(buffer.data_ptr().as_ptr()))
+            .map(|buffer| buffer.capacity())
+            .sum();
+        data.child_data().iter().fold(own, |sum, child| {
+            sum + size_of::<ArrayData>() + seen.nested(|seen| buffers(child, seen))
+        })
+    }
+
+    macro_rules! arrays {
+        ($([$($generics:tt)*] $array:ty;)*) => {$(
+            #[diagnostic::do_not_recommend]
+            impl<$($generics)*> CacheSize for $array {
+                fn heap_size(&self, seen: &mut Seen) -> usize {
+                    buffers(&self.to_data(), seen)
+                }
+            }
+        )*};
+    }
+
+    arrays! { [] dyn Array + '_; }
+    crate::arrow_arrays::for_each_array!(arrays);
+
+    macro_rules! by_own_count {
+        ($($type:ty: |$value:ident| $bytes:expr;)*) => {$(
+            #[diagnostic::do_not_recommend]
+            impl CacheSize for $type {
+                fn heap_size(&self, _: &mut Seen) -> usize {
+                    let $value = self;
+                    $bytes
+                }
+            }
+        )*};
+    }
+
+    by_own_count! {
+        Schema: |schema| schema.fields().size();
+        Field: |field| field.size() - size_of::<Field>();
+        DataType: |data_type| data_type.size() - size_of::<DataType>();
+    }
+
+    #[diagnostic::do_not_recommend]
+    impl CacheSize for RecordBatch {
+        fn heap_size(&self, seen: &mut Seen) -> usize {
+            let columns = size_of_val(self.columns()) + self.columns().heap_size(seen);
+            self.schema_ref().heap_size(seen) + columns
+        }
+    }
+}
+
 #[cfg(feature = "bytes")]
 mod bytes {
     use bytes::{Bytes, BytesMut};
@@ -74,6 +135,30 @@ mod indexmap {
     }
 }
 
+#[cfg(feature = "jiff")]
+mod jiff {
+    use jiff::{civil, tz};
+
+    use crate::size::cache_size::flat;
+
+    flat!(
+        civil::Date,
+        civil::DateTime,
+        civil::ISOWeekDate,
+        civil::Time,
+        civil::Weekday
+    );
+    flat!(
+        jiff::SignedDuration,
+        jiff::Span,
+        jiff::SpanFieldwise,
+        jiff::Timestamp,
+        jiff::Unit
+    );
+    // A zone's rules are shared with the database.
+    flat!(jiff::ZonedDateTime, tz::Offset, tz::TimeZone);
+}
+
 #[cfg(feature = "ndarray")]
 mod ndarray {
     use ndarray::{ArcArray, Array, ArrayRef, ArrayView, CowArray, Dimension};
@@ -83,6 +168,9 @@ mod ndarray {
 
     /// An array sliced in place keeps its whole buffer, of which the strides show all but the ends.
     fn buffer<A: CacheSize, D: Dimension>(array: &ArrayRef<A, D>, seen: &mut Seen) -> usize {
+        if !array.is_standard_layout() {
+            seen.note_strided_array();
+        }
         let axes = array.shape().iter().zip(array.strides());
         let spanned = axes.map(|(length, stride)| length.saturating_mul(stride.unsigned_abs()));
         let elements = spanned.fold(array.len(), usize::max);
@@ -121,6 +209,13 @@ mod ndarray {
     }
 
     flat! { [A, D] => ArrayView<'_, A, D>; }
+}
+
+#[cfg(feature = "rust_decimal")]
+mod rust_decimal {
+    use crate::size::cache_size::flat;
+
+    flat!(rust_decimal::Decimal);
 }
 
 #[cfg(feature = "serde_json")]
@@ -168,6 +263,57 @@ mod serde_json {
             0 => 0,
             1..=3 => 3,
             _ => (length + length.div_ceil(7)).next_power_of_two() / 8 * 7,
+        }
+    }
+}
+
+#[cfg(feature = "smallvec")]
+mod smallvec {
+    use smallvec::{Array, SmallVec};
+
+    use crate::size::cache_size::heap_sizes;
+    use crate::size::{CacheSize, Seen};
+
+    #[diagnostic::do_not_recommend]
+    impl<A: Array<Item: CacheSize>> CacheSize for SmallVec<A> {
+        fn heap_size(&self, seen: &mut Seen) -> usize {
+            let spilled = if self.spilled() { self.capacity() } else { 0 };
+            heap_sizes(self, seen).saturating_add(spilled * size_of::<A::Item>())
+        }
+    }
+}
+
+#[cfg(feature = "time")]
+#[allow(
+    deprecated,
+    reason = "the newer names are not in every release that is supported"
+)]
+mod time {
+    use crate::size::cache_size::flat;
+
+    flat!(
+        time::Date,
+        time::Duration,
+        time::Month,
+        time::Time,
+        time::Weekday
+    );
+    flat!(
+        time::OffsetDateTime,
+        time::PrimitiveDateTime,
+        time::UtcDateTime,
+        time::UtcOffset
+    );
+}
+
+#[cfg(feature = "url")]
+mod url {
+    use crate::size::{CacheSize, Seen};
+
+    #[diagnostic::do_not_recommend]
+    impl CacheSize for url::Url {
+        fn heap_size(&self, _: &mut Seen) -> usize {
+            self.as_str().len()
         }
     }
 }

@@ -5,7 +5,11 @@ use std::fmt::Display;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
+use bytes::Bytes;
+use cachey_store::envelope::{self, Envelope};
+use cachey_store::{Encoded, Header, Payload};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -13,10 +17,10 @@ use super::node::{Node, Remake, Source};
 use super::probe::Abilities;
 use super::product::Product;
 use crate::Error;
-use crate::codec::{Codec, saved_digest};
+use crate::codec::ValueCodec;
 use crate::key::Fingerprint;
-use cachey_store::envelope::{self, Envelope};
-use cachey_store::{Encoded, Header};
+
+const CHANGED: &str = "it does not come back the same";
 
 pub(super) fn unsaved(path: &Path, why: impl Display) -> Error {
     Error::new(format_args!("cannot save the result to {path:?}: {why}"))
@@ -30,19 +34,25 @@ pub(super) fn write<R>(path: &Path, fingerprint: Fingerprint, value: &R) -> Resu
 where
     R: Serialize + DeserializeOwned + Send + Sync + 'static,
 {
-    // First, since only the codec stops at a value that is nested too deeply.
-    let encoded = Codec::new().encode(value, u64::MAX);
+    let codec = ValueCodec::of::<R>();
+    let encoded = codec.encode(value, Duration::MAX, u64::MAX);
     let encoded = encoded.map_err(|why| unsaved(path, why))?;
-    let version = saved_digest(value, encoded.encoding).map_err(|why| unsaved(path, why))?;
+    let version = codec
+        .saved_digest(value)
+        .ok_or_else(|| unsaved(path, CHANGED))?;
+    let mut bytes = Vec::new();
+    (encoded.write)(&mut bytes).map_err(|why| unsaved(path, why))?;
+    let bytes = Bytes::from(bytes);
     // The file may outlive every way to compute it again, so it must be known to load.
-    decode::<R>(encoded.encoding, &encoded.bytes, version).map_err(|why| unsaved(path, why))?;
+    let payload = Payload::new(encoded.encoding, bytes.clone());
+    decode::<R>(&payload, version).map_err(|why| unsaved(path, why))?;
     let header = &Header {
         key: fingerprint.0,
         version: version.0,
         name: type_name::<R>().to_owned(),
         ..Header::default()
     };
-    let value = &Encoded::from_bytes(encoded.encoding, encoded.bytes);
+    let value = &Encoded::from_bytes(encoded.encoding, bytes);
     replace(path, Envelope { header, value })
         .map_err(|cause| Error::io(format_args!("cannot save the result to {path:?}"), &cause))
 }
@@ -89,10 +99,8 @@ where
     let Header {
         key, version, name, ..
     } = header;
-    let encoding = payload.encoding;
-    let payload = (payload.bytes(0..payload.len)).map_err(|why| unloaded(path, why))?;
     let wanted = type_name::<R>();
-    let value: R = decode(encoding, &payload, Fingerprint(version)).map_err(|why| {
+    let value: R = decode(&payload, Fingerprint(version)).map_err(|why| {
         let saved = name.escape_debug();
         unloaded(
             path,
@@ -102,7 +110,11 @@ where
     // Only a `Result` can be wanted in two forms at once.
     let remake = wanted.starts_with("core::result::Result<").then(|| {
         Box::new(move || {
-            let value: R = Codec::new().decode(encoding, &payload).ok()?;
+            let value: R = *ValueCodec::of::<R>()
+                .decode(&payload)
+                .ok()?
+                .downcast()
+                .ok()?;
             Some(Product::share(value, Abilities::NONE))
         }) as Remake
     });
@@ -121,15 +133,15 @@ fn open(path: &Path) -> io::Result<File> {
     File::open(path)
 }
 
-fn decode<R>(encoding: u8, payload: &[u8], expected: Fingerprint) -> Result<R, String>
+fn decode<R>(payload: &Payload, expected: Fingerprint) -> Result<R, String>
 where
     R: Serialize + DeserializeOwned + Send + Sync + 'static,
 {
-    let value = Codec::<R>::new()
-        .decode(encoding, payload)
+    let codec = ValueCodec::of::<R>();
+    let value = (codec.decode(payload))
         .map_err(|cause| format!("it cannot be read: {}", cause.escape_debug()))?;
-    match saved_digest(&value, encoding) {
-        Ok(found) if found == expected => Ok(value),
-        _ => Err("it does not come back the same".to_owned()),
+    match (codec.saved_digest(&*value) == Some(expected)).then(|| value.downcast()) {
+        Some(Ok(value)) => Ok(*value),
+        _ => Err(CHANGED.to_owned()),
     }
 }

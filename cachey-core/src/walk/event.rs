@@ -15,7 +15,10 @@ pub(crate) type Step<T = ()> = Result<T, Box<Stop>>;
 pub(crate) trait Sink {
     /// What it remembers of a group until that is closed.
     type Open;
-    const IS_HUMAN_READABLE: bool = false;
+
+    fn is_human_readable(&self) -> bool {
+        false
+    }
 
     /// A value of this Rust type comes next.
     #[inline]
@@ -24,13 +27,31 @@ pub(crate) trait Sink {
     /// `bits` is sign-extended.
     fn scalar(&mut self, scalar: Scalar, bits: u128) -> Step;
 
-    /// A field's name comes this way too.
     fn text(&mut self, text: Text, bytes: &[u8]) -> Step;
+
+    /// The name of the field whose value comes next.
+    #[inline]
+    fn field(&mut self, name: Name) -> Step {
+        self.text(Text::Str, name.as_bytes())
+    }
 
     /// Says whether it takes the array whole. If not, it is shown a sequence.
     #[inline]
     fn numbers(&mut self, _: Numbers<'_>) -> Step<bool> {
         Ok(false)
+    }
+
+    /// Whether it takes the elements of an `ndarray` as [`numbers`](Self::numbers), in their layout.
+    #[cfg(feature = "ndarray")]
+    #[inline]
+    fn takes_arrays(&self) -> bool {
+        false
+    }
+
+    /// How many numbers it will put in the place of these, if it does.
+    #[cfg(feature = "ndarray")]
+    fn stand_in_len(&self, _: Numbers<'_>) -> Option<usize> {
+        None
     }
 
     fn open(&mut self, group: &Group) -> Step<Self::Open>;
@@ -96,6 +117,18 @@ pub(crate) struct Group {
 }
 
 impl Group {
+    /// Whether its order is known to mean nothing.
+    pub(crate) fn is_hash_table(&self) -> bool {
+        const TABLES: [&str; 6] = [
+            "HashMap", "HashSet", "AHashMap", "AHashSet", "DashMap", "DashSet",
+        ];
+        let path = || self.rust_type.split('<').next().unwrap_or_default();
+        matches!(self.kind, Kind::Map | Kind::Sequence)
+            && path()
+                .rsplit_once("::")
+                .is_some_and(|(_, name)| TABLES.contains(&name))
+    }
+
     /// That of the type, and then that of the variant.
     pub(crate) fn names(&self) -> impl Iterator<Item = Name> {
         let variant = self.variant.map(|(_, name)| name);
@@ -110,6 +143,7 @@ pub(crate) enum Stop {
     TooLarge(u64),
     TooLong,
     TooDeep,
+    OutOfMemory,
     Unserializable(String),
 }
 
@@ -119,6 +153,7 @@ impl fmt::Display for Stop {
             Self::TooLarge(limit) => write!(f, "it is over the limit of {limit} bytes"),
             Self::TooLong => f.write_str("it holds a string or collection of 2^32 items or more"),
             Self::TooDeep => write!(f, "it is nested more than {MAX_DEPTH} levels deep"),
+            Self::OutOfMemory => f.write_str("there is not enough memory"),
             Self::Unserializable(cause) => write!(f, "it cannot be serialized: {cause}"),
         }
     }

@@ -2,6 +2,9 @@
 //! into a key, an encoding or a digest.
 
 mod event;
+#[cfg(feature = "ndarray")]
+#[allow(unsafe_code, reason = "it uses that cast")]
+mod ndarray;
 #[allow(
     unsafe_code,
     reason = "a cast between types that were checked to be the same"
@@ -13,7 +16,10 @@ use std::any::type_name;
 use serde::ser::{self, Serialize, Serializer};
 
 pub(crate) use self::event::{Group, Kind, MAX_DEPTH, Name, Scalar, Sink, Step, Stop, Text};
-pub(crate) use self::numbers::{Numbers, for_each_number};
+#[cfg(feature = "ndarray")]
+pub(crate) use self::ndarray::for_each_dimension;
+use self::numbers::Erased;
+pub(crate) use self::numbers::{Numbers, Shared, for_each_number};
 
 /// Shows `value` to `sink`. Each container, `Some` and newtype counts toward `max_depth`.
 pub(crate) fn walk<T, S>(value: &T, sink: S, max_depth: usize) -> Step<S>
@@ -48,6 +54,11 @@ impl<S: Sink> Walker<S> {
         self.depth += 1;
         self.current = type_name::<T>();
         self.sink.enter(typeid::of::<T>());
+        #[cfg(feature = "ndarray")]
+        if self.sink.takes_arrays() && is_ndarray(self.current) && self.array(Erased::new(value))? {
+            self.depth -= 1;
+            return Ok(());
+        }
         value.serialize(&mut *self)?;
         self.depth -= 1;
         Ok(())
@@ -76,6 +87,44 @@ impl<S: Sink> Walker<S> {
         let items = items.into_iter();
         let (least, most) = items.size_hint();
         (most.filter(|&most| most == least), items)
+    }
+}
+
+#[cfg(feature = "ndarray")]
+#[inline]
+fn is_ndarray(name: Name) -> bool {
+    let name = name.strip_prefix('&').unwrap_or(name);
+    [
+        "ndarray::",
+        "alloc::sync::Arc<ndarray::",
+        "alloc::boxed::Box<ndarray::",
+    ]
+    .iter()
+    .any(|start| name.starts_with(start))
+}
+
+#[cfg(feature = "ndarray")]
+impl<S: Sink> Walker<S> {
+    /// Shows the fields that `ndarray` would, but the elements whole. False if it is no such array.
+    fn array(&mut self, value: Erased<'_>) -> Step<bool> {
+        use ser::SerializeStruct;
+
+        let shown = ndarray::show(value, &mut |shape, len, numbers| {
+            // Elements that do not fill the shape in C order are given a shape that they do fill.
+            let stand_in = self.sink.stand_in_len(numbers);
+            let mut shape = shape.to_vec();
+            if stand_in.is_some() || !numbers.layout.is_empty() {
+                shape.fill(1);
+                shape[0] = stand_in.unwrap_or(len);
+            }
+            let mut fields = self.serialize_struct("Array", 3)?;
+            fields.serialize_field("v", &1_u8)?;
+            fields.serialize_field("dim", &shape)?;
+            fields.walker.sink.field("data")?;
+            fields.walker.sink.numbers(numbers)?;
+            fields.close()
+        });
+        Ok(shown.transpose()?.is_some())
     }
 }
 
@@ -194,7 +243,7 @@ impl<'w, S: Sink> Serializer for &'w mut Walker<S> {
     }
 
     fn collect_seq<I: IntoIterator<Item: Serialize>>(self, items: I) -> Step {
-        if let Some(numbers) = Numbers::of_sequence(&items)
+        if let Some(numbers) = Numbers::of_sequence(Erased::new(&items))
             && self.sink.numbers(numbers)?
         {
             return Ok(());
@@ -220,7 +269,7 @@ impl<'w, S: Sink> Serializer for &'w mut Walker<S> {
     }
 
     fn is_human_readable(&self) -> bool {
-        S::IS_HUMAN_READABLE
+        self.sink.is_human_readable()
     }
 }
 
@@ -236,7 +285,7 @@ macro_rules! compounds {
 
             #[inline]
             fn $method<T: Serialize + ?Sized>(&mut self, $($field: Name,)? value: &T) -> Step {
-                $(self.walker.sink.text(Text::Str, $field.as_bytes())?;)?
+                $(self.walker.sink.field($field)?;)?
                 self.item(value)
             }
 

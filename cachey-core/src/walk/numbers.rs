@@ -4,9 +4,14 @@
 
 use std::{
     any::{Any, TypeId},
-    ptr,
+    ptr, slice,
     sync::Arc,
 };
+
+use bytes::Bytes;
+
+/// An array of fewer bytes is a sequence like any other.
+const LEAST_WHOLE: usize = 64;
 
 /// Runs the statements once for each element type. The codes are part of the stored format.
 macro_rules! for_each_number {
@@ -25,11 +30,67 @@ macro_rules! for_each_number {
 
 pub(crate) use for_each_number;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Numbers<'a> {
     /// Names the element type.
     pub(crate) code: u8,
     pub(crate) bytes: &'a [u8],
+    /// The same bytes, if they are a `Mapped`'s.
+    pub(crate) owner: Option<&'a Bytes>,
+    /// The length and stride of each axis, if they are an `ndarray`'s in other than C order.
+    pub(crate) layout: &'a [[i64; 2]],
+}
+
+/// What a `Mapped` hands to `Serializer::collect_seq`: its bytes, and the same as numbers.
+pub(crate) struct Shared<'a, N>(pub(crate) &'a Bytes, pub(crate) &'a [N]);
+
+impl<'a, N> IntoIterator for Shared<'a, N> {
+    type Item = &'a N;
+    type IntoIter = slice::Iter<'a, N>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.1.iter()
+    }
+}
+
+/// A reference whose type is known only at run time, so that its users are compiled once.
+#[derive(Clone, Copy)]
+pub(super) struct Erased<'a> {
+    /// Of the target's type, with `'static` for its lifetimes.
+    id: TypeId,
+    target: *const (),
+    _borrow: std::marker::PhantomData<&'a ()>,
+}
+
+impl<'a> Erased<'a> {
+    #[inline]
+    pub(super) fn new<T: ?Sized>(target: &'a T) -> Self {
+        Self {
+            id: typeid::of::<T>(),
+            target: ptr::from_ref(target).cast(),
+            _borrow: std::marker::PhantomData,
+        }
+    }
+
+    /// The target, if it is a `T` or a `&T`.
+    ///
+    /// # Safety
+    ///
+    /// `T` is covariant in any lifetime that it has, and names `'a` for each.
+    #[inline]
+    pub(super) unsafe fn get<T>(self) -> Option<&'a T> {
+        // SAFETY: the ids show the target's type but for its lifetimes, which all outlast `'a`
+        // since it is borrowed for that long.
+        unsafe {
+            if self.id == typeid::of::<T>() {
+                Some(&*self.target.cast::<T>())
+            } else if self.id == typeid::of::<&T>() {
+                Some(*self.target.cast::<&T>())
+            } else {
+                None
+            }
+        }
+    }
 }
 
 impl<'a> Numbers<'a> {
@@ -47,36 +108,38 @@ impl<'a> Numbers<'a> {
         None
     }
 
-    /// For what a `Vec` or a slice hands to `Serializer::collect_seq`, if it is worth one
-    /// MessagePack extension and fits in one.
-    pub(crate) fn of_sequence<I>(sequence: &'a I) -> Option<Self> {
-        // SAFETY: the id is that of the pointer's target, which is borrowed for `'a`.
-        let numbers = unsafe { Self::of_erased(typeid::of::<I>(), ptr::from_ref(sequence).cast()) };
-        numbers.filter(|numbers| (64..=u32::MAX as usize).contains(&numbers.bytes.len()))
-    }
-
-    /// Not generic, so that it is compiled once.
-    ///
-    /// # Safety
-    ///
-    /// `value` points to a value that is valid for `'a`, of the type `id` but for its lifetimes.
+    /// For what a `Vec`, a slice or a `Mapped` hands to `Serializer::collect_seq`.
     #[inline]
-    unsafe fn of_erased(id: TypeId, value: *const ()) -> Option<Self> {
+    pub(super) fn of_sequence(sequence: Erased<'a>) -> Option<Self> {
         for_each_number!(N, code => {
-            if id == TypeId::of::<&Vec<N>>() {
-                // SAFETY: it is a `&Vec<N>`, whose one lifetime outlasts `'a`.
-                return Self::new(code, unsafe { *value.cast::<&Vec<N>>() });
-            } else if id == TypeId::of::<&[N]>() {
-                // SAFETY: it is a `&[N]`, whose one lifetime outlasts `'a`.
-                return Self::new(code, unsafe { *value.cast::<&[N]>() });
+            // SAFETY: all three are covariant.
+            let (vec, slice, shared) = unsafe {
+                (sequence.get::<Vec<N>>(), sequence.get::<&'a [N]>(), sequence.get::<Shared<'a, N>>())
+            };
+            let found = match (vec, slice, shared) {
+                (Some(vec), ..) => Some((vec.as_slice(), None)),
+                (_, Some(slice), _) => Some((*slice, None)),
+                (.., Some(shared)) => Some((shared.1, Some(shared.0))),
+                _ => None,
+            };
+            if let Some((slice, owner)) = found {
+                let numbers = Self::new(code, slice).filter(|it| it.bytes.len() >= LEAST_WHOLE)?;
+                return Some(Self { owner, ..numbers });
             }
         });
         None
     }
 
-    fn new<N: bytemuck::Pod>(code: u8, slice: &'a [N]) -> Option<Self> {
-        let bytes = bytemuck::cast_slice(slice);
+    pub(super) fn new<N: bytemuck::Pod>(code: u8, slice: &'a [N]) -> Option<Self> {
         // Elsewhere arrays are walked one number at a time.
-        cfg!(target_endian = "little").then_some(Self { code, bytes })
+        cfg!(target_endian = "little").then(|| Self::plain(code, bytemuck::cast_slice(slice)))
+    }
+
+    pub(crate) fn plain(code: u8, bytes: &'a [u8]) -> Self {
+        Self {
+            code,
+            bytes,
+            ..Self::default()
+        }
     }
 }

@@ -34,6 +34,8 @@ pub(super) struct Field<'a, O> {
     pub(super) member: Member,
     pub(super) ty: &'a Type,
     pub(super) option: Option<O>,
+    /// Whether `Serialize` leaves it out.
+    pub(super) is_unserialized: bool,
 }
 
 impl<'a, O: FieldOption> Container<'a, O> {
@@ -92,6 +94,7 @@ impl<'a, O: FieldOption> Container<'a, O> {
                 member,
                 ty: &field.ty,
                 option: self.read_option(&field.attrs),
+                is_unserialized: !self.is_packed && field.attrs.iter().any(is_serde_skip),
             })
             .collect();
         self.variants.push(Variant { name, fields });
@@ -190,11 +193,19 @@ fn generated(name: &Ident) -> Ident {
 }
 
 fn is_repr_packed(attribute: &Attribute) -> bool {
-    let is_packed =
-        |token| matches!(token, proc_macro2::TokenTree::Ident(name) if name == "packed");
-    attribute.path().is_ident("repr")
+    lists(attribute, "repr", &["packed"])
+}
+
+fn is_serde_skip(attribute: &Attribute) -> bool {
+    lists(attribute, "serde", &["skip", "skip_serializing"])
+}
+
+/// Whether it is `#[name(..)]` with one of `words` inside.
+fn lists(attribute: &Attribute, name: &str, words: &[&str]) -> bool {
+    let is_wanted = |token| matches!(token, proc_macro2::TokenTree::Ident(it) if words.iter().any(|word| it == word));
+    attribute.path().is_ident(name)
         && attribute
             .meta
             .require_list()
-            .is_ok_and(|list| list.tokens.clone().into_iter().any(is_packed))
+            .is_ok_and(|list| list.tokens.clone().into_iter().any(is_wanted))
 }

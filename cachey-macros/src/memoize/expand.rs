@@ -271,7 +271,15 @@ impl<'a> Expansion<'a> {
         if !self.options.persist {
             return quote!(::core::option::Option::None);
         }
-        self.of_shape("codec")
+        match (&self.options.codec, &self.options.size) {
+            (Some(codec), _) => {
+                let (span, _) = ends(codec);
+                let (private, shape) = (self.private(span), self.shape());
+                quote_spanned!(span=> #private::custom_codec::<#codec, _>(#shape))
+            }
+            (None, Some(_)) => self.of_shape("codec"),
+            (None, None) => self.of_shape("measured_codec"),
+        }
     }
 
     pub(super) fn key(&self) -> TokenStream {

@@ -9,7 +9,7 @@ use syn::{Error, Expr, Ident, LitStr, Path, Token, parenthesized, parse_quote};
 
 use super::fragments::parenthesize;
 
-const KNOWN: &str = "`cache`, `skip`, `key`, `ttl`, `cache_if`, `size`, `entry`, `persist`, `version`, `lazy` or `crate`";
+const KNOWN: &str = "`cache`, `skip`, `key`, `ttl`, `cache_if`, `size`, `entry`, `persist`, `codec`, `version`, `lazy` or `crate`";
 
 #[derive(Default)]
 pub(super) struct Options {
@@ -21,6 +21,7 @@ pub(super) struct Options {
     pub(super) size: Option<Expr>,
     pub(super) entry: Option<Ident>,
     pub(super) persist: bool,
+    pub(super) codec: Option<syn::Type>,
     pub(super) version: Option<LitStr>,
     pub(super) lazy: bool,
     krate: Option<Path>,
@@ -58,6 +59,7 @@ impl Options {
             "size" => self.size = Some(value("|value| EXPR")?.parse()?),
             "entry" => self.entry = Some(value("NAME")?.parse()?),
             "persist" => self.persist = flag(meta)?,
+            "codec" => self.codec = Some(value("TYPE")?.parse()?),
             "version" => self.version = Some(value("\"LABEL\"")?.parse()?),
             "lazy" => self.lazy = flag(meta)?,
             "crate" => self.krate = Some(value("PATH")?.call(Path::parse_mod_style)?),

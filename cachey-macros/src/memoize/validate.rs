@@ -71,6 +71,9 @@ fn check_function(function: &Function, errors: &mut Errors) {
 }
 
 fn check_options(function: &Function, options: &Options, errors: &mut Errors) {
+    if let Some(codec) = options.codec.as_ref().filter(|_| !options.persist) {
+        errors.add(codec, "`codec` says how to store results: add `persist`");
+    }
     if let Some(version) = &options.version {
         if !options.persist && !options.lazy {
             errors.add(version, "`version` labels stored results: add `persist`");

@@ -32,7 +32,7 @@ pub(super) struct Owner {
     pub(super) id: OwnerId,
     pub(super) path: PathBuf,
     file: File,
-    heart: Thread,
+    heart: Option<Thread>,
     has_resigned: AtomicBool,
 }
 
@@ -51,14 +51,17 @@ impl Owner {
                 continue;
             }
             let (introduce, introduced) = std::sync::mpsc::channel();
-            let heart = thread::Builder::new()
-                .name("cachey-heartbeat".to_owned())
-                .spawn(move || introduced.recv().map(|owner| beat(&owner)));
+            let heart = thread::Builder::new().name("cachey-heartbeat".to_owned());
+            // glibc reserves 64 MiB of address space for a thread, which the body may need. Without
+            // a heartbeat, another process may repeat a long run.
+            let has_room = memmap2::MmapMut::map_anon(1 << 30).is_ok();
+            let heart =
+                has_room.then(|| heart.spawn(move || introduced.recv().map(|owner| beat(&owner))));
             let owner = Arc::new(Self {
                 id,
                 path,
                 file,
-                heart: heart?.thread().clone(),
+                heart: heart.transpose()?.map(|heart| heart.thread().clone()),
                 has_resigned: AtomicBool::new(false),
             });
             let _ = introduce.send(Arc::downgrade(&owner));
@@ -71,7 +74,7 @@ impl Owner {
     pub(super) fn engage(self: &Arc<Self>) -> Arc<Self> {
         let share = Arc::clone(self);
         self.touch();
-        self.heart.unpark();
+        self.heart.iter().for_each(Thread::unpark);
         share
     }
 
@@ -96,7 +99,7 @@ impl Owner {
 impl Drop for Owner {
     fn drop(&mut self) {
         let _ = folder::remove(&self.path);
-        self.heart.unpark();
+        self.heart.iter().for_each(Thread::unpark);
     }
 }
 

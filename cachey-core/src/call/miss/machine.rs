@@ -209,7 +209,8 @@ impl Miss {
         );
         let (shared, slot) = (&self.shared, self.slot());
         // Nothing too large is ever cloned for the cache.
-        output.split(shared.might_keep(weight), &mut |returned, kept| {
+        let is_wanted = shared.might_keep(weight) && output.has_room_for_clone(bytes);
+        output.split(is_wanted, &mut |returned, kept| {
             let share = || Some(SharedResult::new(returned.boxed_clone()?, self.cost));
             let store = || {
                 self.refresh

@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use crate::guarded::{discard, guarded};
+use crate::guarded::{discard, guarded, has_room_for};
 use crate::key::Slot;
 use crate::memory::{Cost, Memory, Released, Weight};
 use crate::record::Record;
@@ -32,6 +32,8 @@ pub(crate) trait Output {
 
     fn boxed_clone(&self) -> Option<AnyValue>;
 
+    fn has_room_for_clone(&self, bytes: u64) -> bool;
+
     /// Gives `action` this place, and a second. If `is_wanted`, the second holds the value and this
     /// a clone, so that the cache keeps the one that was measured.
     fn split(&mut self, is_wanted: bool, action: &mut dyn FnMut(&dyn Output, &mut dyn Output));
@@ -56,6 +58,10 @@ impl<V: Value> Output for Option<V> {
     fn clone_from_any(&mut self, value: &dyn Any) -> bool {
         *self = value.downcast_ref().and_then(guarded_clone);
         self.is_some()
+    }
+
+    fn has_room_for_clone(&self, bytes: u64) -> bool {
+        !std::mem::needs_drop::<V>() || usize::try_from(bytes).is_ok_and(has_room_for)
     }
 
     fn boxed_clone(&self) -> Option<AnyValue> {

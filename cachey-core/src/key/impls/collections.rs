@@ -115,6 +115,15 @@ impl<T: CacheKey> CacheKey for Vec<T> {
     }
 }
 
+#[cfg(feature = "smallvec")]
+#[diagnostic::do_not_recommend]
+impl<A: smallvec::Array<Item: CacheKey>> CacheKey for smallvec::SmallVec<A> {
+    #[inline]
+    fn write_key(&self, key: &mut KeyWriter) {
+        write_slice(Tag::Sequence, self, key);
+    }
+}
+
 #[diagnostic::do_not_recommend]
 impl<T: CacheKey> CacheKey for VecDeque<T> {
     fn write_key(&self, key: &mut KeyWriter) {

@@ -1,4 +1,4 @@
-//! An array is keyed by its shape and its elements in logical order, whatever its layout.
+//! An array is keyed by its shape, its elements and its layout, which decides the order of a `sum`.
 
 use ndarray::{ArrayBase, ArrayRef, Data, Dimension};
 
@@ -11,7 +11,10 @@ impl<A: CacheKey, D: Dimension> CacheKey for ArrayRef<A, D> {
     fn write_key(&self, key: &mut KeyWriter) {
         key.tag(Tag::Array);
         self.shape().write_key(key);
-        match self.as_slice() {
+        if !self.is_standard_layout() {
+            self.strides().write_key(key);
+        }
+        match self.as_slice_memory_order() {
             Some(elements) => write_slice(Tag::Sequence, elements, key),
             None => write_ordered(Tag::Sequence, self.iter(), key),
         }
