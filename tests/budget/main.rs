@@ -2,6 +2,7 @@
 
 mod admission;
 mod allocations;
+mod costly_work;
 mod extremes;
 
 use std::sync::Arc;

@@ -12,6 +12,7 @@ use crate::clock::Clock;
 use crate::flight::{Flights, Leader};
 use crate::key::{FunctionId, Key, Slot};
 use crate::memory::{Absence, Memory, Released, Weight};
+use crate::record::Record;
 use crate::sync::Mutex;
 use cachey_store::Tier;
 
@@ -141,6 +142,14 @@ impl Shared {
     /// Whether a result should be offered to memory at all.
     pub(crate) fn might_keep(&self, weight: Weight) -> bool {
         self.is_worth_keeping(weight.cost) && weight.bytes <= self.memory.budget()
+    }
+
+    /// Evicts for a large result, which would keep other calls waiting if done under the flight lock.
+    #[inline]
+    pub(crate) fn prepare(&self, slot: Slot<'_>, weight: Weight, record: Option<&Record>) {
+        if let Some(released) = self.memory.prepare(slot, weight, record) {
+            self.announce_evictions(released);
+        }
     }
 
     /// Not a use. It runs no user code.

@@ -51,6 +51,9 @@ impl Cache {
         let weight = Weight { bytes, cost };
         let mut value = Some(value);
         let mut kept = value.take_if(|_| shared.might_keep(weight));
+        if kept.is_some() {
+            shared.prepare(slot, weight, None);
+        }
         let offered =
             (shared.flights).call_off(slot, || kept.offer(&shared.memory, slot, weight, None));
         discard(value);

@@ -28,5 +28,4 @@ pub(crate) use finished::{Key, TaskArgument};
 pub use serialized::Serde;
 pub(crate) use slot::{FunctionId, Slot};
 pub use type_name::Definition;
-pub(crate) use words::MAX_KEY_BYTES;
 pub use writer::KeyWriter;

@@ -3,72 +3,52 @@
 use std::sync::OnceLock;
 use std::{array, iter};
 
-/// The first `N` items are inline. Each further section is twice as long as the last.
+/// Enough for 2²⁴ items, which is the most functions that a program can have.
+const SECTIONS: usize = 20;
+
+/// The first `N` items are inline. Each further section is as long as all before it.
 pub(super) struct GrowingArray<T, const N: usize> {
     first: [T; N],
-    more: Link<T>,
-}
-
-type Link<T> = OnceLock<Box<Section<T>>>;
-
-struct Section<T> {
-    items: Box<[T]>,
-    more: Link<T>,
+    sections: [OnceLock<Box<[T]>>; SECTIONS],
 }
 
 impl<T: Default, const N: usize> Default for GrowingArray<T, N> {
     fn default() -> Self {
         Self {
             first: array::from_fn(|_| T::default()),
-            more: OnceLock::new(),
+            sections: Default::default(),
         }
     }
 }
 
 impl<T: Default, const N: usize> GrowingArray<T, N> {
-    /// `None` past the end.
-    #[inline]
+    /// `None` if it has not grown to hold `index`.
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn get(&self, index: usize) -> Option<&T> {
-        self.first.get(index).or_else(|| self.get_later(index))
-    }
-
-    #[cold]
-    fn get_later(&self, index: usize) -> Option<&T> {
-        let (mut index, mut section) = (index - N, self.more.get()?);
-        while index >= section.items.len() {
-            index -= section.items.len();
-            section = section.more.get()?;
+        if index < N {
+            return Some(&self.first[index]);
         }
-        Some(&section.items[index])
+        let section = self.sections.get((index / N).ilog2() as usize)?.get()?;
+        section.get(index - section.len())
     }
 
-    /// Grows as far as `index`.
     #[inline]
     pub(super) fn reach(&self, index: usize) -> &T {
-        self.first
-            .get(index)
-            .unwrap_or_else(|| self.reach_later(index))
+        self.get(index).unwrap_or_else(|| self.grow(index))
     }
 
     #[cold]
-    fn reach_later(&self, index: usize) -> &T {
-        let (mut index, mut link, mut len) = (index - N, &self.more, N);
-        loop {
-            let section = link.get_or_init(|| {
-                Box::new(Section {
-                    items: iter::repeat_with(T::default).take(len).collect(),
-                    more: OnceLock::new(),
-                })
-            });
-            if index < len {
-                return &section.items[index];
-            }
-            (index, link, len) = (index - len, &section.more, len * 2);
-        }
+    fn grow(&self, index: usize) -> &T {
+        let section = (index / N).ilog2() as usize;
+        let len = N << section;
+        let items = || iter::repeat_with(T::default).take(len).collect();
+        &self.sections[section].get_or_init(items)[index - len]
     }
 
-    pub(super) fn iter(&self) -> impl Iterator<Item = &T> {
-        let sections = iter::successors(self.more.get(), |section| section.more.get());
-        (self.first.iter()).chain(sections.flat_map(|section| &section.items))
+    /// The items that exist, with their indexes.
+    pub(super) fn iter(&self) -> impl Iterator<Item = (usize, &T)> {
+        let sections = self.sections.iter().filter_map(OnceLock::get);
+        let later = sections.flat_map(|items| (items.len()..).zip(items));
+        self.first.iter().enumerate().chain(later)
     }
 }

@@ -3,62 +3,64 @@
 //! # Hits
 //!
 //! A hit takes no lock and performs one atomic read-modify-write, on a cache line that is normally
-//! its thread's alone: see [`raw`]. Its counts go to a [counts](counts::Counts) beside that line. It
-//! notes its use in the entry itself, and skips even that for an entry that is already as hot as can
-//! be recorded, so threads that share hot keys only read them.
+//! its thread's alone: see [`raw`]. Its [counts] lie beside that line. A number under a short key
+//! lives in the table itself, and any other result in a box. A hit notes its use in the table, and
+//! skips even that for an entry that is already as hot as can be recorded, so threads that share hot
+//! keys only read them.
 //!
 //! # Changes
 //!
-//! One lock covers every change, because there is one budget and a victim may be any entry. A node
-//! is allocated before the lock is taken. What leaves the cache is handed to the caller as
-//! [`Released`], so no `Clone` or `Drop` of a value runs under any lock.
+//! Each shard has a lock, and a [writer] holds one at a time. There is still one budget, and a victim
+//! may be any entry: a writer chooses its [victims] with no lock held, evicts each under its own
+//! shard's, and keeps the room that it made as credit until its entry is in. What leaves the cache is
+//! handed to the caller as [`Released`], so no `Clone` or `Drop` of a value runs under any lock.
 //!
 //! # Lock order
 //!
-//! A caller's flight lock, then one of: the writer's lock, the list of orphans, a set of counts's carry
-//! lock. None of those three is held while another is taken. A writer may also wait for a reader to
-//! finish a search, during which the reader takes no lock but the carry lock and runs no user code.
+//! A caller's flight lock, the writer's own sampler, the learner, one shard or all of them in order,
+//! then one of: the indexes, a carry lock of the counts. Dropping [`Released`] may wait for a reader to
+//! finish a search, during which the reader takes no lock but its carry lock and runs no user code.
 
 mod counts;
-mod facts;
+mod entry;
 mod growing;
 mod raw;
-mod store;
-#[cfg(all(test, not(cachey_shuttle)))]
+mod read;
+mod state;
+#[cfg(all(test, not(any(cachey_shuttle, cachey_loom))))]
 mod tests;
+mod victims;
+mod word;
+mod writer;
 
+use std::any::{Any, TypeId};
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use self::counts::Counts;
 pub(crate) use self::counts::Tally;
-use self::facts::{Metadata, NEVER};
-use self::raw::{Boxed, Few, Table};
-use self::store::{Change, Contents};
-use crate::clock::{Clock, Time, nanos};
+use self::entry::{ENTRY_BYTES, Entry, Probe};
+use self::raw::{Boxed, Value, shard_of};
+pub(crate) use self::read::Cost;
+pub(crate) use self::state::Memory;
+use self::word::Kind;
+pub(crate) use self::writer::Released;
+use self::writer::{Writer, expiry};
+use crate::clock::nanos;
 use crate::key::{FunctionId, Slot};
-use crate::policy::{Departure, GhostAddresses, Policy, Ranking, Ticks, Usage};
+use crate::policy::{Departure, Stamp};
 use crate::record::Record;
+
+/// An entry's share of the index of deadlines, whose tree nodes are about half full.
+const DEADLINE_BYTES: u64 = 40;
+/// A smaller value has too few victims to keep others waiting.
+const LEAST_BYTES_TO_PREPARE: u64 = 1 << 16;
 
 /// What the policy needs to know of a value.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Weight {
-    /// The value's `cache_size()`.
+    /// The value's own bytes and those that it owns.
     pub(crate) bytes: u64,
     pub(crate) cost: Duration,
-}
-
-/// What a value cost, in nanoseconds. Few hits need it as a `Duration`, which takes a division.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Cost(u64);
-
-impl From<Cost> for Duration {
-    #[inline]
-    fn from(Cost(nanos): Cost) -> Self {
-        Self::from_nanos(nanos)
-    }
 }
 
 /// Why a slot is empty, as far as is remembered.
@@ -70,224 +72,169 @@ pub(crate) enum Absence {
     Rejected,
 }
 
-/// What left the cache. Dropping it drops the values, so hold no lock then. A destructor may use the
-/// cache, and a panic in one goes no further.
-#[derive(Default)]
-#[must_use = "drop it once no lock is held"]
-pub(crate) struct Released {
-    nodes: Few<Boxed>,
-    evicted: Few<(FunctionId, u64)>,
-}
-
-impl Released {
-    /// The function and charge of each entry that left for want of room.
-    pub(crate) fn evicted(&self) -> impl Iterator<Item = (FunctionId, u64)> {
-        self.evicted.iter().copied()
-    }
-}
-
-/// The memory tier.
-pub(crate) struct Memory {
-    table: Table<Contents, Counts>,
-    clock: Ticks,
-    ghost_addresses: Arc<GhostAddresses>,
-    /// Changed only under the writer's lock.
-    budget: AtomicU64,
-    time: Clock,
+/// What a boxed entry takes from the budget. It saturates at a charge that no budget admits.
+fn charge(key_len: usize, bytes: u64, record: Option<&Record>) -> u64 {
+    let record = record.map_or(0, |record| {
+        record.bytes() + record.expires().map_or(0, |_| DEADLINE_BYTES)
+    });
+    let overhead = ENTRY_BYTES + Boxed::overhead(key_len) as u64 + record;
+    bytes.saturating_add(overhead)
 }
 
 impl Memory {
-    pub(crate) fn new(budget: u64, ranking: Ranking, time: Clock) -> Self {
-        let clock = Ticks::new(ranking);
-        let policy = Policy::new(&clock);
-        Self {
-            ghost_addresses: policy.ghost_addresses(),
-            table: Table::new(Contents::new(policy)),
-            clock,
-            budget: AtomicU64::new(budget),
-            time,
-        }
-    }
-
-    /// The value and its cost. This is a use, and counts a hit but never a miss.
-    #[inline(always)]
-    pub(crate) fn get<V: Clone + 'static>(
-        &self,
-        slot: Slot<'_>,
-        accept: impl FnOnce(&Arc<Record>) -> bool,
-    ) -> Option<(V, Cost)> {
-        self.table.read(
-            slot,
-            |facts| facts.record.as_ref().is_none_or(accept),
-            #[inline(always)]
-            |value: &V, facts, counts| {
-                let (value, nanos) = (value.clone(), facts.usage.nanos);
-                counts.count_hit(slot.function, nanos);
-                self.clock.note_hit(&facts.usage, &counts.uses);
-                (value, Cost(nanos))
-            },
-        )
-    }
-
-    /// Not a use, and not counted.
-    pub(crate) fn peek<V: Clone + 'static>(
-        &self,
-        slot: Slot<'_>,
-        accept: impl FnOnce(&Arc<Record>) -> bool,
-    ) -> Option<(V, Cost)> {
-        (self.table).read(
-            slot,
-            |facts| facts.record.as_ref().is_none_or(accept),
-            |value: &V, facts, _| (value.clone(), Cost(facts.usage.nanos)),
-        )
-    }
-
-    /// Not a use, and not counted. It runs no user code.
-    pub(crate) fn record(&self, slot: Slot<'_>) -> Option<Option<Arc<Record>>> {
-        self.table.glance(slot, |facts| facts.record.clone())
-    }
-
-    /// Starts to fetch what `insert` will need for this slot, while its value is being computed.
-    #[inline]
-    pub(crate) fn expect(&self, slot: Slot<'_>) {
-        raw::prefetch(self.ghost_addresses.address(self.table.hash(slot)));
-    }
-
     /// Returns whether the value was admitted. Either way, the slot's old value is gone.
     #[inline]
-    pub(crate) fn insert<V>(
+    pub(crate) fn insert<V: Send + Sync + 'static>(
         &self,
         slot: Slot<'_>,
         value: V,
         weight: Weight,
         record: Option<Arc<Record>>,
-    ) -> (bool, Released)
-    where
-        V: Send + Sync + 'static,
-    {
-        let charge = facts::charge::<V>(slot.arguments.len(), weight.bytes, record.as_deref());
-        let facts = Metadata {
-            usage: Usage::new(charge.unwrap_or(u64::MAX), nanos(weight.cost)),
-            record,
-        };
-        let node = Boxed::new(facts, slot, value);
-        self.insert_node(slot, node, charge.is_some())
-    }
-
-    fn insert_node(&self, slot: Slot<'_>, node: Boxed, chargeable: bool) -> (bool, Released) {
-        let hash = self.table.hash(slot);
-        let (outcome, mut released) = self.change(|change| {
-            if chargeable {
-                return change.insert(hash, node);
+    ) -> (bool, Released<'_>) {
+        let probe = self.table.seeds.probe(slot);
+        let (identity, value) = match pack(&probe, &value, TypeId::of::<V>(), weight, &record) {
+            Some(packed) => packed,
+            None => {
+                let bytes = charge(
+                    slot.arguments.len(),
+                    weight.bytes.max(size_of::<V>() as u64),
+                    record.as_deref(),
+                );
+                (
+                    Entry::boxed_identity(&probe, bytes),
+                    Value::Boxed(Boxed::new(slot.arguments, value, record)),
+                )
             }
-            change.reject(hash, slot);
-            Err(node)
-        });
-        let admitted = outcome.map_err(|node| released.nodes.push(node)).is_ok();
-        (admitted, released)
+        };
+        self.offer(&probe, identity, weight.cost, Some(value))
     }
 
     /// For a value that was not offered: counts a rejection and removes the slot's old value.
-    pub(crate) fn reject(&self, slot: Slot<'_>) -> Released {
-        let hash = self.table.hash(slot);
-        self.change(|change| change.reject(hash, slot)).1
+    pub(crate) fn reject(&self, slot: Slot<'_>) -> Released<'_> {
+        let probe = self.table.seeds.probe(slot);
+        self.offer(
+            &probe,
+            Entry::boxed_identity(&probe, u64::MAX),
+            Duration::MAX,
+            None,
+        )
+        .1
+    }
+
+    fn offer(
+        &self,
+        probe: &Probe<'_>,
+        identity: [u64; 3],
+        cost: Duration,
+        value: Option<Value>,
+    ) -> (bool, Released<'_>) {
+        assert!(
+            probe.slot.function.0 < 1 << 24,
+            "a program has under 2^24 memoized functions"
+        );
+        let entry = Entry {
+            identity,
+            word: 0,
+            nanos: nanos(cost),
+            stamp: Stamp(0),
+        };
+        self.write(|writer| writer.insert(probe, entry, value))
+    }
+
+    /// Evicts for a large value ahead of `insert`, whose caller holds a lock that others want.
+    #[inline]
+    pub(crate) fn prepare(
+        &self,
+        slot: Slot<'_>,
+        weight: Weight,
+        record: Option<&Record>,
+    ) -> Option<Released<'_>> {
+        let make_room = |writer: &mut Writer<'_, '_>| {
+            let bytes = charge(slot.arguments.len(), weight.bytes, record);
+            writer.make_room_for(&self.table.seeds.probe(slot), bytes, nanos(weight.cost));
+        };
+        (weight.bytes >= LEAST_BYTES_TO_PREPARE).then(|| self.write(make_room).1)
     }
 
     /// Returns whether a live entry was there.
-    pub(crate) fn remove(&self, slot: Slot<'_>) -> (bool, Released) {
-        let hash = self.table.hash(slot);
-        self.change(|change| change.remove(hash, slot))
+    pub(crate) fn remove(&self, slot: Slot<'_>) -> (bool, Released<'_>) {
+        self.write(|writer| writer.remove(&self.table.seeds.probe(slot)))
     }
 
     /// Returns how many live entries those functions had.
-    pub(crate) fn remove_functions(&self, functions: &[FunctionId]) -> (u64, Released) {
-        self.change(|change| change.remove_where(|function| functions.contains(&function)))
+    pub(crate) fn remove_functions(&self, functions: &[FunctionId]) -> (u64, Released<'_>) {
+        self.write(|writer| writer.remove_functions(functions))
     }
 
-    pub(crate) fn clear(&self) -> Released {
-        let clear = |change: &mut Change<'_, '_>| {
-            change.store.policy.forget_ghosts();
-            change.remove_where(|_| true)
-        };
-        self.change(clear).1
+    pub(crate) fn clear(&self) -> Released<'_> {
+        self.write(|writer| writer.clear()).1
     }
 
-    pub(crate) fn resize(&self, budget: u64) -> Released {
-        self.change(|change| change.resize(budget)).1
+    pub(crate) fn resize(&self, budget: u64) -> Released<'_> {
+        self.write(|writer| writer.resize(budget)).1
     }
 
     #[inline]
-    pub(crate) fn budget(&self) -> u64 {
-        self.budget.load(Relaxed)
-    }
-
-    /// What the resident entries are charged.
-    pub(crate) fn bytes(&self) -> u64 {
-        self.table.inspect(|store| store.policy.bytes())
+    fn write<'a, R>(&'a self, change: impl FnOnce(&mut Writer<'a, '_>) -> R) -> (R, Released<'a>) {
+        let mut released = Released::new(self);
+        let result = change(&mut Writer::new(self, &mut released));
+        (result, released)
     }
 
     #[inline]
     pub(crate) fn count_miss(&self, function: FunctionId) {
-        self.table.with_counts(|counts| counts.count_miss(function));
+        self.table.guard().local().counts.of(function).misses.add(1);
     }
 
     /// For a call that was answered from elsewhere.
     pub(crate) fn count_hit(&self, function: FunctionId, saved: Duration) {
-        (self.table).with_counts(|counts| counts.count_hit(function, nanos(saved)));
+        self.table
+            .guard()
+            .local()
+            .counts
+            .count_hit(function, nanos(saved));
     }
 
     pub(crate) fn absence(&self, slot: Slot<'_>) -> Absence {
-        let deadline = self.table.glance(slot, |facts| facts.deadline());
-        if deadline.is_some_and(|deadline| !self.is_ahead(deadline)) {
+        let probe = self.table.seeds.probe(slot);
+        let mut shard = self.table.lock(shard_of(probe.hash));
+        let expiry = shard
+            .find(&probe)
+            .and_then(|found| expiry(shard.view(&found)));
+        if expiry.is_some_and(|expiry| !self.clock.is_before(expiry)) {
             return Absence::Expired;
         }
-        let hash = self.table.hash(slot);
-        match self.table.inspect(|store| store.policy.departure(hash)) {
+        match shard.state().ghosts.get(probe.hash) {
             None => Absence::New,
-            Some(Departure::Expired) => Absence::Expired,
-            Some(Departure::Evicted) => Absence::Evicted,
-            Some(Departure::Rejected) => Absence::Rejected,
+            Some((_, Departure::Expired)) => Absence::Expired,
+            Some((_, Departure::Evicted)) => Absence::Evicted,
+            Some((_, Departure::Rejected)) => Absence::Rejected,
         }
     }
 
     /// The counts of each function that has any. Entries and bytes are those of one instant.
     pub(crate) fn tallies(&self) -> Vec<(FunctionId, Tally)> {
-        let mut tallies = self.table.inspect(|store| store.tallies.clone());
-        for counts in self.table.all_counts() {
-            counts.add_to(&mut tallies);
-        }
-        let tallies = (0..).map(FunctionId).zip(tallies);
+        let tallies = (0..).map(FunctionId).zip(self.sum_counts(&self.lock_all()));
         (tallies.filter(|(_, tally)| *tally != Tally::default())).collect()
     }
+}
 
-    #[inline]
-    fn change<R>(&self, change: impl FnOnce(&mut Change<'_, '_>) -> R) -> (R, Released) {
-        let mut released = Released::default();
-        let result = self.table.edit(&mut released.nodes, |editor, store| {
-            change(&mut Change {
-                memory: self,
-                editor,
-                store,
-                evicted: &mut released.evicted,
-            })
-        });
-        (result, released)
-    }
-
-    #[inline]
-    fn is_live(&self, facts: &Metadata) -> bool {
-        self.is_ahead(facts.deadline())
-    }
-
-    #[inline]
-    fn is_ahead(&self, deadline: u64) -> bool {
-        deadline == NEVER || self.time.is_before(Time(deadline))
-    }
-
-    #[cold]
-    fn now(&self) -> u64 {
-        self.time.now().0
-    }
+/// The identity and word of a value that can live in the table.
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn pack(
+    probe: &Probe<'_>,
+    value: &dyn Any,
+    type_id: TypeId,
+    weight: Weight,
+    record: &Option<Arc<Record>>,
+) -> Option<([u64; 3], Value)> {
+    let key =
+        (probe.short).filter(|_| record.is_none() && weight.bytes <= size_of::<u64>() as u64)?;
+    let kind = Kind::of(type_id);
+    Some((
+        Entry::inline_identity(key, kind),
+        Value::Word(kind.pack(value)?),
+    ))
 }
 
 impl Drop for Memory {

@@ -116,7 +116,7 @@ fn eviction_and_clearing_free_nothing_in_use_and_everything_else() {
         };
         let clear = || {
             drop(scene.memory.remove(slot(&1)));
-            assert!(!scene.memory.record(slot(&1)).is_some());
+            assert!(scene.memory.record(slot(&1)).is_none());
             drop(scene.memory.clear());
             scene.hits(&[9])
         };
@@ -153,5 +153,25 @@ fn more_readers_than_hazards_lose_no_count() {
         jobs[6] = &write;
         together(jobs);
         scene.check_books(33);
+    });
+}
+
+#[test]
+fn writers_share_one_budget_with_each_other_and_with_a_resize() {
+    explore(1000, || {
+        let scene = Scene::new(3);
+        (0..3).for_each(|key| _ = scene.put(key, 0));
+        let budget = scene.memory.budget();
+        let write = |key| {
+            scene.put(key, 0);
+            scene.put(1, 1);
+            assert!(scene.memory.bytes() <= budget);
+        };
+        let shrink = || {
+            drop(scene.memory.resize(budget / 2));
+            assert!(scene.memory.bytes() <= budget / 2);
+        };
+        together([&|| write(5), &|| write(6), &shrink]);
+        scene.check_books(0);
     });
 }

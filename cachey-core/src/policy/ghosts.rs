@@ -1,14 +1,8 @@
-//! A short memory of keys that are no longer resident, so that one that returns keeps its history.
+//! Ghosts: keys that are no longer resident, remembered so that one that returns keeps its history.
 //!
 //! A ghost is eight bytes and holds only part of a hash. A key taken for another starts with the
 //! wrong history, which affects its rank and nothing else.
 
-use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicPtr, AtomicUsize};
-
-/// Parts are resized one at a time, which keeps the pause short.
-const PARTS: usize = 32;
 const WAYS: usize = 8;
 /// How many bits of history a ghost holds.
 pub(super) const HISTORY_BITS: u32 = 36;
@@ -59,34 +53,14 @@ impl Set {
     }
 }
 
-/// Where each part is and how many sets it has, for those who cannot borrow the policy.
+/// The ghosts of one shard.
 #[derive(Default)]
-pub(crate) struct GhostAddresses([(AtomicPtr<Set>, AtomicUsize); PARTS]);
+pub(crate) struct Ghosts(Box<[Set]>);
 
-impl GhostAddresses {
-    /// Where a key's ghost would be. It may be out of date, and is good only for a prefetch.
-    #[inline]
-    pub(crate) fn address(&self, hash: u64) -> *const u8 {
-        let (part, name) = split(hash);
-        let (start, sets) = &self.0[part];
-        let set = set_index(name, sets.load(Relaxed));
-        start.load(Relaxed).wrapping_add(set).cast()
-    }
-}
-
-#[derive(Default)]
-pub(super) struct Ghosts {
-    parts: [Box<[Set]>; PARTS],
-    pub(super) ghost_addresses: Arc<GhostAddresses>,
-}
-
-/// A hash's part, and its name there.
+/// Bits that choose neither an entry's shard nor its place there.
 #[inline]
-fn split(hash: u64) -> (usize, u32) {
-    (
-        hash as usize % PARTS,
-        (hash >> (u64::BITS - NAME_BITS)) as u32,
-    )
+fn name_of(hash: u64) -> u32 {
+    (hash >> 8) as u32 % (1 << NAME_BITS)
 }
 
 #[inline]
@@ -94,34 +68,31 @@ fn set_index(name: u32, sets: usize) -> usize {
     ((u64::from(name) * sets as u64) >> NAME_BITS) as usize
 }
 
-/// A ghost for each resident, and a second while that costs little. In replays the second helped
-/// with loops, and more saved no more time.
-#[inline]
-fn sets_wanted(residents: usize) -> usize {
-    let ghosts = residents.max((2 * residents).min(1 << 15));
-    ghosts.div_ceil(PARTS * WAYS).max(1)
-}
-
 impl Ghosts {
+    /// A ghost for each resident of a cache, and a second while that costs little. In replays the
+    /// second helped with loops, and more saved no more time.
     #[inline]
-    pub(super) fn remember(&mut self, hash: u64, history: u64, why: Departure, residents: usize) {
-        let (part, name) = split(hash);
-        let wanted = sets_wanted(residents);
-        if self.parts[part].len().abs_diff(wanted) > wanted / 4 {
-            self.resize(part, wanted);
+    pub(crate) fn wanted(residents: usize) -> usize {
+        residents.max((2 * residents).min(1 << 15))
+    }
+
+    /// `room` is this shard's part of what is `wanted`.
+    #[inline]
+    pub(crate) fn remember(&mut self, hash: u64, history: u64, why: Departure, room: usize) {
+        let wanted = room.div_ceil(WAYS).max(1);
+        if self.0.len().abs_diff(wanted) > wanted / 4 {
+            self.resize(wanted);
         }
-        let part = &mut self.parts[part];
+        let name = name_of(hash);
         let ghost = u64::from(name) << HISTORY_BITS | (history % (1 << HISTORY_BITS));
-        let ghost = Ghost(ghost << 2 | why as u64);
-        part[set_index(name, part.len())].push(ghost);
+        self.0[set_index(name, self.0.len())].push(Ghost(ghost << 2 | why as u64));
     }
 
     /// Takes a key's history out.
     #[inline]
-    pub(super) fn recall(&mut self, hash: u64) -> Option<u64> {
-        let (part, name) = split(hash);
-        let part = &mut self.parts[part];
-        let set = part.get_mut(set_index(name, part.len()))?;
+    pub(crate) fn recall(&mut self, hash: u64) -> Option<u64> {
+        let name = name_of(hash);
+        let set = self.0.get_mut(set_index(name, self.0.len()))?;
         let way = set.way_of(name)?;
         let history = set.0[way].history();
         set.0.copy_within(way + 1.., way);
@@ -129,51 +100,46 @@ impl Ghosts {
         Some(history)
     }
 
-    pub(super) fn departure(&self, hash: u64) -> Option<Departure> {
-        let (part, name) = split(hash);
-        let part = &self.parts[part];
-        let set = part.get(set_index(name, part.len()))?;
-        set.0[set.way_of(name)?].departure()
+    /// A key's history, and why it left.
+    pub(crate) fn get(&self, hash: u64) -> Option<(u64, Departure)> {
+        let name = name_of(hash);
+        let set = self.0.get(set_index(name, self.0.len()))?;
+        let ghost = set.0[set.way_of(name)?];
+        Some((ghost.history(), ghost.departure()?))
     }
 
-    /// The history in a place chosen by `random`, and how many places it stands for.
+    /// The histories in a set chosen by `random`, and how many sets there are.
     #[inline]
-    pub(super) fn sample(&self, random: u64) -> Option<(u64, usize)> {
-        let (part, name) = split(random);
-        let part = &self.parts[part];
-        let ghost = part.get(set_index(name, part.len()))?.0[(random >> 8) as usize % WAYS];
-        (ghost.0 != 0).then(|| (ghost.history(), PARTS * part.len() * WAYS))
+    pub(crate) fn sample(&self, random: u64) -> (impl Iterator<Item = u64>, usize) {
+        let set = self.0.get(set_index(name_of(random), self.0.len()));
+        let ghosts = set
+            .into_iter()
+            .flat_map(|set| set.0)
+            .filter(|ghost| ghost.0 != 0);
+        (ghosts.map(Ghost::history), self.0.len())
     }
 
-    pub(super) fn capacity(&self) -> usize {
-        self.parts.iter().map(|part| part.len() * WAYS).sum()
+    #[cfg(all(test, not(any(cachey_shuttle, cachey_loom))))]
+    pub(crate) fn capacity(&self) -> usize {
+        self.0.len() * WAYS
     }
 
-    /// Gives back the room that this many residents do not pay for.
-    pub(super) fn trim(&mut self, residents: usize) {
-        let wanted = sets_wanted(residents);
-        for part in 0..PARTS {
-            if self.parts[part].len() > wanted + wanted / 4 {
-                self.resize(part, wanted);
-            }
+    /// Gives back what is well over `room`.
+    pub(crate) fn trim(&mut self, room: usize) {
+        let wanted = room.div_ceil(WAYS).max(1);
+        if self.0.len() > wanted + wanted / 4 {
+            self.resize(wanted);
         }
     }
 
-    pub(super) fn clear(&mut self) {
-        self.parts = Default::default();
-    }
-
     #[cold]
-    fn resize(&mut self, part: usize, sets: usize) {
+    fn resize(&mut self, sets: usize) {
         let mut new = vec![Set::default(); sets].into_boxed_slice();
-        for old in &self.parts[part] {
+        for old in &self.0 {
             for &ghost in old.0.iter().rev().filter(|ghost| ghost.0 != 0) {
                 new[set_index(ghost.name(), sets)].push(ghost);
             }
         }
-        let (start, len) = &self.ghost_addresses.0[part];
-        start.store(new.as_mut_ptr(), Relaxed);
-        len.store(sets, Relaxed);
-        self.parts[part] = new;
+        self.0 = new;
     }
 }

@@ -12,7 +12,7 @@ const MOST_USES: f32 = 20.0;
 /// A key's history of use: a [`Recency`] under the learned ranking, and under a half-life the
 /// logarithm of the sum of its uses' weights, which cannot overflow as the sum itself would.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Stamp(pub(super) u64);
+pub(crate) struct Stamp(pub(crate) u64);
 
 impl Stamp {
     pub(super) fn from_level(level: f64) -> Self {
@@ -94,4 +94,20 @@ impl Recency {
 pub(super) fn bucket(age: u32) -> usize {
     let age = u64::from(age.min(1 << 31)) + 1;
     ((age * age).ilog2() as usize).min(BUCKETS - 1)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn classes_and_buckets_have_the_stated_bounds() {
+        let class = |uses| Recency { last: 0, uses }.class();
+        let uses = [1.0, 1.01, 2.0, 2.01, 4.0, 8.0, 16.0, 16.01, 20.0];
+        assert_eq!(uses.map(class), [0, 1, 1, 2, 2, 3, 4, 5, 5]);
+        assert_eq!(
+            [0, 1, 2, 3, 1023, u32::MAX].map(bucket),
+            [0, 2, 3, 4, 20, BUCKETS - 1]
+        );
+    }
 }

@@ -1,40 +1,38 @@
 //! The lowest-scoring entries seen lately, carried from one eviction to the next.
 //!
-//! It holds hints. An entry may have been used, moved or removed since it was listed, so whoever
-//! takes one looks at the place again.
-
-use super::residents::Place;
+//! It holds hints. An entry may have been used or removed since it was listed, so whoever
+//! takes one looks at the entry again.
 
 /// Entries are sampled this many at a time, so that their cache misses overlap.
-pub(super) const SURVEY: usize = 32;
+pub(crate) const SURVEY: usize = 32;
 const CAPACITY: usize = 24;
 /// A power of two that holds the list at its longest, those waiting, and a survey.
-const MOST_MERGED: usize = (3 * CAPACITY + SURVEY).next_power_of_two();
+const MOST_MERGED: usize = (3 * CAPACITY + SURVEY + 8).next_power_of_two();
 
-/// A score and a place, ordered by the score.
+/// A score and the hash of an entry, ordered by the score.
 #[derive(Clone, Copy, Default, Eq, Ord, PartialEq, PartialOrd)]
-pub(super) struct Candidate(u128);
+pub(crate) struct Candidate(u128);
 
 impl Candidate {
     /// No score is negative, so its bits sort as it does.
     #[inline]
-    pub(super) fn new(score: f64, place: Place) -> Self {
-        Self(u128::from(score.to_bits()) << 64 | u128::from(place.0))
+    pub(crate) fn new(score: f64, hash: u64) -> Self {
+        Self(u128::from(score.to_bits()) << 64 | u128::from(hash))
     }
 
     #[inline]
-    pub(super) fn score(self) -> f64 {
+    pub(crate) fn score(self) -> f64 {
         f64::from_bits((self.0 >> 64) as u64)
     }
 
     #[inline]
-    pub(super) fn place(self) -> Place {
-        Place(self.0 as u64)
+    pub(crate) fn hash(self) -> u64 {
+        self.0 as u64
     }
 }
 
 #[derive(Default)]
-pub(super) struct Shortlist {
+pub(crate) struct Shortlist {
     /// From the highest score to the lowest.
     sorted: Vec<Candidate>,
     /// Offered since the last merge.
@@ -42,7 +40,7 @@ pub(super) struct Shortlist {
 }
 
 impl Shortlist {
-    pub(super) fn merge(&mut self, candidates: &[Candidate]) {
+    pub(crate) fn merge(&mut self, candidates: &[Candidate]) {
         // While the list is long, most candidates can be dismissed without sorting them.
         let bar = self
             .sorted
@@ -63,13 +61,13 @@ impl Shortlist {
         order.sort_unstable();
         let lowest = order[..order.len().min(CAPACITY)].iter().rev();
         (self.sorted).extend(lowest.map(|&word| self.waiting[word as usize % MOST_MERGED]));
-        self.sorted.dedup_by_key(|candidate| candidate.place());
+        self.sorted.dedup_by_key(|candidate| candidate.hash());
         self.waiting.clear();
     }
 
     /// Lists a candidate at once if it is the lowest, and otherwise from the next merge.
     #[inline]
-    pub(super) fn offer(&mut self, candidate: Candidate) {
+    pub(crate) fn offer(&mut self, candidate: Candidate) {
         let (Some(&highest), Some(&lowest)) = (self.sorted.first(), self.sorted.last()) else {
             return self.sorted.push(candidate);
         };
@@ -82,23 +80,18 @@ impl Shortlist {
 
     /// From the lowest up.
     #[inline]
-    pub(super) fn get(&self, rank: usize) -> Option<Candidate> {
+    pub(crate) fn get(&self, rank: usize) -> Option<Candidate> {
         self.sorted.iter().nth_back(rank).copied()
     }
 
     #[inline]
-    pub(super) fn pop(&mut self) {
+    pub(crate) fn pop(&mut self) {
         self.sorted.pop();
     }
 
-    pub(super) fn rescore(&mut self, look: impl Fn(Place) -> Option<Candidate>) {
+    pub(crate) fn rescore(&mut self, mut look: impl FnMut(u64) -> Option<Candidate>) {
         self.sorted.append(&mut self.waiting);
-        (self.sorted).retain_mut(|listed| look(listed.place()).map(|now| *listed = now).is_some());
+        (self.sorted).retain_mut(|listed| look(listed.hash()).map(|now| *listed = now).is_some());
         self.merge(&[]);
-    }
-
-    pub(super) fn clear(&mut self) {
-        self.sorted.clear();
-        self.waiting.clear();
     }
 }

@@ -210,6 +210,9 @@ impl Miss {
         let (shared, slot) = (&self.shared, self.slot());
         // Nothing too large is ever cloned for the cache.
         let is_wanted = shared.might_keep(weight) && output.has_room_for_clone(bytes);
+        if is_wanted {
+            shared.prepare(slot, weight, self.record.as_deref());
+        }
         output.split(is_wanted, &mut |returned, kept| {
             let share = || Some(SharedResult::new(returned.boxed_clone()?, self.cost));
             let store = || {

@@ -39,13 +39,13 @@ pub(crate) trait Output {
     fn split(&mut self, is_wanted: bool, action: &mut dyn FnMut(&dyn Output, &mut dyn Output));
 
     /// Moves the value into memory. Having none is a rejection.
-    fn offer(
+    fn offer<'a>(
         &mut self,
-        memory: &Memory,
+        memory: &'a Memory,
         slot: Slot<'_>,
         weight: Weight,
         record: Option<Arc<Record>>,
-    ) -> (bool, Released);
+    ) -> (bool, Released<'a>);
 }
 
 impl<V: Value> Output for Option<V> {
@@ -75,13 +75,13 @@ impl<V: Value> Output for Option<V> {
         discard(original);
     }
 
-    fn offer(
+    fn offer<'a>(
         &mut self,
-        memory: &Memory,
+        memory: &'a Memory,
         slot: Slot<'_>,
         weight: Weight,
         record: Option<Arc<Record>>,
-    ) -> (bool, Released) {
+    ) -> (bool, Released<'a>) {
         match self.take() {
             Some(value) => memory.insert(slot, value, weight, record),
             None => (false, memory.reject(slot)),

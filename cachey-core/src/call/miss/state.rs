@@ -113,7 +113,6 @@ impl Miss {
         function: &'static Function,
         key: Key,
     ) -> Box<Self> {
-        shared.memory.expect(function.slot(key.bytes()));
         Box::new(Self {
             shared: Arc::clone(shared),
             function,

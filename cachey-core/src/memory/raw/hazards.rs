@@ -1,56 +1,82 @@
-//! Where readers say what they are reading, so that a writer does not free it.
+//! Hazard pointers: where a thread says what it is reading, so that a writer does not free it.
 //!
-//! A reader takes a hazard for the length of one lookup. No thread owns one: each merely returns to
-//! the hazard it had last, which keeps that cache line on its core. So a thread that exits leaves
+//! A thread takes a hazard for the length of one operation. No thread owns one: each merely returns
+//! to the one it had last, which keeps that cache line on its core. So a thread that exits leaves
 //! nothing behind, and a lookup made from `Clone` or a thread-local's destructor is like any other.
 
 use std::cell::Cell;
-use std::ptr;
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicU64;
 
+use super::array::shard_of;
+use super::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use super::sync::atomic::{AtomicBool, AtomicUsize, fence};
+use super::sync::{Mutex, ordered, pause};
 use crate::memory::growing::GrowingArray;
-use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use crate::sync::atomic::{AtomicBool, AtomicUsize};
-use crate::sync::{thread, thread_local};
 
-/// New threads are spread over this many hazards. More are opened only when all are taken at once.
-const FIRST_HAZARDS: usize = 8;
-/// A search takes nanoseconds, unless its thread has lost the processor.
-const SPINS_BEFORE_YIELDING: u32 = if cfg!(cachey_shuttle) { 0 } else { 200 };
+/// New threads are spread over this many hazards, which are never closed.
+const FIRST_HAZARDS: usize = if cfg!(cachey_loom) { 1 } else { 8 };
+/// Once writers have looked at this many hazards beyond those, the vacant ones are closed.
+const LOOKS_BEFORE_CLOSING: usize = if cfg!(any(cachey_shuttle, cachey_loom)) {
+    1
+} else {
+    1 << 16
+};
+
 const VACANT: usize = 0;
+/// Not to be taken, since writers do not look at it.
+const CLOSED: usize = 2;
+/// Taken, and protecting nothing.
+pub(super) const IDLE: usize = 4;
 
-thread_local! {
-    static USUAL_HAZARD: Cell<usize> = const { Cell::new(usize::MAX) };
-    /// That hazard's address in the table used last, and the table's serial number.
-    static LAST_HAZARD: Cell<(u64, *const ())> = const { Cell::new((0, ptr::null())) };
+crate::sync::thread_local! {
+    /// The index of the hazard that this thread had last, in any table.
+    static USUAL: Cell<usize> = const { Cell::new(0) };
 }
 
-#[derive(Default)]
+#[inline]
+fn usual() -> usize {
+    // The threads of a `loom` model share one thread of the system.
+    if cfg!(cachey_loom) {
+        1
+    } else {
+        USUAL.with(Cell::get)
+    }
+}
+
+/// The state that protects all of a hash's shard. It keeps more of the hash than that, so that a
+/// writer can tell one search from the next.
+#[inline]
+pub(super) fn searching(hash: u64) -> usize {
+    (hash >> 32) as usize | 1
+}
+
 #[repr(C, align(128))]
 pub(super) struct Hazard<L> {
-    /// `VACANT`, a key's hash made odd while searching for it, or the address of the node in use.
+    /// One of the constants above, an odd number while `searching`, or the address of a box.
     state: AtomicUsize,
-    /// A writer left a node for the occupant to free.
+    /// A writer left a box for the occupant to free.
     pub(super) owes_sweep: AtomicBool,
     /// Written by one occupant at a time.
-    pub(super) counts: L,
+    pub(super) local: L,
 }
 
 impl<L> Hazard<L> {
-    #[inline]
-    fn try_take(&self, hash: u64) -> bool {
-        let searching = hash as usize | 1;
-        (self
-            .state
-            .compare_exchange(VACANT, searching, SeqCst, Relaxed))
-        .is_ok()
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn try_take(&self, state: usize) -> bool {
+        let take = |order| self.state.compare_exchange(VACANT, state, order, Relaxed);
+        ordered(SeqCst, take).is_ok()
     }
 
-    /// Gives up the shard and keeps one node. A writer sees one claim or the other, and both cover
-    /// the node, so this needs no fence.
+    /// Begins another search.
     #[inline]
-    pub(super) fn hold(&self, address: usize) {
+    pub(super) fn search(&self, hash: u64) {
+        ordered(SeqCst, |order| self.state.swap(searching(hash), order));
+    }
+
+    /// Gives up the shard and keeps one box, or nothing. A writer sees one state or the other, and
+    /// both cover the box, so this needs no fence.
+    #[inline]
+    pub(super) fn narrow(&self, address: usize) {
         self.state.store(address, Release);
     }
 
@@ -63,82 +89,68 @@ impl<L> Hazard<L> {
         self.state.load(SeqCst) == address
     }
 
-    /// Waits out a search now under way for a hash that `matters`, then gives the node in use.
+    /// Waits out a search now under way in one of `shards`, then gives the box in use.
     #[inline]
-    pub(super) fn settle(&self, matters: impl Fn(u64) -> bool) -> Option<usize> {
+    fn settle(&self, shards: u64) -> Option<usize> {
         let first = self.state.load(Acquire);
-        let mut state = first;
-        if first & 1 == 1 && matters(first as u64) {
-            let mut spins = 0;
+        let (mut state, mut turns) = (first, 0);
+        if first & 1 == 1 && shards >> shard_of((first as u64) << 32) & 1 == 1 {
             while state == first {
-                if spins == SPINS_BEFORE_YIELDING {
-                    thread::yield_now();
-                } else {
-                    spins += 1;
-                    std::hint::spin_loop();
-                }
+                pause(&mut turns);
                 state = self.state.load(Acquire);
             }
         }
-        (state != VACANT && state & 1 == 0).then_some(state)
+        (state > IDLE && state & 1 == 0).then_some(state)
     }
 }
 
+#[derive(Default)]
 pub(super) struct Hazards<L> {
-    /// Not zero, and never given to another table.
-    serial: u64,
-    /// Hazards below this exist. A reader uses no other, so a writer need look at no other.
+    /// From index 1, so that a new thread finds none.
+    all: GrowingArray<OnceLock<Box<Hazard<L>>>, 32>,
+    /// The index of the last hazard that is not closed.
     opened: AtomicUsize,
-    hazards: GrowingArray<OnceLock<Box<Hazard<L>>>, 16>,
-    arrivals: AtomicUsize,
+    /// Held to change `opened`. It counts the threads that have arrived.
+    opening: Mutex<usize>,
+    looks: AtomicUsize,
 }
 
 impl<L: Default> Hazards<L> {
-    pub(super) fn new() -> Self {
-        static SERIALS: AtomicU64 = AtomicU64::new(1);
-        Self {
-            serial: SERIALS.fetch_add(1, Relaxed),
-            opened: AtomicUsize::new(0),
-            hazards: GrowingArray::default(),
-            arrivals: AtomicUsize::new(0),
-        }
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn take(&self, state: usize) -> &Hazard<L> {
+        self.take_usual(state)
+            .unwrap_or_else(|| self.take_another(state))
     }
 
-    /// Takes a hazard, marked as searching for `hash`.
-    #[inline(always)]
-    pub(super) fn take(&self, hash: u64) -> &Hazard<L> {
-        let (serial, hazard) = LAST_HAZARD.with(Cell::get);
-        if serial == self.serial {
-            // SAFETY: it is one of these hazards, each of which is boxed and lasts as long as `self`.
-            let hazard = unsafe { &*hazard.cast::<Hazard<L>>() };
-            if hazard.try_take(hash) {
-                return hazard;
-            }
-        }
-        self.take_another(hash)
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn take_usual(&self, state: usize) -> Option<&Hazard<L>> {
+        self.get(usual()).filter(|hazard| hazard.try_take(state))
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn get(&self, index: usize) -> Option<&Hazard<L>> {
-        if index >= self.opened.load(SeqCst) {
-            return None;
-        }
-        self.hazards.get(index)?.get().map(|hazard| &**hazard)
+        self.all.get(index)?.get().map(|hazard| &**hazard)
     }
 
     #[cold]
-    fn take_another(&self, hash: u64) -> &Hazard<L> {
-        let mut usual = USUAL_HAZARD.with(Cell::get);
-        if usual == usize::MAX {
-            usual = self.arrivals.fetch_add(1, Relaxed) % FIRST_HAZARDS;
+    fn take_another(&self, state: usize) -> &Hazard<L> {
+        let mut usual = usual();
+        let mut opened = self.opened.load(Relaxed);
+        if usual == 0 {
+            let mut arrivals = self.opening.lock();
+            usual = *arrivals % FIRST_HAZARDS + 1;
+            *arrivals = usual;
         }
-        let mut wanted = usual + 1;
+        // A thread whose hazard was closed gets a new one, or many would crowd into the first few.
+        usual = usual.min(opened.max(FIRST_HAZARDS) + 1);
+        let mut wanted = usual;
         loop {
-            let opened = self.open(wanted);
-            for index in (usual..opened).chain(0..usual) {
-                if let Some(hazard) = self.get(index).filter(|hazard| hazard.try_take(hash)) {
-                    USUAL_HAZARD.with(|usual| usual.set(index));
-                    LAST_HAZARD.with(|last| last.set((self.serial, ptr::from_ref(hazard).cast())));
+            if wanted > opened {
+                opened = self.open(wanted);
+            }
+            for index in (usual..=opened).chain(1..usual) {
+                if let Some(hazard) = self.get(index).filter(|hazard| hazard.try_take(state)) {
+                    USUAL.with(|usual| usual.set(index));
                     return hazard;
                 }
             }
@@ -148,18 +160,53 @@ impl<L: Default> Hazards<L> {
 
     /// Makes sure of `count` hazards, and returns how many there are.
     fn open(&self, count: usize) -> usize {
-        let opened = self.opened.load(SeqCst);
-        if opened >= count {
-            return opened;
+        let _opening = self.opening.lock();
+        let opened = self.opened.load(Relaxed);
+        for index in opened + 1..=count {
+            let hazard = self.all.reach(index).get_or_init(|| {
+                Box::new(Hazard {
+                    state: AtomicUsize::new(CLOSED),
+                    owes_sweep: AtomicBool::new(false),
+                    local: L::default(),
+                })
+            });
+            // Writers must know of it before anyone can take it.
+            self.opened.store(index, SeqCst);
+            hazard.leave();
         }
-        for index in opened..count {
-            self.hazards.reach(index).get_or_init(Box::default);
-        }
-        self.opened.fetch_max(count, SeqCst).max(count)
+        opened.max(count)
     }
 
-    #[inline]
+    /// Waits for the searches now under way in `shards`, and returns the addresses of boxes in use.
+    /// Later searches cannot find what the caller has removed from those shards.
+    pub(super) fn settle(&self, shards: u64) -> Vec<usize> {
+        fence(SeqCst);
+        let held = (self.iter_open().filter_map(|hazard| hazard.settle(shards))).collect();
+        let extra = self.opened.load(Relaxed).saturating_sub(FIRST_HAZARDS);
+        if extra > 0 && self.looks.fetch_add(extra, Relaxed) + extra >= LOOKS_BEFORE_CLOSING {
+            self.close_vacant();
+        }
+        held
+    }
+
+    /// Without this, one burst of threads would slow every later writer.
+    #[cold]
+    fn close_vacant(&self) {
+        let _opening = self.opening.lock();
+        self.looks.store(0, Relaxed);
+        let mut last = self.opened.load(Relaxed);
+        while last > FIRST_HAZARDS && self.get(last).is_some_and(|hazard| hazard.try_take(CLOSED)) {
+            last -= 1;
+        }
+        self.opened.store(last, Release);
+    }
+
+    pub(super) fn iter_open(&self) -> impl Iterator<Item = &Hazard<L>> {
+        (1..=self.opened.load(Acquire)).filter_map(|index| self.get(index))
+    }
+
+    /// Closed ones too.
     pub(super) fn iter(&self) -> impl Iterator<Item = &Hazard<L>> {
-        (0..self.opened.load(SeqCst)).filter_map(|index| Some(&**self.hazards.get(index)?.get()?))
+        (self.all.iter()).filter_map(|(_, hazard)| Some(&**hazard.get()?))
     }
 }

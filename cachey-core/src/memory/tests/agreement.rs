@@ -45,36 +45,34 @@ impl Model {
         }
     }
 
-    fn insert(&mut self, name: Name, worth: Weight, record: Option<Arc<Record>>) {
+    fn insert(&mut self, name: Name, weight: Weight, record: Option<Arc<Record>>) {
         let value = Arc::new(self.values.len() as u64);
         self.values.push(Arc::downgrade(&value));
-        let charge =
-            facts::charge::<Arc<u64>>(name.1.len(), worth.bytes, record.as_deref()).unwrap();
+        let charge = charge(name.1.len(), weight.bytes.max(8), record.as_deref());
         self.entries.remove(&name);
         let had_room = self.bytes() + charge <= self.memory.budget();
 
         let (admitted, released) =
-            (self.memory).insert(slot_of(&name), value.clone(), worth, record);
+            (self.memory).insert(slot_of(&name), value.clone(), weight, record);
         assert!(admitted || !had_room, "rejected with room to spare");
-        let evicted = self.follow(&released);
+        let reported = Vec::from_iter({ released }.evicted());
+        let evicted = self.follow(reported);
         assert!(
             evicted == 0 || (admitted && !had_room),
             "a needless eviction"
         );
         if admitted {
-            self.entries.insert(name, (value, worth.cost, charge));
+            self.entries.insert(name, (value, weight.cost, charge));
         } else {
-            assert!(!self.memory.record(slot_of(&name)).is_some());
+            assert!(self.memory.record(slot_of(&name)).is_none());
             self.tally(name.0).rejections += 1;
         }
     }
 
     /// Forgets what was evicted, and returns how many entries that was.
-    fn follow(&mut self, released: &Released) -> usize {
-        let gone =
-            (self.entries).extract_if(|name, _| !self.memory.record(slot_of(name)).is_some());
+    fn follow(&mut self, mut reported: Vec<(FunctionId, u64)>) -> usize {
+        let gone = (self.entries).extract_if(|name, _| self.memory.record(slot_of(name)).is_none());
         let mut gone: Vec<_> = gone.map(|(name, (.., charge))| (name.0, charge)).collect();
-        let mut reported: Vec<_> = released.evicted().collect();
         gone.sort_unstable();
         reported.sort_unstable();
         assert_eq!(gone, reported);
@@ -99,7 +97,7 @@ impl Model {
                 let nanos = random.u64(..1 << 40) >> random.u32(..41);
                 let expires = Clock.now().after(Duration::from_secs(86_400));
                 let record = Record::new(expires, None).filter(|_| random.bool());
-                self.insert(name, worth(bytes, nanos), record);
+                self.insert(name, weight(bytes, nanos), record);
             }
             900..970 => {
                 let was_there = self.entries.remove(&name).is_some();
@@ -111,8 +109,12 @@ impl Model {
                 self.tally(function).rejections += 1;
             }
             990..997 => {
-                let released = self.memory.resize(random.u64(..=2 * budget));
-                self.follow(&released);
+                let reported = self
+                    .memory
+                    .resize(random.u64(..=2 * budget))
+                    .evicted()
+                    .collect();
+                self.follow(reported);
             }
             997..999 => {
                 let removed = self
@@ -172,7 +174,7 @@ fn every_key_is_found_as_the_table_grows_and_shrinks() {
     const KEYS: u64 = 30_000;
     let memory = learned(u64::MAX);
     for key in 0..KEYS {
-        put(&memory, key, key, worth(8, 1));
+        put(&memory, key, key, weight(8, 1));
     }
     for stride in [1, 2, 16, 1024] {
         for key in (0..KEYS).filter(|key| key % stride != 0) {

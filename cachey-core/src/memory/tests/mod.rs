@@ -1,4 +1,5 @@
 mod agreement;
+mod ranking;
 mod threads;
 
 use std::sync::Arc;
@@ -6,6 +7,8 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
 
 use super::*;
+use crate::clock::Clock;
+use crate::policy::Ranking;
 
 const FUNCTION: FunctionId = FunctionId(0);
 
@@ -16,7 +19,7 @@ fn slot(arguments: &[u8]) -> Slot<'_> {
     }
 }
 
-fn worth(bytes: u64, nanos: u64) -> Weight {
+fn weight(bytes: u64, nanos: u64) -> Weight {
     Weight {
         bytes,
         cost: Duration::from_nanos(nanos),
@@ -24,12 +27,12 @@ fn worth(bytes: u64, nanos: u64) -> Weight {
 }
 
 fn learned(budget: u64) -> Memory {
-    Memory::new(budget, Ranking::Learned, crate::clock::Clock)
+    Memory::new(budget, Ranking::Learned, Clock)
 }
 
-fn put<V: Send + Sync + 'static>(memory: &Memory, key: u64, value: V, worth: Weight) -> bool {
+fn put<V: Send + Sync + 'static>(memory: &Memory, key: u64, value: V, weight: Weight) -> bool {
     memory
-        .insert(slot(&key.to_le_bytes()), value, worth, None)
+        .insert(slot(&key.to_le_bytes()), value, weight, None)
         .0
 }
 
@@ -87,7 +90,7 @@ fn counter() -> (Arc<AtomicUsize>, impl Fn() + Clone + Send + Sync) {
 #[test]
 fn a_value_of_another_type_is_a_miss() {
     let memory = learned(1 << 20);
-    put(&memory, 1, 7_u64, worth(8, 1));
+    put(&memory, 1, 7_u64, weight(8, 1));
     assert_eq!(get::<i64>(&memory, 1), None);
     assert_eq!(get::<u64>(&memory, 1), Some(7));
     assert_eq!(tally(&memory).hits, 1);
@@ -103,7 +106,7 @@ fn values_of_any_alignment_follow_keys_of_any_length() {
         let memory = learned(1 << 20);
         let keys = || (0..=255).map(|len| (len, vec![0; len.into()]));
         for (len, key) in keys() {
-            assert!(memory.insert(slot(&key), make(len), worth(0, 1), None).0);
+            assert!(memory.insert(slot(&key), make(len), weight(0, 1), None).0);
         }
         assert!(keys().all(
             |(len, key)| memory.peek(slot(&key), |_| true).map(|(value, _)| value)
@@ -119,18 +122,90 @@ fn values_of_any_alignment_follow_keys_of_any_length() {
 }
 
 #[test]
-fn a_small_entry_is_charged_128_bytes() {
-    let memory = learned(128);
-    assert!(memory.insert(slot(&[0; 16]), 1_u64, worth(8, 1), None).0);
-    assert_eq!(memory.bytes(), 128);
+fn a_small_entry_is_charged_96_bytes() {
+    let memory = learned(96);
+    assert!(memory.insert(slot(&[0; 16]), 1_u64, weight(8, 1), None).0);
+    assert_eq!(memory.bytes(), 96);
+}
+
+#[test]
+fn numbers_come_back_bit_for_bit_and_only_as_their_own_type() {
+    let memory = learned(1 << 20);
+    macro_rules! check {
+        ($($type:ty),*) => {$(
+            for value in [<$type>::MIN, <$type>::MAX] {
+                put(&memory, 1, value, weight(size_of::<$type>() as u64, 1));
+                assert_eq!((get(&memory, 1), memory.bytes()), (Some(value), ENTRY_BYTES));
+                assert_eq!(get::<bool>(&memory, 1), None);
+            }
+        )*};
+    }
+    check!(u8, u16, u32, u64, usize, i8, i16, i32, i64, isize, f32, f64);
+    let nan = f32::from_bits(0xffc0_1234);
+    put(&memory, 1, nan, weight(4, 1));
+    assert_eq!(get(&memory, 1).map(f32::to_bits), Some(nan.to_bits()));
+}
+
+#[test]
+fn keys_that_differ_in_one_byte_or_in_length_are_apart() {
+    let memory = learned(1 << 20);
+    let keys = (0..=40).flat_map(|len| {
+        (0..=len).map(move |set| Vec::from_iter((0..len).map(|at| u8::from(at == set))))
+    });
+    let keys: Vec<_> = keys.enumerate().collect();
+    for (value, key) in &keys {
+        assert!(memory.insert(slot(key), *value, weight(8, 1), None).0);
+    }
+    for (value, key) in &keys {
+        assert_eq!(
+            memory.get(slot(key), |_| true).map(|found| found.0),
+            Some(*value)
+        );
+    }
+}
+
+#[test]
+fn a_number_and_a_box_replace_each_other() {
+    let memory = learned(1 << 20);
+    for _ in 0..2 {
+        put(&memory, 1, 7_u64, weight(8, 1));
+        assert_eq!(
+            (get(&memory, 1), get::<&str>(&memory, 1)),
+            (Some(7_u64), None)
+        );
+        put(&memory, 1, "seven", weight(16, 1));
+        assert_eq!(
+            (get::<u64>(&memory, 1), get(&memory, 1)),
+            (None, Some("seven"))
+        );
+        assert_eq!(tally(&memory).entries, 1);
+    }
+}
+
+#[test]
+fn entries_that_leave_after_their_expiry_are_counted() {
+    let memory = learned(1 << 20);
+    let expired = |key: &[u8]| {
+        memory
+            .insert(slot(key), (), weight(0, 1), Record::new(Clock.now(), None))
+            .1
+    };
+    assert_eq!(expired(b"one").expired().count(), 0);
+    assert_eq!(Vec::from_iter(expired(b"two").expired()), [FUNCTION]);
+    assert!(!memory.remove(slot(b"two")).0);
+    let tally = tally(&memory);
+    assert_eq!(
+        (tally.expirations, tally.evictions, tally.entries),
+        (2, 0, 0)
+    );
 }
 
 #[test]
 fn sizes_near_the_largest_integer_do_not_overflow() {
     let memory = learned(u64::MAX);
-    assert!(!put(&memory, 0, 0_u8, worth(u64::MAX, 1)));
+    assert!(!put(&memory, 0, 0_u8, weight(u64::MAX, 1)));
     for key in 1..100 {
-        assert!(put(&memory, key, 0_u8, worth(u64::MAX / 2, key << 50)));
+        assert!(put(&memory, key, 0_u8, weight(u64::MAX / 2, key << 50)));
     }
     assert_eq!(tally(&memory).entries, 1);
 }
@@ -139,7 +214,7 @@ fn sizes_near_the_largest_integer_do_not_overflow() {
 fn time_saved_is_exact_past_64_bits_of_nanoseconds() {
     let memory = learned(1 << 20);
     let cost = u64::MAX / 3 + 12_345;
-    put(&memory, 1, (), worth(0, cost));
+    put(&memory, 1, (), weight(0, cost));
     (0..10).for_each(|_| get::<()>(&memory, 1).unwrap());
     assert_eq!(tally(&memory).time_saved, Duration::from_nanos(cost) * 10);
 }
@@ -151,13 +226,13 @@ fn an_absence_is_explained() {
     let expired = Record::new(Clock.now(), None);
     assert!(
         memory
-            .insert(slot(&1_u64.to_le_bytes()), (), worth(0, 1), expired)
+            .insert(slot(&1_u64.to_le_bytes()), (), weight(0, 1), expired)
             .0
     );
     assert_eq!([why(1), why(2)], [Absence::Expired, Absence::New]);
-    put(&memory, 2, (), worth(100, 1_000));
-    put(&memory, 3, (), worth(100, 1_000_000));
-    put(&memory, 4, (), worth(100, 1));
+    put(&memory, 2, (), weight(100, 1_000));
+    put(&memory, 3, (), weight(100, 1_000_000));
+    put(&memory, 4, (), weight(100, 1));
     let expected = [Absence::Expired, Absence::Evicted, Absence::Rejected];
     assert_eq!([why(1), why(2), why(4)], expected);
 }
@@ -166,9 +241,9 @@ fn an_absence_is_explained() {
 fn values_are_dropped_by_whoever_drops_released() {
     let (drops, count_drop) = counter();
     let memory = learned(300);
-    put(&memory, 1, Hooked::new(|| (), count_drop), worth(100, 1));
+    put(&memory, 1, Hooked::new(|| (), count_drop), weight(100, 1));
     let charge = memory.bytes();
-    let (admitted, released) = memory.insert(slot(b"other"), (), worth(100, 1_000_000), None);
+    let (admitted, released) = memory.insert(slot(b"other"), (), weight(100, 1_000_000), None);
     assert!(admitted);
     assert_eq!(released.evicted().collect::<Vec<_>>(), [(FUNCTION, charge)]);
     assert_eq!(drops.load(SeqCst), 0);
@@ -186,7 +261,7 @@ fn panicking_destructors_all_run_and_fail_nobody() {
             count_drop();
             panic!("in drop");
         };
-        put(&memory, key, Hooked::new(|| (), explode), worth(0, 1));
+        put(&memory, key, Hooked::new(|| (), explode), weight(0, 1));
     }
     drop(memory);
     assert_eq!(drops.load(SeqCst), 3);
@@ -200,7 +275,7 @@ fn a_panicking_clone_is_no_hit_and_pins_nothing() {
         &memory,
         1,
         Hooked::new(|| panic!("in clone"), count_drop),
-        worth(0, 1),
+        weight(0, 1),
     );
     let read = std::panic::AssertUnwindSafe(|| get::<Hooked>(&memory, 1));
     assert!(std::panic::catch_unwind(read).is_err());
@@ -218,8 +293,8 @@ fn a_value_that_removes_itself_while_cloned_lasts_until_the_clone_ends() {
         drop(inner.clear());
         assert_eq!(drops_inside.load(SeqCst), 0);
     };
-    put(&memory, 1, Hooked::new(on_clone, count_drop), worth(0, 1));
-    put(&memory, 2, 2_u8, worth(0, 1));
+    put(&memory, 1, Hooked::new(on_clone, count_drop), weight(0, 1));
+    put(&memory, 2, 2_u8, weight(0, 1));
     assert!(get::<Hooked>(&memory, 1).is_some());
     assert_eq!((drops.load(SeqCst), tally(&memory).hits), (1, 2));
 }
@@ -230,7 +305,7 @@ fn lookups_nest_through_clone_to_any_depth() {
     for key in 0..100 {
         let inner = Arc::downgrade(&memory);
         let read_next = move || drop(get::<Hooked>(&inner.upgrade().unwrap(), key + 1));
-        put(&memory, key, Hooked::new(read_next, || ()), worth(0, 1));
+        put(&memory, key, Hooked::new(read_next, || ()), weight(0, 1));
     }
     assert!(get::<Hooked>(&memory, 0).is_some());
     assert_eq!(tally(&memory).hits, 100);

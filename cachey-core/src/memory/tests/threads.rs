@@ -22,7 +22,7 @@ fn readers_and_writers_see_right_values_and_lose_no_count() {
                 5..300 => drop(memory.remove(slot(&key.to_le_bytes()))),
                 300..2000 => {
                     let value = (vec![key; 20], Arc::clone(&alive));
-                    put(&memory, key, value, worth(200, random.u64(..10_000)));
+                    put(&memory, key, value, weight(200, random.u64(..10_000)));
                 }
                 _ => {
                     if let Some((keys, _)) = get::<(Vec<u64>, Arc<()>)>(&memory, key) {
@@ -61,7 +61,7 @@ fn a_stalled_clone_pins_only_its_own_value_and_blocks_nobody() {
         &memory,
         1,
         Hooked::new(stall, count_drop.clone()),
-        worth(0, 1),
+        weight(0, 1),
     );
     let dropped_meanwhile = thread::scope(|scope| {
         scope.spawn(|| get::<Hooked>(&memory, 1).is_some());
@@ -71,7 +71,7 @@ fn a_stalled_clone_pins_only_its_own_value_and_blocks_nobody() {
                 &memory,
                 1,
                 Hooked::new(|| (), count_drop.clone()),
-                worth(0, 1),
+                weight(0, 1),
             );
         }
         drop(memory.clear());
@@ -88,7 +88,7 @@ fn short_lived_threads_are_counted_and_leave_nothing_behind() {
         static LAST_WORDS: RefCell<Option<Hooked>> = const { RefCell::new(None) };
     }
     let memory = Arc::new(learned(1 << 20));
-    put(&memory, 1, (), worth(0, 5));
+    put(&memory, 1, (), weight(0, 5));
     for _ in 0..100 {
         let memory = Arc::clone(&memory);
         let hit = move || get::<()>(&memory, 1).unwrap();
@@ -100,5 +100,58 @@ fn short_lived_threads_are_counted_and_leave_nothing_behind() {
     }
     let tally = tally(&memory);
     assert_eq!((tally.hits, tally.time_saved.as_nanos()), (200, 1000));
-    assert!(memory.table.all_counts().count() <= 8);
+    assert!(memory.table.locals().count() <= 8);
+}
+
+#[test]
+fn after_a_burst_of_readers_writers_look_at_as_few_hazards_as_before() {
+    const THREADS: usize = 2000;
+    let memory = learned(1 << 20);
+    let meeting = Barrier::new(THREADS);
+    let meet = move || _ = meeting.wait();
+    put(&memory, 1, Hooked::new(meet, || ()), weight(0, 1));
+    thread::scope(|scope| {
+        for _ in 0..THREADS {
+            let reader = thread::Builder::new().stack_size(128 << 10);
+            (reader.spawn_scoped(scope, || get::<Hooked>(&memory, 1).is_some())).unwrap();
+        }
+    });
+    assert!(memory.table.recent_locals().count() >= THREADS);
+    (0..100).for_each(|_| _ = put(&memory, 2, "boxed", weight(0, 1)));
+    assert!(memory.table.recent_locals().count() <= 9);
+    assert_eq!(tally(&memory).hits, THREADS as u64);
+}
+
+#[test]
+fn numbers_are_never_torn_and_the_budget_is_never_passed() {
+    const BUDGET: u64 = 200 * ENTRY_BYTES;
+    let memory = learned(BUDGET);
+    thread::scope(|scope| {
+        for seed in 0..4 {
+            let (memory, mut random) = (&memory, fastrand::Rng::with_seed(seed));
+            scope.spawn(move || {
+                for _ in 0..10_000 {
+                    let (key, version) = (random.u64(..400), random.u64(..1000));
+                    match memory.get::<u64>(slot(&key.to_le_bytes()), |_| true) {
+                        Some((value, cost)) if version > 100 => {
+                            assert_eq!(
+                                (value / 1000, Duration::from_nanos(value)),
+                                (key, cost.into())
+                            );
+                        }
+                        _ => {
+                            _ = put(
+                                memory,
+                                key,
+                                key * 1000 + version,
+                                weight(8, key * 1000 + version),
+                            )
+                        }
+                    }
+                    assert!(memory.bytes() <= BUDGET);
+                }
+            });
+        }
+    });
+    assert_eq!(tally(&memory).entries * ENTRY_BYTES, memory.bytes());
 }

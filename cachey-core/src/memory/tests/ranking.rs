@@ -1,91 +1,49 @@
-use std::collections::HashMap;
-use std::hash::BuildHasher;
-use std::iter;
-use std::rc::Rc;
+//! What the policy keeps.
 
-use super::recency::{BUCKETS, Recency, bucket};
 use super::*;
+use crate::policy::Usage;
 
 const RANKINGS: [Ranking; 2] = [Ranking::Learned, Ranking::HalfLife(1000)];
 const MILLISECOND: u64 = 1_000_000;
+/// Sizes are in these units, each of which is more than an entry's overhead.
+const UNIT: u64 = 201;
 
-struct Item {
-    key: u64,
-    usage: Usage,
-    row: AtomicU32,
-}
-
-impl Resident for Rc<Item> {
-    fn usage(&self) -> &Usage {
-        &self.usage
-    }
-
-    fn row(&self) -> &AtomicU32 {
-        &self.row
-    }
-}
-
-/// The least that makes a cache of a policy.
-struct Simulation {
-    clock: Ticks,
-    uses: Uses,
-    policy: Policy<Rc<Item>>,
-    items: HashMap<u64, Rc<Item>>,
-    budget: u64,
-}
-
-fn hash(key: u64) -> u64 {
-    foldhash::quality::FixedState::default().hash_one(key)
-}
+struct Simulation(Memory);
 
 impl Simulation {
-    fn new(ranking: Ranking, budget: u64) -> Self {
-        let clock = Ticks::new(ranking);
-        Self {
-            policy: Policy::new(&clock),
-            clock,
-            uses: Uses::default(),
-            items: HashMap::new(),
-            budget,
-        }
+    fn new(ranking: Ranking, units: u64) -> Self {
+        Self(Memory::new(units.saturating_mul(UNIT), ranking, Clock))
     }
 
     /// Whether it hit.
-    fn request(&mut self, key: u64, bytes: u64, nanos: u64) -> bool {
-        if let Some(item) = self.items.get(&key) {
-            self.clock.note_hit(&item.usage, &self.uses);
-            return true;
+    fn request(&mut self, key: u64, units: u64, nanos: u64) -> bool {
+        let hit = get::<()>(&self.0, key).is_some();
+        if !hit {
+            let overhead = charge(8, 0, None);
+            put(&self.0, key, (), weight(units * UNIT - overhead, nanos));
         }
-        let usage = Usage::new(bytes, nanos);
-        let stamp = (self.policy).note_miss(&self.clock, hash(key), None, iter::once(&self.uses));
-        usage.set_stamp(stamp);
-        let score = self.policy.score(&usage);
-        assert!(score.is_finite() && score >= 0.0);
-        let shortfall = (self.policy.bytes() + bytes).saturating_sub(self.budget);
-        let mut victims = Vec::new();
-        if !self.policy.take_victims(shortfall, score, &mut victims) {
-            assert!(victims.is_empty());
-            self.policy.remember(hash(key), stamp, Departure::Rejected);
-            return false;
-        }
-        for victim in victims {
-            assert!(self.policy.score(&victim.usage) <= score);
-            self.items.remove(&victim.key);
-            (self.policy).remember(hash(victim.key), victim.usage.stamp(), Departure::Evicted);
-        }
-        let row = AtomicU32::new(0);
-        let item = Rc::new(Item { key, usage, row });
-        self.items.insert(key, Rc::clone(&item));
-        self.policy.add(item);
-        false
+        hit
+    }
+
+    fn usage(&self, key: u64) -> Option<Usage> {
+        let hash = self.0.table.seeds.probe(slot(&key.to_le_bytes())).hash;
+        Some(self.0.table.guard().entry(hash)?.usage())
     }
 
     fn resident(&self, keys: impl IntoIterator<Item = u64>) -> usize {
-        (keys.into_iter().filter(|key| self.items.contains_key(key))).count()
+        keys.into_iter().filter_map(|key| self.usage(key)).count()
     }
 
     fn score(&self, key: u64) -> f64 {
-        self.policy.score(&self.items[&key].usage)
+        (self.0.policy).score(&self.usage(key).unwrap(), self.0.policy.now(0))
+    }
+
+    fn ghost_capacity(&self) -> usize {
+        let mut shards = self.0.lock_all();
+        shards
+            .iter_mut()
+            .map(|shard| shard.state().ghosts.capacity())
+            .sum()
     }
 }
 
@@ -132,9 +90,9 @@ fn one_large_entry_is_found_among_many_small_ones() {
         let mut cache = Simulation::new(ranking, 20_000);
         (1..=10_000).for_each(|key| _ = cache.request(key, 1, MILLISECOND));
         cache.request(0, 10_000, MILLISECOND);
-        cache.policy.shortlist.clear();
+        cache.0.table.guard().local().sampler.lock().shortlist = Default::default();
         cache.request(10_001, 1, MILLISECOND);
-        assert_eq!((cache.resident([0]), cache.items.len()), (0, 10_001));
+        assert_eq!((cache.resident([0]), tally(&cache.0).entries), (0, 10_001));
     }
 }
 
@@ -145,7 +103,7 @@ fn a_newcomer_that_loses_to_one_of_its_victims_evicts_nothing() {
         (0..100).for_each(|key| _ = cache.request(key, 1, 1));
         (100..200).for_each(|key| _ = cache.request(key, 1, 1000 * MILLISECOND));
         cache.request(200, 150, MILLISECOND);
-        assert_eq!((cache.resident(0..200), cache.policy.bytes()), (200, 200));
+        assert_eq!((cache.resident(0..200), cache.0.bytes()), (200, 200 * UNIT));
     }
 }
 
@@ -190,46 +148,41 @@ fn a_half_life_scores_by_the_stated_formula() {
 #[test]
 fn extreme_costs_and_half_lives_give_finite_scores() {
     for half_life in [0, 1, u64::MAX] {
-        let mut cache = Simulation::new(Ranking::HalfLife(half_life), 1 << 62);
+        let mut cache = Simulation::new(Ranking::HalfLife(half_life), 1 << 55);
         for access in 0..5000 {
-            let bytes = [1, 1 << 61, 1 << 62][access % 3];
+            let bytes = [1, 1 << 54, 1 << 55][access % 3];
             cache.request(access as u64 % 11, bytes, [0, u64::MAX][access % 2]);
         }
-        assert!(cache.items.keys().all(|&key| cache.score(key).is_finite()));
+        assert!((0..11).all(|key| cache.usage(key).is_none() || cache.score(key).is_finite()));
     }
 }
 
 #[test]
-fn an_entry_that_is_idle_long_enough_is_worth_nothing() {
-    let mut cache = Simulation::new(Ranking::Learned, 1);
-    cache.request(0, 1, u64::MAX);
-    cache.request(1, 1, 0);
-    assert_eq!(cache.resident([0]), 1);
-    let last = 0_u32.wrapping_sub(3_000_000);
-    cache.items[&0]
-        .usage
-        .set_stamp(Recency { last, uses: 20.0 }.into());
-    cache.request(1, 1, 0);
-    assert_eq!(cache.resident([0]), 0);
+fn an_idle_entry_leaves_once_its_room_could_have_saved_about_what_it_cost() {
+    const ROOM: u64 = 50;
+    for ratio in [50, 500] {
+        let mut cache = Simulation::new(Ranking::Learned, ROOM);
+        cache.request(0, 1, ratio * MILLISECOND);
+        let outlasted = (1..).find(|&key| {
+            // Each newcomer is used again, so one entry's room saves a millisecond in `ROOM` misses or fewer.
+            cache.request(key, 1, MILLISECOND);
+            cache.request(key.saturating_sub(ROOM / 2).max(1), 1, MILLISECOND);
+            cache.resident([0]) == 0
+        });
+        let could_have_saved = outlasted.unwrap() / ROOM;
+        assert!(
+            (ratio / 32..ratio * 4).contains(&could_have_saved),
+            "{could_have_saved} of {ratio}"
+        );
+    }
 }
 
 #[test]
 fn ages_stay_in_misses_when_ticks_grow_longer() {
     let mut cache = Simulation::new(Ranking::Learned, u64::MAX);
     (0..20_000).for_each(|key| _ = cache.request(key, 1, 1));
-    let last = |key| Recency::from(cache.items[&key].usage.stamp()).last;
+    let last = |key| cache.usage(key).unwrap().stamp.0 as u32;
     assert_eq!(last(19_999) - last(0), 19_999);
-}
-
-#[test]
-fn classes_and_buckets_have_the_stated_bounds() {
-    let class = |uses| Recency { last: 0, uses }.class();
-    let uses = [1.0, 1.01, 2.0, 2.01, 4.0, 8.0, 16.0, 16.01, 20.0];
-    assert_eq!(uses.map(class), [0, 1, 1, 2, 2, 3, 4, 5, 5]);
-    assert_eq!(
-        [0, 1, 2, 3, 1023, u32::MAX].map(bucket),
-        [0, 2, 3, 4, 20, BUCKETS - 1]
-    );
 }
 
 #[test]
@@ -242,15 +195,13 @@ fn a_remembered_history_keeps_its_score() {
         let mut cache = Simulation::new(ranking, u64::MAX);
         let mut random = fastrand::Rng::with_seed(2);
         (0..5000).for_each(|_| _ = cache.request(random.u64(..4096) >> random.u32(..12), 1, 1));
-        for (&key, item) in &cache.items {
-            let before = cache.score(key);
-            cache
-                .policy
-                .remember(hash(key), item.usage.stamp(), Departure::Evicted);
-            let history = cache.policy.ghosts.recall(hash(key)).unwrap();
-            item.usage.set_stamp(cache.policy.scorer.restore(history));
+        let (policy, mut ghosts) = (&cache.0.policy, crate::policy::Ghosts::default());
+        for mut usage in (0..4096).filter_map(|key| cache.usage(key)) {
+            let before = policy.score(&usage, policy.now(0));
+            ghosts.remember(u64::MAX, policy.shorten(usage.stamp), Departure::Evicted, 1);
+            usage.stamp = policy.restore(ghosts.recall(u64::MAX).unwrap(), policy.now(0));
             assert!(
-                (cache.score(key) - before).abs() <= before * 1e-4,
+                (policy.score(&usage, policy.now(0)) - before).abs() <= before * 1e-4,
                 "{ranking:?}"
             );
         }
@@ -260,9 +211,8 @@ fn a_remembered_history_keeps_its_score() {
 #[test]
 fn remembered_keys_grow_and_shrink_with_the_residents() {
     let mut cache = Simulation::new(Ranking::Learned, 5000);
-    (0..50_000).for_each(|key| _ = cache.request(key, 1, MILLISECOND));
-    assert!((7500..=12_800).contains(&cache.policy.ghosts.capacity()));
-    cache.policy.take_where(|_| true);
-    cache.policy.trim();
-    assert_eq!(cache.policy.ghosts.capacity(), 256);
+    (0..15_000).for_each(|key| _ = cache.request(key, 1, MILLISECOND));
+    assert!((7500..=12_800).contains(&cache.ghost_capacity()));
+    drop(cache.0.remove_functions(&[FUNCTION]));
+    assert_eq!(cache.ghost_capacity(), 512);
 }

@@ -1,0 +1,309 @@
+//! One shard's entries, by open addressing. Any thread may search while one thread edits.
+//!
+//! All of it is atomics, so a race is never undefined. A group's version is odd while one of its
+//! cells is being written, and a reader trusts a copy only if the version stood still (Boehm, "Can
+//! seqlocks get along with programming language memory models?", 2012).
+//!
+//! An entry never moves within an array, so a search cannot pass one that is present throughout.
+//! A group counts the entries that overflowed past it, so removal leaves no tombstones.
+
+use std::iter;
+
+use super::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use super::sync::atomic::{AtomicU64, fence};
+use super::sync::pause;
+use crate::memory::entry::Entry;
+use crate::policy::Stamp;
+
+/// A hash's highest bits choose its shard, the next its home group, and the lowest its tag.
+pub(super) const SHARD_BITS: u32 = if cfg!(any(cachey_shuttle, cachey_loom)) {
+    1
+} else {
+    6
+};
+pub(in crate::memory) const SHARDS: usize = 1 << SHARD_BITS;
+
+const CELLS: usize = 7;
+const LOW_BITS: u64 = 0x0001_0101_0101_0101;
+const HIGH_BITS: u64 = LOW_BITS << 7;
+const ONE_OVERFLOW: u64 = 1 << 56;
+/// A count that got this far stays.
+const MAX_OVERFLOW: u64 = 0xff << 56;
+
+#[inline]
+pub(in crate::memory) fn shard_of(hash: u64) -> usize {
+    (hash >> (u64::BITS - SHARD_BITS)) as usize
+}
+
+#[inline]
+fn tag(hash: u64) -> u64 {
+    hash & 0xff | 0x80
+}
+
+/// The cells whose bytes have their high bit set in `bits`.
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn cells_in(mut bits: u64) -> impl Iterator<Item = usize> {
+    bits &= HIGH_BITS;
+    iter::from_fn(move || {
+        let cell = (bits != 0).then(|| bits.trailing_zeros() as usize / 8)?;
+        bits &= bits - 1;
+        Some(cell)
+    })
+}
+
+/// The occupied cells that may hold this hash.
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn matches(control: u64, hash: u64) -> impl Iterator<Item = usize> {
+    let differences = control ^ (tag(hash) * LOW_BITS);
+    cells_in(differences.wrapping_sub(LOW_BITS) & !differences)
+}
+
+#[derive(Default)]
+#[repr(align(16))]
+struct Group {
+    version: AtomicU64,
+    /// A byte for each cell, zero or the entry's tag, then the overflow count.
+    control: AtomicU64,
+}
+
+impl Group {
+    /// The version and the control word. Sequentially consistent, so that a reader whose claim a
+    /// writer did not see finds nothing that the writer removed.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn open(&self) -> (u64, u64) {
+        (self.version.load(SeqCst), self.control.load(SeqCst))
+    }
+
+    /// Whether what was copied since `open` gave this version is whole.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn is_still(&self, version: u64) -> bool {
+        fence(Acquire);
+        self.version.load(Relaxed) == version & !1
+    }
+
+    #[inline]
+    fn write(&self, cell: &Cell, entry: &Entry, control: u64) {
+        let version = self.version.load(Relaxed);
+        self.version.store(version + 1, Relaxed);
+        fence(Release);
+        cell.store(entry);
+        self.control.store(control, Relaxed);
+        self.version.store(version + 2, Release);
+    }
+}
+
+#[derive(Default)]
+#[repr(align(16))]
+pub(in crate::memory) struct Cell {
+    identity: [AtomicU64; 3],
+    word: AtomicU64,
+    nanos: AtomicU64,
+    stamp: AtomicU64,
+}
+
+impl Cell {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn load(&self) -> Entry {
+        let [first, second, last] = &self.identity;
+        Entry {
+            identity: [
+                first.load(Relaxed),
+                second.load(Relaxed),
+                last.load(Relaxed),
+            ],
+            word: self.word.load(Relaxed),
+            nanos: self.nanos.load(Relaxed),
+            stamp: Stamp(self.stamp.load(Relaxed)),
+        }
+    }
+
+    #[inline]
+    fn store(&self, entry: &Entry) {
+        for (own, word) in iter::zip(&self.identity, entry.identity) {
+            own.store(word, Relaxed);
+        }
+        self.word.store(entry.word, Relaxed);
+        self.nanos.store(entry.nanos, Relaxed);
+        self.set_stamp(entry.stamp);
+    }
+
+    /// A reader that races with a writer may stamp the cell's next entry, which affects only its rank.
+    #[inline]
+    pub(in crate::memory) fn set_stamp(&self, stamp: Stamp) {
+        self.stamp.store(stamp.0, Relaxed);
+    }
+}
+
+/// Where an entry is in an array.
+#[derive(Clone, Copy)]
+pub(super) struct Position {
+    group: usize,
+    cell: usize,
+}
+
+pub(super) struct Array {
+    /// Apart from the cells, so that a search that finds nothing reads little.
+    groups: Box<[Group]>,
+    cells: Box<[[Cell; CELLS]]>,
+}
+
+/// How many entries so many groups take. Any fuller, and too many would be away from home.
+#[inline]
+fn capacity(groups: usize) -> usize {
+    groups * CELLS * 4 / 5
+}
+
+impl Array {
+    /// With room for `len` entries. Sizes rise by halves, and at other moments in each shard, so that
+    /// the whole table is always about two thirds full.
+    pub(super) fn new(shard: usize, len: usize) -> Self {
+        let mut parts = 2 * SHARDS + shard;
+        while capacity(parts / (2 * SHARDS)) < len {
+            parts += parts / 2;
+        }
+        let groups = 0..parts / (2 * SHARDS);
+        Self {
+            groups: groups.clone().map(|_| Group::default()).collect(),
+            cells: groups.map(|_| Default::default()).collect(),
+        }
+    }
+
+    #[inline]
+    pub(super) fn capacity(&self) -> usize {
+        capacity(self.groups.len())
+    }
+
+    #[inline]
+    fn home(&self, hash: u64) -> usize {
+        ((u128::from(hash << SHARD_BITS) * self.groups.len() as u128) >> 64) as usize
+    }
+
+    #[inline]
+    fn after(&self, group: usize) -> usize {
+        if group + 1 == self.groups.len() {
+            0
+        } else {
+            group + 1
+        }
+    }
+
+    #[inline]
+    pub(super) fn cell(&self, at: Position) -> &Cell {
+        &self.cells[at.group][at.cell]
+    }
+
+    /// Whether this entry is at this position.
+    #[inline]
+    pub(super) fn has(&self, at: Position, entry: &Entry) -> bool {
+        let there = self.cell(at).load();
+        self.groups[at.group].control.load(Relaxed) >> (8 * at.cell) & 0x80 != 0
+            && there.has_identity(entry.identity)
+            && there.word == entry.word
+    }
+
+    /// The first entry at home with this hash's tag. Usually it is the one wanted, and a loop would
+    /// cost every hit some registers.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn guess(&self, hash: u64) -> Option<(&Cell, Entry)> {
+        let home = self.home(hash);
+        let group = self.groups.get(home)?;
+        let (version, control) = group.open();
+        let cell = self.cells.get(home)?.get(matches(control, hash).next()?)?;
+        let entry = cell.load();
+        group.is_still(version).then_some((cell, entry))
+    }
+
+    /// Offers `wanted` a whole copy of each entry that may have this hash.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn find(
+        &self,
+        hash: u64,
+        wanted: impl Fn(&Entry) -> bool,
+    ) -> Option<(Position, Entry)> {
+        let home = self.home(hash);
+        let (mut group, mut turns) = (home, 0);
+        'groups: loop {
+            let (version, control) = self.groups[group].open();
+            for cell in matches(control, hash) {
+                let entry = self.cells[group][cell].load();
+                if !self.groups[group].is_still(version) {
+                    pause(&mut turns);
+                    continue 'groups;
+                }
+                if wanted(&entry) {
+                    return Some((Position { group, cell }, entry));
+                }
+            }
+            group = self.after(group);
+            if control < ONE_OVERFLOW || group == home {
+                return None;
+            }
+        }
+    }
+
+    /// The entries in this hash's home group. They may be torn, unless the caller is the writer.
+    #[inline]
+    pub(super) fn neighbours(&self, hash: u64) -> impl Iterator<Item = Entry> {
+        self.entries_of(self.home(hash))
+    }
+
+    /// Every entry. They may be torn, unless the caller is the writer.
+    pub(super) fn entries(&self) -> impl Iterator<Item = Entry> {
+        (0..self.groups.len()).flat_map(|group| self.entries_of(group))
+    }
+
+    #[inline]
+    fn entries_of(&self, group: usize) -> impl Iterator<Item = Entry> {
+        let cells = &self.cells[group];
+        cells_in(self.groups[group].control.load(Relaxed)).map(|cell| cells[cell].load())
+    }
+
+    /// There must be room.
+    #[inline]
+    pub(super) fn insert(&self, hash: u64, entry: &Entry) {
+        let mut index = self.home(hash);
+        loop {
+            let group = &self.groups[index];
+            let control = group.control.load(Relaxed);
+            if let Some(cell) = cells_in(!control).next() {
+                let control = control | tag(hash) << (8 * cell);
+                return group.write(&self.cells[index][cell], entry, control);
+            }
+            if control < MAX_OVERFLOW {
+                group.control.store(control + ONE_OVERFLOW, Relaxed);
+            }
+            index = self.after(index);
+        }
+    }
+
+    /// Overwrites an entry with one of the same hash, so that a reader finds one of them.
+    #[inline]
+    pub(super) fn replace(&self, at: Position, entry: &Entry) {
+        let group = &self.groups[at.group];
+        group.write(self.cell(at), entry, group.control.load(Relaxed));
+    }
+
+    #[inline]
+    pub(super) fn remove(&self, hash: u64, at: Position) {
+        let control = &self.groups[at.group].control;
+        control.store(control.load(Relaxed) & !(0xff << (8 * at.cell)), Relaxed);
+        let mut passed = self.home(hash);
+        while passed != at.group {
+            let control = self.groups[passed].control.load(Relaxed);
+            if control < MAX_OVERFLOW {
+                (self.groups[passed].control).store(control - ONE_OVERFLOW, Relaxed);
+            }
+            passed = self.after(passed);
+        }
+    }
+}
+
+/// `loom` reports an access that does not come before this.
+#[cfg(cachey_loom)]
+impl Drop for Array {
+    fn drop(&mut self) {
+        for group in &mut self.groups {
+            group.version.with_mut(|_| ());
+        }
+    }
+}

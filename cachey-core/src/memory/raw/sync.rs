@@ -1,0 +1,42 @@
+//! The table's atomics and locks: the crate's, or `loom`'s under `--cfg cachey_loom`.
+
+#[cfg(cachey_loom)]
+pub(super) use loom::sync::{MutexGuard, atomic};
+
+#[cfg(not(cachey_loom))]
+pub(super) use crate::sync::{Mutex, MutexGuard, atomic};
+
+#[cfg(cachey_loom)]
+#[derive(Default)]
+pub(super) struct Mutex<T>(loom::sync::Mutex<T>);
+
+#[cfg(cachey_loom)]
+impl<T> Mutex<T> {
+    pub(super) fn lock(&self) -> MutexGuard<'_, T> {
+        self.0.lock().unwrap()
+    }
+}
+
+/// Runs an atomic write that has this ordering. `loom` takes `SeqCst` for `AcqRel` except in a
+/// fence, so there a fence stands for it.
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub(super) fn ordered<R>(order: atomic::Ordering, write: impl FnOnce(atomic::Ordering) -> R) -> R {
+    let result = write(order);
+    if cfg!(cachey_loom) && order == atomic::Ordering::SeqCst {
+        atomic::fence(order);
+    }
+    result
+}
+
+/// One turn of a wait that lasts nanoseconds, unless the other thread has lost the processor.
+#[cold]
+pub(super) fn pause(turns: &mut u32) {
+    *turns += 1;
+    if *turns < 200 && !cfg!(any(cachey_shuttle, cachey_loom)) {
+        return std::hint::spin_loop();
+    }
+    #[cfg(cachey_loom)]
+    loom::thread::yield_now();
+    #[cfg(not(cachey_loom))]
+    crate::sync::thread::yield_now();
+}
