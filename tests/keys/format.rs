@@ -1,5 +1,5 @@
 //! Stored keys rest on the encoding, so these values must never change. The bytes are written out
-//! from docs/keys.md.
+//! from docs/internals/key-encoding.md.
 
 use std::collections::{BTreeMap, BTreeSet, BinaryHeap, HashMap, HashSet};
 use std::ffi::OsStr;

@@ -1,4 +1,4 @@
-//! Collects the encoding of a key. docs/keys.md specifies the format.
+//! Collects the encoding of a key. docs/internals/key-encoding.md specifies it.
 
 use std::fmt;
 use std::sync::Arc;
