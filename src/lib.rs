@@ -55,9 +55,10 @@ pub use cachey_core::Disk;
 #[cfg(feature = "redis")]
 pub use cachey_core::Redis;
 pub use cachey_core::{
-    Builder, Cache, CacheKey, CacheSize, Codec, Entry, Error, Event, Fingerprint, FunctionStats,
-    GLOBAL, InputFile, KeyWriter, Mapped, Seen, Serde, Stats, Task, TaskError, Tier, TierStats,
-    bypass, bypass_async, refresh, refresh_async, serde_size,
+    Builder, Cache, CacheKey, CacheSize, CallContext, Codec, Entry, Error, Event, Fingerprint,
+    FunctionStats, GLOBAL, InputFile, KeyWriter, Mapped, Sandbox, Seen, Serde, Stats, Task,
+    TaskError, Tier, TierStats, bypass, bypass_async, refresh, refresh_async, serde_size, tag,
+    untracked, untracked_async,
 };
 /// ```
 /// #[cachey::unversioned]

@@ -24,7 +24,7 @@ mod sync;
 mod task;
 mod walk;
 
-pub use cache::{Builder, Cache, Event, FunctionStats, GLOBAL, Stats, TierStats};
+pub use cache::{Builder, Cache, Event, FunctionStats, GLOBAL, Sandbox, Stats, TierStats};
 #[cfg(feature = "disk")]
 pub use cachey_store::Disk;
 #[cfg(feature = "redis")]
@@ -34,7 +34,9 @@ pub use call::Entry;
 #[cfg(feature = "arrow")]
 pub use codec::ArrowIpc;
 pub use codec::{Codec, Mapped};
-pub use context::{bypass, bypass_async, refresh, refresh_async};
+pub use context::{
+    CallContext, bypass, bypass_async, refresh, refresh_async, tag, untracked, untracked_async,
+};
 pub use key::{CacheKey, Fingerprint, InputFile, KeyWriter, Serde};
 pub use size::{CacheSize, Seen, serde_size};
 pub use task::{Task, TaskError};

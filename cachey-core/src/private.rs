@@ -2,7 +2,7 @@
 
 pub use crate::call::{
     Begun, Options, Pair, Returns, Site, Source, Whole, always, begin, codec, custom_codec, entry,
-    key_part, measure, measured_codec, once, type_of,
+    key_part, measure, measured_codec, no_ttl, once, type_of, with_errors,
 };
 pub use crate::key::{Code, Definition, write_field, write_parameter, write_serialized};
 pub use crate::size::{Measure, serde_heap_size, skipped};

@@ -1,43 +1,40 @@
 //! Setting a cache up.
 
 use std::fmt;
+use std::pin::Pin;
+use std::sync::Arc;
 use std::time::Duration;
 
-use super::event::{Event, Listener};
-use super::stored::StoredTiers;
-use super::{Cache, Shared};
-use crate::policy::Ranking;
 use cachey_store::Stores;
+
+use super::event::Event;
+use super::handle::Cache;
+use super::settings::Settings;
+use super::shared::Shared;
+use super::stored_tiers::StoredTiers;
+use crate::clock::Clock;
+use crate::policy::Ranking;
 
 /// The settings of a [`Cache`], from [`Cache::builder`].
 #[must_use]
 pub struct Builder {
-    pub(super) settings: Settings,
+    settings: Settings,
     tiers: Stores,
+    listens: bool,
 }
 
-pub(super) struct Settings {
-    pub(super) budget: u64,
-    pub(super) ranking: Ranking,
-    pub(super) min_cost: Duration,
-    pub(super) max_wait: Option<Duration>,
-    pub(super) listeners: Vec<Listener>,
+impl Cache {
+    /// Starts a cache with more settings than its budget.
+    pub fn builder(budget: u64) -> Builder {
+        Builder {
+            settings: Settings::new(budget),
+            tiers: Stores::default(),
+            listens: false,
+        }
+    }
 }
 
 impl Builder {
-    pub(super) fn new(budget: u64) -> Self {
-        Self {
-            settings: Settings {
-                budget,
-                ranking: Ranking::Learned,
-                min_cost: Duration::ZERO,
-                max_wait: None,
-                listeners: Vec::new(),
-            },
-            tiers: Stores::default(),
-        }
-    }
-
     /// Ranks entries by a fixed formula instead of the learned one: each use adds the entry's
     /// seconds per byte, and a use counts half after this many further accesses to the cache.
     pub fn half_life(mut self, accesses: u64) -> Self {
@@ -53,11 +50,24 @@ impl Builder {
 
     /// How long callers wait for another's run of the same key before one starts its own.
     ///
-    /// Each further wait for that key is four times the last. The default is one second, or four
-    /// times the function's typical run if that is longer. A limit set here also bounds the wait
-    /// for another process.
+    /// Each further wait for that key is four times the last. By default callers wait for as long as
+    /// the run shows signs of life. A limit set here also bounds the wait for another process.
     pub fn max_wait(mut self, wait: Duration) -> Self {
         self.settings.max_wait = Some(wait);
+        self
+    }
+
+    /// Says how to spawn the runs of async `background` functions. With the `tokio` feature, the
+    /// default is the caller's runtime.
+    ///
+    /// ```
+    /// let cache = cachey::Cache::builder(1 << 20).spawner(|run| drop(tokio::spawn(run))).build();
+    /// ```
+    pub fn spawner(
+        mut self,
+        spawn: impl Fn(Pin<Box<dyn Future<Output = ()> + Send>>) + Send + Sync + 'static,
+    ) -> Self {
+        self.settings.spawner = Some(Arc::new(spawn));
         self
     }
 
@@ -81,13 +91,18 @@ impl Builder {
     #[cfg(feature = "redis")]
     pub fn redis(mut self, redis: crate::Redis) -> Self {
         self.tiers.set_redis(redis);
+        self.listens = true;
         self
     }
 
     /// Makes the cache.
     #[must_use]
     pub fn build(self) -> Cache {
-        Cache::from_shared(Shared::new(self.settings, StoredTiers::given(self.tiers)))
+        Cache::from_shared(Shared::new(
+            self.settings,
+            StoredTiers::given(self.tiers, self.listens),
+            Clock::System,
+        ))
     }
 }
 

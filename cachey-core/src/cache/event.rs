@@ -75,6 +75,8 @@ crate::sync::thread_local! {
 /// never return.
 #[cold]
 pub(super) fn deliver(listeners: &[Listener], event: &Event) {
+    #[cfg(feature = "metrics")]
+    report(event);
     if IN_LISTENER.with(|inside| inside.replace(true)) {
         return;
     }
@@ -82,4 +84,21 @@ pub(super) fn deliver(listeners: &[Listener], event: &Event) {
         guarded(|| listener(event));
     }
     IN_LISTENER.with(|inside| inside.set(false));
+}
+
+#[cfg(feature = "metrics")]
+fn report(event: &Event) {
+    use super::metrics::{increment, increment_in};
+    match *event {
+        Event::Hit { function, tier, .. } => increment_in("cachey_hits_total", function, tier),
+        Event::Miss { function } => increment("cachey_misses_total", function),
+        Event::Store { function, tier } => increment_in("cachey_stores_total", function, tier),
+        Event::Rejection { function, tier } => {
+            increment_in("cachey_rejections_total", function, tier)
+        }
+        Event::Eviction { function, .. } => increment("cachey_evictions_total", function),
+        Event::TierFault { function, tier, .. } => {
+            increment_in("cachey_faults_total", function, tier)
+        }
+    }
 }

@@ -1,11 +1,11 @@
 //! The memoized functions that this process has met.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{PoisonError, RwLock};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{LazyLock, PoisonError, RwLock};
 use std::time::Duration;
 
 use crate::key::{Code, Fingerprint, FunctionId, Key, Slot};
-use cachey_store::Address;
+use cachey_store::{Address, NameHash, Subject};
 
 /// Runs shorter than this cannot lengthen a wait, so they are not worth a shared write.
 const NOTABLE_RUN: Duration = Duration::from_millis(100);
@@ -21,13 +21,20 @@ pub(crate) struct Definition {
     pub(crate) identity: Fingerprint,
     /// Changes with its code.
     pub(crate) version: Fingerprint,
-    /// The analysis behind `version`, if the function is `persist`.
-    pub(crate) persisted: Option<&'static Code>,
+    /// The analysis behind `version`, if the function is `persist` or `lazy`.
+    pub(crate) code: Option<&'static Code>,
+    pub(crate) persist: bool,
+    pub(crate) has_entry: bool,
 }
+
+const MANUAL: &str = "(manual)";
 
 /// One instantiation of one memoized function.
 pub struct Function {
     pub(crate) id: FunctionId,
+    pub(crate) name_hash: NameHash,
+    /// Whether it has been seen to call itself, with no edge to say so.
+    recurses: AtomicBool,
     definition: Definition,
     typical_nanos: AtomicU64,
 }
@@ -38,6 +45,8 @@ impl Function {
         let id = u32::try_from(functions.len()).expect("a program has under 2^32 functions");
         let function = Box::leak(Box::new(Self {
             id: FunctionId(id),
+            name_hash: NameHash::of(&definition.name),
+            recurses: AtomicBool::new(false),
             definition,
             typical_nanos: AtomicU64::new(0),
         }));
@@ -45,16 +54,36 @@ impl Function {
         function
     }
 
+    /// Owns the entries made through `Cache`'s own methods, so that none can collide with a memoized
+    /// function's.
+    pub(crate) fn manual() -> &'static Self {
+        static FUNCTION: LazyLock<&'static Function> = LazyLock::new(|| {
+            Function::register(Definition {
+                name: MANUAL.to_owned(),
+                identity: Fingerprint([0; 32]),
+                version: Fingerprint([0; 32]),
+                code: None,
+                persist: false,
+                has_entry: true,
+            })
+        });
+        &FUNCTION
+    }
+
+    pub(crate) fn is_manual(&self) -> bool {
+        self.name() == MANUAL
+    }
+
     pub(crate) fn by_id(id: FunctionId) -> &'static Self {
         FUNCTIONS.read().unwrap_or_else(PoisonError::into_inner)[id.0 as usize]
     }
 
-    pub(crate) fn named(name: &str) -> Vec<&'static Self> {
+    pub(crate) fn all(chosen: impl Fn(&Self) -> bool) -> Vec<&'static Self> {
         let functions = FUNCTIONS.read().unwrap_or_else(PoisonError::into_inner);
         functions
             .iter()
             .copied()
-            .filter(|function| function.name() == name)
+            .filter(|function| chosen(function))
             .collect()
     }
 
@@ -63,7 +92,57 @@ impl Function {
     }
 
     pub(crate) fn is_persisted(&self) -> bool {
-        self.definition.persisted.is_some()
+        self.definition.persist
+    }
+
+    /// Without its path.
+    pub(crate) fn bare_name(&self) -> &str {
+        self.name().rsplit("::").next().unwrap_or_default()
+    }
+
+    #[inline]
+    pub(crate) fn has_entry(&self) -> bool {
+        self.definition.has_entry
+    }
+
+    /// Whether a result notes its calls of this same function, as it must if one of them can be
+    /// replaced behind this process's back, or by its `entry`.
+    #[inline]
+    pub(crate) fn keeps_own_edges(&self) -> bool {
+        self.is_persisted() || (self.has_entry() && !self.is_manual())
+    }
+
+    #[inline]
+    pub(crate) fn note_recursion(&self) {
+        if !self.recurses() && !self.is_manual() {
+            self.recurses.store(true, Relaxed);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn recurses(&self) -> bool {
+        self.recurses.load(Relaxed)
+    }
+
+    /// Whether its body may hand work to another thread, as far as is known.
+    #[inline]
+    pub(crate) fn may_spawn(&self) -> bool {
+        self.definition.code.is_none_or(|code| code.may_spawn)
+    }
+
+    /// The functions whose calls on other threads count for its runs. The inner `None` is any.
+    #[inline]
+    pub(crate) fn adopts(&self) -> Option<Option<&'static [&'static str]>> {
+        let code = self.definition.code.filter(|code| code.may_spawn)?;
+        Some(code.calls).filter(|calls| calls.is_none_or(|calls| !calls.is_empty()))
+    }
+
+    /// What invalidating one call announces, under any version of the code.
+    pub(crate) fn subject(&self, key: &Key) -> Subject {
+        Subject::Call(
+            self.name_hash,
+            chain(self.definition.identity, key.fingerprint()).prefix(),
+        )
     }
 
     /// Where a call's result lives in memory.
@@ -80,10 +159,10 @@ impl Function {
         let Definition {
             identity,
             version,
-            persisted,
+            code,
             ..
         } = self.definition;
-        let code = persisted?;
+        let code = code.filter(|_| self.is_persisted())?;
         let arguments = chain(identity, key.fingerprint());
         Some(Address {
             function: self.name(),

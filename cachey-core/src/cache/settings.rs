@@ -1,9 +1,40 @@
-//! The `CACHEY_*` environment variables.
+//! A cache's settings, and the `CACHEY_*` environment variables.
 
 use std::fmt::Display;
 use std::io::Write;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::time::Duration;
 
 use once_cell::sync::Lazy;
+
+use super::event::Listener;
+use crate::guarded::guarded;
+use crate::policy::Ranking;
+
+pub(crate) type Spawner = Arc<dyn Fn(Pin<Box<dyn Future<Output = ()> + Send>>) + Send + Sync>;
+
+pub(super) struct Settings {
+    pub(super) budget: u64,
+    pub(super) ranking: Ranking,
+    pub(super) min_cost: Duration,
+    pub(super) max_wait: Option<Duration>,
+    pub(super) spawner: Option<Spawner>,
+    pub(super) listeners: Vec<Listener>,
+}
+
+impl Settings {
+    pub(super) fn new(budget: u64) -> Self {
+        Self {
+            budget,
+            ranking: Ranking::Learned,
+            min_cost: Duration::ZERO,
+            max_wait: None,
+            spawner: None,
+            listeners: Vec::new(),
+        }
+    }
+}
 
 const DEFAULT_MEMORY: u64 = 1 << 30;
 
@@ -12,6 +43,18 @@ pub(super) static DISABLED: Lazy<bool> = Lazy::new(|| flag("CACHEY_DISABLE"));
 
 /// `CACHEY_LOG`, for every cache.
 pub(super) static LOG: Lazy<bool> = Lazy::new(|| flag("CACHEY_LOG"));
+
+/// `CACHEY_VERIFY`, for every cache.
+pub(super) static VERIFY: Lazy<f64> = Lazy::new(|| {
+    let parse = |text: &str| {
+        let share = text
+            .parse()
+            .ok()
+            .filter(|share| (0.0..=1.0).contains(share));
+        share.ok_or_else(|| format!("{text:?} is not a share from 0 to 1, such as 0.1"))
+    };
+    read("CACHEY_VERIFY", parse).unwrap_or(0.0)
+});
 
 pub(super) fn memory_budget() -> u64 {
     size("CACHEY_MEMORY").unwrap_or(DEFAULT_MEMORY)
@@ -43,6 +86,14 @@ pub(super) fn warn_of_unusable_redis() {
 /// Prints a line on standard error. Unlike `eprintln!`, it survives a closed one.
 pub(super) fn print(message: impl Display) {
     let _ = std::io::stderr().write_all(format!("cachey: {message}\n").as_bytes());
+}
+
+/// Through the `log` crate, and under `CACHEY_LOG` on standard error too.
+pub(super) fn warn(message: std::fmt::Arguments<'_>) {
+    guarded(|| log::warn!(target: "cachey", "{message}"));
+    if *LOG {
+        print(message);
+    }
 }
 
 fn size(variable: &str) -> Option<u64> {

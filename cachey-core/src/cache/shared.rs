@@ -1,53 +1,133 @@
 //! A cache's state, and the changes that must keep its parts in step.
 
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use super::builder::Settings;
-use super::event::{self, Event, Listener};
-use super::stored::StoredTiers;
-use super::{Function, settings};
-use crate::Error;
-use crate::clock::Clock;
-use crate::flight::{Flights, Leader};
-use crate::key::{FunctionId, Key, Slot};
-use crate::memory::{Absence, Memory, Released, Weight};
-use crate::record::Record;
-use crate::sync::Mutex;
 use cachey_store::Tier;
+
+use super::event::{self, Event, Listener};
+use super::function::Function;
+use super::settings::{self, Settings, Spawner};
+use super::stored_tiers::{StoredTiers, Warning};
+use super::workers::Workers;
+use crate::clock::Clock;
+use crate::flight::{Flights, Patience};
+use crate::key::{FunctionId, Slot};
+use crate::memory::{Absence, Memory, Released, Weight};
+use crate::offload::offload;
+use crate::policy::Ranking;
+use crate::record::{Invalidations, Record, Uncacheable};
+use crate::sync::Mutex;
 
 const DEFAULT_WAIT: Duration = Duration::from_secs(1);
 
 pub(crate) struct Shared {
-    /// Tells it from the other caches of this process.
+    /// Tells it from the other caches of this process. It is not zero.
     pub(crate) id: u32,
     pub(crate) clock: Clock,
     pub(crate) memory: Memory,
     pub(crate) flights: Flights,
+    pub(crate) invalidations: Arc<Invalidations>,
+    pub(crate) are_manual_entries_read: AtomicBool,
+    /// How many of others' invalidations it has heard of.
+    pub(super) heard: AtomicU64,
+    pub(crate) background: Workers,
     pub(super) stored: StoredTiers,
+    pub(super) counts: Mutex<HashMap<(FunctionId, Count), u64>>,
     enabled: AtomicBool,
-    min_cost: Duration,
+    ranking: Ranking,
+    pub(crate) min_cost: Duration,
     pub(crate) max_wait: Option<Duration>,
+    spawner: Option<Spawner>,
     listeners: Vec<Listener>,
-    /// The names that `invalidate_function` is at work on.
-    invalidating: Mutex<Vec<String>>,
+}
+
+/// What is too rare for memory to count.
+#[derive(Clone, Copy, Eq, Hash, PartialEq)]
+pub(crate) enum Count {
+    Error,
+    Wait,
+    StaleHit,
 }
 
 impl Shared {
-    pub(super) fn new(settings: Settings, stored: StoredTiers) -> Self {
+    pub(super) fn new(settings: Settings, stored: StoredTiers, clock: Clock) -> Arc<Self> {
         static CACHES: AtomicU32 = AtomicU32::new(0);
-        Self {
-            id: CACHES.fetch_add(1, Relaxed),
-            clock: Clock,
-            memory: Memory::new(settings.budget, settings.ranking, Clock),
+        let shared = Arc::new(Self {
+            id: CACHES.fetch_add(1, Relaxed) % (u32::MAX - 1) + 1,
+            memory: Memory::new(settings.budget, settings.ranking, clock.clone()),
+            clock,
             flights: Flights::new(),
+            invalidations: Invalidations::new(settings.budget),
+            are_manual_entries_read: AtomicBool::new(false),
+            heard: AtomicU64::new(0),
+            background: Workers::default(),
             stored,
+            counts: Mutex::default(),
             enabled: AtomicBool::new(!*settings::DISABLED),
+            ranking: settings.ranking,
             min_cost: settings.min_cost,
             max_wait: settings.max_wait,
+            spawner: settings.spawner,
             listeners: settings.listeners,
-            invalidating: Mutex::default(),
+        });
+        if shared.is_enabled() {
+            let hearer = Arc::downgrade(&shared);
+            shared.stores().subscribe(Box::new(move |heard| {
+                _ = Weak::upgrade(&hearer).map(|shared| shared.hear(heard))
+            }));
         }
+        shared
+    }
+
+    /// An empty cache with the same settings, and no stores or listeners.
+    pub(super) fn emptied(&self, clock: Clock) -> Arc<Self> {
+        let settings = Settings {
+            ranking: self.ranking,
+            min_cost: self.min_cost,
+            max_wait: self.max_wait,
+            spawner: self.spawner.clone(),
+            ..Settings::new(self.memory.budget())
+        };
+        Self::new(settings, StoredTiers::silent(), clock)
+    }
+
+    /// A function in this cache, as one number.
+    #[inline]
+    pub(crate) fn callee(&self, function: &Function) -> u64 {
+        u64::from(self.id) << 32 | u64::from(function.id.0)
+    }
+
+    /// What runs `function`'s futures apart from their callers. Without one, that is logged once.
+    pub(crate) fn spawner(&self, function: &Function) -> Option<Spawner> {
+        let spawner = self.spawner.clone();
+        #[cfg(feature = "tokio")]
+        let spawner = spawner.or_else(|| {
+            let runtime = tokio::runtime::Handle::try_current().ok()?;
+            Some(Arc::new(move |run| drop(runtime.spawn(run))))
+        });
+        if spawner.is_none() {
+            let name = function.name();
+            let why = format_args!(
+                "`{name}` is `background`, but runs in its caller: give the cache a `spawner`, or use the `tokio` feature"
+            );
+            self.stored.warn_once(Warning::NoSpawner, why);
+        }
+        spawner
+    }
+
+    /// Does work that may reach a store, off the executor.
+    pub(crate) async fn apart<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> T {
+        if !self.has_stores() {
+            return work();
+        }
+        let context = crate::context::CallContext::current();
+        offload(move || context.run(work)).await
     }
 
     #[inline]
@@ -60,31 +140,48 @@ impl Shared {
     }
 
     /// How long the first waiter gives a run of `function`.
-    pub(crate) fn patience(&self, function: &Function) -> Duration {
-        self.max_wait
-            .unwrap_or_else(|| DEFAULT_WAIT.max(function.typical_run() * 4))
+    pub(crate) fn patience(&self, function: &Function) -> Patience {
+        let default = || Patience::AtLeast(DEFAULT_WAIT.max(function.typical_run() * 4));
+        self.max_wait.map_or_else(default, Patience::Exactly)
     }
 
-    pub(crate) fn is_worth_keeping(&self, cost: Duration) -> bool {
-        cost >= self.min_cost
+    #[inline]
+    fn is_observed(&self) -> bool {
+        cfg!(feature = "metrics") || !self.listeners.is_empty()
+    }
+
+    pub(crate) fn count(&self, function: &'static Function, count: Count) {
+        *self.counts.lock().entry((function.id, count)).or_default() += 1;
+        #[cfg(feature = "metrics")]
+        super::metrics::increment(
+            match count {
+                Count::Error => "cachey_errors_total",
+                Count::Wait => "cachey_waits_total",
+                Count::StaleHit => "cachey_stale_hits_total",
+            },
+            function.name(),
+        );
     }
 
     #[inline]
     pub(super) fn emit(&self, event: impl FnOnce() -> Event) {
-        if !self.listeners.is_empty() {
+        if self.is_observed() {
             event::deliver(&self.listeners, &event());
         }
     }
 
     /// A use of the entry in memory. Runs the value's `Clone`.
     #[inline(always)]
-    pub(crate) fn get<V>(&self, function: &'static Function, arguments: &[u8]) -> Option<V>
+    pub(crate) fn get<V>(
+        &self,
+        function: &'static Function,
+        arguments: &[u8],
+        accept: impl FnOnce(&Arc<Record>) -> bool,
+    ) -> Option<V>
     where
         V: Clone + Send + Sync + 'static,
     {
-        let (value, saved) = self.memory.get(function.slot(arguments), |record| {
-            record.is_fresh(&self.clock)
-        })?;
+        let (value, saved) = self.memory.get(function.slot(arguments), accept)?;
         self.emit_hit(function, Tier::Memory, saved);
         Some(value)
     }
@@ -128,6 +225,29 @@ impl Shared {
         });
     }
 
+    pub(crate) fn note_unstored(&self, function: &Function, reason: &Uncacheable) {
+        if Self::logs_misses() {
+            settings::print(format_args!(
+                "`{}` was not stored: {reason}",
+                function.name()
+            ));
+        }
+    }
+
+    /// Whether `CACHEY_VERIFY` picks the next stored hit.
+    pub(crate) fn wants_verifying() -> bool {
+        *settings::VERIFY > 0.0
+            && (crate::key::Fingerprint::token() >> 11) as f64 / (1_u64 << 53) as f64
+                <= *settings::VERIFY
+    }
+
+    pub(crate) fn report_difference(function: &Function) {
+        settings::print(format_args!(
+            "`{}` gave a result that differs from the stored one: it reads something outside its key, or is not deterministic",
+            function.name()
+        ));
+    }
+
     /// Why memory does not hold `slot`, as far as it remembers.
     pub(crate) fn explain_absence(&self, slot: Slot<'_>) -> String {
         match self.memory.absence(slot) {
@@ -141,7 +261,7 @@ impl Shared {
 
     /// Whether a result should be offered to memory at all.
     pub(crate) fn might_keep(&self, weight: Weight) -> bool {
-        self.is_worth_keeping(weight.cost) && weight.bytes <= self.memory.budget()
+        weight.cost >= self.min_cost && weight.bytes <= self.memory.budget()
     }
 
     /// Evicts for a large result, which would keep other calls waiting if done under the flight lock.
@@ -152,10 +272,15 @@ impl Shared {
         }
     }
 
-    /// Not a use. It runs no user code.
+    /// Not a use.
     pub(crate) fn contains(&self, slot: Slot<'_>) -> bool {
         let record = self.memory.record(slot);
-        record.is_some_and(|record| record.is_none_or(|record| record.is_fresh(&self.clock)))
+        record.is_some_and(|record| record.is_none_or(|record| self.holds(&record)))
+    }
+
+    /// Whether a result is fresh. It may read files, and is no use of it.
+    pub(crate) fn holds(&self, record: &Record) -> bool {
+        record.is_valid() && record.is_fresh(&self.clock) && record.changed_file(None).is_none()
     }
 
     /// Reports what offering a value did, once no lock is held. Returns whether it was admitted.
@@ -180,8 +305,12 @@ impl Shared {
     }
 
     fn announce_evictions(&self, released: Released) {
-        if self.listeners.is_empty() {
+        if !self.is_observed() {
             return;
+        }
+        #[cfg(feature = "metrics")]
+        for function in released.expired() {
+            super::metrics::increment("cachey_expirations_total", Function::by_id(function).name());
         }
         for (function, bytes) in released.evicted() {
             self.emit(|| Event::Eviction {
@@ -189,61 +318,6 @@ impl Shared {
                 bytes,
             });
         }
-    }
-
-    /// Removes `slot` from memory and calls off its run.
-    pub(crate) fn forget(&self, slot: Slot<'_>) -> bool {
-        self.flights.call_off(slot, || self.memory.remove(slot)).0
-    }
-
-    /// Stored tiers go first, so that a value being read from one cannot land in memory afterwards.
-    pub(crate) fn invalidate(&self, function: &'static Function, key: &Key) -> Result<bool, Error> {
-        let stored = function.address(key).map_or(Ok(false), |address| {
-            self.invalidate_stored(|tiers| tiers.invalidate(&address))
-        });
-        let in_memory = self.forget(function.slot(key.bytes()));
-        Ok(stored? || in_memory)
-    }
-
-    pub(crate) fn invalidate_function(&self, name: &str) -> Result<u64, Error> {
-        self.invalidating.lock().push(name.to_owned());
-        let removed = self.remove_function(name);
-        let mut invalidating = self.invalidating.lock();
-        if let Some(at) = invalidating.iter().position(|other| other == name) {
-            invalidating.swap_remove(at);
-        }
-        removed
-    }
-
-    /// Whether `lead` may write to the stored tiers. Those are invalidated before memory, so a
-    /// recursive run that begins in between has a valid claim and reads stale entries.
-    pub(crate) fn may_publish(&self, function: &Function, lead: &Leader) -> bool {
-        let is_invalidating = self
-            .invalidating
-            .lock()
-            .iter()
-            .any(|name| name == function.name());
-        !is_invalidating && self.flights.is_current(lead)
-    }
-
-    fn remove_function(&self, name: &str) -> Result<u64, Error> {
-        let known = Function::named(name);
-        // A function that has not run yet may still have results from an earlier process.
-        let stored = if known.is_empty() || known.iter().any(|function| function.is_persisted()) {
-            self.invalidate_stored(|tiers| tiers.invalidate_function(name))
-        } else {
-            Ok(0)
-        };
-        // Asked again, since a first call may have read a stored tier meanwhile.
-        let ids: Vec<FunctionId> = Function::named(name)
-            .iter()
-            .map(|function| function.id)
-            .collect();
-        let (in_memory, _released) = self.flights.call_off_functions(
-            |id| ids.contains(&id),
-            || self.memory.remove_functions(&ids),
-        );
-        Ok(stored?.max(in_memory))
     }
 
     pub(super) fn clear(&self) {

@@ -1,9 +1,12 @@
 //! A snapshot of a cache's counts.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Function, Shared};
+use super::function::Function;
+use super::shared::{Count, Shared};
+use super::stored_tiers::TierStats;
 use cachey_store::Tier;
 
 /// What a cache has done and holds. `Display` prints it as a table.
@@ -18,6 +21,15 @@ pub struct Stats {
     pub evictions: u64,
     /// Results that memory declined.
     pub rejections: u64,
+    /// Runs that returned an `Err`.
+    pub errors: u64,
+    /// Results that left memory, or were replaced, after they had expired.
+    pub expirations: u64,
+    /// Times that a call waited for another's run.
+    pub waits: u64,
+    /// Calls answered with a value past its `ttl`. One whose own run failed is a miss too, and any
+    /// other is a hit.
+    pub stale_hits: u64,
     /// Entries in memory now.
     pub entries: u64,
     /// Bytes charged to the budget now, bookkeeping included.
@@ -49,6 +61,15 @@ pub struct FunctionStats {
     pub evictions: u64,
     /// Its results that memory declined.
     pub rejections: u64,
+    /// Runs that returned an `Err`.
+    pub errors: u64,
+    /// Results that left memory, or were replaced, after they had expired.
+    pub expirations: u64,
+    /// Times that a call waited for another's run.
+    pub waits: u64,
+    /// Calls answered with a value past its `ttl`. One whose own run failed is a miss too, and any
+    /// other is a hit.
+    pub stale_hits: u64,
     /// Its entries in memory now.
     pub entries: u64,
     /// What those entries are charged.
@@ -61,46 +82,21 @@ pub struct FunctionStats {
     pub redis: TierStats,
 }
 
-/// What this process has done with one stored tier.
-#[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
-#[non_exhaustive]
-pub struct TierStats {
-    /// Calls that the tier answered.
-    pub hits: u64,
-    /// Results written to it.
-    pub stores: u64,
-    /// Results that it declined, or that could not be encoded without loss.
-    pub rejections: u64,
-    /// Entries, of any function, removed to make room for those written.
-    pub evictions: u64,
-    /// Operations that failed.
-    pub faults: u64,
-}
-
-impl TierStats {
-    fn add(&mut self, other: Self) {
-        self.hits += other.hits;
-        self.stores += other.stores;
-        self.rejections += other.rejections;
-        self.evictions += other.evictions;
-        self.faults += other.faults;
-    }
-}
-
 impl Stats {
-    pub(super) fn of(shared: &Shared) -> Self {
+    pub(super) fn of(caches: &[Arc<Shared>]) -> Self {
         let mut by_name: BTreeMap<&str, FunctionStats> = BTreeMap::new();
-        for (id, tally) in shared.memory.tallies() {
+        for (id, tally) in caches.iter().flat_map(|shared| shared.memory.tallies()) {
             let row = by_name.entry(Function::by_id(id).name()).or_default();
             row.hits += tally.hits;
             row.misses += tally.misses;
             row.evictions += tally.evictions;
             row.rejections += tally.rejections;
+            row.expirations += tally.expirations;
             row.entries += tally.entries;
             row.bytes += tally.bytes;
             row.time_saved = row.time_saved.saturating_add(tally.time_saved);
         }
-        for ((id, tier), counts) in shared.stored.counts() {
+        for ((id, tier), counts) in caches.iter().flat_map(|shared| shared.stored.counts()) {
             let row = by_name.entry(Function::by_id(id).name()).or_default();
             match tier {
                 Tier::Disk => row.disk.add(counts),
@@ -108,9 +104,23 @@ impl Stats {
                 _ => {}
             }
         }
+        for ((id, count), number) in caches
+            .iter()
+            .flat_map(|shared| shared.counts.lock().clone())
+        {
+            let row = by_name.entry(Function::by_id(id).name()).or_default();
+            *match count {
+                Count::Error => &mut row.errors,
+                Count::Wait => &mut row.waits,
+                Count::StaleHit => &mut row.stale_hits,
+            } += number;
+        }
         let mut stats = Self {
-            bytes: shared.memory.bytes(),
-            budget: shared.memory.budget(),
+            bytes: caches.iter().map(|shared| shared.memory.bytes()).sum(),
+            budget: caches
+                .iter()
+                .map(|shared| shared.memory.budget())
+                .fold(0, u64::saturating_add),
             ..Self::default()
         };
         for (name, row) in by_name {
@@ -129,6 +139,10 @@ impl Stats {
         self.misses += row.misses;
         self.evictions += row.evictions;
         self.rejections += row.rejections;
+        self.errors += row.errors;
+        self.expirations += row.expirations;
+        self.waits += row.waits;
+        self.stale_hits += row.stale_hits;
         self.entries += row.entries;
         self.time_saved = self.time_saved.saturating_add(row.time_saved);
         self.disk.add(row.disk);

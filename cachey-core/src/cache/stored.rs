@@ -1,135 +1,38 @@
-//! A cache's use of its stored tiers: opening them late, and counting and logging what they report.
+//! A cache's use of its stores: counting and logging what they report.
 
 use std::any::Any;
-use std::collections::{HashMap, HashSet};
 
-use once_cell::sync::OnceCell;
+use cachey_store::{Accept, Access, Address, Claim, Error, Header, Lookup, Note, Stores, Tier};
 
 use super::event::Event;
-use super::{Function, Shared, TierStats, settings};
-use crate::Error;
-use crate::codec::{Unstorable, ValueCodec};
+use super::function::Function;
+use super::shared::Shared;
+use super::stored_tiers::Warning;
+use crate::codec::ValueCodec;
 use crate::guarded::guarded;
-use crate::key::{FunctionId, Key, KeyWriter};
-use crate::sync::Mutex;
-use cachey_store::{Accept, Access, Address, Claim, Header, Lookup, Note, Stores, Tier};
+use crate::key::DigestStore;
 
-/// Gives the tiers, and the reason if the disk tier is missing from them.
-type Opener = Box<dyn FnOnce() -> Opened + Send>;
-type Opened = (Stores, Option<Error>);
-
-/// Each is logged once for a cache.
-#[derive(Eq, Hash, PartialEq)]
-enum Warning {
-    NoStoredTier,
-    Fault(Tier),
-    NotStored(FunctionId, Tier),
-    Panic(FunctionId),
-    Advice(FunctionId),
-}
-
-pub(super) struct StoredTiers {
-    opened: OnceCell<Opened>,
-    opener: Mutex<Option<Opener>>,
-    counts: Mutex<HashMap<(FunctionId, Tier), TierStats>>,
-    warned: Mutex<HashSet<Warning>>,
-}
-
-impl StoredTiers {
-    pub(super) fn given(tiers: Stores) -> Self {
-        Self::new(OnceCell::with_value((tiers, None)), None)
+impl Shared {
+    pub(super) fn stores(&self) -> &Stores {
+        &self.stored.stores
     }
 
-    /// Reads the variables now, and touches the folder when it is first needed.
-    pub(super) fn from_environment() -> Self {
-        let tiers = Stores::default();
-        #[cfg(feature = "redis")]
-        let tiers = {
-            let mut tiers = tiers;
-            if let Some(redis) = settings::redis() {
-                tiers.set_redis(redis);
-            }
-            tiers
-        };
-        #[cfg(not(feature = "redis"))]
-        settings::warn_of_unusable_redis();
-        Self::new(OnceCell::new(), Some(with_default_disk(tiers)))
+    pub(crate) fn has_stores(&self) -> bool {
+        !self.stores().is_empty()
     }
 
-    fn new(opened: OnceCell<Opened>, opener: Option<Opener>) -> Self {
-        Self {
-            opened,
-            opener: Mutex::new(opener),
-            counts: Mutex::new(HashMap::new()),
-            warned: Mutex::new(HashSet::new()),
-        }
+    pub(crate) fn listens(&self) -> bool {
+        self.stored.listens
     }
 
-    fn open(&self) -> &Opened {
-        self.opened.get_or_init(|| {
-            let opener = self.opener.lock().take();
-            opener.map(|open| open()).unwrap_or_default()
-        })
+    /// Whether each result of `function` has an edge to its own call, by which another process's
+    /// invalidation of that call finds it.
+    #[inline]
+    pub(crate) fn tracks_calls_of(&self, function: &Function) -> bool {
+        function.has_entry()
+            && !function.is_manual()
+            && (self.listens() || (function.is_persisted() && self.has_stores()))
     }
-
-    pub(super) fn count(&self, function: &Function, tier: Tier, add: impl FnOnce(&mut TierStats)) {
-        if tier != Tier::Memory {
-            add(self.counts.lock().entry((function.id, tier)).or_default());
-        }
-    }
-
-    pub(super) fn counts(&self) -> HashMap<(FunctionId, Tier), TierStats> {
-        self.counts.lock().clone()
-    }
-
-    /// A type that can never be stored makes `persist` useless, so that is said even with no logger.
-    fn explain_refusal(&self, function: &Function, why: &Unstorable) -> String {
-        let Some(advice) = why.advice() else {
-            return why.to_string();
-        };
-        let reason = format!(
-            "{}. {advice}",
-            why.to_string().replace(char::is_control, " ")
-        );
-        let is_heard = *settings::LOG || log::log_enabled!(target: "cachey", log::Level::Warn);
-        if !is_heard && self.warned.lock().insert(Warning::Advice(function.id)) {
-            settings::print(format_args!(
-                "a result of `{}` was not stored: {reason}",
-                function.name()
-            ));
-        }
-        reason
-    }
-
-    fn warn_once(&self, warning: Warning, message: std::fmt::Arguments<'_>) {
-        let is_new = self.warned.lock().insert(warning);
-        if is_new {
-            guarded(|| log::warn!(target: "cachey", "{message}"));
-            if *settings::LOG {
-                settings::print(message);
-            }
-        }
-    }
-}
-
-#[cfg(feature = "disk")]
-fn with_default_disk(mut tiers: Stores) -> Opener {
-    // Made absolute now, since the working directory may change before the folder is needed.
-    let dir = cachey_store::default_dir().and_then(|dir| std::path::absolute(dir).ok());
-    let budget = settings::disk_budget();
-    Box::new(move || {
-        let failure = dir
-            .ok_or_else(|| Error::new("this user has no cache folder: set CACHEY_DIR"))
-            .and_then(|dir| crate::Disk::open(dir, budget))
-            .map(|disk| tiers.set_disk(disk))
-            .err();
-        (tiers, failure)
-    })
-}
-
-#[cfg(not(feature = "disk"))]
-fn with_default_disk(tiers: Stores) -> Opener {
-    Box::new(move || (tiers, None))
 }
 
 /// These block. `None` means that there is no tier, or that the value's serde code panicked.
@@ -139,25 +42,19 @@ impl Shared {
         &self,
         invalidate: impl FnOnce(&Stores) -> Result<T, Error>,
     ) -> Result<T, Error> {
-        let (tiers, failure) = self.stored.open();
-        let outcome = invalidate(tiers);
-        failure.clone().map_or(outcome, Err)
+        let opened = self.stored.open().clone();
+        opened.and(invalidate(self.stores()))
     }
 
-    /// Digests the key's files, with the disk tier's memory of them if the function is `persist`.
-    pub(crate) fn finish_key(&self, function: &Function, writer: KeyWriter) -> Key {
-        let uses_disk = writer.reads_files() && function.is_persisted();
-        writer.finish(uses_disk.then(|| self.stored.open().0.digests()).flatten())
-    }
-
-    /// A stage may feed a `persist` one, so it uses that memory too if the tiers are open already.
-    /// With caching off it leaves the disk alone.
-    pub(crate) fn finish_stage_key(&self, function: &Function, writer: KeyWriter) -> Key {
-        match self.stored.opened.get() {
-            _ if !self.is_enabled() => writer.finish(None),
-            Some((tiers, _)) if writer.reads_files() => writer.finish(tiers.digests()),
-            _ => self.finish_key(function, writer),
-        }
+    /// The disk's memory of input files. Only a `persist` function opens the folder for it, and
+    /// with caching off nobody uses it.
+    pub(crate) fn digests(&self, function: &Function) -> Option<&dyn DigestStore> {
+        let is_open = match function.is_persisted() {
+            true => self.is_enabled() && self.stored.open().is_ok(),
+            // What it reads may become a `persist` function's dependency.
+            false => self.is_enabled() && self.stored.is_open(),
+        };
+        is_open.then(|| self.stores().digests())?
     }
 
     pub(crate) fn look_stored(
@@ -168,10 +65,10 @@ impl Shared {
         accept: Accept<'_>,
     ) -> Option<Lookup> {
         match self.stored.open() {
-            (_, Some(failure)) => {
+            Err(failure) if self.stored.lacks_folder => {
                 self.take_note(function, Note::Fault(Tier::Disk, failure.clone()))
             }
-            (tiers, None) if tiers.is_empty() => self.stored.warn_once(
+            Ok(()) if !self.has_stores() => self.stored.warn_once(
                 Warning::NoStoredTier,
                 format_args!(
                     "`{}` is `persist`, but its cache has no stored tier: results stay in memory",
@@ -195,14 +92,14 @@ impl Shared {
     }
 
     pub(crate) fn contains_stored(&self, address: &Address) -> bool {
-        self.stored.open().0.contains(address)
+        self.stores().contains(address)
     }
 
     pub(crate) fn explain_stored(&self, address: &Address) -> Option<String> {
-        self.stored.open().0.explain(address)
+        self.stores().explain(address)
     }
 
-    /// False if another process invalidated the key while the body ran.
+    /// Says whether no other process invalidated the key while the body ran, and gives a fault.
     pub(crate) fn publish(
         &self,
         function: &'static Function,
@@ -210,14 +107,26 @@ impl Shared {
         header: Header,
         value: &(dyn Any + Send + Sync),
         codec: ValueCodec,
-    ) -> bool {
+    ) -> (bool, Option<Error>) {
         self.with_tiers(function, |tiers, notes| {
             let cost = header.cost;
-            let explain = |why| self.stored.explain_refusal(function, &why);
-            let encode = &mut |limit| codec.encode(value, cost, limit).map_err(explain);
-            tiers.publish(claim, header, encode, notes)
+            let is_current = tiers.publish(
+                claim,
+                header,
+                &mut |limit| {
+                    codec
+                        .encode(value, cost, limit)
+                        .map_err(|why| self.stored.explain_refusal(function, &why))
+                },
+                notes,
+            );
+            let fault = notes.iter().find_map(|note| match note {
+                Note::Fault(_, fault) => Some(fault.clone()),
+                _ => None,
+            });
+            (is_current, fault)
         })
-        .unwrap_or(true)
+        .unwrap_or((true, None))
     }
 
     fn with_tiers<T>(
@@ -225,7 +134,7 @@ impl Shared {
         function: &'static Function,
         action: impl FnOnce(&Stores, &mut Vec<Note>) -> T,
     ) -> Option<T> {
-        let tiers = Some(&self.stored.open().0).filter(|tiers| !tiers.is_empty())?;
+        let tiers = Some(self.stores()).filter(|tiers| !tiers.is_empty())?;
         let mut notes = Vec::new();
         let outcome = guarded(|| action(tiers, &mut notes));
         for note in notes {

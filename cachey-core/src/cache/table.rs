@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use bytesize::ByteSize;
 
-use super::{Stats, TierStats};
+use super::stats::Stats;
+use super::stored_tiers::TierStats;
 use cachey_store::Tier;
 
 const HEADER: [&str; 8] = [
@@ -67,6 +68,15 @@ impl fmt::Display for Stats {
             writeln!(f)?;
         }
         write!(f, "memory budget: {}", ByteSize(self.budget))?;
+        let rare = [
+            (self.errors, "errors"),
+            (self.expirations, "expired"),
+            (self.waits, "waits"),
+            (self.stale_hits, "stale hits"),
+        ];
+        for (count, name) in rare.into_iter().filter(|(count, _)| *count > 0) {
+            write!(f, ", {count} {name}")?;
+        }
         for (tier, counts) in [(Tier::Disk, self.disk), (Tier::Redis, self.redis)] {
             if counts != TierStats::default() {
                 let TierStats {

@@ -1,25 +1,30 @@
 //! The shell of a sync function.
 
 use super::hit::Pending;
-use super::miss::{AnyValue, Miss, Options, Stop, Value};
+use super::miss::{AnyValue, Miss, Stop, Value};
+use super::options::Options;
 use super::shape::Shape;
 use crate::guarded::guarded;
+use std::time::Duration;
 
 /// What looking for a result came to.
-pub(super) enum Found<V> {
+pub(super) enum Found<S: Shape> {
     /// From memory, or from another caller's run.
-    Ready(V),
+    Ready(S::Return),
     /// From a store. Memory has yet to be offered it.
-    Stored(V),
+    Stored(S::Value),
     Nothing,
 }
 
-impl<V: Value> Found<V> {
-    pub(super) fn at(stop: Stop, miss: &mut Miss, output: Option<V>) -> Self {
-        match (stop, output, miss.loaded.take()) {
-            (_, Some(value), _) => Self::Ready(value),
-            (Stop::Keep, _, Some(loaded)) => Self::Stored(unboxed(loaded)),
-            _ => Self::Nothing,
+impl<S: Shape<Value: Value>> Found<S> {
+    pub(super) fn at(stop: Stop, miss: &mut Miss, output: Option<S::Value>) -> Self {
+        let error = miss.extras.as_mut().and_then(|extras| extras.error.take());
+        match (stop, output.or_else(|| miss.loaded.take().map(unboxed))) {
+            (Stop::Keep, Some(value)) => Self::Stored(value),
+            (_, Some(value)) => Self::Ready(S::join(value)),
+            _ => error
+                .and_then(|error| guarded(|| S::join_error(&error))?)
+                .map_or(Self::Nothing, Self::Ready),
         }
     }
 }
@@ -35,34 +40,35 @@ impl<S: Shape<Value: Value>> Pending<S> {
     #[inline]
     pub fn run(
         mut self,
-        options: Options,
+        options: &Options,
         body: impl FnOnce() -> S::Return,
         size: impl FnOnce(&S::Value) -> usize,
         cache_if: impl FnOnce(&S::Value) -> bool,
+        ttl: impl FnOnce(&S::Value) -> Duration,
     ) -> S::Return {
         // Everything but the body is out of line, so that this frame stays small under recursion.
         let outcome = match self.find(options) {
-            Found::Ready(value) => return S::join(value),
+            Found::Ready(returned) => return returned,
             Found::Stored(value) => Ok(value),
-            Found::Nothing => self.conclude(body(), cache_if),
+            Found::Nothing => self.conclude(body(), cache_if, ttl),
         };
         self.finish(outcome, size)
     }
 
     /// Finding nothing enters the body's context.
     #[inline(never)]
-    fn find(&mut self, options: Options) -> Found<S::Value> {
+    fn find(&mut self, options: &Options) -> Found<S> {
         let Some(miss) = &mut self.0 else {
             return Found::Nothing;
         };
-        miss.options = options;
+        miss.options = *options;
         let mut output = None;
-        let stop = miss.block(&mut output, None);
-        if stop == Stop::Run {
+        let found = Found::at(miss.block(&mut output, None), miss, output);
+        if matches!(found, Found::Nothing) {
             miss.start();
             miss.set_entered(true);
         }
-        Found::at(stop, miss, output)
+        found
     }
 
     /// Ends the body's run. Gives the value to store, or else what to return at once.
@@ -71,20 +77,30 @@ impl<S: Shape<Value: Value>> Pending<S> {
         &mut self,
         returned: S::Return,
         cache_if: impl FnOnce(&S::Value) -> bool,
+        ttl: impl FnOnce(&S::Value) -> Duration,
     ) -> Result<S::Value, S::Return> {
         let Some(miss) = &mut self.0 else {
             return Err(returned);
         };
         miss.stop();
-        match S::split(returned) {
-            Ok(value) if miss.is_leading() && guarded(|| cache_if(&value)) == Some(true) => {
-                Ok(value)
+        let value = match S::split(returned) {
+            Ok(value) => value,
+            Err(failure) => {
+                let error = guarded(|| S::share_error(&failure)).flatten();
+                return Err(miss
+                    .fail_with(error)
+                    .map_or(failure, |stale| S::join(unboxed(stale))));
             }
-            outcome => {
-                miss.fail();
-                Err(outcome.map_or_else(|failure| failure, S::join))
-            }
+        };
+        if miss.options.ttl_needs_value {
+            miss.options.ttl = guarded(|| ttl(&value));
         }
+        let has_its_ttl = miss.options.ttl.is_some() || !miss.options.ttl_needs_value;
+        if has_its_ttl && miss.is_leading() && guarded(|| cache_if(&value)) == Some(true) {
+            return Ok(value);
+        }
+        miss.fail();
+        Err(S::join(value))
     }
 
     #[inline(never)]

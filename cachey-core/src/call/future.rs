@@ -1,14 +1,18 @@
 //! The shell of an async function, on any executor.
 
+use std::future::poll_fn;
 use std::pin::{Pin, pin};
 use std::task::{Context, Poll};
+use std::time::Duration;
 
 use super::blocking::{Found, keep, unboxed};
 use super::hit::Pending;
-use super::miss::{AnyValue, Miss, Options, Output, Step, Stop, Value};
+use super::miss::{AnyValue, Miss, Output, Step, Stop, Value};
+use super::options::Options;
 use super::shape::Shape;
 use crate::clock::Instant;
-use crate::offload::offload;
+use crate::flight::InPoll;
+use crate::offload::{offload, sleep};
 
 impl<S: Shape<Value: Value>> Pending<S> {
     /// [`run`](Self::run) for a future. `body` makes it, so that it is held only once.
@@ -16,42 +20,57 @@ impl<S: Shape<Value: Value>> Pending<S> {
     /// No `S::Return` lives across an `await`, since its error need not be `Send`.
     pub async fn run_async<F: Future<Output = S::Return>>(
         mut self,
-        options: Options,
+        options: &Options,
         body: impl FnOnce() -> F,
         size: impl FnOnce(&S::Value) -> usize,
         cache_if: impl FnOnce(&S::Value) -> bool,
+        ttl: impl FnOnce(&S::Value) -> Duration,
     ) -> S::Return {
-        let value = match find(&mut self.0, options).await {
-            Found::Ready(value) => return S::join(value),
-            Found::Stored(value) => value,
-            Found::Nothing => {
-                let returned = Entered(self.0.as_deref_mut(), pin!(body())).await;
-                match self.conclude(returned, cache_if) {
-                    Ok(value) => value,
-                    Err(returned) => return returned,
-                }
+        let stored = match self.find_async(options).await {
+            Found::Ready(returned) => return returned,
+            Found::Stored(value) => Some(value),
+            Found::Nothing => None,
+        };
+        let value = if let Some(value) = stored {
+            value
+        } else {
+            let returned = Entered(self.0.as_deref_mut(), pin!(body())).await;
+            match self.conclude(returned, cache_if, ttl) {
+                Ok(value) => value,
+                Err(returned) => return returned,
             }
         };
         S::join(finish(self.0, value, size).await)
     }
+
+    /// Finding nothing starts the run.
+    async fn find_async(&mut self, options: &Options) -> Found<S> {
+        let Some(miss) = self.0.take() else {
+            return Found::Nothing;
+        };
+        let (miss, stop, output) = search(miss, *options).await;
+        let miss = self.0.insert(miss);
+        let found = Found::at(stop, miss, output);
+        if matches!(found, Found::Nothing) {
+            miss.start();
+        }
+        found
+    }
 }
 
-async fn find<V: Value>(place: &mut Option<Box<Miss>>, options: Options) -> Found<V> {
-    let Some(mut miss) = place.take() else {
-        return Found::Nothing;
-    };
-    (miss.options, miss.is_async) = (options, true);
+pub(super) async fn search<V: Value>(
+    mut miss: Box<Miss>,
+    options: Options,
+) -> (Box<Miss>, Stop, Option<V>) {
+    miss.options = options;
+    miss.progress.get_or_insert_default();
     let mut output = None;
-    let stop = loop {
+    loop {
         match miss.advance(&mut output) {
-            Step::Stop(stop) => break stop,
-            step => (miss, _) = Box::pin(take(step, miss, None)).await,
+            Step::Stop(stop) => return (miss, stop, output),
+            step => (miss, _) = take(step, miss, None).await,
         }
-    };
-    if stop == Stop::Run {
-        miss.start();
     }
-    Found::at(stop, place.insert(miss), output)
 }
 
 async fn finish<V: Value>(
@@ -65,53 +84,70 @@ async fn finish<V: Value>(
             Step::Stop(stop) => return keep(&mut miss, stop, value, size),
             step => {
                 let boxed;
-                (miss, boxed) = Box::pin(take(step, miss, Some(Box::new(value)))).await;
+                (miss, boxed) = take(step, miss, Some(Box::new(value))).await;
                 value = unboxed(boxed.expect("a step gives its value back"));
             }
         }
     }
 }
 
-/// Callers box this, since few calls need it and all would hold it.
-async fn take(
+/// The step is boxed, since few calls take one and all would hold it.
+fn take(
     step: Step,
     mut miss: Box<Miss>,
     value: Option<AnyValue>,
-) -> (Box<Miss>, Option<AnyValue>) {
-    match step {
-        Step::Wait(waiter) => {
-            let since = Instant::now();
-            let waited = miss.shared.flights.wait_async(waiter).await;
-            miss.waited(waited, since);
+) -> impl Future<Output = (Box<Miss>, Option<AnyValue>)> {
+    let progress = miss.progress.clone().unwrap_or_default();
+    let mut taken = Box::pin(async move {
+        match step {
+            Step::Wait(waiter) => {
+                let since = Instant::now();
+                let waited = miss
+                    .shared
+                    .flights
+                    .wait_async(waiter, Miss::is_nested())
+                    .await;
+                miss.waited(waited, since);
+            }
+            Step::Io => {
+                return offload(move || {
+                    miss.io(value.as_deref());
+                    (miss, value)
+                })
+                .await;
+            }
+            Step::Sleep(pause) => sleep(pause).await,
+            Step::Stop(_) => {}
         }
-        Step::Io => {
-            return offload(move || {
-                miss.io(value.as_deref());
-                (miss, value)
-            })
-            .await;
-        }
-        Step::Sleep(pause) => crate::offload::sleep(pause).await,
-        Step::Stop(_) => {}
-    }
-    (miss, value)
+        (miss, value)
+    });
+    poll_fn(move |task| {
+        taken.as_mut().poll(&mut Context::from_waker(
+            &progress.begin_poll(task.waker()).waker,
+        ))
+    })
 }
 
 /// A body, which is in its context during each poll.
 struct Entered<'a, F>(Option<&'a mut Miss>, Pin<&'a mut F>);
 
-struct Leave<'a>(Option<&'a mut Miss>);
+/// One poll of it.
+struct Leave<'a>(&'a mut Miss, InPoll);
 
 impl<'a> Leave<'a> {
-    fn entering(mut miss: Option<&'a mut Miss>) -> Self {
-        miss.iter_mut().for_each(|miss| miss.set_entered(true));
-        Self(miss)
+    fn entering(miss: &'a mut Miss, task: &Context<'_>) -> Self {
+        miss.set_entered(true);
+        let polling = miss
+            .progress
+            .get_or_insert_default()
+            .begin_poll(task.waker());
+        Self(miss, polling)
     }
 }
 
 impl Drop for Leave<'_> {
     fn drop(&mut self) {
-        self.0.iter_mut().for_each(|miss| miss.set_entered(false));
+        self.0.set_entered(false);
     }
 }
 
@@ -120,7 +156,11 @@ impl<F: Future> Future for Entered<'_, F> {
 
     fn poll(self: Pin<&mut Self>, task: &mut Context<'_>) -> Poll<F::Output> {
         let Self(miss, body) = self.get_mut();
-        let _leave = Leave::entering(miss.as_deref_mut());
-        body.as_mut().poll(task)
+        match miss {
+            Some(miss) => body.as_mut().poll(&mut Context::from_waker(
+                &Leave::entering(miss, task).1.waker,
+            )),
+            None => body.as_mut().poll(task),
+        }
     }
 }

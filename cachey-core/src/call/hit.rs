@@ -3,6 +3,7 @@
 use std::marker::PhantomData;
 use std::sync::Arc;
 
+use super::callers::Callers;
 use super::miss::{Miss, Value};
 use super::shape::Shape;
 use super::site::Instance;
@@ -10,6 +11,7 @@ use crate::cache::{Cache, Function, Shared};
 use crate::context::{self, Scope};
 use crate::guarded::guarded;
 use crate::key::KeyWriter;
+use crate::record::Record;
 
 /// How a call starts.
 pub enum Begun<R, M> {
@@ -21,7 +23,10 @@ pub enum Begun<R, M> {
 
 /// A call that has yet to get its result. Boxed, to keep recursive frames and futures small. With
 /// no miss inside, it just runs the body.
-pub struct Pending<S>(pub(super) Option<Box<Miss>>, pub(super) PhantomData<S>);
+pub struct Pending<S>(
+    pub(super) Option<Box<Miss>>,
+    pub(super) PhantomData<fn() -> S>,
+);
 
 /// Keys a call and looks in memory. It borrows nothing past its return.
 #[cfg_attr(not(debug_assertions), inline(always))]
@@ -53,19 +58,35 @@ pub(super) fn look<S: Shape<Value: Value>>(
     function: &'static Function,
     mut write_key: impl FnMut(&mut KeyWriter),
 ) -> Begun<S::Return, Pending<S>> {
-    let is_plain = !context::is_scoped();
-    if !shared.is_enabled() || (!is_plain && is_bypassed()) {
-        return Begun::Miss(Pending(None, PhantomData));
+    if !(shared.is_enabled() && context::has_noted(shared.callee(function)))
+        && !note_call(shared, function)
+    {
+        return Begun::Miss(Pending(
+            defer(shared, function, &mut write_key),
+            PhantomData,
+        ));
     }
     let begun = guarded(|| {
         let mut writer = KeyWriter::new();
         write_key(&mut writer);
-        let Some(arguments) = writer.short().filter(|_| is_plain) else {
-            return Begun::Miss(defer(shared, function, writer));
+        let Some(arguments) = writer.short() else {
+            return Begun::Miss(Miss::unkeyed(shared, function, writer, None));
         };
-        let begun = match shared.get(function, arguments) {
+        let mut has_record = false;
+        let accept = |record: &Arc<Record>| {
+            has_record = true;
+            record.take_hit(&shared.clock)
+                && (!context::is_followed() || note_record(shared, function, record))
+        };
+        let begun = match shared.get(function, arguments, accept) {
             Some(value) => Begun::Hit(value),
-            None => Begun::Miss(Miss::after_lookup(shared, function, writer.short_key())),
+            None => {
+                let mut miss = Miss::after_lookup(shared, function, writer.short_key());
+                if has_record {
+                    miss.ask_memory();
+                }
+                Begun::Miss(miss)
+            }
         };
         // A short key owns nothing, but its destructor would be a call.
         std::mem::forget(writer);
@@ -74,25 +95,41 @@ pub(super) fn look<S: Shape<Value: Value>>(
     match begun {
         Some(Begun::Hit(value)) => Begun::Hit(S::join(value)),
         Some(Begun::Miss(miss)) => Begun::Miss(Pending(Some(miss), PhantomData)),
-        None => Begun::Miss(Pending(after_panic(shared, function), PhantomData)),
+        None => Begun::Miss(Pending(
+            defer(shared, function, &mut KeyWriter::uncacheable),
+            PhantomData,
+        )),
     }
 }
 
-#[cold]
-fn is_bypassed() -> bool {
-    matches!(context::scope(), Some(Scope::Bypass))
-}
-
-/// Leaves a long key, or a call in a scope, to the miss.
+/// Whether the call may take the hit path, once its callers know of it.
 #[inline(never)]
-fn defer(shared: &Arc<Shared>, function: &'static Function, writer: KeyWriter) -> Box<Miss> {
-    Miss::unkeyed(shared, function, writer, context::scope())
+fn note_call(shared: &Shared, function: &'static Function) -> bool {
+    shared.is_enabled() && Callers::of(shared, function).note_function()
 }
 
+#[inline(never)]
+fn note_record(shared: &Shared, function: &'static Function, record: &Record) -> bool {
+    Callers::of(shared, function).note_result(&[], Some(record), false);
+    true
+}
+
+/// Leaves everything to the miss. A call that uses no cache needs one only if it has callers.
 #[cold]
-fn after_panic(shared: &Shared, function: &'static Function) -> Option<Box<Miss>> {
-    shared.note_miss(function, || {
-        "keying it, or cloning its result, panicked".to_owned()
-    });
-    None
+#[inline(never)]
+fn defer(
+    shared: &Arc<Shared>,
+    function: &'static Function,
+    write_key: &mut dyn FnMut(&mut KeyWriter),
+) -> Option<Box<Miss>> {
+    let (shared, scope) = (shared.active(), context::scope());
+    let uses_cache = shared.is_enabled() && !matches!(scope, Some(Scope::Bypass));
+    if !uses_cache && !Callers::of(&shared, function).exist() {
+        return None;
+    }
+    let mut writer = KeyWriter::new();
+    if guarded(|| write_key(&mut writer)).is_none() {
+        writer.uncacheable();
+    }
+    Some(Miss::unkeyed(&shared, function, writer, scope))
 }

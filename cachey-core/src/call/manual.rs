@@ -1,32 +1,45 @@
 //! Using a cache without the attribute.
 
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
-use once_cell::sync::Lazy;
-
+use super::callers::Callers;
 use super::hit::{Begun, look};
-use super::miss::{Options, Output};
+use super::miss::Output;
+use super::options::Options;
 use super::shape::Whole;
-use crate::cache::{Cache, Definition, Function};
+use crate::cache::{Cache, Function, Shared};
 use crate::guarded::{discard, guarded};
-use crate::key::{CacheKey, Fingerprint, Key, KeyWriter};
+use crate::key::{CacheKey, Key, KeyWriter};
 use crate::memory::Weight;
+use crate::record::Record;
 use crate::size::CacheSize;
-
-/// Owns every entry made here, so that none can collide with a memoized function's.
-static MANUAL: Lazy<&'static Function> = Lazy::new(|| {
-    Function::register(Definition {
-        name: "(manual)".to_owned(),
-        identity: Fingerprint([0; 32]),
-        version: Fingerprint([0; 32]),
-        persisted: None,
-    })
-});
 
 fn cacheable(key: &(impl CacheKey + ?Sized)) -> Option<Key> {
     let mut writer = KeyWriter::new();
     writer.part(key);
     Some(writer.finish(None)).filter(Key::is_cacheable)
+}
+
+/// Call it before reading an entry. Until a memoized body has read one, changes need tell nobody.
+fn readers(shared: &Shared) -> Callers<'_> {
+    let callers = Callers::of(shared, Function::manual());
+    if callers.exist() {
+        shared.are_manual_entries_read.store(true, SeqCst);
+    }
+    callers
+}
+
+/// Reaches the results that were built on an entry which has just changed.
+fn note_change(shared: &Shared, key: &Key) {
+    if shared.are_manual_entries_read.load(SeqCst) {
+        drop(
+            shared
+                .invalidations
+                .begin(Function::manual().subject(key), 0),
+        );
+    }
 }
 
 /// Entries under keys of your own. They live in memory, and share the budget with all others.
@@ -38,13 +51,14 @@ impl Cache {
     where
         V: Clone + CacheSize + Send + Sync + 'static,
     {
-        let shared = self.shared();
+        let shared = self.active();
         let Some(key) = cacheable(key) else {
             return false;
         };
-        let slot = MANUAL.slot(key.bytes());
+        let slot = Function::manual().slot(key.bytes());
         if !shared.is_enabled() {
             shared.forget(slot);
+            note_change(&shared, &key);
             return false;
         }
         let bytes = guarded(|| value.cache_size() as u64).unwrap_or(u64::MAX);
@@ -56,8 +70,9 @@ impl Cache {
         }
         let offered =
             (shared.flights).call_off(slot, || kept.offer(&shared.memory, slot, weight, None));
+        note_change(&shared, &key);
         discard(value);
-        shared.announce(*MANUAL, offered)
+        shared.announce(Function::manual(), offered)
     }
 
     /// The value under `key`, or `None` if there is none or it has another type.
@@ -65,11 +80,18 @@ impl Cache {
     where
         V: Clone + Send + Sync + 'static,
     {
-        let shared = Some(self.shared()).filter(|shared| shared.is_enabled())?;
-        let key = cacheable(key)?;
-        let value = guarded(|| shared.get(*MANUAL, key.bytes())).flatten();
+        let shared = Some(self.active()).filter(|shared| shared.is_enabled())?;
+        let (key, readers) = (cacheable(key)?, readers(&shared));
+        readers.note_call(Some(&key));
+        let holds = |record: &Arc<Record>| {
+            readers.note_result(&[], Some(record), false);
+            shared.holds(record)
+        };
+        let value = guarded(|| shared.get(Function::manual(), key.bytes(), holds)).flatten();
         if value.is_none() {
-            shared.note_miss(*MANUAL, || shared.explain_absence(MANUAL.slot(key.bytes())));
+            shared.note_miss(Function::manual(), || {
+                shared.explain_absence(Function::manual().slot(key.bytes()))
+            });
         }
         value
     }
@@ -86,22 +108,38 @@ impl Cache {
     where
         V: Clone + CacheSize + Send + Sync + 'static,
     {
-        match look::<Whole<V>>(self.shared(), *MANUAL, |writer| writer.part(key)) {
+        readers(&self.active());
+        match look::<Whole<V>>(self.shared(), Function::manual(), |writer| writer.part(key)) {
             Begun::Hit(value) => value,
-            Begun::Miss(pending) => pending.run(Options::NONE, compute, V::cache_size, |_| true),
+            Begun::Miss(pending) => pending.run(
+                &Options::NONE,
+                compute,
+                V::cache_size,
+                |_| true,
+                |_| Duration::MAX,
+            ),
         }
     }
 
     /// Whether `key` has a value. This does not count as a use.
     pub fn contains(&self, key: &(impl CacheKey + ?Sized)) -> bool {
-        let shared = self.shared();
-        shared.is_enabled()
-            && cacheable(key).is_some_and(|key| shared.contains(MANUAL.slot(key.bytes())))
+        let shared = self.active();
+        cacheable(key)
+            .filter(|_| shared.is_enabled())
+            .is_some_and(|key| {
+                readers(&shared).note_call(Some(&key));
+                shared.contains(Function::manual().slot(key.bytes()))
+            })
     }
 
     /// Removes the value under `key`, and returns whether there was one. A run of that key that has
     /// already begun stores nothing.
     pub fn remove(&self, key: &(impl CacheKey + ?Sized)) -> bool {
-        cacheable(key).is_some_and(|key| self.shared().forget(MANUAL.slot(key.bytes())))
+        let (shared, Some(key)) = (self.active(), cacheable(key)) else {
+            return false;
+        };
+        let was_there = shared.forget(Function::manual().slot(key.bytes()));
+        note_change(&shared, &key);
+        was_there
     }
 }

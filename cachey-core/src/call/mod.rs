@@ -3,13 +3,16 @@
 //! A memoized function calls [`begin`], and on a miss hands its body to `Pending::run`. The miss
 //! owns all that it needs, so the body may consume or change whatever the key and cache came from.
 
+mod background;
 mod blocking;
+mod callers;
 mod entry;
 mod future;
 mod hit;
 mod manual;
 mod miss;
 mod name;
+mod options;
 mod shape;
 mod site;
 
@@ -18,12 +21,13 @@ use std::marker::PhantomData;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+pub(crate) use callers::{Callers, edge};
 pub use entry::{Entry, entry};
 pub use hit::{Begun, begin, once};
-pub use miss::Options;
 pub(crate) use miss::{AnyValue, Miss, Stop};
+pub use options::Options;
 pub(crate) use shape::Shape;
-pub use shape::{Returns, Whole};
+pub use shape::{Returns, Whole, with_errors};
 pub use site::{Instance, Pair, Site, Source};
 
 use crate::codec::{Codec, ValueCodec};
@@ -46,6 +50,11 @@ pub fn measure<S: Shape<Value: CacheSize>>(_shape: S) -> fn(&S::Value) -> usize 
 #[inline]
 pub fn always<V>(_value: &V) -> bool {
     true
+}
+
+/// In place of a `ttl` that is chosen from the value.
+pub fn no_ttl<V>(_value: &V) -> std::time::Duration {
+    std::time::Duration::MAX
 }
 
 /// The codec of a `persist` function.

@@ -2,6 +2,9 @@
 
 use std::marker::PhantomData;
 use std::ops::Deref;
+use std::sync::Arc;
+
+use super::miss::SharedError;
 
 /// How a return value and a stored value turn into each other.
 pub trait Shape {
@@ -16,6 +19,16 @@ pub trait Shape {
     fn stored(returned: &Self::Return) -> Option<&Self::Value>;
     /// The return value for a stored one.
     fn join(value: Self::Value) -> Self::Return;
+
+    /// A copy of the error in a return value, if errors are kept.
+    fn share_error(_returned: &Self::Return) -> Option<SharedError> {
+        None
+    }
+
+    /// The return value for a kept error.
+    fn join_error(_error: &SharedError) -> Option<Self::Return> {
+        None
+    }
 }
 
 /// All of the return value is stored.
@@ -96,5 +109,41 @@ impl<T, E> Shape for OkSide<Result<T, E>> {
     #[inline]
     fn join(value: T) -> Result<T, E> {
         Ok(value)
+    }
+}
+
+/// `Ok` is stored, and an `Err` is kept for `error_ttl`.
+pub struct BothSides<R>(PhantomData<fn() -> R>);
+
+/// The shape under `error_ttl`.
+pub fn with_errors<T, E: Clone + Send + Sync + 'static>(
+    _shape: OkSide<Result<T, E>>,
+) -> BothSides<Result<T, E>> {
+    BothSides(PhantomData)
+}
+
+impl<T, E: Clone + Send + Sync + 'static> Shape for BothSides<Result<T, E>> {
+    type Return = Result<T, E>;
+    type Value = T;
+
+    fn split(returned: Result<T, E>) -> Result<T, Result<T, E>> {
+        returned.map_err(Err)
+    }
+
+    fn stored(returned: &Result<T, E>) -> Option<&T> {
+        returned.as_ref().ok()
+    }
+
+    #[inline]
+    fn join(value: T) -> Result<T, E> {
+        Ok(value)
+    }
+
+    fn share_error(returned: &Result<T, E>) -> Option<SharedError> {
+        Some(SharedError(Arc::new(returned.as_ref().err()?.clone())))
+    }
+
+    fn join_error(error: &SharedError) -> Option<Result<T, E>> {
+        error.0.downcast_ref().cloned().map(Err)
     }
 }

@@ -26,6 +26,8 @@ pub struct Source {
     pub code: Option<Code>,
     /// Whether it uses the stored tiers.
     pub persist: bool,
+    /// Whether it skips an argument that could be a mock, and whether it was compiled for a test.
+    pub may_be_mocked: (bool, bool),
 }
 
 /// How a function and its `entry`, which cannot name each other, agree on an instantiation.
@@ -143,13 +145,19 @@ impl Site {
             };
             identity.update(exact.as_bytes());
         }
+        let (has_skipped, is_test) = source.may_be_mocked;
+        if has_skipped && source.persist && (is_test || is_test_program()) {
+            identity.update(b"\0test");
+        }
         let identity = Fingerprint(identity.finalize().into());
 
         let definition = Definition {
             name: name.display(source.name),
             identity,
             version: code.map_or(Fingerprint(source.body), Code::version),
-            persisted: code.filter(|_| source.persist),
+            code,
+            persist: source.persist,
+            has_entry: pair.is_some(),
         };
         let function = match usable_pair {
             Some(pair) => *PAIRED
@@ -166,4 +174,14 @@ impl Site {
             next: Box::default(),
         }
     }
+}
+
+/// A library is not compiled for its integration tests, but Cargo runs only tests and benchmarks
+/// from a folder called `deps`.
+fn is_test_program() -> bool {
+    std::env::current_exe().is_ok_and(|program| {
+        program
+            .parent()
+            .is_some_and(|folder| folder.ends_with("deps"))
+    })
 }

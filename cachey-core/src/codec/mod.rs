@@ -167,7 +167,7 @@ impl ValueCodec {
     /// `HashMap` or `HashSet` does not count, unless `flatten` or `tag` hides what it is.
     ///
     /// `None` if the value holds something that cannot be compared, such as an `InputFile`.
-    pub fn digest(self, value: &AnyValue) -> Option<Fingerprint> {
+    pub(crate) fn digest(self, value: &AnyValue) -> Option<Fingerprint> {
         let mut hasher = blake3::Hasher::new();
         guarded(|| match self.0 {
             Format::Custom { write, .. } => write_custom(*write, value, &mut hasher).ok(),

@@ -8,14 +8,23 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::refresh::Refresh;
+use super::watch::adopters;
 use crate::record::Reads;
+
+/// No body and no scope, so that nobody needs to hear of a call.
+const IDLE: Noted = (0, 0);
+/// The next call must look at the context, whatever its function.
+const NOTHING_YET: Noted = (u64::MAX, 0);
+
+/// The last callee that the running bodies were told of, and [`adopters`] at that time.
+type Noted = (u64, u64);
 
 crate::sync::thread_local! {
     /// Always empty when its thread ends, so it needs no destructor.
     static CURRENT: ManuallyDrop<RefCell<Context>> =
         const { ManuallyDrop::new(RefCell::new(Context::EMPTY)) };
-    /// All that a hit needs to know of `CURRENT`, in one load.
-    static IS_SCOPED: Cell<bool> = const { Cell::new(false) };
+    /// All that a hit needs to know of `CURRENT`.
+    static NOTED: Cell<Noted> = const { Cell::new(IDLE) };
 }
 
 #[derive(Clone)]
@@ -27,6 +36,8 @@ pub(crate) enum Scope {
 #[derive(Clone)]
 pub(crate) struct Context {
     pub(crate) scope: Option<Scope>,
+    /// Of a type that only `cache` knows.
+    pub(crate) sandbox: Option<Arc<dyn Any + Send + Sync>>,
     /// The innermost `lazy` body, as a type that only `task` knows.
     pub(crate) stage: Option<Arc<dyn Any + Send + Sync>>,
     /// The innermost memoized body.
@@ -35,19 +46,27 @@ pub(crate) struct Context {
 
 #[derive(Clone, Default)]
 pub(crate) struct Run {
+    /// Its cache and function, as `Shared::callee` numbers them. Zero under `untracked`.
+    pub(crate) callee: u64,
+    /// Whether its thread may run a pool's other jobs while it waits for its own.
+    pub(crate) may_spawn: bool,
     /// Made when first needed, so that a plain recursion allocates nothing for it.
     pub(crate) reads: Option<Arc<Reads>>,
     /// How long calls inside it have waited for other runs.
     pub(crate) waited: Duration,
+    /// The cost of the longest run inside it.
+    pub(crate) longest_inner: Duration,
 }
 
 impl Context {
     pub(crate) const EMPTY: Self = Self {
         scope: None,
+        sandbox: None,
         stage: None,
         run: None,
     };
 
+    #[inline]
     pub(crate) fn with<T>(action: impl FnOnce(&mut Self) -> T) -> T {
         CURRENT.with(|current| action(&mut current.borrow_mut()))
     }
@@ -55,21 +74,33 @@ impl Context {
     /// A copy that adds to the same run.
     pub(crate) fn current() -> Self {
         reads();
-        Self::with(|current| current.clone())
+        let mut copy = Self::with(|current| current.clone());
+        copy.run
+            .iter_mut()
+            .for_each(|run| run.waited = Duration::ZERO);
+        copy
     }
 
-    /// The context for a body that is about to run on this thread.
-    pub(crate) fn for_run(run: Run) -> Self {
+    /// This thread's scopes, around another run.
+    #[inline]
+    pub(crate) fn for_run(run: Option<Run>) -> Self {
         Self::with(|outer| Self {
             scope: outer.scope.clone(),
+            sandbox: outer.sandbox.clone(),
             stage: outer.stage.clone(),
-            run: Some(run),
+            run,
         })
     }
 
+    pub(crate) fn is_scoped(&self) -> bool {
+        self.scope.is_some() || self.sandbox.is_some()
+    }
+
     /// Trades places with this thread's.
+    #[inline]
     pub(crate) fn swap(&mut self) {
-        IS_SCOPED.with(|is_scoped| is_scoped.set(self.scope.is_some()));
+        let is_idle = self.run.is_none() && !self.is_scoped();
+        NOTED.with(|noted| noted.set(if is_idle { IDLE } else { NOTHING_YET }));
         Self::with(|current| mem::swap(current, self));
     }
 
@@ -91,13 +122,11 @@ impl Context {
     /// Runs `action` in this thread's context as `change` leaves it.
     pub(crate) fn changed<T>(change: impl FnOnce(&mut Self), action: impl FnOnce() -> T) -> T {
         let mut context = Self::current();
-        context
-            .run
-            .iter_mut()
-            .for_each(|run| run.waited = Duration::ZERO);
         change(&mut context);
         let outcome = context.enter(action);
-        note_wait(context.run.map_or(Duration::ZERO, |run| run.waited));
+        context
+            .run
+            .inspect(|run| note_wait(run.waited, run.longest_inner));
         outcome
     }
 
@@ -112,25 +141,45 @@ impl Context {
     }
 }
 
+/// Whether a call of `callee` can go straight to memory: it is in no scope, and whoever depends on
+/// it knows that already.
 #[inline]
-pub(crate) fn is_scoped() -> bool {
-    IS_SCOPED.with(Cell::get)
+pub(crate) fn has_noted(callee: u64) -> bool {
+    let (noted, adopters_then) = NOTED.with(Cell::get);
+    adopters_then == adopters() && (noted == IDLE.0 || noted == callee)
+}
+
+/// After `has_noted`, whether anyone depends on the call.
+#[inline]
+pub(crate) fn is_followed() -> bool {
+    NOTED.with(Cell::get) != IDLE
+}
+
+/// Only for a context with no scope. `adopters` was read before they were told.
+pub(crate) fn set_noted(callee: u64, adopters: u64, is_in_run: bool) {
+    let is_idle = !is_in_run && adopters == 0;
+    NOTED.with(|noted| noted.set(if is_idle { IDLE } else { (callee, adopters) }));
 }
 
 pub(crate) fn scope() -> Option<Scope> {
     Context::with(|current| current.scope.clone())
 }
 
-/// What the running call has read, if there is one.
+/// What the running call has read, if there is one and it is tracked.
 pub(crate) fn reads() -> Option<Arc<Reads>> {
     Context::with(|current| {
-        Some(Arc::clone(
-            current.run.as_mut()?.reads.get_or_insert_default(),
-        ))
+        let run = current.run.as_mut().filter(|run| run.callee != 0)?;
+        Some(Arc::clone(run.reads.get_or_insert_default()))
     })
 }
 
-/// Keeps a wait out of the running call's cost.
-pub(crate) fn note_wait(wait: Duration) {
-    Context::with(|current| current.run.iter_mut().for_each(|run| run.waited += wait));
+/// Tells the running call of time that it spent waiting for others' runs, and on a run of its own.
+#[inline]
+pub(crate) fn note_wait(waited: Duration, ran: Duration) {
+    Context::with(|current| {
+        if let Some(run) = &mut current.run {
+            run.waited += waited;
+            run.longest_inner = run.longest_inner.max(ran);
+        }
+    });
 }

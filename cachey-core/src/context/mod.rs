@@ -1,11 +1,19 @@
 //! The running call: the one thread-local that nested calls see.
 
+mod call_context;
 mod current;
+mod input_file;
 mod refresh;
 mod scopes;
+mod tag;
 mod watch;
 
-pub(crate) use current::{Context, Run, Scope, is_scoped, note_wait, reads, scope};
+pub use call_context::CallContext;
+pub(crate) use current::{
+    Context, Run, Scope, has_noted, is_followed, note_wait, reads, scope, set_noted,
+};
 pub(crate) use refresh::Refresh;
-pub use scopes::{bypass, bypass_async, refresh, refresh_async};
-pub(crate) use watch::{Watch, for_watchers};
+pub use scopes::{bypass, bypass_async, refresh, refresh_async, untracked, untracked_async};
+pub use tag::tag;
+pub(crate) use tag::tag_subject;
+pub(crate) use watch::{Subscription, Topic, adopters, for_subscribers};

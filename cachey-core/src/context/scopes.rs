@@ -1,6 +1,6 @@
-//! `bypass` and `refresh`.
+//! `bypass`, `refresh` and `untracked`.
 
-use super::current::{Context, Scope};
+use super::current::{Context, Run, Scope};
 use super::refresh::Refresh;
 
 fn setting(scope: Scope) -> impl Fn(&mut Context) {
@@ -31,4 +31,35 @@ pub fn bypass_async<F: IntoFuture>(future: F) -> impl Future<Output = F::Output>
 /// [`refresh`] for a future, wherever it is polled. Tasks that it spawns are outside it.
 pub fn refresh_async<F: IntoFuture>(future: F) -> impl Future<Output = F::Output> {
     Context::changed_async(setting(Scope::Refresh(Refresh::new())), future)
+}
+
+fn untrack(context: &mut Context) {
+    context.run = Some(Run::default());
+}
+
+/// Runs `action` so that the files, tags and calls inside it are no dependency of the calls around it.
+///
+/// ```
+/// use std::time::Duration;
+///
+/// #[cachey::memoize(ttl = Duration::from_secs(1))]
+/// fn spare_threads() -> usize {
+///     4
+/// }
+///
+/// #[cachey::memoize]
+/// fn total(up_to: u64) -> u64 {
+///     // It changes how fast the answer comes, and not the answer, so `total` never expires.
+///     let _threads = cachey::untracked(spare_threads);
+///     (1..=up_to).sum()
+/// }
+/// # assert_eq!(total(3), 6);
+/// ```
+pub fn untracked<T>(action: impl FnOnce() -> T) -> T {
+    Context::changed(untrack, action)
+}
+
+/// [`untracked`] for a future, wherever it is polled.
+pub fn untracked_async<F: IntoFuture>(future: F) -> impl Future<Output = F::Output> {
+    Context::changed_async(untrack, future)
 }

@@ -1,8 +1,10 @@
 //! Reads that a body makes on a thread which knows nothing of its context.
 //!
-//! A run watches the tasks in its key, and whoever obtains one of them tells it.
+//! A run subscribes to the tasks in its key. One that may hand work to other threads also adopts
+//! calls of the memoized functions that its code reaches. Too much can only cost a miss.
 
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 
 use foldhash::fast::RandomState;
@@ -11,46 +13,99 @@ use smallvec::SmallVec;
 use crate::key::Fingerprint;
 use crate::record::Reads;
 
-type Watchers = HashMap<Fingerprint, SmallVec<[Arc<Reads>; 1]>, RandomState>;
+static ADOPTERS: AtomicU64 = AtomicU64::new(0);
+
+#[derive(Clone, Copy, Eq, Hash, Ord, PartialEq, PartialOrd)]
+pub(crate) enum Topic {
+    Task(Fingerprint),
+    /// Calls of any function with this bare name.
+    Function(&'static str),
+    /// Calls of any other function in this cache, for a body whose code is not all in sight.
+    Cache(u32),
+}
+
+#[derive(Default)]
+struct Subscribers {
+    /// Each with its callee's number.
+    by_topic: HashMap<Topic, SmallVec<[(u64, Arc<Reads>); 1]>, RandomState>,
+    adopting: usize,
+    adoptions: u64,
+}
 
 /// Never locked together with anything else.
-fn watchers() -> MutexGuard<'static, Watchers> {
-    static WATCHERS: LazyLock<Mutex<Watchers>> = LazyLock::new(Mutex::default);
-    WATCHERS.lock().unwrap_or_else(PoisonError::into_inner)
+fn subscribers() -> MutexGuard<'static, Subscribers> {
+    static SUBSCRIBERS: LazyLock<Mutex<Subscribers>> = LazyLock::new(Mutex::default);
+    SUBSCRIBERS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Zero while no run adopts calls, and otherwise a number that changes with each new one.
+///
+/// Handing work to a thread orders it after this, so a relaxed load is enough.
+#[inline]
+pub(crate) fn adopters() -> u64 {
+    ADOPTERS.load(Relaxed)
 }
 
 /// Lasts for one run.
-pub(crate) struct Watch {
-    tasks: Vec<Fingerprint>,
+pub(crate) struct Subscription {
+    topics: Vec<Topic>,
     reads: Arc<Reads>,
 }
 
-impl Watch {
-    pub(crate) fn new(mut tasks: Vec<Fingerprint>, reads: Arc<Reads>) -> Self {
-        tasks.sort_unstable();
-        tasks.dedup();
-        let mut all = watchers();
-        for task in &tasks {
-            all.entry(*task).or_default().push(Arc::clone(&reads));
+impl Subscription {
+    pub(crate) fn new(mut topics: Vec<Topic>, callee: u64, reads: Arc<Reads>) -> Self {
+        topics.sort_unstable();
+        topics.dedup();
+        let subscription = Self { topics, reads };
+        let mut all = subscribers();
+        for topic in &subscription.topics {
+            all.by_topic
+                .entry(*topic)
+                .or_default()
+                .push((callee, Arc::clone(&subscription.reads)));
         }
-        Self { tasks, reads }
+        if subscription.adopts() {
+            all.adopting += 1;
+            all.adoptions += 1;
+            ADOPTERS.store(all.adoptions, Relaxed);
+        }
+        subscription
+    }
+
+    fn adopts(&self) -> bool {
+        !matches!(self.topics.last(), None | Some(Topic::Task(_)))
     }
 }
 
-impl Drop for Watch {
+impl Drop for Subscription {
     fn drop(&mut self) {
-        let mut all = watchers();
-        for task in &self.tasks {
-            let others = all.entry(*task).or_default();
-            others.retain(|reads| !Arc::ptr_eq(reads, &self.reads));
+        let mut all = subscribers();
+        for topic in &self.topics {
+            let others = all.by_topic.entry(*topic).or_default();
+            // From the end, where the innermost run of a recursion is.
+            if let Some(at) = others
+                .iter()
+                .rposition(|(_, reads)| Arc::ptr_eq(reads, &self.reads))
+            {
+                others.swap_remove(at);
+            }
             if others.is_empty() {
-                all.remove(task);
+                all.by_topic.remove(topic);
             }
         }
+        all.adopting -= usize::from(self.adopts());
+        if all.adopting == 0 {
+            ADOPTERS.store(0, Relaxed);
+        }
     }
 }
 
-pub(crate) fn for_watchers(task: Fingerprint, add: impl Fn(&Reads)) {
-    let found = watchers().get(&task).cloned();
-    found.iter().flatten().for_each(|reads| add(reads));
+/// Leaves out the runs of the callee `except`.
+pub(crate) fn for_subscribers(topic: Topic, except: u64, add: &dyn Fn(&Reads)) {
+    let found = subscribers().by_topic.get(&topic).cloned();
+    found
+        .iter()
+        .flatten()
+        .filter(|(callee, _)| *callee != except)
+        .for_each(|(_, reads)| add(reads));
 }

@@ -20,6 +20,15 @@ impl Fingerprint {
         key.finish(None).fingerprint()
     }
 
+    pub(crate) fn prefix<const N: usize>(self) -> [u8; N] {
+        std::array::from_fn(|index| self.0[index])
+    }
+
+    /// A random number that is not zero.
+    pub(crate) fn token() -> u64 {
+        u64::from_le_bytes(Self::unique().prefix()) | 1
+    }
+
     /// A value that no other call returns, in this process or another.
     pub(crate) fn unique() -> Self {
         // Each `RandomState` has its own keys, which start from the operating system's randomness.

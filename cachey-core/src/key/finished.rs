@@ -83,11 +83,6 @@ impl Key {
         self.cacheable
     }
 
-    /// Whether no input file has been written since the key was finished.
-    pub(crate) fn files_unchanged(&self) -> bool {
-        self.files().iter().all(|file| file.is_untouched())
-    }
-
     pub(crate) fn reads_files(&self) -> bool {
         !self.files().is_empty()
     }

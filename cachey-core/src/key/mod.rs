@@ -21,8 +21,8 @@ pub use cache_key::CacheKey;
 pub use code::Code;
 pub use derived::{write_field, write_parameter, write_serialized};
 pub use files::InputFile;
-#[allow(unused_imports, reason = "the call context is about to use them")]
 pub(crate) use files::{DigestStore, Snapshot, Watch, Watched};
+pub(crate) use files::{Glob, split_serialized};
 pub use fingerprint::Fingerprint;
 pub(crate) use finished::{Key, TaskArgument};
 pub use serialized::Serde;

@@ -99,13 +99,14 @@ fn fallible(cache: &Cache, body: impl FnOnce() -> Result<u64, ()>) -> Result<u64
         body: [0; 32],
         code: None,
         persist: false,
+        may_be_mocked: (false, false),
     });
     let shape = Returns::<Result<u64, ()>>::PROBE.shape();
     match begin(shape, cache, SITE.instance(|| (), None), |key| {
         key.part(&1_u64)
     }) {
         Begun::Hit(value) => value,
-        Begun::Miss(miss) => miss.run(Options::NONE, body, |_| 8, |_| true),
+        Begun::Miss(miss) => miss.run(&Options::NONE, body, |_| 8, |_| true, |_| Duration::MAX),
     }
 }
 
@@ -113,15 +114,62 @@ fn fallible(cache: &Cache, body: impl FnOnce() -> Result<u64, ()>) -> Result<u64
 fn a_leader_that_fails_hands_over_to_one_waiter() {
     explore(500, || {
         let (cache, runs) = (small_cache(), AtomicU64::new(0));
-        let third_succeeds = || {
+        let second_succeeds = || {
             Some(runs.fetch_add(1, SeqCst))
-                .filter(|&run| run >= 2)
+                .filter(|&run| run >= 1)
                 .ok_or(())
         };
-        let call = || fallible(&cache, third_succeeds);
+        let call = || fallible(&cache, second_succeeds);
         let mut results = together([&call, &call, &call, &call]);
         results.sort_unstable();
-        assert_eq!(results, [Ok(2), Ok(2), Err(()), Err(())]);
+        assert_eq!(results, [Ok(1), Ok(1), Ok(1), Err(())]);
         check_books(&cache, 4, &runs);
+    });
+}
+
+#[test]
+fn callers_of_a_body_that_always_fails_all_finish() {
+    explore(500, || {
+        let (cache, runs) = (small_cache(), AtomicU64::new(0));
+        let call = || fallible(&cache, || Err(_ = runs.fetch_add(1, SeqCst)));
+        assert_eq!(together([&call, &call, &call, &call]), [Err(()); 4]);
+        check_books(&cache, 4, &runs);
+    });
+}
+
+/// Data changes and `invalidate` is called, while a caller is built on an inner call that read it.
+fn no_caller_sees_data_from_before(invalidate: fn(&Cache)) {
+    let cache = Cache::builder(1 << 20).max_wait(Duration::MAX).build();
+    let [data, invalidated] = [0; 2].map(AtomicU64::new);
+    let inner = || {
+        let read = data.load(SeqCst);
+        crate::tag("data");
+        read
+    };
+    let call = || {
+        let oldest_allowed = invalidated.load(SeqCst);
+        let seen = fallible(&cache, || Ok(cache.get_or_compute(&1_u64, inner)));
+        assert!(seen >= Ok(oldest_allowed), "a stale result");
+    };
+    let change = || {
+        data.store(1, SeqCst);
+        invalidate(&cache);
+        invalidated.store(1, SeqCst);
+        call();
+    };
+    together([&call, &|| (0..2).for_each(|_| call()), &change]);
+    call();
+}
+
+#[test]
+fn an_invalidation_that_races_a_callers_run_reaches_it() {
+    explore(400, || {
+        no_caller_sees_data_from_before(|cache| cache.invalidate_tag("data").unwrap())
+    });
+    explore(400, || {
+        no_caller_sees_data_from_before(|cache| _ = cache.remove(&1_u64))
+    });
+    explore(300, || {
+        no_caller_sees_data_from_before(|cache| _ = cache.invalidate_function("(manual)"))
     });
 }

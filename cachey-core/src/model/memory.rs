@@ -46,7 +46,11 @@ fn slot(key: &u8) -> Slot<'_> {
 impl Scene {
     fn new(entries: u64) -> Self {
         Self {
-            memory: Memory::new(entries * 1200, Ranking::Learned, crate::clock::Clock),
+            memory: Memory::new(
+                entries * 1200,
+                Ranking::Learned,
+                crate::clock::Clock::System,
+            ),
             stored: Arc::new(()),
         }
     }

@@ -1,55 +1,195 @@
-//! The record of a finished result.
+//! The record of a finished result. Expiry is decided here and nowhere else.
 
-use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
 
-use crate::clock::{Clock, Time};
+use super::dependencies::{Dependencies, Edge};
+use super::invalidations::revision;
+use super::uncacheable::Uncacheable;
+use crate::clock::{Clock, Time, nanos};
+use crate::key::{DigestStore, Snapshot};
 
-/// Why a result, and all that derives from it, must not be stored.
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Uncacheable {
-    FailedStage,
-    ChangedFile,
-    Unkeyed,
-}
-
-impl fmt::Display for Uncacheable {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::FailedStage => "a stage failed",
-            Self::ChangedFile => "an input file has changed since the task was built",
-            Self::Unkeyed => "an argument cannot be keyed, or names a file that cannot be read",
-        })
-    }
+/// A function's options on time.
+#[derive(Clone, Copy)]
+pub(crate) struct Lifetimes {
+    pub(crate) ttl: Option<Duration>,
+    pub(crate) idle: Option<Duration>,
+    /// How long past its `ttl` a result can still be of use.
+    pub(crate) stale: Duration,
 }
 
 /// A result that holds for ever has none.
 pub(crate) struct Record {
-    pub(crate) expires: Time,
-    pub(crate) uncacheable: Option<Uncacheable>,
+    /// The revision at which none of its subjects had changed.
+    pub(super) verified: AtomicU64,
+    pub(crate) fresh_until: Time,
+    pub(super) dependencies: Option<Arc<Dependencies>>,
+    pub(super) has_files: bool,
+    /// It has or rests on a `ttl`, a tag or an `entry`.
+    pub(super) is_volatile: bool,
+    /// It was built on a stale value, and not even a `ttl` makes its callers fresher than it.
+    pub(super) rests_on_stale: bool,
+    bytes: u32,
+    pub(super) stale_until: Time,
+    /// In nanoseconds, and when it was last used.
+    idle: Option<(u64, AtomicU64)>,
+    /// After a failed revalidation, when the next may begin. Zero before that.
+    retry_at: AtomicU64,
+    /// The refresh that made it, or zero.
+    pub(super) cause: u64,
+    pub(crate) uncacheable: Option<Box<Uncacheable>>,
 }
 
 impl Record {
-    pub(crate) fn new(expires: Time, uncacheable: Option<Uncacheable>) -> Option<Arc<Self>> {
-        let record = Self {
-            expires,
-            uncacheable,
-        };
-        (expires != Time::NEVER || record.uncacheable.is_some()).then(|| Arc::new(record))
+    /// One that never expires. It held at revision `since`.
+    pub(super) fn new(dependencies: Option<Arc<Dependencies>>, since: u64, cause: u64) -> Self {
+        let share = |all: &Arc<Dependencies>| all.bytes() / Arc::strong_count(all);
+        let bytes =
+            size_of::<Self>() + 4 * size_of::<usize>() + dependencies.as_ref().map_or(0, share);
+        Self {
+            verified: AtomicU64::new(since),
+            fresh_until: Time::NEVER,
+            has_files: dependencies
+                .as_ref()
+                .is_some_and(|all| !all.files.is_empty()),
+            dependencies,
+            is_volatile: false,
+            rests_on_stale: false,
+            bytes: bytes.try_into().unwrap_or(u32::MAX),
+            stale_until: Time::NEVER,
+            idle: None,
+            retry_at: AtomicU64::new(0),
+            cause,
+            uncacheable: None,
+        }
+    }
+
+    pub(crate) fn refused(reason: Uncacheable) -> Arc<Self> {
+        Arc::new(Self {
+            uncacheable: Some(Box::new(reason)),
+            ..Self::new(None, 0, 0)
+        })
+    }
+
+    #[cfg(test)]
+    pub(crate) fn expiring(at: Time) -> Arc<Self> {
+        Arc::new(Self {
+            fresh_until: at,
+            stale_until: at,
+            ..Self::new(None, 0, 0)
+        })
+    }
+
+    /// Sets when it expires: by the function's own `ttl`, or else at `inherited`, and never after
+    /// the stale value that it was built on.
+    pub(super) fn expire(
+        &mut self,
+        own: Lifetimes,
+        inherited: Time,
+        stale_input: Time,
+        clock: &Clock,
+    ) {
+        let after = |duration| clock.now().after(duration);
+        self.fresh_until = own.ttl.map_or(inherited, after).min(stale_input);
+        self.stale_until = self.fresh_until.after(own.stale);
+        self.rests_on_stale = stale_input != Time::NEVER;
+        self.idle = own
+            .idle
+            .map(|idle| (nanos(idle), AtomicU64::new(clock.now().0)));
+    }
+
+    /// `None` if it has nothing to say.
+    pub(super) fn shared(self) -> Option<Arc<Self>> {
+        let is_needed =
+            self.dependencies.is_some() || self.expires().is_some() || self.uncacheable.is_some();
+        is_needed.then(|| Arc::new(self))
+    }
+
+    /// Whether the result can be served with no I/O. If so, this is a use of it.
+    #[inline]
+    pub(crate) fn take_hit(&self, clock: &Clock) -> bool {
+        !self.has_files && self.is_valid() && self.is_fresh(clock) && self.note_use(clock)
+    }
+
+    #[inline]
+    pub(crate) fn note_use(&self, clock: &Clock) -> bool {
+        if let Some((_, used)) = &self.idle {
+            used.fetch_max(clock.quick().0, Relaxed);
+        }
+        true
     }
 
     #[inline]
     pub(crate) fn is_fresh(&self, clock: &Clock) -> bool {
-        clock.is_before(self.expires)
+        clock.is_before(self.fresh_until.min(self.idle_until()))
     }
 
-    /// When memory may free the result.
+    /// Whether it is past its `ttl` by less than `window`, or not at all.
+    pub(crate) fn is_within(&self, window: Duration, clock: &Clock) -> bool {
+        !window.is_zero() && clock.is_before(self.fresh_until.after(window).min(self.idle_until()))
+    }
+
+    #[inline]
+    pub(super) fn idle_until(&self) -> Time {
+        (self.idle.as_ref()).map_or(Time::NEVER, |(idle, used)| {
+            Time(used.load(Relaxed).saturating_add(*idle))
+        })
+    }
+
+    /// When memory may free the result. A use can move it later.
     pub(crate) fn expires(&self) -> Option<Time> {
-        Some(self.expires).filter(|time| *time != Time::NEVER)
+        Some(self.stale_until.min(self.idle_until())).filter(|time| *time != Time::NEVER)
+    }
+
+    /// Whether none of its tags and calls has been invalidated.
+    #[inline]
+    pub(crate) fn is_valid(&self) -> bool {
+        self.verified.load(Relaxed) == revision() || self.invalidated().is_none()
+    }
+
+    #[inline(never)]
+    pub(crate) fn invalidated(&self) -> Option<&Edge> {
+        let (now, since) = (revision(), self.verified.load(Relaxed));
+        let changed = self
+            .edges()
+            .iter()
+            .find(|edge| edge.cache.has_changed(edge.subject, since, self.cause));
+        if changed.is_none() {
+            self.verified.fetch_max(now, Relaxed);
+        }
+        changed
+    }
+
+    pub(super) fn edges(&self) -> &[Edge] {
+        self.dependencies.as_ref().map_or(&[], |all| &all.edges)
+    }
+
+    pub(crate) fn files(&self) -> &[Arc<Snapshot>] {
+        self.dependencies.as_ref().map_or(&[], |all| &all.files)
+    }
+
+    /// The first file that no longer holds what it did. It blocks.
+    pub(crate) fn changed_file(&self, digests: Option<&dyn DigestStore>) -> Option<&Snapshot> {
+        self.files()
+            .iter()
+            .map(|file| &**file)
+            .find(|file| !file.has_same_content(digests))
+    }
+
+    /// `None` unless a revalidation has failed.
+    pub(crate) fn retry_at(&self) -> Option<Time> {
+        Some(self.retry_at.load(Relaxed))
+            .filter(|at| *at != 0)
+            .map(Time)
+    }
+
+    pub(crate) fn retry_after(&self, time: Time) {
+        self.retry_at.store(time.0, Relaxed);
     }
 
     /// What it takes from the budget.
     pub(crate) fn bytes(&self) -> u64 {
-        (size_of::<Self>() + 4 * size_of::<usize>()) as u64
+        self.bytes.into()
     }
 }

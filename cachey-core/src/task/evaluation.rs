@@ -1,5 +1,6 @@
 //! The results of one `get`, which the `get`s inside its stages share.
 
+use std::any::Any;
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
@@ -28,10 +29,17 @@ pub(super) struct Outcome {
     /// See [`RebuildCost::here`].
     cost_here: Duration,
     pub(super) record: Option<Arc<Record>>,
+    /// A revision at which it held.
+    pub(super) since: u64,
 }
 
 impl Outcome {
-    pub(super) fn new(product: AnyProduct, cost: RebuildCost, record: Option<Arc<Record>>) -> Self {
+    pub(super) fn new(
+        product: AnyProduct,
+        cost: RebuildCost,
+        record: Option<Arc<Record>>,
+        since: u64,
+    ) -> Self {
         Self {
             value: StageValue {
                 product,
@@ -39,14 +47,16 @@ impl Outcome {
             },
             cost_here: cost.here,
             record,
+            since,
         }
     }
 
-    pub(super) fn of_hit(value: StageValue, record: Option<Arc<Record>>) -> Self {
+    pub(super) fn of_hit(value: StageValue, record: Option<Arc<Record>>, since: u64) -> Self {
         Self {
             value,
             cost_here: Duration::ZERO,
             record,
+            since,
         }
     }
 
@@ -58,7 +68,7 @@ impl Outcome {
     }
 
     pub(super) fn uncacheable(&self) -> Option<Uncacheable> {
-        self.record.as_ref()?.uncacheable
+        self.record.as_ref()?.uncacheable.as_deref().cloned()
     }
 }
 
@@ -88,12 +98,7 @@ impl Evaluation {
         if let Some(cell) = cells.get(&task).and_then(Weak::upgrade) {
             return cell;
         }
-        // A body may make any number of `get`s. Sweeping only when full keeps this linear.
-        if cells.len() == cells.capacity() {
-            cells.retain(|_, cell| cell.strong_count() > 0);
-            let live = cells.len();
-            cells.reserve(live);
-        }
+        sweep(&mut cells, |cell| cell.strong_count() > 0);
         let cell = Cell::default();
         cells.insert(task, Arc::downgrade(&cell));
         cell
@@ -113,6 +118,36 @@ impl Evaluation {
 /// A stage whose body is running.
 pub(super) struct RunningStage {
     pub(super) evaluation: Arc<Evaluation>,
-    /// Results that its own `get`s obtained, kept so that it can read them twice.
-    pub(super) obtained: Mutex<Vec<Cell>>,
+    /// Results that its own `get`s obtained. While the body holds one, it can read it again.
+    obtained: Mutex<HashMap<Fingerprint, Lent, RandomState>>,
+}
+
+/// A value as `get` or `try_get` gave it out, with its record.
+pub(super) type Lent = (Weak<dyn Any + Send + Sync>, Option<Arc<Record>>);
+
+impl RunningStage {
+    pub(super) fn new(evaluation: &Arc<Evaluation>) -> Arc<Self> {
+        Arc::new(Self {
+            evaluation: Arc::clone(evaluation),
+            obtained: Mutex::default(),
+        })
+    }
+
+    pub(super) fn lent(&self, task: Fingerprint) -> Option<Lent> {
+        self.obtained.lock().get(&task).cloned()
+    }
+
+    pub(super) fn note_lent(&self, task: Fingerprint, lent: Lent) {
+        let mut obtained = self.obtained.lock();
+        sweep(&mut obtained, |(value, _)| value.strong_count() > 0);
+        obtained.insert(task, lent);
+    }
+}
+
+/// A body may make any number of `get`s. Sweeping only when full keeps this linear.
+fn sweep<T>(map: &mut HashMap<Fingerprint, T, RandomState>, is_live: impl Fn(&T) -> bool) {
+    if map.len() == map.capacity() {
+        map.retain(|_, value| is_live(value));
+        map.reserve(map.len());
+    }
 }

@@ -1,6 +1,7 @@
 //! The public handle on a lazy value.
 
 use std::any::type_name;
+use std::convert::Infallible;
 use std::fmt;
 use std::marker::PhantomData;
 use std::panic::{RefUnwindSafe, UnwindSafe};
@@ -83,7 +84,13 @@ impl<R: Send + Sync + 'static> Task<R> {
     ///
     /// If a stage panics. See also [`try_get`](Self::try_get).
     pub fn get(&self) -> Arc<R> {
-        self.read(Product::whole).0
+        self.whole().0
+    }
+
+    fn whole(&self) -> (Arc<R>, Option<Uncacheable>) {
+        let (Ok(value), uncacheable) =
+            self.read(|product| product.whole().map(Ok::<_, Infallible>));
+        (value, uncacheable)
     }
 
     /// Writes the result and its fingerprint to a file, replacing it in one step. No cache touches
@@ -99,7 +106,7 @@ impl<R: Send + Sync + 'static> Task<R> {
         R: Serialize + DeserializeOwned,
     {
         let path = path.as_ref();
-        match self.read(Product::whole) {
+        match self.whole() {
             (_, Some(reason)) => Err(saved::unsaved(path, reason)),
             (value, None) => saved::write(path, self.fingerprint(), &*value),
         }
@@ -119,11 +126,20 @@ impl<R: Send + Sync + 'static> Task<R> {
     }
 
     /// `view` gives `None` while the result is lent out in another form.
-    fn read<V>(&self, view: impl Fn(&Product<R>) -> Option<V>) -> (V, Option<Uncacheable>) {
+    fn read<T: Send + Sync + 'static, E>(
+        &self,
+        view: impl Fn(&Product<R>) -> Option<Result<Arc<T>, E>>,
+    ) -> (Result<Arc<T>, E>, Option<Uncacheable>) {
         let reader = Reader::new(&self.maker);
+        if let Some((value, uncacheable)) = reader.still_held(&self.node) {
+            return (Ok(value), uncacheable);
+        }
         let outcome = reader.obtain(&self.node);
         let product = Product::of(&outcome.value.product);
         if let Some(value) = view(product) {
+            value
+                .iter()
+                .for_each(|value| reader.note_lent(&self.node, value, &outcome));
             return (value, outcome.uncacheable());
         }
         let (second, uncacheable) = reader.make_again(&self.node).expect(

@@ -8,8 +8,9 @@ use super::evaluation::{Evaluation, Outcome, RunningStage};
 use super::node::{Node, Origin, Stage};
 use super::product::AnyProduct;
 use super::schedule::evaluate;
-use crate::context::{self, Context, Scope, for_watchers};
-use crate::record::{Reads, Uncacheable};
+use crate::call::Callers;
+use crate::context::{self, Context, Scope, Topic, for_subscribers};
+use crate::record::{Reads, Record, Uncacheable};
 
 /// The running body that made a handle. It lets that body read the task on other threads.
 #[derive(Clone, Default)]
@@ -75,11 +76,15 @@ impl Reader {
             Origin::Stage(stage) => self.obtain_stage(node, stage),
             Origin::Source(source) => {
                 if let Some(key) = node.key().filter(|key| key.reads_files()) {
-                    self.note(node, |reads| reads.add_files(key));
+                    self.note(node, |reads| reads.add_files(key.files()));
                 }
-                let unkeyed = (!node.is_cacheable()).then_some(Uncacheable::Unkeyed);
-                let record = crate::record::Record::new(crate::clock::Time::NEVER, unkeyed);
-                Outcome::new(Arc::clone(&source.product), RebuildCost::default(), record)
+                let record = (!node.is_cacheable()).then(|| Record::refused(Uncacheable::Unkeyed));
+                Outcome::new(
+                    Arc::clone(&source.product),
+                    RebuildCost::default(),
+                    record,
+                    0,
+                )
             }
         };
         self.pass_on(node, &outcome);
@@ -99,11 +104,31 @@ impl Reader {
             self.note(node, |reads| reads.forbid(Uncacheable::FailedStage));
             resume_unwind(panic)
         });
-        let outcome = cell.get().expect("the last stage has run").clone();
-        if let Some(host) = &self.host {
-            host.obtained.lock().push(cell);
+        cell.get().expect("the last stage has run").clone()
+    }
+
+    /// A value that the surrounding stage obtained before, and still holds.
+    pub(super) fn still_held<T: Send + Sync + 'static>(
+        &self,
+        node: &Node,
+    ) -> Option<(Arc<T>, Option<Uncacheable>)> {
+        let (value, record) = self.host.as_ref()?.lent(node.fingerprint)?;
+        let value = value.upgrade()?.downcast().ok()?;
+        let outcome = Outcome::new(Arc::new(()), RebuildCost::default(), record, u64::MAX);
+        self.pass_on(node, &outcome);
+        Some((value, outcome.uncacheable()))
+    }
+
+    pub(super) fn note_lent<T: Send + Sync + 'static>(
+        &self,
+        node: &Node,
+        value: &Arc<T>,
+        outcome: &Outcome,
+    ) {
+        if let Some(host) = self.host.as_ref().filter(|_| node.stage().is_some()) {
+            let value = Arc::downgrade(value);
+            host.note_lent(node.fingerprint, (value, outcome.record.clone()));
         }
-        outcome
     }
 
     /// A second value equal to the task's result, if there is a way to make one.
@@ -119,13 +144,19 @@ impl Reader {
     }
 
     fn pass_on(&self, node: &Node, outcome: &Outcome) {
-        if let Some(record) = &outcome.record {
-            self.note(node, |reads| reads.add_result(record));
+        match (node.stage(), &outcome.record) {
+            (Some(stage), _) => {
+                self.note(node, |reads| stage.pass_on(outcome, reads));
+                Callers::of(&stage.shared, stage.function)
+                    .tell_adopters(&|reads| stage.pass_on(outcome, reads));
+            }
+            (None, Some(record)) => self.note(node, |reads| reads.add_result(record, false)),
+            (None, None) => {}
         }
     }
 
     fn note(&self, node: &Node, add: impl Fn(&Reads)) {
         self.reads.iter().flatten().for_each(|reads| add(reads));
-        for_watchers(node.fingerprint, add);
+        for_subscribers(Topic::Task(node.fingerprint), 0, &add);
     }
 }

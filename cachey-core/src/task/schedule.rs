@@ -11,7 +11,7 @@ use super::evaluation::{Cell, Evaluation};
 use super::node::Node;
 use super::plan::{Job, Plan, Step};
 use super::stage::{Loading, Presence};
-use crate::context::{Context, for_watchers};
+use crate::context::{Context, Topic, for_subscribers};
 use crate::key::Fingerprint;
 use crate::record::Uncacheable;
 use crate::sync::{Mutex, MutexGuard};
@@ -45,7 +45,9 @@ pub(super) fn evaluate(last: &Node, evaluation: &Arc<Evaluation>) -> Result<Cell
 }
 
 fn report_panic(task: Fingerprint) {
-    for_watchers(task, |reads| reads.forbid(Uncacheable::FailedStage));
+    for_subscribers(Topic::Task(task), 0, &|reads| {
+        reads.forbid(Uncacheable::FailedStage)
+    });
 }
 
 /// Why no further step starts.
@@ -123,8 +125,12 @@ impl<'a> Schedule<'a> {
             #[cfg(feature = "rayon")]
             if state.ready.len() > 1 && rayon::current_num_threads() > 1 {
                 drop(state);
+                let context = Context {
+                    stage: None,
+                    ..Context::for_run(None)
+                };
                 // A thread of the pool takes on unrelated jobs while it waits here.
-                return { Context::EMPTY }.enter(|| rayon::scope(|pool| self.work(pool)));
+                return { Context::EMPTY }.enter(|| rayon::scope(|pool| self.work(pool, &context)));
             }
             let Some(turn) = state.next() else { return };
             drop(state);
@@ -134,18 +140,15 @@ impl<'a> Schedule<'a> {
 
     /// Takes steps until none is ready, so no job waits for another.
     #[cfg(feature = "rayon")]
-    fn work<'pool>(&'pool self, pool: &rayon::Scope<'pool>) {
+    fn work<'pool>(&'pool self, pool: &rayon::Scope<'pool>, around: &'pool Context) {
         let threads = rayon::current_num_threads();
-        let mut context = Context {
-            scope: self.evaluation.scope.clone(),
-            ..Context::EMPTY
-        };
+        let mut context = around.clone();
         let mut state = self.state.lock();
         while let Some(turn) = state.next() {
             let helpers = state.ready.len().min(threads.saturating_sub(state.workers));
             state.workers += helpers;
             drop(state);
-            (0..helpers).for_each(|_| pool.spawn(|pool| self.work(pool)));
+            (0..helpers).for_each(|_| pool.spawn(|pool| self.work(pool, around)));
             state = context.enter(|| self.take(turn));
         }
         state.workers -= 1;
@@ -186,9 +189,9 @@ impl<'a> Schedule<'a> {
                 Presence::Stored | Presence::Missing => return false,
             },
         };
-        if let Some(record) = &outcome.record {
-            for_watchers(turn.fingerprint, |reads| reads.add_result(record));
-        }
+        for_subscribers(Topic::Task(turn.fingerprint), 0, &|reads| {
+            stage.pass_on(&outcome, reads)
+        });
         let _ = cell.set(outcome);
         true
     }

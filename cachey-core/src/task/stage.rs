@@ -7,10 +7,12 @@ use super::cost::RebuildCost;
 use super::evaluation::{Cell, Evaluation, Outcome, RunningStage, StageValue};
 use super::node::{Stage, tasks_in};
 use super::product::AnyProduct;
-use crate::call::{Miss, Stop};
+use crate::cache::Count;
+use crate::call::{Miss, Stop, edge};
 use crate::context::{self, Context, Scope};
+use crate::flight::Ending;
 use crate::guarded::guarded;
-use crate::record::Uncacheable;
+use crate::record::{Reads, Record, Uncacheable, revision};
 
 /// When a result that a store holds is read.
 #[derive(Clone, Copy, Eq, PartialEq)]
@@ -35,10 +37,23 @@ impl Stage {
 
     /// The hit path, outside any scope.
     pub(super) fn recall(&self) -> Option<Outcome> {
-        let value = self
-            .is_cacheable()
-            .then(|| self.shared.get(self.function, self.key.bytes()))??;
-        Some(Outcome::of_hit(value, None))
+        if !self.is_cacheable() {
+            return None;
+        }
+        let (since, mut seen) = (revision(), None);
+        let holds = |record: &Arc<Record>| self.shared.holds(seen.insert(Arc::clone(record)));
+        let value = self.shared.get(self.function, self.key.bytes(), holds)?;
+        Some(Outcome::of_hit(value, seen, since))
+    }
+
+    /// Tells a body that has read this stage's result what that rests on.
+    pub(super) fn pass_on(&self, outcome: &Outcome, reads: &Reads) {
+        reads.add_call(&edge(&self.shared, self.function, None));
+        reads.add_revision(outcome.since);
+        outcome
+            .record
+            .as_ref()
+            .inspect(|record| reads.add_result(record, false));
     }
 
     /// Whether any tier has the result. Not a use.
@@ -57,7 +72,8 @@ impl Stage {
 
     fn miss(&self, scope: Option<Scope>) -> Box<Miss> {
         let mut miss = Miss::new(&self.shared, self.function, self.key.clone(), scope);
-        miss.options = self.options;
+        // Whoever reads the task hears of it, and that need not be the thread that runs it.
+        (miss.options, miss.tells_callers) = (self.options, false);
         miss
     }
 
@@ -103,7 +119,7 @@ impl Stage {
             let product = self.body.wrap(miss.loaded.take()?);
             output = self.keep(miss, product, Duration::ZERO);
         }
-        Some(Outcome::of_hit(output?, miss.record.clone()))
+        Some(Outcome::of_hit(output?, miss.record.clone(), miss.since))
     }
 
     fn keep(
@@ -143,14 +159,11 @@ impl Stage {
         let inherited = inputs().find_map(Outcome::uncacheable).or(unkeyed);
         if inherited.is_some() {
             // Nobody should wait for a run that will have nothing to share.
-            miss.give_up();
+            miss.give_up(Ending::Left);
         }
         miss.start();
         miss.set_entered(true);
-        let running = Arc::new(RunningStage {
-            evaluation: Arc::clone(evaluation),
-            obtained: Default::default(),
-        });
+        let running = RunningStage::new(evaluation);
         let outer = Context::with(|context| context.stage.replace(running));
         drop(outer);
         let (product, has_succeeded) = self.body.compute();
@@ -161,6 +174,9 @@ impl Stage {
             context::reads().inspect(|reads| reads.forbid(reason));
         }
         miss.stop();
+        if !has_succeeded && self.shared.is_enabled() {
+            self.shared.count(self.function, Count::Error);
+        }
 
         let own = RebuildCost::of_run(miss.cost);
         let before = inputs()
@@ -170,7 +186,7 @@ impl Stage {
         let (in_memory, is_stored) = self.offer(miss, &product, cost);
         let left = |cost: RebuildCost| cost.unless_kept(in_memory, is_stored);
         evaluation.unkept.note_run(left(own));
-        Outcome::new(product, left(cost), miss.record.clone())
+        Outcome::new(product, left(cost), miss.record.clone(), miss.since)
     }
 
     /// Says whether memory kept the result, and whether a store did.

@@ -9,7 +9,7 @@ use super::node::{Body, Node, Origin, Stage};
 use super::probe::Abilities;
 use super::product::{AnyProduct, Product};
 use crate::cache::{Cache, Function, Shared};
-use crate::call::{AnyValue, Instance, Options, Shape};
+use crate::call::{AnyValue, Callers, Instance, Options, Shape};
 use crate::codec::ValueCodec;
 use crate::guarded::guarded;
 use crate::key::{Key, KeyWriter};
@@ -74,8 +74,13 @@ pub fn key_stage(
     if guarded(|| write_key(&mut writer)).is_none() {
         writer.uncacheable();
     }
-    let (shared, function) = (Arc::clone(cache.shared()), instance.function);
-    let key = shared.finish_stage_key(function, writer);
+    let (shared, function) = (cache.active().into_owned(), instance.function);
+    let digests = writer
+        .reads_files()
+        .then(|| shared.digests(function))
+        .flatten();
+    let key = writer.finish(digests);
+    Callers::of(&shared, function).note_result(key.files(), None, false);
     KeyedStage {
         shared,
         function,

@@ -1,4 +1,4 @@
-//! The rewritten function, and its `entry`.
+//! The pieces that a rewritten function is made of.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -6,20 +6,20 @@ use proc_macro2::{Literal, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
-use syn::visit_mut::VisitMut;
-use syn::{FnArg, Ident, Pat, PatIdent, Path, Receiver, Signature, Type, parse_quote};
+use syn::{FnArg, Ident, Pat, Path, Signature, Type, parse_quote};
 
-use super::arguments::{Argument, Binding, mentions, named};
+use super::arguments::{Argument, Binding, mentions};
 use super::code::{CodeRequest, code};
 use super::function::Function;
 use super::hash::hash_tokens;
 use super::options::Options;
 use super::types;
 
+#[derive(Clone)]
 pub(super) struct Expansion<'a> {
     pub(super) function: &'a Function,
-    options: &'a Options,
-    pub(super) arguments: &'a [Argument],
+    pub(super) options: &'a Options,
+    pub(super) arguments: Vec<&'a Argument>,
     pub(super) krate: Path,
     pub(super) returned: Type,
 }
@@ -55,22 +55,10 @@ impl<'a> Expansion<'a> {
         Self {
             function,
             options,
-            arguments,
+            arguments: arguments.iter().collect(),
             krate: options.krate(),
             returned: function.return_type(),
         }
-    }
-
-    /// The function and its entry, which must carry the same code version and pair.
-    pub(super) fn eager(&self) -> TokenStream {
-        let instance = self.instance();
-        let entry = self
-            .options
-            .entry
-            .as_ref()
-            .map(|name| self.entry(name, &instance));
-        let wrapper = self.wrapper(&instance);
-        quote!(#wrapper #entry)
     }
 
     /// A path into the hidden support module, shown at `span`.
@@ -82,92 +70,8 @@ impl<'a> Expansion<'a> {
         quote_spanned!(span=> #(#krate)*::__private)
     }
 
-    fn wrapper(&self, instance: &TokenStream) -> TokenStream {
-        let signature = self.signature();
-        let (span, _) = ends(&self.returned);
-        let private = self.private(span);
-        let [miss, options, hit] = ["miss", "options", "hit"].map(local);
-        let (run, wait) = match signature.asyncness {
-            Some(_) => (
-                quote_spanned!(span=> run_async),
-                quote_spanned!(span=> .await),
-            ),
-            None => (quote_spanned!(span=> run), TokenStream::new()),
-        };
-        let (shape, cache, mut key) = (self.shape(), self.cache(), self.key());
-        if !self.options.key.is_empty() {
-            key = quote!(#private::once(#key));
-        }
-        let settings = self.settings(self.options.ttl.as_ref());
-        let (body, size) = (self.body(), self.size());
-        let rebindings = signature.asyncness.is_none().then(|| self.rebindings());
-        let cache_if = self
-            .options
-            .cache_if
-            .as_ref()
-            .map_or_else(|| quote!(#private::always), ToTokens::to_token_stream);
-        let statements = quote_spanned! {span=>
-            let #miss = match #private::begin(#shape, #cache, #instance, #key) {
-                #private::Begun::Hit(#hit) => return #hit,
-                #private::Begun::Miss(#miss) => #miss,
-            };
-            let #options = #settings;
-            #rebindings
-            #miss.#run(#options, #body, #size, #cache_if) #wait
-        };
-        self.function.rewritten(&signature, &statements)
-    }
-
-    /// An expression of type `Options`.
-    fn settings(&self, ttl: Option<&syn::Expr>) -> TokenStream {
-        let (krate, name) = (&self.krate, local("ttl"));
-        if ttl.is_none() && !self.options.persist {
-            return quote!(#krate::__private::Options::NONE);
-        }
-        let ttl = match ttl {
-            Some(ttl) => {
-                quote!({ let #name: ::core::time::Duration = #ttl; ::core::option::Option::Some(#name) })
-            }
-            None => quote!(::core::option::Option::None),
-        };
-        let codec = self.codec();
-        quote!(#krate::__private::Options { ttl: #ttl, codec: #codec })
-    }
-
-    fn entry(&self, name: &Ident, instance: &TokenStream) -> TokenStream {
-        let Self {
-            krate, returned, ..
-        } = self;
-        let visibility = &self.function.visibility;
-        let mut signature = self.signature();
-        DropMut.visit_signature_mut(&mut signature);
-        let signature = Signature {
-            asyncness: None,
-            fn_token: syn::Token![fn](Span::mixed_site()),
-            ident: name.clone(),
-            output: parse_quote!(-> #krate::Entry<'static, #returned>),
-            ..signature
-        };
-        let doc = format!(
-            "The cache entry of a call to `{}` with these arguments.",
-            self.function.signature.ident.unraw()
-        );
-        let (uses, allowances) = (self.uses(), named(&self.function.attributes, "allow"));
-        let (shape, cache, key, settings) =
-            (self.shape(), self.cache(), self.key(), self.settings(None));
-        quote! {
-            #[doc = #doc]
-            #[must_use]
-            #(#allowances)*
-            #visibility #signature {
-                #uses
-                #krate::__private::entry(#shape, #cache, #instance, #key, #settings)
-            }
-        }
-    }
-
     /// Mentions every argument whole. Captures drop in order of mention, and arguments last first.
-    fn uses(&self) -> TokenStream {
+    pub(super) fn uses(&self) -> TokenStream {
         let uses = self.arguments.iter().rev().flat_map(|argument| {
             let conditions = &argument.conditions;
             argument
@@ -180,7 +84,7 @@ impl<'a> Expansion<'a> {
 
     pub(super) fn signature(&self) -> Signature {
         let mut signature = self.function.signature.clone();
-        for (input, argument) in signature.inputs.iter_mut().zip(self.arguments) {
+        for (input, argument) in signature.inputs.iter_mut().zip(&self.arguments) {
             if let (FnArg::Typed(typed), Binding::Renamed { name, .. }) = (input, &argument.binding)
             {
                 *typed.pat = parse_quote!(#name);
@@ -189,7 +93,7 @@ impl<'a> Expansion<'a> {
         signature
     }
 
-    fn rebindings(&self) -> TokenStream {
+    pub(super) fn rebindings(&self) -> TokenStream {
         let rebind = |argument: &Argument| match &argument.binding {
             Binding::Renamed { name, pattern } => {
                 let attributes = argument.conditions.iter().chain(&argument.allowances);
@@ -201,11 +105,11 @@ impl<'a> Expansion<'a> {
             }
             Binding::AsWritten => TokenStream::new(),
         };
-        self.arguments.iter().map(rebind).collect()
+        self.arguments.iter().copied().map(rebind).collect()
     }
 
     /// A closure with the declared return type, so that `return` and `?` reach the cache.
-    fn body(&self) -> TokenStream {
+    pub(super) fn body(&self) -> TokenStream {
         let span = generated_at(self.function.body.span());
         if self.function.signature.asyncness.is_some() {
             let block = self.owning_block();
@@ -240,7 +144,11 @@ impl<'a> Expansion<'a> {
             Type::Infer(_) => quote_spanned!(first=> #private::Whole::SHAPE),
             _ => {
                 let call = quote_spanned!(last=> .shape());
-                quote_spanned!(first=> #private::Returns::<#returned>::PROBE #call)
+                let shape = quote_spanned!(first=> #private::Returns::<#returned>::PROBE #call);
+                match &self.options.error_ttl {
+                    Some(_) => quote_spanned!(first=> #private::with_errors(#shape)),
+                    None => shape,
+                }
             }
         }
     }
@@ -292,7 +200,7 @@ impl<'a> Expansion<'a> {
             quote_spanned!(first=> #private::key_part(#writer, #reference);)
         };
         let mut parts = TokenStream::new();
-        for argument in self.arguments {
+        for argument in &self.arguments {
             for name in argument.keyed(self.options) {
                 let mut name = name.clone();
                 name.set_span(name.span().located_at(ends(&argument.tokens).1));
@@ -338,6 +246,8 @@ impl<'a> Expansion<'a> {
             quote!(::core::option::Option::None)
         };
         let pair = self.pair(&hash);
+        let is_cache = |name| mentions(options.cache.to_token_stream(), name);
+        let has_skipped = !options.skip.iter().all(is_cache);
         quote! {
             {
                 enum __CacheyMarker {}
@@ -347,6 +257,7 @@ impl<'a> Expansion<'a> {
                     body: *#body,
                     code: #code,
                     persist: #persist,
+                    may_be_mocked: (#has_skipped, ::core::cfg!(test)),
                 });
                 &__CACHEY_SITE
             }
@@ -386,7 +297,7 @@ impl<'a> Expansion<'a> {
             .arguments
             .iter()
             .filter(|argument| types::has_impl_trait(&argument.ty));
-        let opaque = opaque.flat_map(Argument::variables);
+        let opaque = opaque.flat_map(|argument| argument.variables());
         quote! {
             ::core::option::Option::Some(#krate::__private::Pair::new(
                 #token,
@@ -400,18 +311,5 @@ impl<'a> Expansion<'a> {
     fn names_own_type(&self, own_type: &Ident) -> bool {
         mentions(self.function.signature.to_token_stream(), own_type)
             || mentions(self.options.tokens.clone(), own_type)
-    }
-}
-
-/// An entry's function changes no argument.
-struct DropMut;
-
-impl VisitMut for DropMut {
-    fn visit_pat_ident_mut(&mut self, pattern: &mut PatIdent) {
-        pattern.mutability = None;
-    }
-
-    fn visit_receiver_mut(&mut self, receiver: &mut Receiver) {
-        receiver.mutability = None;
     }
 }

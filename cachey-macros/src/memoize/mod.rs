@@ -1,9 +1,12 @@
 //! `#[memoize]`: parse, validate, expand.
 
 mod arguments;
+mod background;
 mod code;
+mod eager;
 mod expand;
 mod fragments;
+mod from_cached;
 mod function;
 mod hash;
 mod lazy;

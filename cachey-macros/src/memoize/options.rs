@@ -8,8 +8,9 @@ use syn::parse::{ParseStream, Parser};
 use syn::{Error, Expr, Ident, LitStr, Path, Token, parenthesized, parse_quote};
 
 use super::fragments::parenthesize;
+use super::from_cached;
 
-const KNOWN: &str = "`cache`, `skip`, `key`, `ttl`, `cache_if`, `size`, `entry`, `persist`, `codec`, `version`, `lazy` or `crate`";
+const KNOWN: &str = "`cache`, `skip`, `key`, `ttl`, `idle`, `error_ttl`, `stale_while_revalidate`, `stale_if_error`, `background`, `cache_if`, `size`, `entry`, `persist`, `codec`, `version`, `lazy` or `crate`";
 
 #[derive(Default)]
 pub(super) struct Options {
@@ -17,6 +18,11 @@ pub(super) struct Options {
     pub(super) skip: Vec<Ident>,
     pub(super) key: Vec<(Ident, Expr)>,
     pub(super) ttl: Option<Expr>,
+    pub(super) idle: Option<Expr>,
+    pub(super) error_ttl: Option<Expr>,
+    pub(super) stale_while_revalidate: Option<Expr>,
+    pub(super) stale_if_error: Option<Expr>,
+    pub(super) background: Option<Ident>,
     pub(super) cache_if: Option<Expr>,
     pub(super) size: Option<Expr>,
     pub(super) entry: Option<Ident>,
@@ -50,11 +56,20 @@ impl Options {
             meta.value()
                 .map_err(|_| Error::new_spanned(name, format!("write `{name} = {example}`")))
         };
+        let duration = || value("Duration::from_secs(60)")?.parse().map(Some);
+        if let Some(advice) = from_cached::advice(name, meta.input) {
+            return Err(Error::new_spanned(name, advice));
+        }
         match name.to_string().as_str() {
             "cache" => self.cache = Some(value("CACHE")?.parse()?),
             "skip" => self.skip = list(meta, "skip(a, b)", Ident::parse_any)?,
             "key" => self.key = list(meta, "key(name = EXPR)", key_part)?,
-            "ttl" => self.ttl = Some(value("Duration::from_secs(60)")?.parse()?),
+            "ttl" => self.ttl = duration()?,
+            "idle" => self.idle = duration()?,
+            "error_ttl" => self.error_ttl = duration()?,
+            "stale_while_revalidate" => self.stale_while_revalidate = duration()?,
+            "stale_if_error" => self.stale_if_error = duration()?,
+            "background" => self.background = flag(meta)?.then(|| name.clone()),
             "cache_if" => self.cache_if = Some(value("|value| EXPR")?.parse()?),
             "size" => self.size = Some(value("|value| EXPR")?.parse()?),
             "entry" => self.entry = Some(value("NAME")?.parse()?),
@@ -80,9 +95,35 @@ impl Options {
     pub(super) fn expressions(&self) -> TokenStream {
         let single = [&self.cache, &self.ttl, &self.cache_if, &self.size]
             .into_iter()
-            .flatten();
+            .flatten()
+            .chain(self.durations().map(|(_, value)| value));
         let parts = self.key.iter().map(|(_, value)| value);
         single.chain(parts).map(ToTokens::to_token_stream).collect()
+    }
+
+    /// The options on time other than `ttl`, by name.
+    pub(super) fn durations(&self) -> impl Iterator<Item = (&'static str, &Expr)> {
+        let all = [
+            ("idle", &self.idle),
+            ("error_ttl", &self.error_ttl),
+            ("stale_while_revalidate", &self.stale_while_revalidate),
+            ("stale_if_error", &self.stale_if_error),
+        ];
+        all.into_iter()
+            .filter_map(|(name, value)| Some((name, value.as_ref()?)))
+    }
+
+    /// The `ttl`, if it is chosen from the value.
+    pub(super) fn ttl_closure(&self) -> Option<&Expr> {
+        let mut ttl = self.ttl.as_ref()?;
+        loop {
+            ttl = match ttl {
+                Expr::Group(group) => &group.expr,
+                Expr::Paren(parentheses) => &parentheses.expr,
+                Expr::Closure(_) => return Some(ttl),
+                _ => return None,
+            };
+        }
     }
 
     pub(super) fn skips(&self, argument: &Ident) -> bool {

@@ -210,3 +210,13 @@ fn may_be_result(segment: &PathSegment) -> bool {
     segment.ident.to_string().ends_with("Result")
         || (has_lifetime && segment.ident != "Cow" && type_arguments(segment).next().is_some())
 }
+
+/// Whether it is written as a type that is `Copy` and borrows nothing.
+pub(super) fn is_plain_copy(ty: &Type) -> bool {
+    const NAMES: &str =
+        "u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize f32 f64 bool char Duration";
+    let Type::Path(path) = bare(ty) else {
+        return false;
+    };
+    last_segment(path).is_some_and(|last| NAMES.split(' ').any(|name| last.ident == name))
+}

@@ -84,6 +84,17 @@ fn check_options(function: &Function, options: &Options, errors: &mut Errors) {
             );
         }
     }
+    if let Some(idle) = options.idle.as_ref().filter(|_| options.persist) {
+        errors.add(idle, "a store does not see the uses of a result in memory: replace `idle` with `ttl`, or remove `persist`");
+    }
+    for (name, value) in options.durations().filter(|_| !options.lazy) {
+        if name.starts_with("stale") && options.ttl.is_none() {
+            errors.add(
+                value,
+                format!("`{name}` counts from the end of a `ttl`: add one"),
+            );
+        }
+    }
     if let Some(entry) = &options.entry {
         if same_name(entry, &function.signature.ident) {
             errors.add(
@@ -112,6 +123,18 @@ fn check_lazy(function: &Function, options: &Options, arguments: &[Argument], er
             ttl,
             "later stages would outlive a `lazy` result that expires: remove `ttl`, and pass the \
              date or period as an argument",
+        );
+    }
+    for (name, value) in options.durations() {
+        errors.add(
+            value,
+            format!("a `lazy` result stands for its fingerprint at any time: remove `{name}`"),
+        );
+    }
+    if let Some(background) = &options.background {
+        errors.add(
+            background,
+            "a `lazy` stage runs inside `get`: remove `background`",
         );
     }
     if let Some(cache_if) = &options.cache_if {

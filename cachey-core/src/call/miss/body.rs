@@ -1,33 +1,64 @@
-//! Running the body: its context, its cost and its record.
+//! Running the body: its context, its cost, its record, and what its callers learn from it.
 
 use std::sync::Arc;
+use std::time::Duration;
+
+use cachey_store::Subject;
 
 use super::state::{Miss, State};
-use crate::clock::{Instant, Time};
-use crate::context::{self, Context, Run, Watch};
-use crate::record::{Reads, Record, Uncacheable};
+use crate::call::callers::{Callers, edge};
+use crate::clock::Instant;
+use crate::context::{self, Context, Run, Subscription, Topic};
+use crate::flight::Ending;
+use crate::record::{Label, Origin, Reads, Record, revision};
 
 impl Miss {
     /// Starts the clock. The shell enters the context around the body, or around each poll of it.
     #[inline(never)]
     pub(crate) fn start(&mut self) {
+        let callee = self.shared.callee(self.function);
+        let mut run = Run {
+            callee,
+            may_spawn: self.progress.is_none() && self.function.may_spawn(),
+            ..Run::default()
+        };
+        if !self.key.tasks().is_empty() || self.function.adopts().is_some() {
+            run.reads = self.subscribe(callee);
+        }
+        if self
+            .extras
+            .as_ref()
+            .is_some_and(|extras| extras.set.is_some())
+        {
+            // Nothing says which tags the body would have set.
+            run.reads
+                .get_or_insert_default()
+                .add_tag(Subject::AnyTag, Label::Function(self.function.name()));
+        }
+        self.context = Context::for_run(Some(run));
+        self.since = revision();
+        self.started = Some(Instant::now());
+    }
+
+    fn subscribe(&mut self, callee: u64) -> Option<Arc<Reads>> {
         let mut tasks = Vec::new();
         self.key
             .tasks()
             .iter()
             .for_each(|task| task.add_readable(&mut tasks));
-        let reads = (!tasks.is_empty()).then(Arc::<Reads>::default);
-        self.watch = reads
-            .clone()
-            .map(|reads| Box::new(Watch::new(tasks, reads)));
-        self.context = Context::for_run(Run {
-            reads,
-            ..Run::default()
-        });
-        self.started = Some(Instant::now());
+        let mut topics: Vec<Topic> = tasks.into_iter().map(Topic::Task).collect();
+        match self.function.adopts() {
+            Some(Some(names)) => topics.extend(names.iter().copied().map(Topic::Function)),
+            Some(None) => topics.push(Topic::Cache(self.shared.id)),
+            None => {}
+        }
+        let reads = (!topics.is_empty()).then(Arc::<Reads>::default)?;
+        self.extras().subscription = Some(Subscription::new(topics, callee, Arc::clone(&reads)));
+        Some(reads)
     }
 
-    /// Stops the clock. The cost leaves out what calls inside spent waiting for other runs.
+    /// Stops the clock. The cost leaves out what calls inside spent waiting for other runs. Futures
+    /// wait side by side, so it is still at least that of the longest run inside.
     #[inline(never)]
     pub(crate) fn stop(&mut self) {
         let took = self
@@ -35,38 +66,106 @@ impl Miss {
             .map(|started| started.elapsed())
             .unwrap_or_default();
         self.set_entered(false);
-        self.watch = None;
+        self.extras
+            .iter_mut()
+            .for_each(|extras| extras.subscription = None);
         self.context.stage = None;
-        let Run { reads, waited } = self.context.run.take().unwrap_or_default();
+        let Run {
+            reads,
+            waited,
+            longest_inner,
+            ..
+        } = self.context.run.take().unwrap_or_default();
         self.reads = reads;
-        self.cost = took.saturating_sub(waited);
+        self.cost = took.saturating_sub(waited).max(longest_inner);
         self.undisturbed = waited.is_zero().then_some(took);
-        if !waited.is_zero() {
-            context::note_wait(waited);
-        }
+        context::note_wait(took.saturating_sub(self.cost), self.cost);
         self.state = State::Seal;
     }
 
-    /// Ends a run that has nothing to store.
+    /// Ends a run that has nothing to store. It may read files.
     #[inline(never)]
     pub(crate) fn fail(&mut self) {
-        self.give_up();
-        self.state = State::Done;
+        self.give_up(Ending::Failed);
+        if self.tells_callers && Callers::of(&self.shared, self.function).exist() {
+            // The function has said that its answers go out of date, and this one cannot say when.
+            self.options.ttl = self
+                .options
+                .ttl
+                .or(self.options.ttl_needs_value.then_some(Duration::ZERO));
+            self.seal();
+        }
+        self.state = self.answer();
+    }
+
+    /// For a body that panicked or was cancelled.
+    #[cold]
+    pub(super) fn abandon(&mut self) {
+        let leader = self.leader.take();
+        self.stop();
+        self.fail();
+        self.leader = leader;
     }
 
     pub(super) fn may_read_files(&self) -> bool {
-        self.reads.is_some() || self.key.reads_files()
+        self.key.reads_files() || self.reads.as_ref().is_some_and(|reads| reads.has_files())
+    }
+
+    pub(super) fn origin(&self) -> Origin<'_> {
+        let shared = &self.shared;
+        Origin {
+            cache: &shared.invalidations,
+            clock: &shared.clock,
+            listens: shared.listens(),
+            own: shared
+                .tracks_calls_of(self.function)
+                .then(|| edge(shared, self.function, Some(&self.key))),
+            since: self.since,
+            cause: self.cause,
+        }
     }
 
     /// Makes the record of the run that has just ended.
     pub(super) fn seal(&mut self) -> State {
-        let uncacheable = (self.reads.take().and_then(|reads| reads.seal()))
-            .or_else(|| (!self.key.files_unchanged()).then_some(Uncacheable::ChangedFile));
-        let expires = self
-            .options
-            .ttl
-            .map_or(Time::NEVER, |ttl| self.shared.clock.now().after(ttl));
-        self.record = Record::new(expires, uncacheable);
+        let (reads, lifetimes) = (self.reads.take(), self.options.lifetimes());
+        let is_plain = reads.is_none()
+            && lifetimes.ttl.or(lifetimes.idle).is_none()
+            && !self.key.reads_files();
+        self.record = match is_plain && !self.shared.tracks_calls_of(self.function) {
+            true => None,
+            false => {
+                let has_files =
+                    self.uses_cache && reads.as_ref().is_some_and(|reads| reads.has_files());
+                let digests = has_files
+                    .then(|| self.shared.digests(self.function))
+                    .flatten();
+                Reads::seal(
+                    reads.as_deref(),
+                    self.origin(),
+                    lifetimes,
+                    self.key.files(),
+                    digests,
+                )
+            }
+        };
         State::Sealed
+    }
+
+    /// The last step of every call that got this far, on the caller's own thread.
+    pub(super) fn answer(&mut self) -> State {
+        self.give_up(Ending::Left);
+        self.extras
+            .iter_mut()
+            .for_each(|extras| extras.invalidating = None);
+        self.tell_callers(self.record.as_deref(), self.is_stale);
+        State::Done
+    }
+
+    pub(crate) fn tell_callers(&self, record: Option<&Record>, is_stale: bool) {
+        let callers = Callers::of(&self.shared, self.function);
+        if self.tells_callers && callers.exist() {
+            callers.note_call(Some(&self.key));
+            callers.note_result(self.key.files(), record, is_stale);
+        }
     }
 }

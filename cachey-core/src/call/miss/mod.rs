@@ -5,10 +5,10 @@ mod body;
 mod claim;
 mod machine;
 mod output;
+mod stale;
 mod state;
 mod stores;
 
-pub use output::Value;
 pub(crate) use output::{AnyValue, Output};
-pub use state::Options;
+pub use output::{SharedError, Value};
 pub(crate) use state::{Miss, Step, Stop};

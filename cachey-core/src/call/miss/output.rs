@@ -20,12 +20,28 @@ impl<V: Clone + Send + Sync + 'static> Value for V {}
 
 pub(crate) type AnyValue = Box<dyn Any + Send + Sync>;
 
+/// An `Err` that is kept under `error_ttl`, in the place of a value.
+#[derive(Clone)]
+pub struct SharedError(pub(crate) Arc<dyn Any + Send + Sync>);
+
+impl SharedError {
+    /// An error has no `CacheSize`, so it is charged as one with a line of text.
+    pub(super) const BYTES: u64 = 256;
+}
+
 pub(super) type Accept<'a> = &'a mut dyn FnMut(&Arc<Record>) -> bool;
 
 /// The place of a call's value. A `Clone` that panics leaves it as it was.
 pub(crate) trait Output {
     /// Fills it from memory, which counts a hit.
     fn recall(&mut self, memory: &Memory, slot: Slot<'_>, accept: Accept<'_>) -> Option<Cost>;
+
+    /// A value of its type from memory, which counts nothing.
+    fn peek(&self, memory: &Memory, slot: Slot<'_>, accept: Accept<'_>)
+    -> Option<(AnyValue, Cost)>;
+
+    /// Gives `action` a second place, with a clone of `value`.
+    fn with_clone_of(&self, value: &dyn Any, action: &mut dyn FnMut(&mut dyn Output));
 
     /// Fills it with a clone of another call's value.
     fn clone_from_any(&mut self, value: &dyn Any) -> bool;
@@ -53,6 +69,23 @@ impl<V: Value> Output for Option<V> {
         let (value, cost) = guarded(|| memory.get(slot, accept))??;
         *self = Some(value);
         Some(cost)
+    }
+
+    fn peek(
+        &self,
+        memory: &Memory,
+        slot: Slot<'_>,
+        accept: Accept<'_>,
+    ) -> Option<(AnyValue, Cost)> {
+        let (value, cost) = guarded(|| memory.peek::<V>(slot, accept))??;
+        Some((Box::new(value), cost))
+    }
+
+    fn with_clone_of(&self, value: &dyn Any, action: &mut dyn FnMut(&mut dyn Output)) {
+        let mut clone = None::<V>;
+        clone.clone_from_any(value);
+        action(&mut clone);
+        discard(clone);
     }
 
     fn clone_from_any(&mut self, value: &dyn Any) -> bool {

@@ -1,37 +1,20 @@
 //! What a miss knows, and where it stands.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use cachey_store::Tier;
+use cachey_store::{Error, Tier};
 
 use super::claim::{HeldClaim, Polling};
-use super::output::AnyValue;
+use super::output::{AnyValue, SharedError};
 use crate::cache::{Function, Shared};
+use crate::call::options::Options;
 use crate::clock::Instant;
-use crate::codec::ValueCodec;
-use crate::context::{Context, Refresh, Scope, Watch};
-use crate::flight::{Leader, Waited, Waiter};
-use crate::key::{Key, KeyWriter, Slot};
+use crate::context::{Context, Refresh, Scope, Subscription};
+use crate::flight::{Ending, Leader, Progress, Waited, Waiter};
+use crate::key::{Fingerprint, Key, KeyWriter, Slot};
 use crate::offload::drop_elsewhere;
-use crate::record::{Reads, Record};
-
-/// The attribute's options that need no closure.
-#[derive(Clone, Copy)]
-pub struct Options {
-    /// How long a result lasts.
-    pub ttl: Option<Duration>,
-    /// Present for `persist`.
-    pub codec: Option<ValueCodec>,
-}
-
-impl Options {
-    /// Those of a bare `#[memoize]`.
-    pub const NONE: Self = Self {
-        ttl: None,
-        codec: None,
-    };
-}
+use crate::record::{Invalidating, Reads, Record};
 
 /// What a shell must do next.
 pub(crate) enum Step {
@@ -43,13 +26,16 @@ pub(crate) enum Step {
     Stop(Stop),
 }
 
-/// A step that needs the value's type.
+/// A step that needs the value's type. The machine gives it again until it has been taken.
 #[derive(Clone, Copy, Eq, PartialEq)]
 pub(crate) enum Stop {
-    /// Run the body, and then call [`Miss::succeed`] or [`Miss::fail`].
+    /// Answer with the stale value from [`Miss::detach`], and go on elsewhere.
+    Detach,
+    /// Run the body between [`Miss::start`] and [`Miss::stop`]. With no value, call [`Miss::fail`].
     Run,
     /// Measure the value, which was computed or is in `loaded`, and call [`Miss::keep`].
     Keep,
+    /// Any answer that the shell does not hold already is in `loaded` or `error`.
     Done,
 }
 
@@ -59,9 +45,14 @@ pub(super) enum State {
     ReadFiles(Box<KeyWriter>),
     /// Memory has not been asked.
     Recall,
+    /// Memory has a result, if these files are as they were.
+    CheckFiles(Arc<Record>),
     Join,
     Waited(Waited),
+    Detach,
     AskStores,
+    /// A store had a stale value, which memory should have too.
+    KeepStale,
     /// Another process is computing it. Ask again after this pause.
     Pause(Duration),
     /// No tier has it. With the stores' explanation, if it will be logged.
@@ -72,37 +63,82 @@ pub(super) enum State {
     Sealed,
     Publish,
     Keep,
+    /// The callers have yet to hear what the result rests on.
+    Answered,
     Done,
+}
+
+/// A value past its `ttl` that can still be of use.
+pub(super) struct Stale {
+    pub(super) value: AnyValue,
+    pub(super) record: Arc<Record>,
+    pub(super) cost: Duration,
+    pub(super) tier: Tier,
+    /// A guess, for one from a store.
+    pub(super) bytes: u64,
+}
+
+/// What few misses need.
+#[derive(Default)]
+pub(crate) struct Extras {
+    pub(super) claim: Option<HeldClaim>,
+    pub(super) polling: Option<Polling>,
+    /// How often a lookup was repeated because an invalidation overlapped it.
+    pub(super) retries: u8,
+    /// The record whose files were last checked, and whether they held.
+    pub(super) checked: Option<(Arc<Record>, bool)>,
+    /// A waiter's value, while its files are checked.
+    pub(super) delivered: Option<Waited>,
+    pub(super) stale: Option<Stale>,
+    /// Zero unless a store has given one.
+    pub(super) stale_bytes: u64,
+    pub(crate) error: Option<SharedError>,
+    pub(super) subscription: Option<Subscription>,
+    /// Held by a refresh from before it replaces the result until after.
+    pub(super) invalidating: Option<Invalidating>,
+    /// The digest of a stored result that is being computed again, for `CACHEY_VERIFY`.
+    pub(super) expected: Option<Fingerprint>,
+    /// Where `Entry::set` hears how it went.
+    pub(crate) set: Option<Arc<OnceLock<Result<(), Error>>>>,
 }
 
 /// One call between its miss and its result. Dropping it hands its run to a waiter.
 pub(crate) struct Miss {
     pub(crate) shared: Arc<Shared>,
-    pub(super) function: &'static Function,
+    pub(crate) function: &'static Function,
     pub(super) key: Key,
     pub(super) state: State,
     pub(crate) options: Options,
-    pub(crate) is_async: bool,
+    /// Present in a future.
+    pub(crate) progress: Option<Arc<Progress>>,
+    /// False under `bypass` or with caching off, when the run only matters to its callers.
+    pub(super) uses_cache: bool,
     /// The body will not run, so finding nothing is no miss.
     pub(crate) only_looks: bool,
-    /// The refresh that has yet to recompute this key.
+    /// The shell can go on in the background.
+    pub(crate) may_detach: bool,
+    /// False if the shell tells the callers itself, or they have had their answer.
+    pub(crate) tells_callers: bool,
+    /// The refresh that has yet to recompute this key, and the token of the one around it.
     pub(super) refresh: Option<Arc<Refresh>>,
+    pub(super) cause: u64,
     pub(super) leader: Option<Leader>,
-    pub(super) claim: Option<Box<HeldClaim>>,
-    pub(super) polling: Option<Box<Polling>>,
-    /// A value from a store, and which.
+    /// A value from a store, or a stale one.
     pub(crate) loaded: Option<AnyValue>,
     pub(super) tier: Option<Tier>,
+    pub(super) is_stale: bool,
     /// The body's context, or while that is entered, the caller's.
     pub(super) context: Context,
     pub(super) is_entered: bool,
     pub(super) started: Option<Instant>,
     pub(super) reads: Option<Arc<Reads>>,
-    pub(super) watch: Option<Box<Watch>>,
     /// How long the body ran, if it waited for nothing.
     pub(super) undisturbed: Option<Duration>,
     pub(crate) cost: Duration,
+    /// A revision at which the result held.
+    pub(crate) since: u64,
     pub(crate) record: Option<Arc<Record>>,
+    pub(crate) extras: Option<Box<Extras>>,
 }
 
 impl Miss {
@@ -119,22 +155,26 @@ impl Miss {
             key,
             state: State::Join,
             options: Options::NONE,
-            is_async: false,
+            progress: None,
+            uses_cache: true,
             only_looks: false,
+            may_detach: false,
+            tells_callers: true,
             refresh: None,
+            cause: 0,
             leader: None,
-            claim: None,
-            polling: None,
             loaded: None,
             tier: None,
+            is_stale: false,
             context: Context::EMPTY,
             is_entered: false,
             started: None,
             reads: None,
-            watch: None,
             undisturbed: None,
             cost: Duration::ZERO,
+            since: 0,
             record: None,
+            extras: None,
         })
     }
 
@@ -145,14 +185,11 @@ impl Miss {
         scope: Option<Scope>,
     ) -> Box<Self> {
         let mut miss = Self::after_lookup(shared, function, key);
-        miss.state = match scope {
-            _ if !shared.is_enabled() => State::Run,
-            Some(Scope::Bypass) => State::Run,
-            _ => State::Recall,
-        };
+        miss.uses_cache = shared.is_enabled() && !matches!(scope, Some(Scope::Bypass));
         if let Some(Scope::Refresh(refresh)) = scope {
-            miss.refresh = Some(refresh);
+            (miss.cause, miss.refresh) = (refresh.id, Some(refresh));
         }
+        miss.ask_memory();
         miss
     }
 
@@ -170,6 +207,15 @@ impl Miss {
         miss
     }
 
+    /// Starts over from memory, which has a result that the hit path could not judge.
+    pub(crate) fn ask_memory(&mut self) {
+        self.state = State::Recall;
+    }
+
+    pub(crate) fn extras(&mut self) -> &mut Extras {
+        self.extras.get_or_insert_default()
+    }
+
     pub(super) fn slot(&self) -> Slot<'_> {
         self.function.slot(self.key.bytes())
     }
@@ -179,13 +225,13 @@ impl Miss {
     }
 
     /// The claim goes first, so that the successor does not find it held.
-    pub(crate) fn give_up(&mut self) {
-        match self.claim.take() {
-            Some(claim) if self.is_async => drop_elsewhere(claim),
+    pub(crate) fn give_up(&mut self, ending: Ending) {
+        match self.extras.as_mut().and_then(|extras| extras.claim.take()) {
+            Some(claim) if self.progress.is_some() => drop_elsewhere(claim),
             claim => drop(claim),
         }
         if let Some(leader) = self.leader.take() {
-            self.shared.flights.give_up(leader);
+            self.shared.flights.give_up(leader, ending);
         }
     }
 
@@ -200,6 +246,14 @@ impl Miss {
 impl Drop for Miss {
     fn drop(&mut self) {
         self.set_entered(false);
-        self.give_up();
+        // A caller that catches the panic, or gives up waiting, has still learnt from these reads.
+        if self.context.run.is_some() {
+            self.abandon();
+        }
+        self.give_up(if std::thread::panicking() {
+            Ending::Panicked
+        } else {
+            Ending::Left
+        });
     }
 }

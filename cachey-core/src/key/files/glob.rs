@@ -9,7 +9,7 @@ const MAX_ALTERNATIVES: usize = 1_024;
 const MAX_LEN: usize = 4_096;
 
 /// The steps of every alternative, one alternative after another.
-pub(super) struct Glob {
+pub(crate) struct Glob {
     steps: Vec<Step>,
 }
 
@@ -31,7 +31,7 @@ pub(super) enum Selection {
 
 impl Glob {
     /// The error says what is wrong with `text`.
-    pub(super) fn parse(text: &str) -> Result<Self, String> {
+    pub(crate) fn parse(text: &str) -> Result<Self, String> {
         if text.len() > MAX_LEN {
             return Err(format!("it is longer than {MAX_LEN} bytes"));
         } else if text.starts_with('!') {

@@ -1,16 +1,13 @@
 //! The public face of a file that a result depends on.
 
-use std::convert::Infallible;
 use std::fmt;
 use std::path::{Path, PathBuf};
-use std::str::FromStr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
+use serde::{Serialize, Serializer, ser};
 
 use super::glob::Glob;
-use crate::Error;
 use crate::key::tag::Tag;
 use crate::key::{CacheKey, KeyWriter};
 
@@ -52,13 +49,8 @@ impl InputFile {
     /// The newtype as which it is serialized, so that a serializer of ours can tell it from a path.
     pub(crate) const SERDE_NAME: &str = "CacheyInputFile";
 
-    /// A relative path is resolved at each use, as the function would resolve it.
-    pub fn new(path: impl AsRef<Path>) -> Self {
-        Self::make(path.as_ref().to_owned(), None)
-    }
-
-    /// Every `InputFile` that a user gets comes from here.
-    fn make(path: PathBuf, glob: Option<String>) -> Self {
+    /// The public constructors are in `context`, since the running call must hear of them.
+    pub(crate) fn unwatched(path: PathBuf, glob: Option<String>) -> Self {
         Self(Arc::new(Inner {
             path,
             glob,
@@ -78,35 +70,6 @@ impl InputFile {
         &self.0.path
     }
 
-    /// Narrows a folder to the files that match `glob`. Others may then change freely.
-    ///
-    /// ```
-    /// let tables = cachey::InputFile::new("data").matching("*.{csv,tsv}")?;
-    /// assert_eq!(tables.path(), std::path::Path::new("data"));
-    /// # Ok::<(), cachey::Error>(())
-    /// ```
-    ///
-    /// As in a `.gitignore`, a pattern with no `/` matches names at any depth, one with a `/` starts
-    /// at the folder, and a folder that matches counts whole. `*`, `?` and `[a-z]` match within a
-    /// name, `**` matches any number of folders, and `{a,b}` matches either.
-    ///
-    /// # Errors
-    ///
-    /// When the pattern is malformed or leads out of the folder, or the folder is narrowed already.
-    pub fn matching(&self, glob: impl AsRef<str>) -> Result<InputFile, Error> {
-        let glob = glob.as_ref();
-        let checked = match self.glob() {
-            Some(earlier) => Err(format!("it is already narrowed to {earlier:?}")),
-            None => Glob::parse(glob),
-        };
-        checked.map_err(|why| {
-            let path = self.name();
-            Error::new(format_args!("cannot narrow {path:?} to {glob:?}: {why}"))
-        })?;
-        self.0.is_narrowed.store(true, Relaxed);
-        Ok(Self::make(self.name().to_owned(), Some(glob.to_owned())))
-    }
-
     /// The path, for our own use, which does not count as opening it.
     pub(crate) fn name(&self) -> &Path {
         &self.0.path
@@ -122,6 +85,17 @@ impl InputFile {
         counts + size_of::<Inner>() + self.0.path.capacity() + glob
     }
 
+    pub(crate) fn note_narrowed(&self) {
+        self.0.is_narrowed.store(true, Relaxed);
+    }
+
+    /// Lets its watch serve for another of the same name, unless it has been narrowed.
+    pub(crate) fn stand_in(&self) -> bool {
+        let can = !self.was_only_narrowed();
+        self.0.is_opened.fetch_or(can, Relaxed);
+        can
+    }
+
     pub(super) fn was_only_narrowed(&self) -> bool {
         self.0.is_narrowed.load(Relaxed) && !self.0.is_opened.load(Relaxed)
     }
@@ -135,20 +109,6 @@ impl InputFile {
 impl AsRef<Path> for InputFile {
     fn as_ref(&self) -> &Path {
         self.path()
-    }
-}
-
-impl From<PathBuf> for InputFile {
-    fn from(path: PathBuf) -> Self {
-        Self::make(path, None)
-    }
-}
-
-impl FromStr for InputFile {
-    type Err = Infallible;
-
-    fn from_str(path: &str) -> Result<Self, Infallible> {
-        Ok(Self::new(path))
     }
 }
 
@@ -205,34 +165,9 @@ impl Serialize for AsText<'_> {
     }
 }
 
-fn split(text: &str) -> Result<(PathBuf, Option<String>), String> {
+pub(crate) fn split_serialized(text: &str) -> Result<(PathBuf, Option<String>), String> {
     match text.split_once('\0') {
         Some((path, glob)) => Glob::parse(glob).map(|_| (path.into(), Some(glob.to_owned()))),
         None => Ok((text.into(), None)),
-    }
-}
-
-impl<'de> Deserialize<'de> for InputFile {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_newtype_struct(Self::SERDE_NAME, FromText)
-    }
-}
-
-struct FromText;
-
-impl<'de> de::Visitor<'de> for FromText {
-    type Value = InputFile;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a path")
-    }
-
-    fn visit_newtype_struct<D: Deserializer<'de>>(self, text: D) -> Result<InputFile, D::Error> {
-        text.deserialize_str(self)
-    }
-
-    fn visit_str<E: de::Error>(self, text: &str) -> Result<InputFile, E> {
-        let (path, glob) = split(text).map_err(E::custom)?;
-        Ok(InputFile::make(path, glob))
     }
 }

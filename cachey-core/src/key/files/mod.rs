@@ -1,7 +1,5 @@
 //! Values that stand for the content of files.
 
-#![allow(dead_code, reason = "the call context is about to use the rest")]
-
 mod digests;
 mod glob;
 mod input_file;
@@ -11,7 +9,8 @@ mod walk;
 mod watch;
 
 pub(crate) use digests::DigestStore;
+pub(crate) use glob::Glob;
 pub use input_file::InputFile;
+pub(crate) use input_file::split_serialized;
 pub(crate) use snapshot::Snapshot;
-#[allow(unused_imports, reason = "the call context is about to use it")]
 pub(crate) use watch::{Watch, Watched};

@@ -95,8 +95,8 @@ impl Model {
             400..900 => {
                 let bytes = random.u64(..1 << 16) >> random.u32(..16);
                 let nanos = random.u64(..1 << 40) >> random.u32(..41);
-                let expires = Clock.now().after(Duration::from_secs(86_400));
-                let record = Record::new(expires, None).filter(|_| random.bool());
+                let expires = Clock::System.now().after(Duration::from_secs(86_400));
+                let record = Some(Record::expiring(expires)).filter(|_| random.bool());
                 self.insert(name, weight(bytes, nanos), record);
             }
             900..970 => {
@@ -156,7 +156,7 @@ fn random_operations_agree_with_a_map_and_keep_to_the_budget() {
         let mut random = fastrand::Rng::with_seed(seed);
         let budget = [500, 5_000, 50_000, 500_000][seed as usize % 4];
         let mut model = Model {
-            memory: Memory::new(budget, rankings[seed as usize % 3], Clock),
+            memory: Memory::new(budget, rankings[seed as usize % 3], Clock::System),
             entries: HashMap::new(),
             tallies: BTreeMap::new(),
             values: Vec::new(),

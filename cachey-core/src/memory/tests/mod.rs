@@ -27,7 +27,7 @@ fn weight(bytes: u64, nanos: u64) -> Weight {
 }
 
 fn learned(budget: u64) -> Memory {
-    Memory::new(budget, Ranking::Learned, Clock)
+    Memory::new(budget, Ranking::Learned, Clock::System)
 }
 
 fn put<V: Send + Sync + 'static>(memory: &Memory, key: u64, value: V, weight: Weight) -> bool {
@@ -187,7 +187,12 @@ fn entries_that_leave_after_their_expiry_are_counted() {
     let memory = learned(1 << 20);
     let expired = |key: &[u8]| {
         memory
-            .insert(slot(key), (), weight(0, 1), Record::new(Clock.now(), None))
+            .insert(
+                slot(key),
+                (),
+                weight(0, 1),
+                Some(Record::expiring(Clock::System.now())),
+            )
             .1
     };
     assert_eq!(expired(b"one").expired().count(), 0);
@@ -223,7 +228,7 @@ fn time_saved_is_exact_past_64_bits_of_nanoseconds() {
 fn an_absence_is_explained() {
     let memory = learned(300);
     let why = |key: u64| memory.absence(slot(&key.to_le_bytes()));
-    let expired = Record::new(Clock.now(), None);
+    let expired = Some(Record::expiring(Clock::System.now()));
     assert!(
         memory
             .insert(slot(&1_u64.to_le_bytes()), (), weight(0, 1), expired)

@@ -12,7 +12,11 @@ struct Simulation(Memory);
 
 impl Simulation {
     fn new(ranking: Ranking, units: u64) -> Self {
-        Self(Memory::new(units.saturating_mul(UNIT), ranking, Clock))
+        Self(Memory::new(
+            units.saturating_mul(UNIT),
+            ranking,
+            Clock::System,
+        ))
     }
 
     /// Whether it hit.

@@ -1,0 +1,180 @@
+//! Invalidating, here and at the word of another process.
+//!
+//! Each holds its subject as changed throughout, and goes from the farthest tier to the nearest, so
+//! that a value being read from a store cannot land in memory afterwards.
+
+use std::collections::BTreeSet;
+use std::io::ErrorKind;
+use std::sync::atomic::Ordering::Relaxed;
+
+use cachey_store::{Error, Heard, NameHash, Subject};
+
+use super::function::Function;
+use super::settings;
+use super::shared::Shared;
+use crate::key::{FunctionId, Key, Slot};
+
+impl Shared {
+    /// Removes `slot` from memory and calls off its run.
+    pub(crate) fn forget(&self, slot: Slot<'_>) -> bool {
+        self.flights.call_off(slot, || self.memory.remove(slot)).0
+    }
+
+    fn forget_functions(&self, chosen: impl Fn(&Function) -> bool) -> u64 {
+        let ids: Vec<FunctionId> = Function::all(chosen)
+            .iter()
+            .map(|function| function.id)
+            .collect();
+        if ids.is_empty() {
+            return 0;
+        }
+        self.flights
+            .call_off_functions(
+                |id| ids.contains(&id),
+                || self.memory.remove_functions(&ids),
+            )
+            .0
+    }
+
+    pub(crate) fn invalidate(&self, function: &'static Function, key: &Key) -> Result<bool, Error> {
+        let subject = function.subject(key);
+        let _invalidating = self.invalidations.begin(subject, 0);
+        let stored = match function.address(key) {
+            Some(address) => self.invalidate_stored(|stores| stores.invalidate(&address)),
+            None => self.announce_call(function, subject, 0).map(|()| false),
+        };
+        let in_memory = self.forget(function.slot(key.bytes()));
+        Ok(stored? || in_memory)
+    }
+
+    /// Tells the stores, where a caller's result may be. A process that may not write there still
+    /// has its own memory to invalidate, so for a function that lives there alone that is no error.
+    pub(crate) fn announce_call(
+        &self,
+        function: &'static Function,
+        subject: Subject,
+        cause: u64,
+    ) -> Result<(), Error> {
+        if function.is_manual() {
+            return Ok(());
+        }
+        match self.stores().announce(subject, cause) {
+            Err(error)
+                if !function.is_persisted()
+                    && matches!(
+                        error.kind(),
+                        ErrorKind::PermissionDenied
+                            | ErrorKind::ReadOnlyFilesystem
+                            | ErrorKind::NotADirectory
+                    ) =>
+            {
+                Ok(())
+            }
+            outcome => outcome,
+        }
+    }
+
+    pub(super) fn invalidate_tag(&self, tag: Option<Subject>) -> Result<(), Error> {
+        let tag = tag.ok_or_else(|| Error::new("cannot invalidate a tag that cannot be keyed"))?;
+        let _invalidating = self.invalidations.begin(tag, 0);
+        self.stores().announce(tag, 0)
+    }
+
+    pub(super) fn invalidate_function(&self, ending: &str) -> Result<u64, Error> {
+        let matches = self.names_ending_in(ending);
+        let mut names = matches.iter();
+        match (names.next(), names.next()) {
+            (Some(name), None) => self.invalidate_named(name),
+            (Some(one), Some(other)) => Err(Error::new(format_args!(
+                "cannot invalidate {ending:?}: it could be `{one}` or `{other}`, so give more of the path"
+            ))),
+            // Only a server may know of it.
+            (None, _) => self.invalidate_named(ending).inspect(|removed| {
+                if *removed == 0 {
+                    settings::warn(format_args!(
+                        "no memoized function that has run or is stored is called {ending:?}"
+                    ));
+                }
+            }),
+        }
+    }
+
+    /// Those that this cache has met come first, then those of the whole process and the disk.
+    fn names_ending_in(&self, ending: &str) -> BTreeSet<String> {
+        let used = self
+            .memory
+            .tallies()
+            .into_iter()
+            .map(|(id, _)| Function::by_id(id).name().to_owned());
+        let known: Vec<String> = Function::all(|_| true)
+            .iter()
+            .map(|function| function.name().to_owned())
+            .collect();
+        let choose = |names: &mut dyn Iterator<Item = String>| -> BTreeSet<String> {
+            names.filter(|name| ends_in(name, ending)).collect()
+        };
+        if known.iter().any(|name| name == ending) {
+            return [ending.to_owned()].into();
+        }
+        Some(choose(&mut { used }))
+            .filter(|names| !names.is_empty())
+            .unwrap_or_else(|| {
+                let all = choose(&mut known.into_iter().chain(self.stores().function_names()));
+                all.get(ending)
+                    .map_or_else(|| all.clone(), |exact| [exact.clone()].into())
+            })
+    }
+
+    pub(crate) fn invalidate_named(&self, name: &str) -> Result<u64, Error> {
+        let subject = Subject::Function(NameHash::of(name));
+        let _invalidating = self.invalidations.begin(subject, 0);
+        let is_named = |function: &Function| function.name() == name;
+        let known = Function::all(is_named);
+        let stored = match known.first() {
+            Some(function) if !known.iter().any(|function| function.is_persisted()) => {
+                self.announce_call(function, subject, 0).map(|()| 0)
+            }
+            // A function that has not run yet may still have results from an earlier process.
+            _ => self.invalidate_stored(|stores| stores.invalidate_function(name)),
+        };
+        let in_memory = self.forget_functions(is_named);
+        Ok(stored?.max(in_memory))
+    }
+
+    pub(crate) fn heard(&self) -> u64 {
+        self.heard.load(Relaxed)
+    }
+
+    pub(super) fn hear(&self, heard: Heard) {
+        self.heard.fetch_add(1, Relaxed);
+        let Heard::Subject(subject) = heard else {
+            return self.invalidations.note_gap(self.listens());
+        };
+        let _invalidating = self.invalidations.begin(subject, 0);
+        // A digest does not lead to an entry, so one with no edge to its own call goes with the rest.
+        self.forget_functions(|function| match subject {
+            Subject::Function(name) => function.name_hash == name,
+            Subject::Call(name, _) => function.name_hash == name && !self.tracks_calls_of(function),
+            _ => false,
+        });
+    }
+}
+
+/// `Repo::user` is an ending of `app::Repo::user`, and of `<app::Repo as app::Users>::user`.
+fn ends_in(name: &str, ending: &str) -> bool {
+    let is_ending = |path: &str| {
+        path.strip_suffix(ending)
+            .is_some_and(|rest| rest.is_empty() || rest.ends_with("::"))
+    };
+    let plain = name.replace("<impl ", "").replace(['<', '>'], "");
+    let method = name.rsplit("::").next().unwrap_or(name);
+    let mut paths = [
+        plain.rsplit(" as ").next().map(str::to_owned),
+        plain
+            .split_once(" as ")
+            .map(|(own, _)| format!("{own}::{method}")),
+    ]
+    .into_iter()
+    .flatten();
+    is_ending(name) || paths.any(|path| is_ending(&path))
+}

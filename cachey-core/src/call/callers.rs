@@ -1,0 +1,127 @@
+//! Passing what a call rests on to the bodies that depend on it.
+
+use std::sync::Arc;
+
+use cachey_store::Subject;
+
+use crate::cache::{Function, Shared};
+use crate::context::{self, Context, Topic, for_subscribers};
+use crate::flight::is_pool_worker;
+use crate::key::{Key, Snapshot};
+use crate::record::{Edge, Label, Reads, Record};
+
+/// Whoever depends on a call that this thread makes now.
+pub(crate) struct Callers<'a> {
+    shared: &'a Shared,
+    function: &'static Function,
+    /// The callee that is running on this thread, or zero under `untracked`.
+    running: Option<u64>,
+    /// Runs on other threads may have handed this call over.
+    may_be_adopted: bool,
+    is_scoped: bool,
+    adopters: u64,
+}
+
+impl<'a> Callers<'a> {
+    #[inline]
+    pub(crate) fn of(shared: &'a Shared, function: &'static Function) -> Self {
+        let adopters = context::adopters();
+        Context::with(|context| Self {
+            shared,
+            function,
+            running: context.run.as_ref().map(|run| run.callee),
+            // A pool's worker takes on others' jobs while its own body waits for the pool.
+            may_be_adopted: adopters != 0
+                && context.sandbox.is_none()
+                && context
+                    .run
+                    .as_ref()
+                    .is_none_or(|run| run.may_spawn && is_pool_worker()),
+            is_scoped: context.is_scoped(),
+            adopters,
+        })
+    }
+
+    #[inline]
+    pub(crate) fn exist(&self) -> bool {
+        self.may_be_adopted || self.running.is_some_and(|callee| callee != 0)
+    }
+
+    pub(crate) fn tell(&self, add: &dyn Fn(&Reads)) {
+        context::reads().inspect(|reads| add(reads));
+        self.tell_adopters(add);
+    }
+
+    pub(crate) fn tell_adopters(&self, add: &dyn Fn(&Reads)) {
+        if self.may_be_adopted {
+            for_subscribers(Topic::Function(self.function.bare_name()), 0, add);
+            for_subscribers(
+                Topic::Cache(self.shared.id),
+                self.shared.callee(self.function),
+                add,
+            );
+        }
+    }
+
+    /// Passes the call on ahead of its lookup, if its key does not matter. Further calls of the
+    /// function then need nothing.
+    pub(super) fn note_function(&self) -> bool {
+        if self.is_scoped || (self.function.has_entry() && self.exist()) {
+            return false;
+        }
+        self.note_call(None);
+        context::set_noted(
+            self.shared.callee(self.function),
+            self.adopters,
+            self.running.is_some(),
+        );
+        true
+    }
+
+    /// Only a function with an `entry` can be invalidated call by call.
+    pub(crate) fn note_call(&self, key: Option<&Key>) {
+        let (shared, function) = (self.shared, self.function);
+        let add = |reads: &Reads| {
+            reads.add_call(&edge(
+                shared,
+                function,
+                key.filter(|_| function.has_entry()),
+            ))
+        };
+        if self.running != Some(shared.callee(function)) || function.keeps_own_edges() {
+            return if self.exist() {
+                self.tell(&add)
+            };
+        }
+        // A recursion keeps no edges: invalidating its function removes all of its results.
+        function.note_recursion();
+        self.tell_adopters(&add);
+    }
+
+    pub(crate) fn note_result(
+        &self,
+        files: &[Arc<Snapshot>],
+        record: Option<&Record>,
+        is_stale: bool,
+    ) {
+        if self.exist() && (record.is_some() || !files.is_empty()) {
+            self.tell(&|reads| {
+                reads.add_files(files);
+                record.inspect(|record| reads.add_result(record, is_stale));
+            });
+        }
+    }
+}
+
+/// To one call, or with no key, to all.
+pub(crate) fn edge(shared: &Shared, function: &'static Function, key: Option<&Key>) -> Edge {
+    Edge {
+        cache: Arc::clone(&shared.invalidations),
+        subject: key
+            .filter(|key| key.is_cacheable())
+            .map_or(Subject::AnyCall(function.name_hash), |key| {
+                function.subject(key)
+            }),
+        label: Label::Function(function.name()),
+    }
+}

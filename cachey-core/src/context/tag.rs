@@ -1,0 +1,46 @@
+//! Tags: names for the outside data that a result was made from.
+
+use std::panic::Location;
+
+use cachey_store::Subject;
+
+use super::current::reads;
+use crate::guarded::guarded;
+use crate::key::{CacheKey, KeyWriter};
+use crate::record::{Label, Uncacheable};
+
+/// Marks the running call's result, and those of its callers, so that
+/// [`Cache::invalidate_tag`](crate::Cache::invalidate_tag) with an equal key drops them.
+///
+/// Call it in a memoized body or in any helper below one. Elsewhere it does nothing. Types count,
+/// as in any key: `7_u32` and `7_u64` are different tags.
+///
+/// ```
+/// #[cachey::memoize]
+/// fn greeting(customer: u64) -> String {
+///     cachey::tag(&("customer", customer));
+///     format!("Hello, {customer}")
+/// }
+///
+/// greeting(7);
+/// cachey::GLOBAL.invalidate_tag(&("customer", 7_u64))?;
+/// greeting(7); // runs again
+/// assert_eq!(cachey::GLOBAL.stats().misses, 2);
+/// # Ok::<(), cachey::Error>(())
+/// ```
+#[track_caller]
+pub fn tag(key: &(impl CacheKey + ?Sized)) {
+    let Some(reads) = reads() else { return };
+    match tag_subject(key) {
+        Some(tag) => reads.add_tag(tag, Label::Tag(Location::caller())),
+        None => reads.forbid(Uncacheable::Unkeyed),
+    }
+}
+
+/// `None` for a value that cannot be keyed.
+pub(crate) fn tag_subject(tag: &(impl CacheKey + ?Sized)) -> Option<Subject> {
+    let mut writer = KeyWriter::new();
+    guarded(|| writer.part(tag))?;
+    let key = Some(writer.finish(None)).filter(|key| key.is_cacheable())?;
+    Some(Subject::Tag(key.fingerprint().prefix()))
+}
