@@ -38,6 +38,9 @@ enum Command {
     /// Time the Redis tier against a server on loopback, and count its round trips
     #[cfg(feature = "redis")]
     Redis(shared_tier::Options),
+    #[cfg(feature = "redis")]
+    #[command(hide = true)]
+    RedisListener(shared_tier::invalidation::Options),
     /// Time `cachey ls` on a large folder
     Ls(listing::Options),
     /// Time lazy pipelines: hits, parallel stages, and each stage's overhead beside Dask's
@@ -65,6 +68,8 @@ fn run(command: Command) -> anyhow::Result<()> {
         Command::DiskPeak(options) => disk::peak::run(&options),
         #[cfg(feature = "redis")]
         Command::Redis(options) => shared_tier::run(&options),
+        #[cfg(feature = "redis")]
+        Command::RedisListener(options) => shared_tier::invalidation::listen(&options),
         Command::Ls(options) => listing::run(&options),
         Command::Pipeline(options) => pipeline::run(&options),
         Command::Build(options) => clean_build::run(&options),

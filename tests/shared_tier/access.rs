@@ -2,6 +2,7 @@
 
 use crate::machine::{LOOKUP, Machine, patient};
 use crate::namespaces::listed;
+use crate::peer::{session, session_entry};
 use crate::server::{Server, eventually};
 
 /// Gives the server one of the manual's users, and returns that user's URL.
@@ -104,4 +105,18 @@ fn a_server_without_hello_can_invalidate_a_function() {
     machine.ask(1, "old");
     assert_eq!(machine.cache.invalidate_function(LOOKUP).unwrap(), 1);
     assert_eq!(machine.ask(1, "new"), "new");
+}
+
+#[test]
+fn a_machine_that_may_not_write_can_still_invalidate_what_is_only_in_its_memory() {
+    let server = Server::start();
+    let reader = patient(&add_user(&server, "reader"));
+    for redis in [reader.clone().read_only(true), reader] {
+        let cache = cachey::Cache::builder(1 << 20).redis(redis).build();
+        session(&cache, 1, "old");
+        assert!(session_entry(&cache, 1, "").invalidate().unwrap());
+        assert_eq!(session(&cache, 1, "new"), "new");
+        let error = cache.invalidate_tag(&"anything").unwrap_err();
+        assert_eq!(error.kind(), std::io::ErrorKind::PermissionDenied);
+    }
 }

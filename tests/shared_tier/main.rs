@@ -5,6 +5,7 @@
 #![cfg(feature = "redis")]
 
 mod access;
+mod announcements;
 mod cluster;
 mod fleet;
 mod invalidation;
@@ -13,6 +14,7 @@ mod limits;
 mod machine;
 mod namespaces;
 mod outages;
+mod peer;
 mod proxy;
 mod runtimes;
 mod secrets;

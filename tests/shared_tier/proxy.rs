@@ -18,10 +18,12 @@ pub enum Replies {
     /// So many bytes every 20 ms.
     Drip(usize),
     Replace(&'static [u8]),
+    /// Lost, with their connection.
+    Cut,
 }
 
 pub struct Proxy {
-    port: u16,
+    pub port: u16,
     state: Arc<State>,
 }
 
@@ -29,6 +31,7 @@ struct State {
     replies: Mutex<Replies>,
     changed: Condvar,
     gets: AtomicUsize,
+    cuts: AtomicUsize,
     /// In bytes a second, or 0 for no limit.
     upload_speed: AtomicUsize,
 }
@@ -42,13 +45,16 @@ impl Proxy {
                 replies: Mutex::new(replies),
                 changed: Condvar::new(),
                 gets: AtomicUsize::new(0),
+                cuts: AtomicUsize::new(0),
                 upload_speed: AtomicUsize::new(0),
             }),
         };
         let (state, upstream) = (Arc::downgrade(&proxy.state), server.port);
         thread::spawn(move || -> io::Result<()> {
             while let ((client, _), Some(state)) = (listener.accept()?, state.upgrade()) {
-                let server = TcpStream::connect(("127.0.0.1", upstream))?;
+                let Ok(server) = TcpStream::connect(("127.0.0.1", upstream)) else {
+                    continue;
+                };
                 relay(&client, &server, &state, State::pass_request)?;
                 relay(&server, &client, &state, State::pass_reply)?;
             }
@@ -69,6 +75,11 @@ impl Proxy {
     pub fn limit_uploads(&self, bytes_per_second: usize) {
         let speed = &self.state.upload_speed;
         speed.store(bytes_per_second, Ordering::SeqCst);
+    }
+
+    /// How many connections have been cut.
+    pub fn cuts(&self) -> usize {
+        self.state.cuts.load(Ordering::SeqCst)
     }
 
     /// How many lookups have come in.
@@ -102,6 +113,10 @@ impl State {
             .unwrap();
         match replies {
             Replies::Pass | Replies::Hold => client.write_all(bytes),
+            Replies::Cut => {
+                self.cuts.fetch_add(1, Ordering::SeqCst);
+                Err(io::ErrorKind::ConnectionAborted.into())
+            }
             Replies::Replace(reply) => client.write_all(reply),
             Replies::Drip(step) => bytes.chunks(step).try_for_each(|drop| {
                 thread::sleep(Duration::from_millis(20));

@@ -19,6 +19,15 @@ async fn a_call_finishes_under_paused_time() {
     machine.assert_no_fault();
 }
 
+#[tokio::test(start_paused = true)]
+async fn in_a_sandbox_paused_time_trips_no_timeout() {
+    let server = Server::start();
+    let (machine, sandbox) = (Machine::on(&server.url()), cachey::Sandbox::new());
+    let call = sandbox.run_async(fetch(&machine.cache, 1, 10));
+    let outcome = tokio::time::timeout(std::time::Duration::from_secs(1), call).await;
+    assert_eq!((outcome, server.entries()), (Ok(10), 0));
+}
+
 #[cfg(target_os = "linux")]
 #[test]
 fn a_forked_child_and_its_parent_each_get_their_own_replies() {

@@ -194,6 +194,15 @@ impl Server {
         assert_eq!(self.cli(["-x", "SET", key], value), b"OK\n");
     }
 
+    /// How many caches are waiting for invalidations.
+    pub fn listeners(&self) -> usize {
+        self.run("CLIENT LIST").matches("cmd=xread").count()
+    }
+
+    pub fn eval(&self, script: &str, key: &str) {
+        self.cli(["EVAL", script, "1", key], b"");
+    }
+
     /// How often each command was received since the last call.
     pub fn take_counts(&self) -> BTreeMap<String, usize> {
         let count = |line: &str| {

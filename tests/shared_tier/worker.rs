@@ -43,6 +43,9 @@ fn work() {
     let Ok(job) = env::var("WORKER_JOB") else {
         return;
     };
+    if job == crate::peer::JOB {
+        return crate::peer::answer_questions();
+    }
     let is = |other: Job| job == format!("{other:?}");
     let dir = PathBuf::from(env::var_os("WORKER_DIR").unwrap());
     let machine;

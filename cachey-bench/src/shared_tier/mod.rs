@@ -1,5 +1,6 @@
 //! The `redis` command: what the shared tier costs, against a server on loopback.
 
+pub mod invalidation;
 mod server;
 
 use std::cell::{Cell, RefCell};
@@ -46,6 +47,12 @@ fn our_text(cache: &Cache, key: u64) -> String {
 }
 
 #[memoize(cache = cache, skip(cache), persist)]
+fn our_tagged_text(cache: &Cache, key: u64) -> String {
+    cachey::tag(&key);
+    compute(key)
+}
+
+#[memoize(cache = cache, skip(cache), persist)]
 fn our_number(cache: &Cache, key: u64) -> u64 {
     key
 }
@@ -76,6 +83,7 @@ pub fn run(options: &Options) -> Result<()> {
     let connection = RefCell::new(server.connect()?);
 
     let ours: Fetch = &|key| Ok(our_text(&cache, key).len());
+    let tagged: Fetch = &|key| Ok(our_tagged_text(&cache, key).len());
     let peer: Fetch = &|key| Ok(peer_text(key).map_err(anyhow::Error::msg)?.len());
     let bare: Fetch = &|key| {
         let value: Vec<u8> = redis::cmd("GET")
@@ -89,6 +97,7 @@ pub fn run(options: &Options) -> Result<()> {
             .arg(compute(key))
             .exec(&mut connection.borrow_mut())?;
         ours(key)?;
+        tagged(key)?;
         peer(key)?;
     }
 
@@ -117,6 +126,7 @@ pub fn run(options: &Options) -> Result<()> {
             Contender::new("cachey", || hits(ours)),
             Contender::new("A bare `GET` with the `redis` crate", || hits(bare)),
             Contender::new("`cached`'s Redis store", || hits(peer)),
+            Contender::new("cachey", || hits(tagged)),
         ],
     )?;
     let miss = interleave(
@@ -129,15 +139,17 @@ pub fn run(options: &Options) -> Result<()> {
         ],
     )?;
     let memory = memory_hits(&cache, options.rounds)?;
+    let delays = invalidation::measure(&server, &cache)?;
     ensure!(cache.stats().redis.faults == 0, "the tier had faults");
 
     let mut table = Comparisons::new();
     table.row("Redis hit, 1 KB", &hit[0], &hit[1], Some(1.3));
     table.row("Redis hit, 1 KB", &hit[0], &hit[2], Some(1.0));
+    table.row("Redis hit, 1 KB, tagged", &hit[3], &hit[2], Some(1.0));
     table.row("Redis miss and store, 1 KB", &miss[0], &miss[1], None);
     table.row("Memory hit, `u64`", &memory[0], &memory[1], None);
     println!(
-        "{} on loopback, one thread.\n\n{table}\n{trips}",
+        "{} on loopback, one thread.\n\n{table}\n{trips}\n{delays}",
         server.version()?
     );
     Ok(())

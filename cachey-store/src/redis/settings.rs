@@ -1,5 +1,6 @@
 //! Which server to use, and how.
 
+use std::io::{self, ErrorKind};
 use std::time::Duration;
 
 use super::client::Endpoint;
@@ -76,9 +77,8 @@ impl Redis {
 
     pub(super) fn check_writable(&self) -> Result<(), Error> {
         if self.read_only {
-            return Err(Error::new(
-                "cannot remove results from Redis in read-only mode",
-            ));
+            let cause = io::Error::new(ErrorKind::PermissionDenied, "this is read-only mode");
+            return Err(Error::io("cannot remove results from Redis", &cause));
         }
         Ok(())
     }

@@ -13,6 +13,7 @@ mod tls;
 mod topology;
 
 use std::collections::BTreeMap;
+use std::io::{self, ErrorKind};
 use std::sync::{Arc, Weak};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -211,10 +212,14 @@ impl Client {
             return Ok(reply);
         };
         let words = self.connector.endpoint.quote(&error);
-        Err(Error::new(format!(
-            "Redis at {} refused: {words}",
-            node.location
-        )))
+        let kind = match error.kind() {
+            Some(ServerErrorKind::NoPerm | ServerErrorKind::ReadOnly) => {
+                ErrorKind::PermissionDenied
+            }
+            _ => ErrorKind::Other,
+        };
+        let action = format_args!("Redis at {} refused", node.location);
+        Err(Error::io(action, &io::Error::new(kind, words)))
     }
 
     /// Takes the word of the first node that has one. Failing is no harm: redirects teach the same,
