@@ -37,8 +37,8 @@ impl LatestResult {
     pub fn read(inspector: &Inspector, holding: &Holding<'_>, version: CodeVersion) -> Self {
         let mut entries: Vec<_> = holding.entries.iter().map(|entry| entry.id).collect();
         entries.retain(|&id| id.version() == version);
-        let headers = entries.iter().filter_map(|&id| inspector.header(id));
-        let Some(latest) = headers.max_by_key(|header| header.made) else {
+        let headers = entries.iter().filter_map(|&id| Some((id, inspector.header(id)?)));
+        let Some((id, latest)) = headers.max_by_key(|(_, header)| header.made) else {
             return Self::default();
         };
         let mut result = Self {
@@ -57,8 +57,9 @@ impl LatestResult {
             Some((difference, header.version == latest.version, header.made))
         });
         let nearest = differences.min_by_key(|(it, _, made)| (it.distance().0, Reverse(*made)));
-        match (&outline.reason, nearest) {
-            (Some(reason), _) => result.cause = Some(reason.clone()),
+        let reason = outline.reason.as_deref().or(inspector.earlier_removal(id));
+        match (reason, nearest) {
+            (Some(reason), _) => result.cause = Some(reason.to_owned()),
             (None, Some((it, true, _))) if it.is_in_inputs() => result.cause = Some(it.to_string()),
             (None, Some((it, true, _))) => result.new_arguments = Some(it.to_string()),
             (None, _) => {}

@@ -59,8 +59,8 @@ pub struct Difference<'a> {
 }
 
 impl Outline {
-    /// The most files, or stages, that it lists.
-    pub const MAX_LISTED: usize = 128;
+    /// The most files that it lists.
+    pub const MAX_FILES: usize = 256;
 
     /// How it differs from the most alike of `earlier`. Of equals, the first is taken.
     pub fn difference_from_nearest<'a, 'b>(

@@ -7,6 +7,7 @@ mod budget;
 mod child;
 mod damage;
 mod expiry;
+mod explaining;
 mod faults;
 mod folder;
 mod global;

@@ -19,9 +19,7 @@ pub(super) fn miss(folder: &Folder, address: &Address) -> String {
         Ok(Some(_)) | Err(_) => return "the stored result cannot be read".to_owned(),
     };
     match removal {
-        Some(Removal::Evicted) => "the stored result was evicted".to_owned(),
-        Some(Removal::Expired) => "the stored result expired".to_owned(),
-        Some(Removal::Invalidated) => "the stored result was invalidated".to_owned(),
+        Some(removal) => removal.reason().to_owned(),
         None => never_stored(folder, id, &VersionRecord::from(address.code)),
     }
 }

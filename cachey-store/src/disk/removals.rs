@@ -19,6 +19,16 @@ pub enum Removal {
     Invalidated = 3,
 }
 
+impl Removal {
+    pub(super) fn reason(self) -> &'static str {
+        match self {
+            Self::Evicted => "the stored result was evicted",
+            Self::Expired => "the stored result expired",
+            Self::Invalidated => "the stored result was invalidated",
+        }
+    }
+}
+
 /// Remembers as many as a table in proportion to `budget` holds.
 pub(super) fn note(
     folder: &Folder,

@@ -126,9 +126,14 @@ impl DiskStore {
     fn hit(&self, id: EntryId) -> Result<Option<Fetched>, Error> {
         let fault = |cause| self.fault("read from", &cause);
         let file = EntryFile::open_for_use(&self.folder.entry(id)).map_err(fault)?;
-        let Some(mut file) = file.filter(|file| !file.has_expired()) else {
+        let Some(mut file) = file else {
             return Ok(None);
         };
+        if file.has_expired() {
+            // It is about to be replaced, and `cachey why` will want to know why.
+            removals::note(&self.folder, self.budget.bytes, [(id, Removal::Expired)]);
+            return Ok(None);
+        }
         if !file.is_mapped() {
             // A folder that cannot be written still gives hits.
             let _ = file.count_hit();

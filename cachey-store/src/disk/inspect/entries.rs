@@ -10,7 +10,7 @@ use crate::{
         entry::EntryFile,
         folder::{EntryId, FunctionId},
         listing::Listed,
-        prune, versions,
+        prune, removals::{self, Removal}, versions,
     },
     envelope::Checksum,
     store::Fetched,
@@ -47,6 +47,11 @@ impl Inspector {
     /// All that the entry says about itself, unverified. `None` when it has gone or cannot be read.
     pub fn header(&self, entry: EntryId) -> Option<Header> {
         EntryFile::open(&self.entry_path(entry)).ok()??.header()
+    }
+
+    /// What became of an earlier result of the entry's call, if that is remembered.
+    pub fn earlier_removal(&self, entry: EntryId) -> Option<&'static str> {
+        removals::recall(&self.folder, entry).map(Removal::reason)
     }
 
     /// Those of `entries` that eviction would give up, for the rest and their records to fit.
