@@ -184,6 +184,24 @@ fn an_entry_of_a_later_format_is_left_alone() {
 }
 
 #[test]
+fn an_entry_of_the_first_format_is_a_hit() {
+    let server = Server::start();
+    let machine = Machine::on(&server.url());
+    machine.ask(1, "first");
+    let key = server.only_key("*:entry:*");
+    // As docs/format.md has it: the same first fields, the name, and a MessagePack string.
+    let (name, payload) = (LOOKUP.as_bytes(), b"\xa3old");
+    let lengths = [name.len(), payload.len()].map(|len| (len as u64).to_le_bytes());
+    let fields = &server.get(&key)[41..121];
+    let body = [&[1, 0, 0], fields, lengths.as_flattened(), name, payload].concat();
+    server.set(
+        &key,
+        &[b"cachey", &blake3::hash(&body).as_bytes()[..], &body].concat(),
+    );
+    assert_eq!(Machine::on(&server.url()).ask(1, "computed"), "old");
+}
+
+#[test]
 fn databases_are_separate() {
     let server = Server::start();
     let on = |database| Machine::on(&format!("{}/{database}", server.url()));

@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use cachey::{Cache, memoize};
 
-use crate::support::{COST, EXPIRY, Folder, count_run, rewrite, runs};
+use crate::support::{COST, EXPIRY, Folder, MADE, computes, count_run, rewrite, runs};
 
 const HOUR: Duration = Duration::from_secs(3600);
 
@@ -60,6 +60,39 @@ fn an_expired_entry_is_replaced_and_is_no_fault() {
     assert_eq!(hourly_entry(&cache).peek(), None);
     assert_eq!((hourly(&cache), hourly(&folder.cache()), runs()), (1, 1, 2));
     assert_eq!(cache.stats().disk.faults, 0);
+}
+
+#[test]
+fn invalidating_an_expired_entry_gives_false() {
+    let folder = Folder::new();
+    for has_expired in [false, true] {
+        hourly(&folder.cache());
+        if has_expired {
+            expire_at(&folder, SystemTime::now());
+        }
+        assert_eq!(
+            hourly_entry(&folder.cache()).invalidate().unwrap(),
+            !has_expired
+        );
+        assert!(folder.entries().is_empty());
+    }
+}
+
+#[test]
+fn an_entry_stored_with_the_clock_ahead_has_expired_if_it_has_a_ttl() {
+    let ahead = SystemTime::now() + HOUR * 24 * 365;
+    let made = (ahead.duration_since(UNIX_EPOCH).unwrap().as_nanos() as u64).to_le_bytes();
+    let folder = Folder::new();
+    hourly(&folder.cache());
+    rewrite(&folder.only_entry(), MADE, &made);
+    expire_at(&folder, ahead + HOUR);
+    assert_eq!(hourly_entry(&folder.cache()).peek(), None);
+    assert_eq!((hourly(&folder.cache()), runs()), (1, 2));
+
+    let folder = Folder::new();
+    assert!(computes(&folder.cache(), 0, 20));
+    rewrite(&folder.only_entry(), MADE, &made);
+    assert!(!computes(&folder.cache(), 0, 20));
 }
 
 #[test]

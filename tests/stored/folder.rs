@@ -92,6 +92,32 @@ fn a_path_that_cannot_be_a_folder_is_refused_by_name() {
 }
 
 #[test]
+#[cfg(unix)]
+fn an_error_gives_the_kind_and_the_source_of_its_cause() {
+    use std::error::Error;
+    use std::io;
+
+    let folder = Folder::new();
+    fs::write(folder.path().join("file"), "").unwrap();
+    let error = Disk::open(folder.path().join("file/below"), BUDGET).unwrap_err();
+    assert_eq!(error.kind(), io::ErrorKind::NotADirectory);
+    let source: &io::Error = error.source().unwrap().downcast_ref().unwrap();
+    assert!(source.kind() == error.kind() && source.raw_os_error().is_some());
+}
+
+#[test]
+fn a_result_that_shrinks_is_stored_compressed() {
+    #[cachey::memoize(cache = cache, skip(cache), persist)]
+    fn rows(cache: &cachey::Cache) -> String {
+        "one row of many\n".repeat(1 << 14)
+    }
+    let folder = Folder::new();
+    let (computed, cache) = (rows(&folder.cache()), folder.cache());
+    assert!(fs::metadata(folder.only_entry()).unwrap().len() < 10_000);
+    assert!(rows(&cache) == computed && cache.stats().disk.hits == 1);
+}
+
+#[test]
 fn finished_calls_leave_no_lock_or_draft() {
     let folder = Folder::new();
     let cache = folder.cache();

@@ -56,6 +56,34 @@ fn the_variables_choose_the_folder_and_the_budget() {
 }
 
 #[test]
+#[cfg(unix)]
+fn a_tilde_in_the_variable_is_the_home_folder() {
+    let (home, elsewhere) = (Folder::new(), Folder::new());
+    let mut command = child::command("global::doubler", "~/x".as_ref(), "");
+    Child::spawn(
+        command
+            .env("HOME", home.path())
+            .current_dir(elsewhere.path()),
+    )
+    .finish();
+    assert!(home.path().join("x/cachey-v1/results").is_dir());
+    assert!(files(elsewhere.path()).is_empty());
+}
+
+#[test]
+fn a_variable_that_names_a_file_gets_one_message() {
+    let folder = Folder::new();
+    let file = folder.path().join("data.csv");
+    std::fs::write(&file, "mine").unwrap();
+    let errors = Child::new("global::doubler", &file, "").finish();
+    let lines: Vec<_> = errors.lines().collect();
+    assert!(
+        matches!(lines[..], [line] if line.contains("CACHEY_DIR") && line.contains("data.csv")),
+        "{errors}"
+    );
+}
+
+#[test]
 fn a_cache_with_no_stored_tier_uses_memory_and_says_so_once() {
     let cache = Cache::new(1 << 20);
     assert_warns_once("no stored tier", || {

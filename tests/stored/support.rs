@@ -19,6 +19,7 @@ pub const CHECKSUM: usize = 24 + 6;
 pub const FORMAT: usize = 24 + 38;
 pub const COST: usize = 24 + 105;
 pub const EXPIRY: usize = 24 + 113;
+pub const MADE: usize = 24 + 137;
 
 pub struct Folder(TempDir);
 

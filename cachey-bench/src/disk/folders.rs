@@ -9,10 +9,13 @@ use tempfile::TempDir;
 
 use super::contenders::{open_ours, stored};
 use super::values;
-use crate::measure::{Contender, Ratio, Series, interleave, nanos_per};
+use crate::measure::{Contender, Ratio, Series, interleave, nanos_per, quantile};
 use crate::table::{Table, figure, spread, time, verdict};
 
 const SIZES: [u64; 2] = [10_000, 100_000];
+/// Into the full folder, in each round.
+const STORES: usize = 5000;
+const SLOWEST_TARGET: Duration = Duration::from_millis(50);
 const OPENINGS: usize = 500;
 
 /// A folder whose budget holds a given number of small entries, and is used up.
@@ -22,7 +25,8 @@ struct Full {
     cache: Cache,
     value: Vec<u8>,
     next_key: u64,
-    slowest: Duration,
+    /// Nanoseconds for each store since the folder became full.
+    times: Vec<f64>,
 }
 
 impl Full {
@@ -36,31 +40,32 @@ impl Full {
             budget,
             value: values::bytes(100),
             next_key: 0,
-            slowest: Duration::ZERO,
+            times: Vec::new(),
         };
-        full.mean_store(1)?;
+        while full.cache.stats().disk.evictions == 0 {
+            full.store()?;
+        }
         Ok(full)
     }
 
-    /// Over whole cycles, each of which ends with the store that evicts.
-    fn mean_store(&mut self, cycles: u64) -> Result<f64> {
-        let (first_key, mut total) = (self.next_key, Duration::ZERO);
-        for _ in 0..cycles {
-            let evictions = self.cache.stats().disk.evictions;
-            while self.cache.stats().disk.evictions == evictions {
-                let start = Instant::now();
-                stored(&self.cache, self.next_key, &|| self.value.clone());
-                let took = start.elapsed();
-                total += took;
-                self.slowest = self.slowest.max(took);
-                self.next_key += 1;
-                ensure!(
-                    self.cache.stats().disk.stores == self.next_key,
-                    "a store failed"
-                );
-            }
-        }
-        Ok(total.as_nanos() as f64 / (self.next_key - first_key) as f64)
+    fn store(&mut self) -> Result<f64> {
+        let start = Instant::now();
+        stored(&self.cache, self.next_key, &|| self.value.clone());
+        let took = start.elapsed();
+        self.next_key += 1;
+        ensure!(
+            self.cache.stats().disk.stores == self.next_key,
+            "a store failed"
+        );
+        Ok(took.as_nanos() as f64)
+    }
+
+    fn mean_store(&mut self) -> Result<f64> {
+        let times = (0..STORES)
+            .map(|_| self.store())
+            .collect::<Result<Vec<_>>>()?;
+        self.times.extend(&times);
+        Ok(times.iter().sum::<f64>() / STORES as f64)
     }
 
     fn open_and_get(&self) -> Result<f64> {
@@ -94,16 +99,18 @@ pub fn table(rounds: NonZeroUsize) -> Result<Table> {
         .into_iter()
         .map(Full::new)
         .collect::<Result<Vec<_>>>()?;
-    let stores = folders.iter_mut().zip(SIZES).map(|(folder, size)| {
-        // The same number of stores at each size.
-        Contender::new("stores", move || folder.mean_store(SIZES[1] / size))
-    });
+    let stores = folders
+        .iter_mut()
+        .map(|folder| Contender::new("stores", || folder.mean_store()));
     let stores = interleave(rounds, stores.collect())?;
     let gets = folders
         .iter()
         .map(|folder| Contender::new("gets", || folder.open_and_get()));
     let gets = interleave(rounds, gets.collect())?;
-    let slowest = |folder: &Full| Series::new("slowest", vec![folder.slowest.as_nanos() as f64]);
+    let at = |fraction| -> Vec<_> {
+        let series = |folder: &Full| Series::new("store", vec![quantile(&folder.times, fraction)]);
+        folders.iter().map(series).collect()
+    };
 
     let mut table = Table::new([
         "Work",
@@ -116,7 +123,8 @@ pub fn table(rounds: NonZeroUsize) -> Result<Table> {
     for (work, series, target) in [
         ("Open the folder and get one", gets, None),
         ("Mean store into a full folder", stores, Some(2.0)),
-        ("Slowest store", folders.iter().map(slowest).collect(), None),
+        ("Store, 99th percentile", at(0.99), None),
+        ("Slowest store", at(1.0), None),
     ] {
         let growth = Ratio::of(&series[1].ratios_to(&series[0]));
         table.row([
@@ -128,5 +136,15 @@ pub fn table(rounds: NonZeroUsize) -> Result<Table> {
             target.map_or_else(String::new, |target| verdict(growth.median, target)),
         ]);
     }
+    let share = |slowest: &Series| slowest.median() / SLOWEST_TARGET.as_nanos() as f64;
+    let slowest = at(1.0);
+    table.row([
+        format!("Slowest store, as a share of {SLOWEST_TARGET:?}"),
+        figure(share(&slowest[0])),
+        figure(share(&slowest[1])),
+        String::new(),
+        String::new(),
+        verdict(share(&slowest[1]), 1.0),
+    ]);
     Ok(table)
 }

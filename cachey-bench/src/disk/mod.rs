@@ -18,7 +18,7 @@ use values::Sample;
 /// Calls in each round with a small value.
 const SMALL_CALLS: u64 = 1000;
 
-/// At most, since each is over 20,000 stores.
+/// At most, since each is 10,000 stores.
 const FOLDER_ROUNDS: NonZeroUsize = NonZeroUsize::new(3).unwrap();
 
 #[derive(clap::Args)]
