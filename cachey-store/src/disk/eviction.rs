@@ -14,7 +14,7 @@ use super::{
     removals::{self, Removal},
     running,
     score::{self, Ageing},
-    versions,
+    table, versions,
 };
 
 /// A folder of up to this many entries is scanned.
@@ -45,6 +45,7 @@ pub(super) struct Eviction<'a> {
     folder: &'a Folder,
     books: Books<'a>,
     room: u64,
+    /// `None` when the file system is full, and the newcomer is yet to be written.
     pub(super) newcomer: Option<Record>,
     /// Entries with a higher score stay, whatever that leaves.
     pub(super) ceiling: f64,
@@ -70,6 +71,7 @@ impl<'a> Eviction<'a> {
     }
 
     pub(super) fn run(&mut self, mut must_count: bool) -> io::Result<()> {
+        table::remove_oversized(self.folder, self.budget);
         // What others add meanwhile is theirs to make room for.
         let mut owed = self.books.used().saturating_sub(self.room);
         while !must_count && self.books.indexed().is_some_and(|it| it > MOST_SCANNED) {
@@ -229,7 +231,10 @@ impl<'a> Eviction<'a> {
             }
             gone.insert(victim.id);
         }
-        removals::note(self.folder, self.budget, reasons);
+        // The table of removals is sparse, and would fill the room that was just made.
+        if self.newcomer.is_some() {
+            removals::note(self.folder, self.budget, reasons);
+        }
         if displaced > 0.0 {
             let _ = ageing.advance(self.folder, displaced / (self.room.max(1) * BLOCK) as f64);
         }

@@ -3,16 +3,29 @@
 //! Processes share it with no lock: a slot that was torn by two writers fails its check.
 
 use std::{
-    fs::File,
+    fs::{self, File},
     io::{self, Read, Seek, SeekFrom, Write},
     path::Path,
 };
 
-use super::folder::Folder;
+use super::{
+    BLOCK,
+    folder::{self, Folder},
+};
 
 const WAYS: usize = 8;
 const TAG_LEN: usize = 8;
 const CHECK_LEN: usize = 16;
+
+/// Removes the tables that were made for a much larger budget than this one.
+pub(super) fn remove_oversized(folder: &Folder, budget: u64) {
+    for name in ["digests", "refusals", "removals", "verified"] {
+        let path = folder.root().join(name);
+        if fs::metadata(&path).is_ok_and(|table| table.len() > BLOCK.max(budget / 32)) {
+            let _ = folder::remove(&path);
+        }
+    }
+}
 
 /// Maps any bytes to values of `N` bytes.
 pub(super) struct Table<const N: usize> {

@@ -1,6 +1,7 @@
 //! What needs chosen costs, names or code versions. The rest is in `tests/stored`.
 
 mod eviction;
+mod golden;
 mod mapping;
 mod runs;
 
