@@ -247,3 +247,18 @@ fn the_first_format_still_loads() {
         "be18106b5901329dfa64b470c37e3dd83fb92cd3204059840b571727eabf73ac"
     );
 }
+
+/// The file was written by release 0.1.1. It is compressed, and has arrays in blocks of their own.
+#[test]
+fn the_second_format_still_loads() {
+    type Saved = (String, Vec<u32>, cachey::Mapped<f32>);
+    let expected: Saved = (
+        "héllo".into(),
+        (0..70_000).map(|n| n % 7).collect(),
+        vec![0.5; 20_000].into(),
+    );
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/pipelines/format-2.saved");
+    let loaded = Task::<Saved>::load(path).unwrap();
+    let (text, numbers, mapped) = &*loaded.get();
+    assert!((text, numbers, &mapped[..]) == (&expected.0, &expected.1, &expected.2[..]));
+}

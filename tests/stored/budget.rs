@@ -1,7 +1,7 @@
 use std::fs;
 
 use crate::child::{self, Child};
-use crate::support::{Folder, computes, files, open};
+use crate::support::{Folder, computes, files, never, open, outside};
 
 const BUDGET: u64 = 512 << 10;
 
@@ -50,6 +50,21 @@ fn a_deleted_count_is_made_afresh() {
     fs::remove_file(folder.root().join("usage")).unwrap();
     assert!(computes(&open(folder.path(), BUDGET), 200, 20));
     assert!(size(&folder) <= BUDGET);
+}
+
+#[test]
+fn a_costly_result_outlasts_a_flood_of_cheap_ones() {
+    let folder = Folder::new();
+    let cache = open(folder.path(), 128 << 10);
+    let costly = || {
+        std::thread::sleep(std::time::Duration::from_millis(200));
+        7
+    };
+    outside(&cache, 0, &costly);
+    // Thirty times what the folder holds.
+    (0..900).for_each(|key| assert!(computes(&cache, key, 1)));
+    assert!(cache.stats().disk.evictions > 800);
+    assert_eq!(outside(&folder.cache(), 0, &never), 7);
 }
 
 #[test]

@@ -15,7 +15,7 @@ use super::{
     BLOCK,
     entry::{EntryFile, USES_LEN, Uses},
     folder::Folder,
-    table::Table,
+    table::{Table, VERIFIED},
 };
 use crate::{
     envelope::{self, Checksum},
@@ -99,5 +99,5 @@ fn inode(file: &Metadata) -> [u64; 4] {
 }
 
 fn path(folder: &Folder) -> PathBuf {
-    folder.root().join("verified")
+    folder.root().join(VERIFIED)
 }

@@ -10,7 +10,7 @@ use super::{
     BLOCK,
     budget::Budget,
     folder::{self, Folder},
-    table::Table,
+    table::{REFUSALS, Table},
 };
 use crate::{
     Header,
@@ -78,5 +78,5 @@ fn key(budget: Budget, header: &Header) -> Vec<u8> {
 }
 
 fn path(folder: &Folder) -> PathBuf {
-    folder.root().join("refusals")
+    folder.root().join(REFUSALS)
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::{
     BLOCK,
     folder::{EntryId, Folder},
-    table::Table,
+    table::{REMOVALS, Table},
 };
 
 /// Why an entry was removed.
@@ -54,5 +54,5 @@ pub(super) fn recall(folder: &Folder, id: EntryId) -> Option<Removal> {
 }
 
 fn path(folder: &Folder) -> PathBuf {
-    folder.root().join("removals")
+    folder.root().join(REMOVALS)
 }

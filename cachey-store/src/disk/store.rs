@@ -28,7 +28,7 @@ use super::{
     removals::{self, Removal},
     run::Run,
     running, score,
-    table::Table,
+    table::{DIGESTS, Table},
     versions::{self, VersionRecord},
 };
 use crate::{
@@ -39,7 +39,6 @@ use crate::{
     sync::Mutex,
 };
 
-pub(super) const DIGESTS: &str = "digests";
 const OUTRANKED: &str = "the folder is full of results that save more time for their size";
 /// A result of fewer blocks is as quick to write again as its refusal is to record.
 const WORTH_REMEMBERING: u64 = 64;

@@ -13,13 +13,19 @@ use super::{
     folder::{self, Folder},
 };
 
+// The tables' names.
+pub(super) const DIGESTS: &str = "digests";
+pub(super) const REFUSALS: &str = "refusals";
+pub(super) const REMOVALS: &str = "removals";
+pub(super) const VERIFIED: &str = "verified";
+
 const WAYS: usize = 8;
 const TAG_LEN: usize = 8;
 const CHECK_LEN: usize = 16;
 
 /// Removes the tables that were made for a much larger budget than this one.
 pub(super) fn remove_oversized(folder: &Folder, budget: u64) {
-    for name in ["digests", "refusals", "removals", "verified"] {
+    for name in [DIGESTS, REFUSALS, REMOVALS, VERIFIED] {
         let path = folder.root().join(name);
         if fs::metadata(&path).is_ok_and(|table| table.len() > BLOCK.max(budget / 32)) {
             let _ = folder::remove(&path);

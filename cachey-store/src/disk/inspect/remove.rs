@@ -11,7 +11,7 @@ use crate::{
         parallel, refusals,
         removals::{self, Removal},
         running,
-        store::DIGESTS,
+        table::DIGESTS,
     },
     invalidation::{Announcement, Log},
 };
