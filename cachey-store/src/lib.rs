@@ -28,7 +28,7 @@ pub use invalidation::{
     Dependencies, FileDependency, Heard, NameHash, Outdated, Position, Subject, SubjectDependency,
 };
 pub use outline::{ArgumentOutline, Difference, Outline, StageOutline};
-pub use payload::{Encoded, Payload};
+pub use payload::{Declined, Encoded, Payload};
 #[cfg(feature = "redis")]
 pub use redis::{
     Redis,

@@ -101,7 +101,7 @@ pub(crate) trait Store: Leases + Diagnostics + Send + Sync {
         None
     }
 
-    /// Takes note of a reason not to store this result, which took long to find.
+    /// Takes note of the reason that this result is too large to store.
     fn remember_refusal(&self, _header: &Header, _reason: &str) {}
 
     fn digests(&self) -> Option<&dyn DigestStore> {

@@ -3,12 +3,12 @@
 use std::{
     cell::OnceCell,
     sync::Arc,
-    time::{Duration, Instant, SystemTime},
+    time::{Duration, SystemTime},
 };
 
 use crate::{
-    Access, Address, DigestStore, Encoded, Error, Header, Heard, NameHash, Outdated, Outline,
-    Payload, Position, Subject, Tier,
+    Access, Address, Declined, DigestStore, Encoded, Error, Header, Heard, NameHash, Outdated,
+    Outline, Payload, Position, Subject, Tier,
     envelope::{Envelope, Flaw},
     invalidation::Logs,
     payload::over_limit,
@@ -207,7 +207,7 @@ impl Stores {
         &self,
         mut claim: Claim,
         mut header: Header,
-        encode: &mut dyn FnMut(u64) -> Result<Encoded<'a>, String>,
+        encode: &mut dyn FnMut(u64) -> Result<Encoded<'a>, Declined>,
         notes: &mut Vec<Note>,
     ) -> bool {
         let outdated = self.announced_during(&claim, &header);
@@ -227,12 +227,8 @@ impl Stores {
             .map(|(level, _)| level.store.max_entry_size())
             .max();
         let encoded = match (limit, &outdated) {
-            (Some(limit), None) => header.dependencies.encode().and_then(|_| {
-                let start = Instant::now();
-                encode(limit).inspect_err(|reason| {
-                    (self.levels.iter()).for_each(|it| it.note_refusal(&header, reason, start));
-                })
-            }),
+            (Some(limit), None) => (header.dependencies.encode())
+                .and_then(|_| encode(limit).map_err(|it| it.reason(&self.levels, &header))),
             _ => Err(String::new()),
         };
         let (address, mut superseded) = (&claim.address, outdated.is_some());
@@ -361,6 +357,17 @@ impl Stores {
     }
 }
 
+impl Declined {
+    /// Has the stores remember it, if it will hold for later runs.
+    fn reason(&self, levels: &[Level], header: &Header) -> String {
+        let (Self::TooLarge(reason) | Self::Unfit(reason)) = self;
+        if let Self::TooLarge(_) = self {
+            (levels.iter()).for_each(|level| level.store.remember_refusal(header, reason));
+        }
+        reason.clone()
+    }
+}
+
 /// What to do about an entry that gave no value.
 enum Unusable {
     Replace,
@@ -383,13 +390,6 @@ impl Level {
             .ok()
     }
 
-    /// Has the store remember a refusal, if finding it out since `start` took long.
-    fn note_refusal(&self, header: &Header, reason: &str, start: Instant) {
-        if start.elapsed() > Duration::from_millis(2) {
-            self.store.remember_refusal(header, reason);
-        }
-    }
-
     /// `None` when the tier may still hold an older value.
     fn offer(
         &self,
@@ -401,12 +401,12 @@ impl Level {
         let (tier, limit) = (self.tier(), self.store.max_entry_size());
         let reason = match entry {
             Ok(entry) if entry.overhead().saturating_add(entry.value.len) <= limit => {
-                let (refusal, start) = (OnceCell::new(), Instant::now());
+                let refusal = OnceCell::new();
                 let value = &entry.value.limited(limit, entry.overhead(), &refusal);
                 let published = reservation.publish(&Envelope { value, ..entry });
-                if let Some(reason) = refusal.get() {
-                    self.note_refusal(entry.header, reason, start);
-                    notes.push(Note::NotStored(tier, reason.clone()));
+                if let Some(declined) = refusal.get() {
+                    let reason = declined.reason(std::slice::from_ref(self), entry.header);
+                    notes.push(Note::NotStored(tier, reason));
                     return None;
                 }
                 let published = self.noting(published, notes);

@@ -1,4 +1,4 @@
-//! Results that took long to refuse, or left as soon as they were stored, so that later runs do not
+//! Results that were too large, or left as soon as they were stored, so that later runs do not
 //! pay to find that out again. Forgetting one costs only that time, so failures are ignored.
 
 use std::{
@@ -18,7 +18,7 @@ use crate::{
 };
 
 /// Three numbers, then the reason.
-const VALUE_LEN: usize = 24 + 232;
+const VALUE_LEN: usize = 24 + 104;
 const LIFETIME: Duration = Duration::from_secs(24 * 60 * 60);
 /// A run that takes twice as long as the refused one, and this much more, tries again.
 const NOISE: Duration = Duration::from_millis(10);

@@ -38,7 +38,7 @@ impl<'a> Encoded<'a> {
         &'a self,
         limit: u64,
         overhead: u64,
-        refusal: &'a OnceCell<String>,
+        refusal: &'a OnceCell<Declined>,
     ) -> Self {
         let write = move |out: &mut dyn Write| {
             let mut out = Limited {
@@ -52,14 +52,26 @@ impl<'a> Encoded<'a> {
             if let Some(failure) = out.failure.take() {
                 return Err(failure);
             }
-            let outcome = out.check_limit().and(outcome);
-            outcome.inspect_err(|error| drop(refusal.set(error.to_string())))
+            let decline = |kind: fn(String) -> Declined, error: &io::Error| {
+                refusal.get_or_init(|| kind(error.to_string()));
+            };
+            (out.check_limit()).inspect_err(|error| decline(Declined::TooLarge, error))?;
+            outcome.inspect_err(|error| decline(Declined::Unfit, error))
         };
         Self {
             write: Box::new(write),
             ..*self
         }
     }
+}
+
+/// Why the caller has no bytes to store.
+#[derive(Debug)]
+pub enum Declined {
+    /// There are too many, for the limit or for the time that they save. Later runs need not ask.
+    TooLarge(String),
+    /// Any other reason, which a change to the program may mend.
+    Unfit(String),
 }
 
 /// The reason not to store a value of more than `limit` bytes.

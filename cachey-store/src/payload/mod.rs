@@ -11,7 +11,7 @@ use std::{
 
 use bytes::Bytes;
 
-pub use self::encoded::Encoded;
+pub use self::encoded::{Declined, Encoded};
 pub(crate) use self::{
     compression::{Blocks, Compressor},
     encoded::over_limit,

@@ -1,12 +1,12 @@
 //! Folders that are full.
 
-use std::{cell::Cell, fs, io, path::Path, thread, time::Duration};
+use std::{cell::Cell, fs, io, path::Path, time::Duration};
 
 use tempfile::TempDir;
 
 use super::{SECOND, address, hit, look, open, store};
 use crate::{
-    Address, Disk, Encoded, Lookup, Note, Stores,
+    Address, Declined, Disk, Encoded, Lookup, Note, Stores,
     disk::{BLOCK, folder, score},
 };
 
@@ -30,7 +30,7 @@ fn offer(
     stores: &Stores,
     at: &Address,
     cost: Duration,
-    encode: impl Fn() -> Result<Vec<u8>, String>,
+    encode: impl Fn() -> Result<Vec<u8>, Declined>,
 ) -> Vec<Note> {
     let Lookup::Miss(claim) = look(stores, at) else {
         panic!("it is there already");
@@ -167,10 +167,7 @@ fn later_runs_do_not_encode_what_was_refused_or_evicted_at_once() {
             0
         )
     });
-    let too_slow = || {
-        thread::sleep(Duration::from_millis(5));
-        Err("it is too slow".to_owned())
-    };
+    let too_slow = || Err(Declined::TooLarge("it is too slow".to_owned()));
     let outranked = || Ok(vec![0; 80 * BLOCK as usize]);
     let cases: [(&dyn Fn() -> _, _); 2] = [(&too_slow, "too slow"), (&outranked, "is full")];
     for (call, (value, reason)) in (2..).zip(cases) {
@@ -193,6 +190,17 @@ fn later_runs_do_not_encode_what_was_refused_or_evicted_at_once() {
         run(201, 100 * SECOND);
         assert_eq!(encodings.get(), 3);
     }
+}
+
+#[test]
+fn a_value_that_was_unfit_is_tried_again() {
+    let dir = TempDir::new().unwrap();
+    let (stores, at) = (open(dir.path(), 200), address("f", 0));
+    offer(&stores, &at, SECOND, || {
+        Err(Declined::Unfit("no".to_owned()))
+    });
+    offer(&stores, &at, SECOND, || Ok(vec![1]));
+    hit(&stores, &at);
 }
 
 #[test]
