@@ -78,6 +78,8 @@ struct Version<'a> {
     last_run: SystemTime,
     widened: Option<&'a str>,
     whole_program: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    outside_the_key: Vec<String>,
     #[serde(skip)]
     record: &'a CodeRecord,
 }
@@ -111,6 +113,15 @@ impl Explanation<'_> {
         if latest.whole_program {
             lines.push("The whole program counts, so any change to it makes a new version.".into());
         }
+        if !latest.outside_the_key.is_empty() {
+            lines.push("These are outside the key, so a change in them goes unnoticed:".into());
+            lines.extend(
+                latest
+                    .outside_the_key
+                    .iter()
+                    .map(|read| format!("  {read}")),
+            );
+        }
         lines.extend(self.result.lines());
         lines
     }
@@ -137,6 +148,7 @@ impl<'a> Version<'a> {
             last_run: version.last_run,
             widened: record.widened(),
             whole_program: record.needs_executable(),
+            outside_the_key: record.outside_the_key(),
             record,
         })
     }

@@ -140,3 +140,28 @@ fn the_two_versions_of_one_generic_function_are_both_current() {
     assert_says(&folder.removes("prune --old-versions"), "Removed 2 entries");
     assert_eq!(folder.counts(), "tally::count=2");
 }
+
+#[test]
+fn why_lists_what_the_code_reads_outside_its_key() {
+    let (package, folder) = (Package::new("leaky"), Folder::new());
+    let source = r#"fn rates() -> bool { std::fs::read("rates.csv").is_ok() }
+        #[cachey::memoize(persist)] fn price() -> bool { rates() || std::env::var("NO_REGION").is_ok() }
+        fn main() { print!("{}", price()); }"#;
+    assert_eq!(package.run(source, &folder), "false");
+    let reads = [
+        r#"`price` reads the variable "NO_REGION""#,
+        r#"`rates` opens the file "rates.csv""#,
+    ];
+    let explanation = folder.cachey("why price").succeeds();
+    assert_says(&explanation, "outside the key");
+    assert_says(&explanation, &reads.join("\n  "));
+
+    // They are no items, so losing one is not a change of its own.
+    package.run(&source.replace("rates.csv", "fees.csv"), &folder);
+    let why = folder.cachey("why price --json").json();
+    assert_eq!(why["previous"]["outside_the_key"], json!(reads));
+    assert_eq!(
+        why["changes"],
+        json!([{"change": "changed", "item": "rates"}])
+    );
+}

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use super::flags;
 use super::libraries::{Libraries, Library, Origin};
-use super::units::{Unit, names_in};
+use super::units::{Unit, modified, names_in};
 use crate::harmless::{self, lists};
 
 /// A digest, or why there is none.
@@ -80,7 +80,7 @@ impl Libraries {
 
     fn sources(&self, library: &Library) -> Result<String, String> {
         let folder = &library.package_folder;
-        // Cargo never changes what it has unpacked or checked out, and names it by its version.
+        // What Cargo has unpacked or checked out is named by its version, until someone edits it.
         let mut text = match &library.origin {
             Origin::Registry => format!("{:?}", folder.iter().rev().take(2).collect::<Vec<_>>()),
             Origin::Git(revision) => revision.clone(),
@@ -90,11 +90,16 @@ impl Libraries {
                 return Err(format!("the sources of `{}` are not known", library.name));
             }
         };
-        let is_pinned = matches!(library.origin, Origin::Registry | Origin::Git(_));
+        let unpacked = (folder.ancestors()).find_map(|folder| modified(&folder.join(".cargo-ok")));
+        let unpacked =
+            unpacked.filter(|_| matches!(library.origin, Origin::Registry | Origin::Git(_)));
         let out_dir = library.env.get("OUT_DIR").map_or("", String::as_str);
         for input in &library.inputs {
             let is_generated = !out_dir.is_empty() && input.starts_with(out_dir);
-            if !is_pinned || is_generated || !input.starts_with(folder) {
+            if is_generated
+                || !input.starts_with(folder)
+                || modified(input).is_none_or(|time| Some(time) > unpacked)
+            {
                 let path = self.directory.join(input);
                 // Cargo does not watch a vendored file, which may merely have been copied again.
                 let is_same = |bytes: &Vec<u8>| library.was_compiled_from(bytes);

@@ -50,6 +50,8 @@ impl Build {
             .map_err(|error| format!("the compiler's working folder is unknown: {error}"))?;
         let env = std::env::vars_os().map(|(name, value)| (lossy(name), lossy(value)));
         let mut build = Self::new(&arguments, &directory, env.collect())?;
+        // Cargo always names one, so this is a layout that is not known.
+        build.out_dir.get_or_insert(directory);
         if build.compiler.contains(r#""native""#) {
             build.compiler += &ask_compiler(&["--print=cfg", "-Ctarget-cpu=native"])?;
         }

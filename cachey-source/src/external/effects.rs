@@ -71,9 +71,9 @@ impl Macros {
         let mut at = 0;
         while at < source.tokens.len() {
             let word = source.spelling(at);
-            if source.is(at, Kind::Text) {
+            if source.is(at, Kind::Str) {
                 effects.add_string(source, at);
-            } else if source.is(at, Kind::Name) && source.calls_macro(at + 1) {
+            } else if source.is(at, Kind::Ident) && source.calls_macro(at + 1) {
                 effects.builds_names |= lists(WORD_OPERATIONS, word);
                 if word.contains("quote") || matches!(source.sym(at), s::ENV | s::OPTION_ENV) {
                     // A variable that it was itself compiled with is part of its identity.
@@ -82,7 +82,7 @@ impl Macros {
                     }
                     at = source.after(at + 2) - 1;
                 }
-            } else if source.is(at, Kind::Name) {
+            } else if source.is(at, Kind::Ident) {
                 let before = source.spelling(at.wrapping_sub(2));
                 if source.sym_before(at) == s::FN || before == "proc_macro_derive" {
                     self.procedural_names.insert(word.to_owned());
@@ -143,7 +143,7 @@ impl Effects {
         for at in range {
             let (name, before, next) = (source.sym(at), source.sym_before(at), source.sym(at + 1));
             let word = source.spelling(at);
-            if source.is(at, Kind::Text) {
+            if source.is(at, Kind::Str) {
                 self.add_string(source, at);
             }
             self.acts_unnamed |= matches!(name, s::IMPL | s::USE | s::TRAIT | s::MACRO_RULES);
@@ -155,7 +155,7 @@ impl Effects {
                     source.sym(at.wrapping_sub(2)),
                     s::DOT | s::PATH_SEPARATOR | s::FN | s::STRUCT
                 );
-            if !source.is(at, Kind::Name) || matches!(before, s::DOLLAR | s::HASH | s::FN) {
+            if !source.is(at, Kind::Ident) || matches!(before, s::DOLLAR | s::HASH | s::FN) {
                 continue;
             }
             self.acts_unnamed |= word == "link_section";

@@ -9,7 +9,7 @@ use crate::syntax::{Kind, Source, Symbols, symbol as s};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Export {
-    /// A struct, an enum, a constant or a static.
+    /// A struct, an enum, a constant, a static or a derive.
     Plain,
     /// A type alias, with what it stands for.
     Alias(String),
@@ -28,7 +28,11 @@ impl Exports {
         for line in text.split_inclusive('\n') {
             let rest = &text[start..];
             start += line.len();
-            let Some(declaration) = line.trim_ascii_start().strip_prefix("pub ") else {
+            let line = line.trim_ascii_start();
+            let Some(declaration) = line
+                .strip_prefix("pub ")
+                .or_else(|| line.strip_prefix("#["))
+            else {
                 continue;
             };
             let is_gap = |letter: char| letter != '_' && !letter.is_alphanumeric();
@@ -38,7 +42,9 @@ impl Exports {
             };
             let statement = || rest.split(';').next().unwrap_or(rest);
             let export = match keyword {
-                "struct" | "enum" | "union" | "const" | "static" => Export::Plain,
+                "struct" | "enum" | "union" | "const" | "static" | "proc_macro_derive" => {
+                    Export::Plain
+                }
                 "type" => Export::Alias(statement().to_owned()),
                 "trait" => members(rest).map_or(Export::Unknown, Export::Trait),
                 "use" => {
@@ -71,7 +77,7 @@ fn members(text: &str) -> Option<Vec<String>> {
     let body = source.find_outside_angles(source.all(), |sym| sym == s::BRACE)?;
     let mut names = Vec::new();
     for at in source.top_level(source.inside(body)) {
-        if source.calls_macro(at) && source.is(at - 1, Kind::Name) {
+        if source.calls_macro(at) && source.is(at - 1, Kind::Ident) {
             return None;
         }
         if matches!(source.sym(at), s::FN | s::CONST) {

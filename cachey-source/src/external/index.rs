@@ -164,8 +164,15 @@ impl ExternalIndex {
                 exports
             })
         };
-        let all = family(libraries, id).filter(|&id| !libraries.all[id].is_macro);
-        all.filter_map(|id| of(id).0.get(name)).flatten().collect()
+        let mut all: Vec<_> = family(libraries, id).collect();
+        // A derive is often named after a trait that comes from elsewhere, which is then not found.
+        if !libraries.all[id].is_listed(harmless::MACRO_LIBRARIES) {
+            all.retain(|&id| !libraries.all[id].is_macro);
+        }
+        all.into_iter()
+            .filter_map(|id| of(id).0.get(name))
+            .flatten()
+            .collect()
     }
 
     fn texts(&self, library: &Library) -> impl Iterator<Item = String> {

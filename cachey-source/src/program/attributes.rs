@@ -82,7 +82,7 @@ impl Attributes {
                 for option in source.parts(source.inside(at)) {
                     let value = option.start + 2;
                     match source.spelling(option.start) {
-                        "version" => self.labelled = certain && source.is(value, Kind::Text),
+                        "version" => self.labelled = certain && source.is(value, Kind::Str),
                         "skip" if certain => self.skipped.extend(source.names(option)),
                         "entry" => self.entry = Some(source.sym(value)),
                         _ => {}
@@ -98,8 +98,7 @@ impl Attributes {
 pub(crate) fn is_inert(symbols: &Symbols, source: &Source, at: usize) -> bool {
     // `diagnostic::on_unimplemented` is the compiler's, and `diagnostic(..)` is some macro's.
     let is_tool = matches!(source.spelling(at), "clippy" | "diagnostic" | "rustfmt");
-    symbols.is(source.sym(at), Class::REMARK)
-        && is_tool == (source.sym(at + 1) == s::PATH_SEPARATOR)
+    symbols.is(source.sym(at), Class::INERT) && is_tool == (source.sym(at + 1) == s::PATH_SEPARATOR)
 }
 
 /// Whether the attribute whose path starts at `at` is `cachey::unversioned`.

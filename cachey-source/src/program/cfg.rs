@@ -31,7 +31,7 @@ pub(crate) fn evaluate(krate: &Crate, source: &Source, predicate: Range<usize>) 
 /// The value of the single option at `at`, such as `test` or `feature = "x"`, if it is known.
 pub(crate) fn option(krate: &Crate, source: &Source, at: usize) -> Option<bool> {
     let name = source.spelling(at);
-    if !source.is(at, Kind::Name) {
+    if !source.is(at, Kind::Ident) {
         return name.parse().ok();
     }
     if is_set_by_compiler(name) {

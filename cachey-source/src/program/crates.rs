@@ -5,9 +5,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::place::{Folder, Holds, Place};
+use super::context::{Contents, Context, Folder};
 use super::{
-    Attributes, Crate, CrateId, File, HOME, Item, ItemId, ItemKind, Program, Scope, grammar,
+    Attributes, Crate, CrateId, File, Item, ItemId, ItemKind, LOCAL_CRATE, Program, Scope, grammar,
 };
 use crate::build::{Build, Libraries, LibraryId, Manifest, Origin};
 use crate::external::ExternalIndex;
@@ -32,7 +32,7 @@ impl Program {
             bindings: Vec::new(),
             unexamined: Vec::new(),
         };
-        program.load_home();
+        program.load_local_crate();
         let mut library = 0;
         while library < program.libraries.all.len() {
             if program.libraries.all[library].origin == Origin::Editable {
@@ -60,7 +60,8 @@ impl Program {
         let source = Arc::new(Source::new(text, &mut self.symbols).ok()?);
         let start = grammar::after_attributes(&source, 0);
         let shape = grammar::item(&source, start..source.tokens.len())?;
-        let attributes = Attributes::read(&self.crates[HOME], &self.symbols, &source, 0..start);
+        let attributes =
+            Attributes::read(&self.crates[LOCAL_CRATE], &self.symbols, &source, 0..start);
         let path = self.files[self.items[*sites.first()?].file].path.clone();
         let file = self.files.len();
         let first = self.items.len();
@@ -85,12 +86,12 @@ impl Program {
             source,
             path,
             canonical: PathBuf::new(),
-            krate: HOME,
+            krate: LOCAL_CRATE,
         });
         Some((first..self.items.len()).collect())
     }
 
-    fn load_home(&mut self) {
+    fn load_local_crate(&mut self) {
         let build = &self.build;
         let externs = (build.externs.iter())
             .map(|(name, file)| (self.symbols.intern(name), self.libraries.open_file(file)))
@@ -137,13 +138,13 @@ impl Program {
         };
         match Manifest::read(&library.package_folder) {
             Some(manifest) if krate.inputs.is_some() => krate.manifest = manifest,
-            _ => krate.doubt = Some(format!("a file of `{}` cannot be read", krate.name)),
+            _ => krate.unreliable = Some(format!("a file of `{}` cannot be read", krate.name)),
         }
         if self.canonical(&krate.package_folder) == self.canonical(self.build.package_folder()) {
             // The package's own library has the features and the dependencies of its other targets.
             let cfg = self.build.cfg.iter().filter(|&option| option != "test");
             krate.cfg = Some(cfg.cloned().collect());
-            krate.externs.clone_from(&self.crates[HOME].externs);
+            krate.externs.clone_from(&self.crates[LOCAL_CRATE].externs);
             krate.externs.retain(|&(_, other)| other != id);
             krate.manifest.renames.clear();
         } else {
@@ -194,12 +195,12 @@ impl Program {
                 "the sources of `{}` were not found",
                 self.crates[krate].name
             );
-            return self.doubt(krate, reason);
+            return self.mark_unreliable(krate, reason);
         };
-        let place = Place {
+        let place = Context {
             file,
             scope: self.crates[krate].root,
-            holds: Holds::Items,
+            holds: Contents::Items,
             parent: None,
             within: Vec::new(),
             in_macro: false,
@@ -213,7 +214,7 @@ impl Program {
         let mut candidates: Vec<PathBuf> = krate.inputs.iter().flatten().cloned().collect();
         // This crate's inputs are not known until it is compiled. What a macro may take in unseen is
         // the code that the build script wrote.
-        if id == HOME
+        if id == LOCAL_CRATE
             && let Some(out) = krate
                 .env
                 .get("OUT_DIR")

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::place::{Folder, Holds, Place};
+use super::context::{Contents, Context, Folder};
 use super::{CrateId, File, FileId, ItemId, ItemKind, Program, Scope, Target};
 use crate::build::read_unedited;
 use crate::syntax::{Kind, Source, Sym, symbol as s};
@@ -13,7 +13,7 @@ use crate::syntax::{Kind, Source, Sym, symbol as s};
 const MAX_FILE_DEPTH: usize = 64;
 
 impl Program {
-    pub(super) fn add_module(&mut self, place: &Place, declaration: ItemId) {
+    pub(super) fn add_module(&mut self, place: &Context, declaration: ItemId) {
         let item = &self.items[declaration];
         let (name, text) = (item.name, self.symbols.text(item.name));
         let folder = &place.folder;
@@ -35,7 +35,7 @@ impl Program {
             {
                 let folder = Arc::new(Folder::at(base, place.folder.depth));
                 self.open_module(
-                    &Place {
+                    &Context {
                         folder,
                         ..place.clone()
                     },
@@ -60,7 +60,7 @@ impl Program {
             self.items[declaration].kind = ItemKind::Missing;
             if is_expected {
                 let reason = format!("the file of `{}` was not found", self.label(declaration));
-                self.doubt(krate, reason);
+                self.mark_unreliable(krate, reason);
             }
         }
     }
@@ -68,7 +68,7 @@ impl Program {
     /// Loads each of the candidates that exists. Returns whether any does.
     pub(super) fn load_module(
         &mut self,
-        place: &Place,
+        place: &Context,
         declaration: ItemId,
         name: Sym,
         candidates: Vec<(PathBuf, Folder)>,
@@ -77,7 +77,7 @@ impl Program {
         for (path, folder) in candidates {
             if let Some(file) = self.load_file(self.scopes[place.scope].krate, &path, folder.depth)
             {
-                let inner = Place {
+                let inner = Context {
                     file,
                     folder: Arc::new(folder),
                     in_macro: false,
@@ -90,7 +90,7 @@ impl Program {
         found
     }
 
-    fn open_module(&mut self, place: &Place, declaration: ItemId, name: Sym, body: Range<usize>) {
+    fn open_module(&mut self, place: &Context, declaration: ItemId, name: Sym, body: Range<usize>) {
         let outer = &self.scopes[place.scope];
         let scope = self.scopes.len();
         self.scopes.push(Scope {
@@ -101,9 +101,9 @@ impl Program {
             ..Scope::default()
         });
         self.items[declaration].targets.push(Target::Module(scope));
-        let inner = Place {
+        let inner = Context {
             scope,
-            holds: Holds::Items,
+            holds: Contents::Items,
             parent: None,
             within: Vec::new(),
             ..place.clone()
@@ -112,11 +112,11 @@ impl Program {
     }
 
     /// Loads the file of the `include!` whose arguments open at `arguments`.
-    pub(super) fn include(&mut self, place: &Place, arguments: usize) -> Option<Place> {
+    pub(super) fn include(&mut self, place: &Context, arguments: usize) -> Option<Context> {
         let path = self.included_path(place.file, place.file, arguments)?;
         let folder = Folder::beside(&path, place.folder.depth + 1);
         let file = self.load_file(self.files[place.file].krate, &path, folder.depth)?;
-        Some(Place {
+        Some(Context {
             file,
             folder: Arc::new(folder),
             ..place.clone()
@@ -187,11 +187,11 @@ impl Program {
             text.map_err(|why| format!("{name} cannot be analysed: {why}"))
         });
         let source = match source {
-            // Once a crate is in doubt nothing more is learned from it, which also ends cycles.
-            Ok(_) if self.crates[krate].doubt.is_some() => return None,
+            // Once a crate is unreliable, nothing more is learned from it, which also ends cycles.
+            Ok(_) if self.crates[krate].unreliable.is_some() => return None,
             Ok(source) => Arc::new(source),
             Err(reason) => {
-                self.doubt(krate, reason);
+                self.mark_unreliable(krate, reason);
                 return None;
             }
         };
@@ -229,7 +229,7 @@ impl Program {
         }
     }
 
-    pub(super) fn doubt(&mut self, krate: CrateId, reason: String) {
-        self.crates[krate].doubt.get_or_insert(reason);
+    pub(super) fn mark_unreliable(&mut self, krate: CrateId, reason: String) {
+        self.crates[krate].unreliable.get_or_insert(reason);
     }
 }

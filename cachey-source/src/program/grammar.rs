@@ -7,7 +7,7 @@ use super::item::{ItemKind, Visibility};
 use crate::syntax::{Kind, Source, Sym, symbol as s};
 
 /// The landmarks of one item.
-pub(super) struct Shape {
+pub(super) struct ItemSpan {
     pub(super) kind: ItemKind,
     pub(super) visibility: Visibility,
     pub(super) head: usize,
@@ -32,28 +32,24 @@ pub(super) fn after_inner_attributes(source: &Source, mut at: usize) -> usize {
 }
 
 /// The item that starts `range`, after its attributes, if one does.
-pub(super) fn item(source: &Source, range: Range<usize>) -> Option<Shape> {
+pub(super) fn item(source: &Source, range: Range<usize>) -> Option<ItemSpan> {
     let (visibility, mut head) = match (source.sym(range.start), source.sym(range.start + 1)) {
         (s::PUB, s::PAREN) => (Visibility::Restricted, source.after(range.start + 1)),
         (s::PUB, _) => (Visibility::Public, range.start + 1),
         _ => (Visibility::Private, range.start),
     };
     while is_qualifier(source, head) {
-        head += if source.is(head + 1, Kind::Text) {
-            2
-        } else {
-            1
-        };
+        head += if source.is(head + 1, Kind::Str) { 2 } else { 1 };
     }
     if head >= range.end {
         return None;
     }
     let rest = head..range.end;
-    let named = source.is(head + 1, Kind::Name);
+    let named = source.is(head + 1, Kind::Ident);
     let braced = |kind| {
         let ends = |sym| matches!(sym, s::BRACE | s::SEMICOLON);
         let body = source.find_outside_angles(rest.clone(), ends)?;
-        Some(Shape {
+        Some(ItemSpan {
             kind,
             visibility,
             head,
@@ -66,7 +62,7 @@ pub(super) fn item(source: &Source, range: Range<usize>) -> Option<Shape> {
             .top_level(rest.clone())
             .find(|&at| source.sym(at) == s::SEMICOLON);
         let end = last.map_or(range.end, |last| last + 1);
-        Some(Shape {
+        Some(ItemSpan {
             kind,
             visibility,
             head,
@@ -75,7 +71,7 @@ pub(super) fn item(source: &Source, range: Range<usize>) -> Option<Shape> {
         })
     };
     let called = |kind, body| {
-        Some(Shape {
+        Some(ItemSpan {
             kind,
             visibility,
             head,
@@ -110,7 +106,7 @@ pub(super) fn item(source: &Source, range: Range<usize>) -> Option<Shape> {
 
 fn is_qualifier(source: &Source, at: usize) -> bool {
     let next = match source.sym(at) {
-        s::EXTERN if source.is(at + 1, Kind::Text) => at + 2,
+        s::EXTERN if source.is(at + 1, Kind::Str) => at + 2,
         s::ASYNC | s::AUTO | s::CONST | s::DEFAULT | s::EXTERN | s::SAFE | s::UNSAFE => at + 1,
         _ => return false,
     };
@@ -158,7 +154,7 @@ pub(super) fn macro_arguments(source: &Source, at: usize) -> Option<usize> {
     while source.starts_path(last) && matches!(source.sym(last + 1), s::PATH_SEPARATOR) {
         last += 2;
     }
-    (source.is(last, Kind::Name) && source.calls_macro(last + 1)).then_some(last + 2)
+    (source.is(last, Kind::Ident) && source.calls_macro(last + 1)).then_some(last + 2)
 }
 
 /// The trait and the type in `impl<..> Trait for Type where ..`.
@@ -182,7 +178,7 @@ pub(super) fn type_parameters(source: &Source, range: Range<usize>) -> Vec<Sym> 
     let mut at = range.start + 1;
     while at < end {
         at = after_attributes(source, at);
-        if source.is(at, Kind::Name) {
+        if source.is(at, Kind::Ident) {
             names.push(source.sym(at));
         }
         let comma = source.find_outside_angles(at..end, |sym| sym == s::COMMA);

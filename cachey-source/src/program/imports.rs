@@ -1,16 +1,16 @@
 //! Settles what every import stands for. Imports can lead through one another, in cycles too, so
 //! their targets are added to until nothing changes.
 
-use super::{Glob, ItemId, ItemKind, Lookup, Program, ScopeId, Target};
+use super::{Glob, ItemId, ItemKind, Program, ResolveOptions, ScopeId, Target};
 use crate::syntax::symbol as s;
 
-impl Lookup {
+impl ResolveOptions {
     pub(crate) fn import(made: bool) -> Self {
         Self {
             macros: true,
             import: true,
-            made_root: made,
-            made_rest: made,
+            root_may_be_generated: made,
+            rest_may_be_generated: made,
             keeps_prelude: false,
         }
     }
@@ -31,9 +31,9 @@ impl Program {
             let mut globs_changed = false;
             for &id in &imports {
                 let found = self.resolve(
-                    &self.viewpoint(id),
+                    &self.lexical_scope(id),
                     &self.items[id].path,
-                    Lookup::import(made),
+                    ResolveOptions::import(made),
                 );
                 let item = &mut self.items[id];
                 for target in found.targets {

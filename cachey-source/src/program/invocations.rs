@@ -3,17 +3,19 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::outline::Outline;
-use super::place::{Folder, Holds, Place};
-use super::{Expansion, Item, ItemId, ItemKind, Lookup, Program, Target, Viewpoint, Visibility};
+use super::context::{Contents, Context, Folder};
+use super::macro_summary::MacroSummary;
+use super::{
+    Expansion, Item, ItemId, ItemKind, LexicalScope, Program, ResolveOptions, Target, Visibility,
+};
 use crate::build::{LibraryId, Origin};
 use crate::syntax::{Class, Kind, Sym, symbol as s};
 
 impl Program {
     pub(super) fn examine_invocations(&mut self) {
-        let mut outlines = HashMap::new();
+        let mut summaries = HashMap::new();
         for (id, folder) in std::mem::take(&mut self.unexamined) {
-            let expansion = self.expansion(id, &mut outlines);
+            let expansion = self.expansion(id, &mut summaries);
             if self.items[id].kind == ItemKind::Invocation && self.container(id).is_none() {
                 self.define_names(id, &expansion, &folder);
             }
@@ -21,24 +23,24 @@ impl Program {
         }
     }
 
-    fn expansion(&self, id: ItemId, outlines: &mut HashMap<ItemId, Outline>) -> Expansion {
+    fn expansion(&self, id: ItemId, summaries: &mut HashMap<ItemId, MacroSummary>) -> Expansion {
         let item = &self.items[id];
         let source = self.source(item);
-        let viewpoint = self.viewpoint(id);
+        let lexical_scope = self.lexical_scope(id);
         let mut expansion = Expansion::default();
-        let mut calls = vec![(item.path.clone(), viewpoint.defined_in, true)];
+        let mut calls = vec![(item.path.clone(), lexical_scope.defined_in, true)];
         let mut is_handed_over = false;
         while let Some((path, defined_in, makes_items)) = calls.pop() {
-            let from = Viewpoint {
+            let from = LexicalScope {
                 defined_in,
-                ..viewpoint.clone()
+                ..lexical_scope.clone()
             };
             let found = self.resolve(
                 &from,
                 &path,
-                Lookup {
+                ResolveOptions {
                     macros: true,
-                    ..Lookup::default()
+                    ..ResolveOptions::default()
                 },
             );
             let is_definition = |&item: &ItemId| self.items[item].kind == ItemKind::Macro;
@@ -66,20 +68,20 @@ impl Program {
                     continue;
                 }
                 expansion.definitions.push(definition);
-                let outline = &*outlines
+                let summary = &*summaries
                     .entry(definition)
-                    .or_insert_with(|| self.outline(definition));
-                expansion.outline.absorb(outline);
-                if outline.calls_given && !std::mem::replace(&mut is_handed_over, true) {
-                    let macros = &self.crates[viewpoint.defined_in].macros;
+                    .or_insert_with(|| self.macro_summary(definition));
+                expansion.summary.absorb(summary);
+                if summary.calls_given && !std::mem::replace(&mut is_handed_over, true) {
+                    let macros = &self.crates[lexical_scope.defined_in].macros;
                     let handed = source
                         .names(source.inside(item.body))
                         .filter(|name| macros.contains_key(name));
-                    calls.extend(handed.map(|name| (vec![name], viewpoint.defined_in, false)));
+                    calls.extend(handed.map(|name| (vec![name], lexical_scope.defined_in, false)));
                 }
                 let krate = self.crate_id(definition);
                 calls.extend(
-                    outline
+                    summary
                         .calls
                         .iter()
                         .map(|(path, outside)| (path.clone(), krate, *outside)),
@@ -88,7 +90,7 @@ impl Program {
         }
         // Whole items among the arguments answer for their own attributes.
         if !expansion.definitions.is_empty() && item.members.is_empty() {
-            expansion.outline.has_opaque |= self.outline(id).has_opaque;
+            expansion.summary.has_opaque |= self.macro_summary(id).has_opaque;
         }
         expansion
     }
@@ -97,12 +99,12 @@ impl Program {
         matches!(target, Target::Library(library) if self.libraries.all[library].is_macro)
     }
 
-    /// The outline of a macro's definition or of a call's arguments.
-    pub(crate) fn outline(&self, id: ItemId) -> Outline {
+    /// The summary of a macro's definition or of a call's arguments.
+    pub(crate) fn macro_summary(&self, id: ItemId) -> MacroSummary {
         let item = &self.items[id];
         let source = self.source(item);
         let krate = &self.crates[self.crate_id(id)];
-        Outline::of(
+        MacroSummary::of(
             krate,
             &self.symbols,
             item.file,
@@ -113,7 +115,7 @@ impl Program {
 
     fn define_names(&mut self, id: ItemId, expansion: &Expansion, folder: &Arc<Folder>) {
         let Expansion {
-            outline,
+            summary,
             is_foreign,
             definitions,
             ..
@@ -121,7 +123,7 @@ impl Program {
         let item = &self.items[id];
         let (scope, file, head, krate) = (item.scope, item.file, item.head, self.crate_id(id));
         let in_block = self.scopes[scope].block.is_some();
-        let mut names = outline.names.clone();
+        let mut names = summary.names.clone();
         // Most foreign macros in a block are statements such as `info!(..)`, which define nothing.
         // Whatever one does define is found through the block's generators.
         let source = self.source(item);
@@ -142,7 +144,7 @@ impl Program {
         let gives_keyword = !definitions.is_empty()
             && item.members.is_empty()
             && source.inside(item.body).any(is_keyword);
-        if outline.takes_names || gives_keyword || *is_foreign && !in_block {
+        if summary.takes_names || gives_keyword || *is_foreign && !in_block {
             let takes_types = |&definition: &ItemId| {
                 let definition = &self.items[definition];
                 self.source(definition)
@@ -162,25 +164,25 @@ impl Program {
 
         names.sort_unstable();
         names.dedup();
-        if *is_foreign || outline.has_opaque {
+        if *is_foreign || summary.has_opaque {
             self.scopes[scope].generators.push(id);
         }
         for &name in &names {
             self.bind(name, id);
-            if outline.has_macro {
+            if summary.has_macro {
                 self.crates[krate].macros.entry(name).or_default().push(id);
             }
         }
-        let place = Place {
+        let place = Context {
             file,
             scope,
-            holds: Holds::Items,
+            holds: Contents::Items,
             parent: Some(id),
             within: Vec::new(),
             in_macro: false,
             folder: Arc::clone(folder),
         };
-        if outline.has_glob {
+        if summary.has_glob {
             let glob = Item {
                 name: s::STAR,
                 visibility: Visibility::Public,
@@ -190,13 +192,13 @@ impl Program {
             };
             self.register(&place, glob);
         }
-        let may_declare = outline.has_module_file || *is_foreign && !in_block;
+        let may_declare = summary.has_module_file || *is_foreign && !in_block;
         let declares = may_declare && self.load_modules(&place, head, &names);
-        let is_lost = outline.has_module_file && (outline.has_module || !declares);
+        let is_lost = summary.has_module_file && (summary.has_module || !declares);
         // The files that a dependency compiled are known, so it can take in those that were not found.
-        if (is_lost || outline.hides_file) && !in_block && self.crates[krate].inputs.is_none() {
+        if (is_lost || summary.hides_file) && !in_block && self.crates[krate].inputs.is_none() {
             let label = self.label(id);
-            self.doubt(
+            self.mark_unreliable(
                 krate,
                 format!("`{label}` brings in a file that cannot be found"),
             );
@@ -204,8 +206,8 @@ impl Program {
     }
 
     /// Takes each of `names` that has a module's file to be declared by the call. Returns whether any has.
-    fn load_modules(&mut self, place: &Place, head: usize, names: &[Sym]) -> bool {
-        let Place { scope, file, .. } = *place;
+    fn load_modules(&mut self, place: &Context, head: usize, names: &[Sym]) -> bool {
+        let Context { scope, file, .. } = *place;
         let mut found = false;
         for &name in names {
             let is_declared = |&id: &ItemId| {
@@ -259,7 +261,7 @@ impl Program {
                 s::FN if next != s::PAREN => {
                     function_body = Some(until(at, |sym| matches!(sym, s::BRACE | s::SEMICOLON)))
                 }
-                _ if source.is(at, Kind::Name) && next != s::PATH_SEPARATOR && !is_field => {
+                _ if source.is(at, Kind::Ident) && next != s::PATH_SEPARATOR && !is_field => {
                     names.push(at)
                 }
                 _ => {}

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::attributes::Attributes;
 use super::krate::{CrateId, FileId, ItemId, ScopeId};
-use super::outline::Outline;
+use super::macro_summary::MacroSummary;
 use crate::build::LibraryId;
 use crate::external::ForeignMacro;
 use crate::syntax::{Sym, symbol as s};
@@ -25,7 +25,7 @@ pub(crate) struct Expansion {
     /// The `macro_rules!` definitions that it may go through.
     pub(crate) definitions: Vec<ItemId>,
     /// Of all those definitions together.
-    pub(crate) outline: Outline,
+    pub(crate) summary: MacroSummary,
     /// It may go through a macro that cannot be read and is not well known.
     pub(crate) is_foreign: bool,
     /// Those macros.

@@ -15,7 +15,7 @@ pub(crate) type ItemId = usize;
 pub(crate) type ScopeId = usize;
 
 /// The crate being compiled.
-pub(crate) const HOME: CrateId = 0;
+pub(crate) const LOCAL_CRATE: CrateId = 0;
 
 #[derive(Default)]
 pub(crate) struct Crate {
@@ -34,7 +34,7 @@ pub(crate) struct Crate {
     /// Files that were or may have been compiled, although no visible code names them.
     pub(crate) unseen: Vec<PathBuf>,
     /// Why these sources may not be what was compiled.
-    pub(crate) doubt: Option<String>,
+    pub(crate) unreliable: Option<String>,
     pub(crate) started: Option<SystemTime>,
     /// The files that were compiled, if they are known.
     pub(super) inputs: Option<BTreeSet<PathBuf>>,

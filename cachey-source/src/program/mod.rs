@@ -2,6 +2,7 @@
 
 mod attributes;
 pub(crate) mod cfg;
+mod context;
 mod crates;
 mod files;
 pub(crate) mod grammar;
@@ -9,15 +10,14 @@ mod imports;
 mod invocations;
 mod item;
 mod krate;
+pub(crate) mod macro_summary;
 mod model;
-pub(crate) mod outline;
-mod place;
 mod resolve;
 mod split;
 
 pub(crate) use attributes::{Attributes, is_inert, is_unversioned};
 pub(crate) use crates::is_rust;
 pub(crate) use item::{Expansion, Glob, Item, ItemKind, Scope, Target, Visibility};
-pub(crate) use krate::{Crate, CrateId, File, FileId, HOME, ItemId, ScopeId};
+pub(crate) use krate::{Crate, CrateId, File, FileId, ItemId, LOCAL_CRATE, ScopeId};
 pub(crate) use model::Program;
-pub(crate) use resolve::{Found, Lookup, Viewpoint};
+pub(crate) use resolve::{LexicalScope, Resolution, ResolveOptions};

@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::context::Folder;
 use super::grammar;
 use super::item::{Item, ItemKind, Scope};
 use super::krate::{Crate, CrateId, File, FileId, ItemId};
-use super::place::Folder;
 use crate::build::{Build, Libraries, LibraryId};
 use crate::external::ExternalIndex;
 use crate::syntax::{Source, Sym, Symbols, symbol as s};

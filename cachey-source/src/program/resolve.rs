@@ -6,13 +6,15 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use super::{CrateId, FileId, Glob, HOME, ItemId, ItemKind, Program, ScopeId, Target, Visibility};
+use super::{
+    CrateId, FileId, Glob, ItemId, ItemKind, LOCAL_CRATE, Program, ScopeId, Target, Visibility,
+};
 use crate::build::LibraryId;
 use crate::external::ForeignMacro;
 use crate::syntax::{Class, Sym, symbol as s};
 
 #[derive(Default)]
-pub(crate) struct Found {
+pub(crate) struct Resolution {
     pub(crate) targets: Vec<Target>,
     /// The imports and declarations on the way.
     pub(crate) via: Vec<ItemId>,
@@ -24,7 +26,7 @@ pub(crate) struct Found {
 
 const SCANNED: usize = 8;
 
-impl Found {
+impl Resolution {
     fn add(&mut self, target: Target) {
         let is_new = match self.targets.get(..SCANNED) {
             Some(first) => !first.contains(&target) && self.later.insert(target),
@@ -52,7 +54,7 @@ impl Found {
 
 /// Where a path is written.
 #[derive(Clone)]
-pub(crate) struct Viewpoint {
+pub(crate) struct LexicalScope {
     /// Every scope whose names it may see. The last is its module.
     pub(crate) scopes: Vec<ScopeId>,
     /// The crate of the macro definition that it is in; otherwise its own.
@@ -62,26 +64,26 @@ pub(crate) struct Viewpoint {
 }
 
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Lookup {
+pub(crate) struct ResolveOptions {
     /// The last segment may be a macro.
     pub(crate) macros: bool,
     pub(crate) import: bool,
     /// If the first segment is defined nowhere, a macro may have made it.
-    pub(crate) made_root: bool,
+    pub(crate) root_may_be_generated: bool,
     /// The same for later segments.
-    pub(crate) made_rest: bool,
+    pub(crate) rest_may_be_generated: bool,
     /// A name of the prelude that a macro is merely given is still the prelude's.
     pub(crate) keeps_prelude: bool,
 }
 
 impl Program {
-    pub(crate) fn viewpoint(&self, id: ItemId) -> Viewpoint {
+    pub(crate) fn lexical_scope(&self, id: ItemId) -> LexicalScope {
         let item = &self.items[id];
         let mut scopes = item.blocks.clone();
         scopes.extend(self.chain(item.scope));
         let mut outer = std::iter::successors(Some(item), |item| Some(&self.items[item.parent?]));
         let maybe_nested = outer.any(|item| item.kind == ItemKind::Invocation);
-        Viewpoint {
+        LexicalScope {
             scopes,
             defined_in: self.crate_id(id),
             maybe_nested,
@@ -99,10 +101,15 @@ impl Program {
         self.chain(self.scopes[module].parent?).last()
     }
 
-    pub(crate) fn resolve(&self, from: &Viewpoint, path: &[Sym], lookup: Lookup) -> Found {
+    pub(crate) fn resolve(
+        &self,
+        from: &LexicalScope,
+        path: &[Sym],
+        lookup: ResolveOptions,
+    ) -> Resolution {
         let is_global = path[0] == s::PATH_SEPARATOR;
         let path = &path[usize::from(is_global)..];
-        let mut found = Found::default();
+        let mut found = Resolution::default();
         let Some((&root, rest)) = path.split_first() else {
             return found;
         };
@@ -140,22 +147,31 @@ impl Program {
                 if lookup.import || !rest.is_empty() {
                     self.look_for_crate(krate, root, &mut found);
                 }
-                if lookup.made_root && !found.defined && !self.symbols.is(root, Class::PRELUDE) {
+                if lookup.root_may_be_generated
+                    && !found.defined
+                    && !self.symbols.is(root, Class::PRELUDE)
+                {
                     scopes().for_each(|scope| self.add_generators(scope, &mut found));
                 }
             }
         }
         for (index, &segment) in rest.iter().enumerate() {
             let macros = lookup.macros && index + 1 == rest.len();
-            found = self.step(found, segment, krate, Lookup { macros, ..lookup });
+            found = self.step(found, segment, krate, ResolveOptions { macros, ..lookup });
         }
         found
     }
 
-    fn step(&self, from: Found, name: Sym, krate: CrateId, lookup: Lookup) -> Found {
-        let mut found = Found {
+    fn step(
+        &self,
+        from: Resolution,
+        name: Sym,
+        krate: CrateId,
+        lookup: ResolveOptions,
+    ) -> Resolution {
+        let mut found = Resolution {
             via: from.via,
-            ..Found::default()
+            ..Resolution::default()
         };
         let mut is_made = false;
         for target in from.targets {
@@ -169,7 +185,7 @@ impl Program {
                 Target::Module(module) => {
                     found.defined = false;
                     self.look_in(module, name, lookup.macros, &mut found);
-                    if lookup.made_rest && !found.defined {
+                    if lookup.rest_may_be_generated && !found.defined {
                         self.add_generators(module, &mut found);
                     }
                 }
@@ -193,10 +209,10 @@ impl Program {
     pub(super) fn may_be_module(&self, item: ItemId) -> bool {
         let expansion = self.items[item].expansion.as_ref();
         expansion
-            .is_some_and(|made| made.is_foreign || made.outline.has_use || made.outline.has_module)
+            .is_some_and(|made| made.is_foreign || made.summary.has_use || made.summary.has_module)
     }
 
-    fn look_in(&self, scope: ScopeId, name: Sym, macros: bool, found: &mut Found) {
+    fn look_in(&self, scope: ScopeId, name: Sym, macros: bool, found: &mut Resolution) {
         let bindings = self.bindings(name);
         let mut is_explicit = false;
         for &id in bindings {
@@ -255,10 +271,10 @@ impl Program {
     }
 
     /// Finds every item of this name that code in `krate` could refer to.
-    pub(crate) fn look_anywhere(&self, krate: CrateId, name: Sym, found: &mut Found) {
+    pub(crate) fn look_anywhere(&self, krate: CrateId, name: Sym, found: &mut Resolution) {
         for &id in self.bindings(name) {
             let scope = &self.scopes[self.items[id].scope];
-            if scope.block.is_none() && (krate == HOME || scope.krate != HOME) {
+            if scope.block.is_none() && (krate == LOCAL_CRATE || scope.krate != LOCAL_CRATE) {
                 self.add_item(id, found);
             }
         }
@@ -272,7 +288,7 @@ impl Program {
         }
     }
 
-    fn look_for_macro(&self, from: &Viewpoint, name: Sym, found: &mut Found) {
+    fn look_for_macro(&self, from: &LexicalScope, name: Sym, found: &mut Resolution) {
         self.add_macros(from.defined_in, name, found);
         let is_known = found.defined
             || self.symbols.is(name, Class::STD_MACRO)
@@ -298,7 +314,7 @@ impl Program {
         }
     }
 
-    fn look_for_crate(&self, id: CrateId, name: Sym, found: &mut Found) {
+    fn look_for_crate(&self, id: CrateId, name: Sym, found: &mut Resolution) {
         let krate = &self.crates[id];
         if self.symbols.is(name, Class::STD_CRATE) {
             found.defined = true;
@@ -318,7 +334,8 @@ impl Program {
     fn library_target(&self, library: LibraryId) -> Target {
         match self.crate_of.get(&library) {
             Some(&krate)
-                if !self.libraries.all[library].is_macro && self.crates[krate].doubt.is_none() =>
+                if !self.libraries.all[library].is_macro
+                    && self.crates[krate].unreliable.is_none() =>
             {
                 Target::Module(self.crates[krate].root)
             }
@@ -326,7 +343,7 @@ impl Program {
         }
     }
 
-    fn add_item(&self, id: ItemId, found: &mut Found) {
+    fn add_item(&self, id: ItemId, found: &mut Resolution) {
         let item = &self.items[id];
         // An invocation only may define the names that it mentions.
         found.defined |= item.kind != ItemKind::Invocation;
@@ -340,7 +357,7 @@ impl Program {
         }
     }
 
-    fn add_macros(&self, krate: CrateId, name: Sym, found: &mut Found) {
+    fn add_macros(&self, krate: CrateId, name: Sym, found: &mut Resolution) {
         for &id in self.crates[krate].macros.get(&name).into_iter().flatten() {
             found.defined = true;
             found.add(Target::Item(id));
@@ -351,7 +368,7 @@ impl Program {
     pub(crate) fn foreign_macro(
         &self,
         path: &[Sym],
-        found: &Found,
+        found: &Resolution,
         is_procedural: bool,
     ) -> ForeignMacro {
         let imports = found.via.iter().map(|&id| &self.items[id]);
@@ -373,7 +390,7 @@ impl Program {
         }
     }
 
-    pub(crate) fn has_generators(&self, from: &Viewpoint) -> bool {
+    pub(crate) fn has_generators(&self, from: &LexicalScope) -> bool {
         let has_any = |scope: ScopeId| !self.scopes[scope].generators.is_empty();
         let imports_any =
             |glob: &Glob| matches!(glob.target, Target::Module(module) if has_any(module));
@@ -381,7 +398,7 @@ impl Program {
             .any(|&scope| has_any(scope) || self.scopes[scope].globs.iter().any(imports_any))
     }
 
-    pub(crate) fn add_generators(&self, scope: ScopeId, found: &mut Found) {
+    pub(crate) fn add_generators(&self, scope: ScopeId, found: &mut Resolution) {
         let scope = &self.scopes[scope];
         scope
             .generators
@@ -400,23 +417,24 @@ impl Program {
     /// What the paths in some tokens refer to.
     pub(crate) fn targets_in(
         &self,
-        from: &Viewpoint,
+        from: &LexicalScope,
         file: FileId,
         range: Range<usize>,
-        lookup: Lookup,
+        lookup: ResolveOptions,
     ) -> Vec<Target> {
         let source = &self.files[file].source;
-        let mut all = Found::default();
+        let mut all = Resolution::default();
         let mut at = range.start;
         while at < range.end {
             if source.starts_path(at) {
                 let (path, end) = source.path(at);
-                let made_root = lookup.made_root && self.symbols.is(path[0], Class::CAPITAL);
+                let root_may_be_generated =
+                    lookup.root_may_be_generated && self.symbols.is(path[0], Class::CAPITAL);
                 let found = self.resolve(
                     from,
                     &path,
-                    Lookup {
-                        made_root,
+                    ResolveOptions {
+                        root_may_be_generated,
                         ..lookup
                     },
                 );

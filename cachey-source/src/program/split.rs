@@ -4,14 +4,14 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::attributes::after_root;
-use super::grammar::{self, Shape};
-use super::place::{Holds, Place};
+use super::context::{Contents, Context};
+use super::grammar::{self, ItemSpan};
 use super::{Attributes, Item, ItemId, ItemKind, Program, Scope};
 use crate::syntax::{Class, Kind, Source, symbol as s};
 
 impl Program {
     /// Reads the inner attributes and the items of a module.
-    pub(super) fn split_module(&mut self, place: &Place, range: Range<usize>) {
+    pub(super) fn split_module(&mut self, place: &Context, range: Range<usize>) {
         let source = Arc::clone(&self.files[place.file].source);
         let start = grammar::after_inner_attributes(&source, range.start);
         let attributes = self.attributes(place, range.start..start);
@@ -30,7 +30,7 @@ impl Program {
         }
     }
 
-    pub(super) fn split(&mut self, place: &Place, range: Range<usize>) {
+    pub(super) fn split(&mut self, place: &Context, range: Range<usize>) {
         let source = Arc::clone(&self.files[place.file].source);
         let mut at = grammar::after_inner_attributes(&source, range.start);
         while at < range.end {
@@ -44,11 +44,11 @@ impl Program {
                 at = shape.end;
                 continue;
             }
-            let expects_item = matches!(place.holds, Holds::Items | Holds::Members);
+            let expects_item = matches!(place.holds, Contents::Items | Contents::Members);
             if expects_item && !place.in_macro && source.sym(start) != s::SEMICOLON {
                 let file = self.files[place.file].path.file_name().unwrap_or_default();
                 let reason = format!("{} has syntax that is not understood", file.display());
-                return self.doubt(self.scopes[place.scope].krate, reason);
+                return self.mark_unreliable(self.scopes[place.scope].krate, reason);
             }
             at = self.walk(place, &source, start..range.end, true);
         }
@@ -58,7 +58,7 @@ impl Program {
     /// statement if `one_statement`.
     fn walk(
         &mut self,
-        place: &Place,
+        place: &Context,
         source: &Source,
         range: Range<usize>,
         one_statement: bool,
@@ -67,19 +67,20 @@ impl Program {
         while at < range.end {
             let token = source.tokens[at];
             match (token.kind, token.sym) {
-                (Kind::Open, _) if place.holds == Holds::Anything => {
+                (Kind::Open, _) if place.holds == Contents::Anything => {
                     self.split(place, source.inside(at));
                 }
                 (Kind::Open, s::BRACE) => self.block(place, source, source.inside(at)),
                 (Kind::Open, _) => drop(self.walk(place, source, source.inside(at), false)),
-                (Kind::Name, _) if source.calls_macro(at + 1) => {
+                (Kind::Ident, _) if source.calls_macro(at + 1) => {
                     at += 2;
                     self.expression_macro(place, source, at);
                 }
                 _ => {}
             }
             let ends = matches!(source.sym(at), s::SEMICOLON | s::BRACE)
-                || matches!(token.sym, s::COMMA | s::FAT_ARROW) && place.holds == Holds::Anything;
+                || matches!(token.sym, s::COMMA | s::FAT_ARROW)
+                    && place.holds == Contents::Anything;
             at = source.after(at);
             if ends && one_statement {
                 break;
@@ -88,9 +89,9 @@ impl Program {
         at
     }
 
-    fn block(&mut self, place: &Place, source: &Source, range: Range<usize>) {
-        let mut inner = Place {
-            holds: Holds::Statements,
+    fn block(&mut self, place: &Context, source: &Source, range: Range<usize>) {
+        let mut inner = Context {
+            holds: Contents::Statements,
             ..place.clone()
         };
         // A formatter adds and removes the braces around the body of an arm or a closure.
@@ -138,7 +139,7 @@ impl Program {
         false
     }
 
-    fn is_std_macro(&self, source: &Source, shape: &Shape) -> bool {
+    fn is_std_macro(&self, source: &Source, shape: &ItemSpan) -> bool {
         let root = after_root(source, shape.head);
         shape.kind == ItemKind::Invocation
             && self
@@ -148,7 +149,7 @@ impl Program {
     }
 
     /// A macro call whose arguments open at `body`.
-    fn expression_macro(&mut self, place: &Place, source: &Source, body: usize) {
+    fn expression_macro(&mut self, place: &Context, source: &Source, body: usize) {
         let mut head = body - 2;
         while source.sym_before(head) == s::PATH_SEPARATOR
             && source.starts_path(head.wrapping_sub(2))
@@ -156,7 +157,7 @@ impl Program {
             head -= 2;
         }
         let (kind, visibility) = (ItemKind::Invocation, super::Visibility::Private);
-        let mut shape = Shape {
+        let mut shape = ItemSpan {
             kind,
             visibility,
             head,
@@ -179,13 +180,13 @@ impl Program {
 
     fn add(
         &mut self,
-        place: &Place,
+        place: &Context,
         source: &Source,
         start: usize,
-        shape: &Shape,
+        shape: &ItemSpan,
         attributes: Attributes,
     ) {
-        let &Shape {
+        let &ItemSpan {
             kind,
             visibility,
             head,
@@ -223,8 +224,8 @@ impl Program {
                         ..item(start..body)
                     },
                 );
-                let inner = Place {
-                    holds: Holds::Members,
+                let inner = Context {
+                    holds: Contents::Members,
                     parent: Some(id),
                     ..place.clone()
                 };
@@ -254,7 +255,7 @@ impl Program {
                 self.scopes[place.scope].generators.push(id);
             }
             ItemKind::Invocation if self.is_std_macro(source, shape) => {
-                if source.sym(body - 2) == s::INCLUDE && place.holds != Holds::Statements {
+                if source.sym(body - 2) == s::INCLUDE && place.holds != Contents::Statements {
                     self.include_items(place, item(start..head));
                 } else {
                     self.expression_macro(place, source, body);
@@ -280,7 +281,7 @@ impl Program {
     }
 
     /// The place of the code inside an item.
-    fn inside(&self, place: &Place, id: ItemId) -> Place {
+    fn inside(&self, place: &Context, id: ItemId) -> Context {
         let item = &self.items[id];
         // An item in a function stands on its own, unless a `cfg` or a macro around it may decide
         // whether it exists.
@@ -292,25 +293,25 @@ impl Program {
             && !item.attributes.opaque
             && !has_cfg(self.source(item), item.tokens.clone());
         let mut inner = place.clone();
-        inner.holds = Holds::Statements;
+        inner.holds = Contents::Statements;
         inner.parent = Some(id).filter(|_| !stands_alone);
         inner.within.push(id);
         inner
     }
 
-    fn add_invocation(&mut self, place: &Place, source: &Source, id: ItemId) {
+    fn add_invocation(&mut self, place: &Context, source: &Source, id: ItemId) {
         self.unexamined.push((id, Arc::clone(&place.folder)));
         let arguments = source.inside(self.items[id].body);
-        let inner = Place {
+        let inner = Context {
             in_macro: true,
             ..self.inside(place, id)
         };
-        if self.items[id].kind == ItemKind::Expression || place.holds == Holds::Members {
+        if self.items[id].kind == ItemKind::Expression || place.holds == Contents::Members {
             self.block(&inner, source, arguments);
         } else {
             self.split(
-                &Place {
-                    holds: Holds::Anything,
+                &Context {
+                    holds: Contents::Anything,
                     ..inner
                 },
                 arguments,
@@ -320,7 +321,7 @@ impl Program {
 
     fn add_imports(
         &mut self,
-        place: &Place,
+        place: &Context,
         source: &Source,
         tokens: Range<usize>,
         item: impl Fn() -> Item,
@@ -350,11 +351,11 @@ impl Program {
         }
     }
 
-    fn include_items(&mut self, place: &Place, mut call: Item) {
+    fn include_items(&mut self, place: &Context, mut call: Item) {
         let Some(mut inner) = self.include(place, call.body) else {
             let reason = "the file of an `include!` was not found".to_owned();
             if !call.attributes.conditional {
-                return self.doubt(self.scopes[place.scope].krate, reason);
+                return self.mark_unreliable(self.scopes[place.scope].krate, reason);
             }
             call.kind = ItemKind::Missing;
             call.path = vec![s::INCLUDE];
@@ -368,15 +369,15 @@ impl Program {
         self.split(&inner, self.files[inner.file].source.all());
     }
 
-    pub(super) fn register(&mut self, place: &Place, mut item: Item) -> ItemId {
+    pub(super) fn register(&mut self, place: &Context, mut item: Item) -> ItemId {
         let id = self.items.len();
         item.parent = place.parent;
         if let Some(parent) = place.parent
-            && matches!(place.holds, Holds::Members | Holds::Anything)
+            && matches!(place.holds, Contents::Members | Contents::Anything)
         {
             self.items[parent].members.push(id);
         }
-        if place.holds != Holds::Members && item.kind != ItemKind::Expression {
+        if place.holds != Contents::Members && item.kind != ItemKind::Expression {
             let scope = &mut self.scopes[place.scope];
             scope.items.push(id);
             if item.attributes.opaque {
@@ -393,7 +394,7 @@ impl Program {
         id
     }
 
-    fn attributes(&self, place: &Place, run: Range<usize>) -> Attributes {
+    fn attributes(&self, place: &Context, run: Range<usize>) -> Attributes {
         if run.is_empty() {
             return Attributes::default();
         }

@@ -2,11 +2,11 @@
 
 use super::function::Function;
 use super::graph::Graph;
-use super::summary::{Fact, Summary, Widening};
+use super::summary::{Component, Summary, Widening};
 use super::traversal::{Depth, Goal, Traversal};
 use crate::analysis::{Analysis, Behaviour, Request, Version};
 use crate::build::Build;
-use crate::program::{ItemId, Lookup, Target};
+use crate::program::{ItemId, ResolveOptions, Target};
 use crate::syntax::symbol as s;
 
 /// A crate's sources, read once and then asked about each memoized function.
@@ -75,23 +75,24 @@ impl Graph {
 
     fn unlabelled(&self, function: &Function) -> (Summary, Behaviour) {
         let mut traversal = self.traverse(function, Goal::Version);
-        let behaviour = if traversal.has_stopped {
-            self.traverse(function, Goal::Execution)
-                .behaviour(&function.compiled)
-        } else {
-            traversal.behaviour(&function.compiled)
-        };
+        let mut behaviour = traversal.behaviour(&function.compiled);
+        if traversal.has_stopped {
+            let all = self
+                .traverse(function, Goal::Execution)
+                .behaviour(&function.compiled);
+            (behaviour.calls, behaviour.may_spawn) = (all.calls, all.may_spawn);
+        }
         traversal.widen_for_state(&function.sites);
-        let mut facts = Vec::new();
+        let mut components = Vec::new();
         if function.sites.len() > 1 {
             let hashes = function
                 .sites
                 .iter()
                 .map(|&site| self.program.own_hash(site));
             let order: Vec<u8> = hashes.flat_map(|hash| *hash.as_bytes()).collect();
-            facts.push(Fact::new("the order of the macro calls", order));
+            components.push(Component::new("the order of the macro calls", order));
         }
-        (traversal.summary(facts), behaviour)
+        (traversal.summary(components), behaviour)
     }
 
     fn labelled(&self, function: &Function) -> Summary {
@@ -110,16 +111,18 @@ impl Graph {
             if let Some(at) = option("codec", s::EQUALS) {
                 let options = source.inside(item.tokens.start + 3);
                 let end = source.find_outside_angles(at..options.end, |sym| sym == s::COMMA);
-                let lookup = Lookup {
-                    made_root: true,
-                    made_rest: true,
-                    ..Lookup::default()
+                let lookup = ResolveOptions {
+                    root_may_be_generated: true,
+                    rest_may_be_generated: true,
+                    ..ResolveOptions::default()
                 };
                 let named = at + 2..end.unwrap_or(options.end);
-                for target in
-                    self.program
-                        .targets_in(&self.program.viewpoint(id), item.file, named, lookup)
-                {
+                for target in self.program.targets_in(
+                    &self.program.lexical_scope(id),
+                    item.file,
+                    named,
+                    lookup,
+                ) {
                     if let Target::Item(codec) = target {
                         traversal.seed(codec, Depth::Behaviour);
                     }
@@ -150,7 +153,7 @@ impl Graph {
         let issued = self.issued.entry(summary.digest()).or_default();
         *issued += 1;
         if *issued > 1 {
-            summary.add(Fact::new(
+            summary.add(Component::new(
                 "the order in a macro's output",
                 issued.to_le_bytes(),
             ));

@@ -3,14 +3,15 @@
 use std::ops::Range;
 
 use super::macros::MACROS;
-use super::scan::{Mode, Scan, Text};
+use super::scan::{Mode, Scan, Tokens};
 use super::vocabulary::words;
-use crate::program::{ItemKind, Lookup, Target, is_inert};
+use crate::harmless;
+use crate::program::{ItemKind, ResolveOptions, Target, is_inert};
 use crate::syntax::{Class, Kind, Sym, format, symbol as s};
 
 impl<'a> Scan<'a> {
     /// Reads what is between an attribute's brackets.
-    pub(super) fn attribute(&mut self, text: Text<'a>, range: Range<usize>) {
+    pub(super) fn attribute(&mut self, text: Tokens<'a>, range: Range<usize>) {
         let (program, source) = (self.program, text.source);
         let start = range.start + usize::from(source.sym(range.start) == s::PATH_SEPARATOR);
         if !source.starts_path(start) {
@@ -20,12 +21,12 @@ impl<'a> Scan<'a> {
         let name = path[path.len() - 1];
         let parts = source.parts(source.inside(end));
         let is_passed_over = if program.is_frozen {
-            program.symbols.is(path[0], Class::REMARK)
+            program.symbols.is(path[0], Class::INERT)
         } else {
             is_inert(&program.symbols, source, start)
         };
         match name {
-            _ if is_passed_over && !(name == s::DOC && self.visible.docs) => {}
+            _ if is_passed_over && !(name == s::DOC && self.observed.docs) => {}
             s::CFG => self.predicate(source, source.inside(end)),
             s::CFG_ATTR => {
                 for (index, part) in parts.into_iter().enumerate() {
@@ -68,7 +69,7 @@ impl<'a> Scan<'a> {
             _ => {
                 self.attribute_macro(&path, false);
                 if !program.symbols.is_plain_attribute(&path) {
-                    for at in range.clone().filter(|&at| source.is(at, Kind::Text)) {
+                    for at in range.clone().filter(|&at| source.is(at, Kind::Str)) {
                         let key = source.spelling(at.wrapping_sub(2));
                         if !key.starts_with("default") {
                             self.possible_file(
@@ -83,7 +84,7 @@ impl<'a> Scan<'a> {
                 }
                 // `thiserror`'s attribute takes what `format!` does.
                 let is_format =
-                    program.symbols.text(name) == "error" && source.is(end + 1, Kind::Text);
+                    program.symbols.text(name) == "error" && source.is(end + 1, Kind::Str);
                 let mode = if is_format {
                     Mode::StdMacro
                 } else {
@@ -98,8 +99,8 @@ impl<'a> Scan<'a> {
         let mut found = self.program.resolve(
             &self.from,
             path,
-            Lookup {
-                made_rest: false,
+            ResolveOptions {
+                rest_may_be_generated: false,
                 ..MACROS
             },
         );
@@ -110,6 +111,11 @@ impl<'a> Scan<'a> {
         if !found.targets.is_empty() {
             let (program, item) = (self.program, &self.program.items[self.owner]);
             let call = program.foreign_macro(path, &found, true);
+            // It may be a namesake of a well-known one, and read documentation.
+            let is_unknown =
+                |id: usize| !program.libraries.all[id].is_listed(harmless::MACRO_LIBRARIES);
+            self.observed.docs |=
+                !program.is_frozen && call.is_certain && found.libraries().any(is_unknown);
             // The strings in a function's body are its own.
             let end = if item.kind == ItemKind::Function {
                 item.body
@@ -124,7 +130,7 @@ impl<'a> Scan<'a> {
 
     /// Reads the comments in `range` of the item, if a macro may take them for format strings.
     pub(super) fn documentation(&mut self, range: Range<usize>) {
-        if self.visible.docs && !self.program.is_frozen {
+        if self.observed.docs && !self.program.is_frozen {
             let source = self.program.source(&self.program.items[self.id]);
             let first = source.docs.partition_point(|doc| doc.before < range.start);
             for doc in source.docs[first..]
@@ -152,7 +158,7 @@ impl<'a> Scan<'a> {
     }
 
     /// Reads a string in which a macro or an attribute may find names.
-    pub(super) fn string(&mut self, text: Text<'a>, at: usize, mode: Mode) {
+    pub(super) fn string(&mut self, text: Tokens<'a>, at: usize, mode: Mode) {
         if mode == Mode::Code && !text.is_definition {
             return;
         }
@@ -171,9 +177,16 @@ impl<'a> Scan<'a> {
             mode == Mode::LocalMacro && self.program.items[self.id].kind == ItemKind::Invocation;
         if (mode == Mode::Attribute || makes_items)
             && !matches!(key, "alias" | "content" | "rename" | "tag")
-            && !is_prose(quoted)
         {
-            self.paths_in(quoted, true);
+            if !is_prose(quoted) {
+                self.paths_in(quoted, true);
+            } else if !self.program.is_frozen {
+                // It may still be an expression in some macro's own language.
+                let is_constant = |word: &&str| !word.contains(char::is_lowercase);
+                words(quoted)
+                    .filter(is_constant)
+                    .for_each(|word| self.paths_in(word, false));
+            }
         }
     }
 
@@ -193,12 +206,12 @@ impl<'a> Scan<'a> {
             if takes_modules || path.len() > 1 || code.contains('.') {
                 self.found.members.extend(&path);
             }
-            let made_root = takes_modules || program.symbols.is(root, Class::CAPITAL);
-            let lookup = Lookup {
+            let root_may_be_generated = takes_modules || program.symbols.is(root, Class::CAPITAL);
+            let lookup = ResolveOptions {
                 macros: false,
                 import: takes_modules,
-                made_root,
-                made_rest: true,
+                root_may_be_generated,
+                rest_may_be_generated: true,
                 keeps_prelude: false,
             };
             let found = program.resolve(&self.from, &path, lookup);

@@ -4,13 +4,13 @@ use super::references::distinct;
 use crate::program::{ItemId, Program};
 use crate::syntax::{Class, Sym, symbol as s};
 
-pub(super) struct Bound {
+pub(super) struct Bindings {
     pub(super) names: Vec<Sym>,
     /// By position, since a variant often holds a type of the same name.
     pub(super) variants: Vec<usize>,
 }
 
-impl Bound {
+impl Bindings {
     pub(super) fn of(program: &Program, id: ItemId) -> Self {
         let item = &program.items[id];
         let source = program.source(item);

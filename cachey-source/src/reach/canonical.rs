@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use super::layout::{END, SPACE, Visible, is_optional_comma, push, splits_operator, write_imports};
+use super::layout::{
+    END, Observed, SPACE, is_optional_comma, push, splits_operator, write_imports,
+};
 use crate::program::grammar::{after_item, is_import, is_one_expression};
 use crate::program::{ItemKind, Program, is_inert, is_unversioned};
 use crate::syntax::{Class, Kind, Source, Sym, symbol as s};
@@ -11,18 +13,18 @@ pub(super) fn write(
     program: &Program,
     source: &Source,
     range: Range<usize>,
-    visible: Visible,
+    observed: Observed,
     out: &mut Vec<u8>,
 ) {
     let mut writer = Writer {
         program,
         source,
-        visible,
+        observed,
         next_doc: source.docs.partition_point(|doc| doc.before < range.start),
         last: s::NONE,
         out,
     };
-    if visible.spacing {
+    if observed.spacing {
         writer.verbatim(range);
     } else {
         writer.code(range);
@@ -32,7 +34,7 @@ pub(super) fn write(
 struct Writer<'a> {
     program: &'a Program,
     source: &'a Source,
-    visible: Visible,
+    observed: Observed,
     next_doc: usize,
     /// The token written last.
     last: Sym,
@@ -53,7 +55,7 @@ struct Level {
 impl Writer<'_> {
     fn token(&mut self, at: usize, is_verbatim: bool) {
         let (source, token) = (self.source, self.source.tokens[at]);
-        while self.visible.docs
+        while self.observed.docs
             && let Some(doc) = source
                 .docs
                 .get(self.next_doc)
@@ -62,10 +64,10 @@ impl Writer<'_> {
             push(self.out, &source.text[doc.text.clone()]);
             self.next_doc += 1;
         }
-        if (self.visible.spacing || matches!(token.sym, s::LESS | s::GREATER | s::EQUALS))
+        if (self.observed.spacing || matches!(token.sym, s::LESS | s::GREATER | s::EQUALS))
             && at > 0
             && source.tokens[at - 1].end != token.start
-            && (self.visible.spacing && self.last != s::NONE
+            && (self.observed.spacing && self.last != s::NONE
                 || splits_operator(source, at, is_verbatim))
         {
             self.out.push(SPACE);
@@ -97,7 +99,7 @@ impl Writer<'_> {
         while at < range.end {
             let token = self.source.tokens[at];
             at = match token.kind {
-                Kind::Mark | Kind::Keyword => self.mark_or_keyword(at..range.end, &mut level),
+                Kind::Punct | Kind::Keyword => self.mark_or_keyword(at..range.end, &mut level),
                 Kind::Open => {
                     level.in_where &= token.sym != s::BRACE;
                     self.token(at, false);
@@ -132,7 +134,7 @@ impl Writer<'_> {
                     return after;
                 }
             }
-            s::BANG if source.is(at.wrapping_sub(1), Kind::Name) => return self.macro_call(at),
+            s::BANG if source.is(at.wrapping_sub(1), Kind::Ident) => return self.macro_call(at),
             s::COMMA if level.in_match && self.last == s::BRACE_END => return at + 1,
             s::COMMA if is_needless_comma(source, at, level.in_where) => return at + 1,
             s::SEMICOLON => {
@@ -237,7 +239,7 @@ impl Writer<'_> {
         if source.sym(open) != s::BRACKET {
             return None;
         }
-        let is_read = self.visible.docs && symbols.is(source.sym(open + 1), Class::DESCRIPTION);
+        let is_read = self.observed.docs && symbols.is(source.sym(open + 1), Class::DESCRIPTION);
         if is_inert(symbols, source, open + 1) && !is_read {
             return Some(source.after(open));
         }
@@ -273,7 +275,7 @@ impl Writer<'_> {
         self.mark(s::PAREN);
         if self.program.symbols.is(name, Class::STD_MACRO) {
             self.code(arguments);
-        } else if !self.visible.arguments && self.program.takes_plain_code(name) {
+        } else if !self.observed.arguments && self.program.takes_plain_code(name) {
             self.code(arguments.clone());
             if source.sym_before(arguments.end) == s::COMMA {
                 self.mark(s::COMMA);
@@ -335,7 +337,7 @@ impl Program {
 /// Whether a bar after this token is an operator, rather than the start of a closure.
 fn ends_expression(source: &Source, at: usize) -> bool {
     match source.tokens.get(at).map(|token| token.kind) {
-        Some(Kind::Mark) => matches!(source.sym(at), s::QUESTION | s::GREATER),
+        Some(Kind::Punct) => matches!(source.sym(at), s::QUESTION | s::GREATER),
         Some(Kind::Keyword) => !matches!(source.spelling(at), "async" | "move" | "mut" | "return"),
         Some(Kind::Open) | None => false,
         Some(_) => true,

@@ -4,11 +4,11 @@ use std::fs;
 use std::path::Path;
 
 use super::graph::Graph;
-use super::layout::{Visible, push};
-use super::summary::{Fact, Summary, Widening};
+use super::layout::{Observed, push};
+use super::summary::{Component, Summary, Widening};
 use super::traversal::{Depth, Goal, Traversal};
 use crate::build::{Library, LibraryId, Origin};
-use crate::program::{CrateId, HOME, ItemKind, Program};
+use crate::program::{CrateId, ItemKind, LOCAL_CRATE, Program};
 
 /// A label outlives releases, so its digest keeps the number of the first.
 const FIRST_RELEASE: &str = "0.1.0";
@@ -22,27 +22,27 @@ impl Graph {
             for krate in 0..program.crates.len() {
                 traversal.reach_crate(krate);
             }
-            for &(_, library) in &program.crates[HOME].externs {
+            for &(_, library) in &program.crates[LOCAL_CRATE].externs {
                 traversal.reach_library(library);
             }
             traversal.run();
             traversal.widen_for_state(&[]);
-            let mut unseen = Components::new(program);
-            unseen.add_unseen(HOME);
+            let mut unseen = Collector::new(program);
+            unseen.add_unseen(LOCAL_CRATE);
             traversal.widening.absorb(&unseen.widening);
-            let summary = traversal.summary(unseen.facts);
-            let fact = Fact::new("the rest of the crate", summary.digest().as_bytes());
-            Summary::new(vec![&fact], summary.widening)
+            let summary = traversal.summary(unseen.components);
+            let component = Component::new("the rest of the crate", summary.digest().as_bytes());
+            Summary::new(vec![&component], summary.widening)
         })
     }
 }
 
 impl Traversal<'_> {
-    pub(super) fn summary(&self, facts: Vec<Fact>) -> Summary {
+    pub(super) fn summary(&self, components: Vec<Component>) -> Summary {
         let program = &self.graph.program;
-        let mut others = Components {
+        let mut others = Collector {
             program,
-            facts,
+            components,
             widening: self.widening.clone(),
         };
         others.add_compiler(self.goal);
@@ -55,37 +55,37 @@ impl Traversal<'_> {
             .iter()
             .for_each(|&library| others.add_library(library));
 
-        let mut facts: Vec<&Fact> = others.facts.iter().collect();
+        let mut components: Vec<&Component> = others.components.iter().collect();
         for &id in &self.reached {
             let references = self.graph.references(id);
-            for fact in &references.facts {
-                facts.push(fact);
+            for component in &references.components {
+                components.push(component);
             }
             // Any of it may be the caller.
             if self.reads_caller && program.items[id].kind != ItemKind::Import {
-                facts.push(
+                components.push(
                     references
                         .position
-                        .get_or_init(|| program.position_fact(id)),
+                        .get_or_init(|| program.position_component(id)),
                 );
             }
         }
-        Summary::new(facts, others.widening)
+        Summary::new(components, others.widening)
     }
 }
 
 /// The components that are not items.
-struct Components<'a> {
+struct Collector<'a> {
     program: &'a Program,
-    facts: Vec<Fact>,
+    components: Vec<Component>,
     widening: Widening,
 }
 
-impl<'a> Components<'a> {
+impl<'a> Collector<'a> {
     fn new(program: &'a Program) -> Self {
         Self {
             program,
-            facts: Vec::new(),
+            components: Vec::new(),
             widening: Widening::default(),
         }
     }
@@ -97,17 +97,22 @@ impl<'a> Components<'a> {
         } else {
             env!("CARGO_PKG_VERSION")
         };
-        self.facts.push(Fact::new("the version of cachey", release));
+        self.components
+            .push(Component::new("the version of cachey", release));
         if goal == Goal::Label {
             return;
         }
-        self.facts
-            .push(Fact::new("the compiler or its settings", &build.compiler));
+        self.components.push(Component::new(
+            "the compiler or its settings",
+            &build.compiler,
+        ));
         let name = format!("{} {}", build.name, build.edition);
-        self.facts
-            .push(Fact::new("the crate's name or edition", name));
+        self.components
+            .push(Component::new("the crate's name or edition", name));
         // Without that time, a file that is saved during the build would go unnoticed.
-        if build.out_dir.is_some() && !build.is_doctest() && program.crates[HOME].started.is_none()
+        if build.out_dir.is_some()
+            && !build.is_doctest()
+            && program.crates[LOCAL_CRATE].started.is_none()
         {
             (self.widening)
                 .executable("the layout of Cargo's build folder is not known".to_owned());
@@ -138,8 +143,10 @@ impl<'a> Components<'a> {
             "{settings} {} {:?}",
             krate.manifest.edition, krate.manifest.renames
         );
-        self.facts
-            .push(Fact::new(format!("the dependency {}", krate.name), content));
+        self.components.push(Component::new(
+            format!("the dependency {}", krate.name),
+            content,
+        ));
         self.add_unseen(id);
     }
 
@@ -150,9 +157,11 @@ impl<'a> Components<'a> {
         for (index, file) in files.into_iter().enumerate() {
             match self.program.read(id, file) {
                 Ok(bytes) => {
-                    let Fact { label, hash, .. } = Fact::of_file(file, &bytes);
-                    self.facts
-                        .push(Fact::new(label, format!("{} {index} {hash:?}", krate.name)));
+                    let Component { label, hash, .. } = Component::of_file(file, &bytes);
+                    self.components.push(Component::new(
+                        label,
+                        format!("{} {index} {hash:?}", krate.name),
+                    ));
                 }
                 Err(reason) => self.widening.executable(reason),
             }
@@ -173,7 +182,7 @@ impl<'a> Components<'a> {
                 .enumerate()
                 .filter(|(_, file)| file.krate == program.crate_of[&id])
             {
-                program.write_tokens(id, file.source.all(), Visible::default(), &mut content);
+                program.write_tokens(id, file.source.all(), Observed::default(), &mut content);
                 push(&mut content, "");
             }
         }
@@ -187,7 +196,7 @@ impl<'a> Components<'a> {
                 &self.known(program.libraries.identity(library)),
             );
         }
-        self.facts.push(Fact::new(
+        self.components.push(Component::new(
             format!("the dependency {}", library.name),
             content,
         ));

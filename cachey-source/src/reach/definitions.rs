@@ -3,33 +3,33 @@
 use std::sync::Arc;
 
 use super::graph::Graph;
-use super::layout::Visible;
-use super::references::{Reading, distinct};
-use super::scan::{Mode, Scan, Text};
+use super::layout::Observed;
+use super::references::{MacroReferences, distinct};
+use super::scan::{Mode, Scan, Tokens};
 use crate::program::{ItemId, ItemKind};
 use crate::syntax::{Kind, symbol as s};
 
 impl Graph {
     /// The hash of a definition with the documentation or the spacing that a call makes count.
-    pub(super) fn visible_hash(
+    pub(super) fn observed_hash(
         &self,
         definition: ItemId,
-        Visible { docs, spacing, .. }: Visible,
+        Observed { docs, spacing, .. }: Observed,
     ) -> blake3::Hash {
-        let mut hashes = self.visible_hashes.borrow_mut();
+        let mut hashes = self.observed_hashes.borrow_mut();
         *hashes
             .entry((definition, docs, spacing))
             .or_insert_with(|| {
                 let item = &self.program.items[definition];
                 let arms = self.program.source(item).inside(item.body);
-                let visible = Visible {
+                let observed = Observed {
                     docs,
                     spacing,
-                    ..Visible::default()
+                    ..Observed::default()
                 };
                 let mut out = Vec::new();
                 self.program
-                    .write_tokens(item.file, arms, visible, &mut out);
+                    .write_tokens(item.file, arms, observed, &mut out);
                 blake3::hash(&out)
             })
     }
@@ -42,14 +42,14 @@ impl Scan<'_> {
         let mut calls_given = false;
         while let Some(&definition) = self.definitions.get(read) {
             read += 1;
-            let reading = self.reading(definition);
+            let reading = self.macro_references(definition);
             self.found.items.extend_from_slice(&reading.items);
             self.found.libraries.extend_from_slice(&reading.libraries);
             self.found.members.extend_from_slice(&reading.members);
             self.found.reads_caller |= reading.reads_caller;
             self.given.extend_from_slice(&reading.given);
-            self.contested.extend_from_slice(&reading.contested);
-            self.visible.absorb(reading.visible);
+            self.shadowable.extend_from_slice(&reading.shadowable);
+            self.observed.absorb(reading.observed);
             self.from.maybe_nested |= reading.has_module;
             reading
                 .definitions
@@ -74,24 +74,24 @@ impl Scan<'_> {
         }
     }
 
-    fn reading(&mut self, definition: ItemId) -> Arc<Reading> {
+    fn macro_references(&mut self, definition: ItemId) -> Arc<MacroReferences> {
         let program = self.program;
         let key = (definition, self.from.scopes.clone(), self.from.maybe_nested);
-        if let Some(reading) = self.graph.readings.borrow().get(&key) {
+        if let Some(reading) = self.graph.macro_references.borrow().get(&key) {
             return Arc::clone(reading);
         }
         let item = &program.items[definition];
         let source = program.source(item);
         let body = source.inside(item.body);
-        let outline = program.outline(definition);
+        let summary = program.macro_summary(definition);
         let mut scan = Scan::new(self.graph, self.id, definition);
         scan.sees_all = self.sees_all;
         scan.from.defined_in = program.crate_id(definition);
-        scan.from.maybe_nested = self.from.maybe_nested || outline.has_module;
-        scan.visible.docs = outline.has_opaque
+        scan.from.maybe_nested = self.from.maybe_nested || summary.has_module;
+        scan.observed.docs = summary.has_opaque
             || (body.clone()).any(|at| source.sym(at) == s::DOC && source.sym(at + 1) == s::EQUALS);
         scan.found.items.push(definition);
-        let text = Text {
+        let text = Tokens {
             file: item.file,
             source,
             is_definition: true,
@@ -113,41 +113,41 @@ impl Scan<'_> {
             source.contains(body.clone(), s::USE) || source.contains(body.clone(), s::EXTERN);
         let is_loose = |&at: &usize| {
             let before = source.sym(at - 1);
-            source.is(at, Kind::Name)
+            source.is(at, Kind::Ident)
                 && before != s::DOLLAR
-                && (imports || outline.splices && before == s::PATH_SEPARATOR)
+                && (imports || summary.splices && before == s::PATH_SEPARATOR)
         };
         for name in distinct(body.filter(is_loose).map(|at| source.sym(at)).collect()) {
             scan.add_anywhere(name);
         }
 
         let found = scan.found;
-        let reading = Arc::new(Reading {
+        let reading = Arc::new(MacroReferences {
             items: distinct(found.items),
             libraries: distinct(found.libraries),
             members: distinct(found.members),
             given: distinct(scan.given),
             definitions: scan.definitions,
-            contested: distinct(scan.contested),
-            visible: scan.visible,
+            shadowable: distinct(scan.shadowable),
+            observed: scan.observed,
             reads_caller: found.reads_caller,
-            has_module: outline.has_module,
-            splices: outline.splices || imports,
-            calls_given: outline.calls_given,
+            has_module: summary.has_module,
+            splices: summary.splices || imports,
+            calls_given: summary.calls_given,
         });
         // Files and reasons are described in terms of the calling item.
-        if found.facts.is_empty()
+        if found.components.is_empty()
             && found.widening.is_none()
             && !found.has_stopped
             && !self.sees_all
         {
             self.graph
-                .readings
+                .macro_references
                 .borrow_mut()
                 .insert(key, Arc::clone(&reading));
         }
         self.found.has_stopped |= found.has_stopped;
-        self.found.facts.extend(found.facts);
+        self.found.components.extend(found.components);
         self.found.widening.absorb(&found.widening);
         reading
     }

@@ -3,11 +3,11 @@
 use std::ops::Range;
 
 use super::scan::Scan;
-use super::summary::Fact;
+use super::summary::Component;
 use crate::build::Origin;
 use crate::external::{Effects, ForeignMacro};
 use crate::harmless::{self, lists};
-use crate::program::{Found, HOME, ItemKind, Lookup};
+use crate::program::{ItemKind, LOCAL_CRATE, Resolution, ResolveOptions};
 use crate::syntax::{Class, Kind, Source, Sym, symbol as s};
 
 impl Scan<'_> {
@@ -29,11 +29,11 @@ impl Scan<'_> {
         let is_editable =
             (call.libraries.iter()).any(|&id| program.libraries.all[id].origin == Origin::Editable);
         let is_partly_given = source.contains(input.clone(), s::DOLLAR);
-        let strings = || input.clone().filter(|&at| source.is(at, Kind::Text));
+        let strings = || input.clone().filter(|&at| source.is(at, Kind::Str));
 
-        self.visible.positions |= effects.reads_line;
-        self.visible.path |= effects.reads_path;
-        self.visible.arguments |= effects.stringifies;
+        self.observed.positions |= effects.reads_line;
+        self.observed.path |= effects.reads_path;
+        self.observed.arguments |= effects.stringifies;
         if effects.uses_registry {
             let reason = format!("the macro `{name}` uses a list that any code may add to");
             self.found.widening.all_linked_code(&program.build, reason);
@@ -54,7 +54,7 @@ impl Scan<'_> {
         }
         if effects.reads_variables {
             let given = input.clone().map(|at| {
-                if source.is(at, Kind::Text) {
+                if source.is(at, Kind::Str) {
                     source.quoted(at)
                 } else {
                     source.spelling(at)
@@ -72,39 +72,38 @@ impl Scan<'_> {
 
     /// Adds the variables that are set and that have one of these names, or start with one like `APP_{}`.
     fn add_variables<'n>(&mut self, names: impl Iterator<Item = &'n str>) {
-        let (program, krate) = (self.program, self.krate());
-        let is_variable = |name: &&str| {
-            name.len() > 1
-                && name.starts_with(char::is_uppercase)
-                && !name.contains(char::is_lowercase)
-        };
-        for name in names
-            .map(|name| name.split('{').next().unwrap_or(name))
-            .filter(is_variable)
-        {
-            if krate != HOME && name.starts_with("CARGO_PKG_") {
-                let krate = &program.crates[krate];
-                self.found.facts.push(Fact::new(
-                    format!("the package {}", krate.name),
-                    &krate.manifest.metadata,
-                ));
-                continue;
-            }
-            let later = program.build.env.range(name.to_owned()..);
+        let (program, id) = (self.program, self.krate());
+        let krate = &program.crates[id];
+        let counts = |name: &&String| !lists(harmless::LOCATION_VARIABLES, name);
+        if id != LOCAL_CRATE {
+            // The compiler has noted what a dependency read with `env!`, but not what its macros read.
+            krate
+                .env
+                .keys()
+                .filter(counts)
+                .for_each(|name| self.variable(name));
+            let package = Component::new(
+                format!("the package {}", krate.name),
+                &krate.manifest.metadata,
+            );
+            self.found.components.push(package);
+        }
+        let is_variable = |name: &&str| name.len() > 1 && !name.contains(char::is_lowercase);
+        let names = names.map(|name| name.split('{').next().unwrap_or(name));
+        for name in names.filter(is_variable) {
+            let later = program
+                .build
+                .env
+                .range(name.to_owned()..)
+                .map(|(set, _)| set);
             let is_meant =
                 |set: &&String| *set == name || name.ends_with('_') && set.starts_with(name);
-            for set in later.map(|(set, _)| set).take_while(is_meant) {
-                if krate != HOME
-                    && !set.starts_with("CARGO")
-                    && !lists(harmless::LOCATION_VARIABLES, set)
-                    && !program.crates[krate].env.contains_key(set)
-                {
-                    (self.found.widening).executable(format!(
-                        "a macro in `{}` may have read {set}",
-                        program.crates[krate].name
-                    ));
-                } else if !lists(harmless::LOCATION_VARIABLES, set) {
+            for set in later.take_while(is_meant).filter(counts) {
+                if id == LOCAL_CRATE {
                     self.variable(set);
+                } else if !set.starts_with("CARGO_") && !krate.env.contains_key(set) {
+                    let reason = format!("a macro in `{}` may have read {set}", krate.name);
+                    self.found.widening.executable(reason);
                 }
             }
         }
@@ -151,7 +150,7 @@ impl Scan<'_> {
         if program.is_frozen || program.symbols.is(name, Class::PRELUDE) {
             return;
         }
-        let mut found = Found::default();
+        let mut found = Resolution::default();
         (self.from.scopes.iter()).for_each(|&scope| program.add_generators(scope, &mut found));
         let name = fold(program.symbols.text(name));
         let is_part = |word: Sym| name.contains(&fold(program.symbols.text(word)));
@@ -190,9 +189,9 @@ impl Scan<'_> {
     }
 
     fn add_in_scope(&mut self, name: Sym) {
-        let lookup = Lookup {
+        let lookup = ResolveOptions {
             macros: true,
-            ..Lookup::default()
+            ..ResolveOptions::default()
         };
         let found = self.program.resolve(&self.from, &[name], lookup);
         if found.defined {

@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use super::layout::{END, SPACE, Visible, is_optional_comma, push, splits_operator, write_imports};
+use super::layout::{
+    END, Observed, SPACE, is_optional_comma, push, splits_operator, write_imports,
+};
 use crate::program::grammar::is_import;
 use crate::syntax::{Class, Kind, Source, Symbols, symbol as s};
 
@@ -10,19 +12,19 @@ pub(super) fn write(
     symbols: &Symbols,
     source: &Source,
     range: Range<usize>,
-    visible: Visible,
+    observed: Observed,
     out: &mut Vec<u8>,
 ) {
     let first_doc = source.docs.partition_point(|doc| doc.before < range.start);
     let mut docs = source.docs[first_doc..].iter().peekable();
     // A macro can match on any token, so inside its arguments none is left out.
-    let mut verbatim_until = if visible.spacing { range.end } else { 0 };
+    let mut verbatim_until = if observed.spacing { range.end } else { 0 };
     let mut in_where = false;
     let mut at = range.start;
     while at < range.end {
         let token = source.tokens[at];
         let verbatim = at < verbatim_until;
-        while visible.docs
+        while observed.docs
             && let Some(doc) = docs.next_if(|doc| doc.before <= at)
         {
             push(out, &source.text[doc.text.clone()]);
@@ -32,8 +34,8 @@ pub(super) fn write(
                 let open = at + 1 + usize::from(source.sym(at + 1) == s::BANG);
                 let name = source.sym(open + 1);
                 if source.sym(open) == s::BRACKET
-                    && symbols.is(name, Class::REMARK)
-                    && !(name == s::DOC && visible.docs)
+                    && symbols.is(name, Class::INERT)
+                    && !(name == s::DOC && observed.docs)
                 {
                     at = source.after(open);
                     continue;
@@ -43,7 +45,7 @@ pub(super) fn write(
                 at += 1;
                 continue;
             }
-            s::BANG if !verbatim && source.is(at.wrapping_sub(1), Kind::Name) => {
+            s::BANG if !verbatim && source.is(at.wrapping_sub(1), Kind::Ident) => {
                 let name = source.sym(at - 1);
                 if !symbols.is(name, Class::STD_MACRO) {
                     verbatim_until = source.after(at + 1 + usize::from(name == s::MACRO_RULES));
@@ -64,7 +66,7 @@ pub(super) fn write(
         }
         if at > range.start
             && source.tokens[at - 1].end != token.start
-            && (visible.spacing || splits_operator(source, at, verbatim))
+            && (observed.spacing || splits_operator(source, at, verbatim))
         {
             out.push(SPACE);
         }

@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 
 use super::graph::Graph;
 use crate::analysis::{Position, Request};
-use crate::program::{HOME, Item, ItemId, ItemKind};
+use crate::program::{Item, ItemId, ItemKind, LOCAL_CRATE};
 
 /// The items that stand for one memoized function.
 pub(super) struct Function {
@@ -18,8 +18,8 @@ pub(super) struct Function {
 
 impl Graph {
     pub(super) fn locate(&mut self, request: &Request) -> Result<Function, String> {
-        if let Some(doubt) = &self.program.crates[HOME].doubt {
-            return Err(doubt.clone());
+        if let Some(reason) = &self.program.crates[LOCAL_CRATE].unreliable {
+            return Err(reason.clone());
         }
         let first = self.items_at(&request.positions[..request.positions.len().min(1)]);
         let is_function = |&id: &ItemId| self.program.items[id].kind == ItemKind::Function;
@@ -82,7 +82,7 @@ impl Graph {
             .items_at(&request.positions)
             .into_iter()
             .partition(|&id| program.items[id].kind == ItemKind::Macro);
-        sites.retain(|&id| program.crate_id(id) == HOME);
+        sites.retain(|&id| program.crate_id(id) == LOCAL_CRATE);
         let is_call = |&id: &ItemId| program.items[id].expansion.is_some();
         let expands = |id: &ItemId| {
             let made = program.items[*id].expansion.as_ref();
@@ -97,7 +97,7 @@ impl Graph {
             program.items[*id]
                 .expansion
                 .as_ref()
-                .is_some_and(|made| made.outline.has_macro)
+                .is_some_and(|made| made.summary.has_macro)
         };
         if sites.iter().any(defines_macro)
             && sites.iter().filter(|id| is_call(id)).all(defines_macro)
@@ -106,7 +106,8 @@ impl Graph {
         }
         if sites.is_empty() {
             sites.extend(
-                (0..self.program.written).filter(|id| program.crate_id(*id) == HOME && expands(id)),
+                (0..self.program.written)
+                    .filter(|id| program.crate_id(*id) == LOCAL_CRATE && expands(id)),
             );
         }
         sites

@@ -4,30 +4,30 @@ use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::conditions::Conditions;
+use super::implicit::ImplicitEdges;
 use super::mentions::Mentions;
-use super::references::{Reading, ReadingKey, References};
+use super::references::{MacroCallSite, MacroReferences, References};
 use super::runtime::RuntimeUse;
 use super::summary::Summary;
 use super::traits::TraitsInScope;
-use super::vocabulary::Vocabulary;
+use super::vocabulary::TemplateWords;
 use crate::build::Build;
 use crate::program::{ItemId, Program};
 
 /// Everything but the program and the conditions is filled in on first use.
 pub(super) struct Graph {
     pub(super) program: Program,
-    pub(super) conditions: Conditions,
+    pub(super) implicit: ImplicitEdges,
     /// By item.
     pub(super) references: Vec<OnceCell<References>>,
     pub(super) runtime_uses: Vec<OnceCell<RuntimeUse>>,
     /// By scope.
     pub(super) traits: Vec<OnceCell<TraitsInScope>>,
     /// By crate.
-    pub(super) vocabularies: Vec<OnceCell<Vocabulary>>,
-    pub(super) readings: RefCell<HashMap<ReadingKey, Arc<Reading>>>,
+    pub(super) template_words: Vec<OnceCell<TemplateWords>>,
+    pub(super) macro_references: RefCell<HashMap<MacroCallSite, Arc<MacroReferences>>>,
     /// By macro definition, and by whether its documentation and its spacing count.
-    pub(super) visible_hashes: RefCell<HashMap<(ItemId, bool, bool), blake3::Hash>>,
+    pub(super) observed_hashes: RefCell<HashMap<(ItemId, bool, bool), blake3::Hash>>,
     /// By static: how many ways it has to change.
     pub(super) mutability: RefCell<HashMap<ItemId, usize>>,
     pub(super) mentions: OnceCell<Mentions>,
@@ -43,13 +43,13 @@ impl Graph {
         }
         let program = Program::load(build, is_frozen);
         Self {
-            conditions: Conditions::new(&program),
+            implicit: ImplicitEdges::new(&program),
             references: cells(program.items.len()),
             runtime_uses: cells(program.items.len()),
             traits: cells(program.scopes.len()),
-            vocabularies: cells(program.crates.len()),
-            readings: RefCell::default(),
-            visible_hashes: RefCell::default(),
+            template_words: cells(program.crates.len()),
+            macro_references: RefCell::default(),
+            observed_hashes: RefCell::default(),
             mutability: RefCell::default(),
             mentions: OnceCell::new(),
             whole: OnceCell::new(),

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::layout::{END, Visible, push, write_import};
-use super::summary::Fact;
+use super::layout::{END, Observed, push, write_import};
+use super::summary::Component;
 use super::{canonical, frozen};
 use crate::program::{FileId, ItemId, ItemKind, Program, ScopeId};
 
@@ -20,11 +20,11 @@ impl Program {
     }
 
     /// Writes an item together with where it is, so that exchanging two bodies is a change.
-    pub(super) fn write_item(&self, id: ItemId, visible: Visible, out: &mut Vec<u8>) {
-        self.write_own(id, visible, out);
+    pub(super) fn write_item(&self, id: ItemId, observed: Observed, out: &mut Vec<u8>) {
+        self.write_own(id, observed, out);
         if let Some(parent) = self.items[id].parent {
             match self.container(id) {
-                Some(header) => self.write_own(header, Visible::default(), out),
+                Some(header) => self.write_own(header, Observed::default(), out),
                 // A parent is always reached too, so a name for it is enough.
                 None => out.extend_from_slice(self.own_hash(parent).as_bytes()),
             }
@@ -35,30 +35,30 @@ impl Program {
     pub(super) fn own_hash(&self, id: ItemId) -> blake3::Hash {
         *self.items[id].own_hash.get_or_init(|| {
             let mut out = Vec::new();
-            self.write_own(id, Visible::default(), &mut out);
+            self.write_own(id, Observed::default(), &mut out);
             blake3::hash(&out)
         })
     }
 
-    pub(super) fn position_fact(&self, id: ItemId) -> Fact {
-        let visible = Visible {
+    pub(super) fn position_component(&self, id: ItemId) -> Component {
+        let observed = Observed {
             positions: true,
             path: true,
-            ..Visible::default()
+            ..Observed::default()
         };
         let mut content = Vec::new();
         self.write_tokens(
             self.items[id].file,
             self.counted_tokens(id),
-            visible,
+            observed,
             &mut content,
         );
-        Fact::new("the position of the code", content)
+        Component::new("the position of the code", content)
     }
 
-    fn write_own(&self, id: ItemId, visible: Visible, out: &mut Vec<u8>) {
+    fn write_own(&self, id: ItemId, observed: Observed, out: &mut Vec<u8>) {
         let item = &self.items[id];
-        self.write_tokens(item.file, self.counted_tokens(id), visible, out);
+        self.write_tokens(item.file, self.counted_tokens(id), observed, out);
         if item.kind == ItemKind::Import {
             write_import(&self.symbols, &item.path, item.name, out);
         }
@@ -84,25 +84,25 @@ impl Program {
         &self,
         file: FileId,
         range: Range<usize>,
-        visible: Visible,
+        observed: Observed,
         out: &mut Vec<u8>,
     ) {
         let source = &*self.files[file].source;
-        if visible.path {
+        if observed.path {
             push(out, &self.files[file].path.to_string_lossy());
             if !self.is_frozen {
                 push(out, &self.build.path_prefixes);
             }
         }
-        if visible.positions && !range.is_empty() {
+        if observed.positions && !range.is_empty() {
             // Where it starts and how it is laid out fix the position of every token.
             let (first, last) = (source.tokens[range.start], source.tokens[range.end - 1]);
             push(out, &format!("{:?}", source.position(range.start)));
             return push(out, &source.text[first.start as usize..last.end as usize]);
         }
         if self.is_frozen {
-            return frozen::write(&self.symbols, source, range, visible, out);
+            return frozen::write(&self.symbols, source, range, observed, out);
         }
-        canonical::write(self, source, range, visible, out);
+        canonical::write(self, source, range, observed, out);
     }
 }

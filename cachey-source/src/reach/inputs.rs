@@ -4,8 +4,8 @@ use std::ops::Range;
 use std::path::Path;
 
 use super::layout::push;
-use super::scan::{Mode, Scan, Text};
-use super::summary::Fact;
+use super::scan::{Mode, Scan, Tokens};
+use super::summary::Component;
 use crate::program::{CrateId, cfg};
 use crate::syntax::{Kind, Source, Sym, symbol as s};
 
@@ -15,10 +15,10 @@ impl<'a> Scan<'a> {
     }
 
     /// Takes in what a standard macro does. Returns whether its arguments are dealt with.
-    pub(super) fn std_macro(&mut self, text: Text<'a>, name: Sym, open: usize) -> bool {
+    pub(super) fn std_macro(&mut self, text: Tokens<'a>, name: Sym, open: usize) -> bool {
         let (program, source) = (self.program, text.source);
         match name {
-            _ if self.visible.add_macro(name) => {}
+            _ if self.observed.add_macro(name) => {}
             s::CFG => self.predicate(source, source.inside(open)),
             s::ENV | s::OPTION_ENV => {
                 let first = source.parts(source.inside(open)).into_iter().next();
@@ -39,7 +39,7 @@ impl<'a> Scan<'a> {
                     let source = &program.files[file].source;
                     self.included.push(file);
                     self.tokens(
-                        Text {
+                        Tokens {
                             file,
                             source,
                             is_definition: false,
@@ -65,7 +65,7 @@ impl<'a> Scan<'a> {
     pub(super) fn given_std_macros(&mut self) {
         for name in self.given.clone() {
             match name {
-                _ if self.visible.add_macro(name) => {}
+                _ if self.observed.add_macro(name) => {}
                 s::CFG => self.every_cfg(),
                 s::ENV | s::OPTION_ENV | s::INCLUDE | s::INCLUDE_STR | s::INCLUDE_BYTES => {
                     self.cannot_follow(name)
@@ -86,8 +86,8 @@ impl<'a> Scan<'a> {
         let krate = &self.program.crates[self.krate()];
         let content = format!("{} {:?}", krate.name, krate.env.get(name));
         self.found
-            .facts
-            .push(Fact::new(format!("the variable {name}"), content));
+            .components
+            .push(Component::new(format!("the variable {name}"), content));
     }
 
     /// Adds the file at `path`, which the tokens in `naming` name, and gives its bytes.
@@ -99,12 +99,12 @@ impl<'a> Scan<'a> {
     ) -> Option<Vec<u8>> {
         match self.program.read(self.krate(), path) {
             Ok(bytes) => {
-                let Fact { label, hash, .. } = Fact::of_file(path, &bytes);
+                let Component { label, hash, .. } = Component::of_file(path, &bytes);
                 // Two files may have one name, and exchanging their contents is a change.
                 let mut content = hash.to_vec();
                 push(&mut content, &self.program.label(self.id));
                 naming.for_each(|at| push(&mut content, source.spelling(at)));
-                self.found.facts.push(Fact::new(label, content));
+                self.found.components.push(Component::new(label, content));
                 Some(bytes)
             }
             Err(reason) => {
@@ -120,7 +120,7 @@ impl<'a> Scan<'a> {
             return self.every_cfg();
         }
         let krate = &self.program.crates[self.krate()];
-        for at in range.filter(|&at| source.is(at, Kind::Name) && source.sym(at + 1) != s::PAREN) {
+        for at in range.filter(|&at| source.is(at, Kind::Ident) && source.sym(at + 1) != s::PAREN) {
             let name = source.spelling(at);
             let label = match source.sym(at + 1) {
                 s::EQUALS => format!("cfg({name} = {})", source.spelling(at + 2)),
@@ -129,8 +129,8 @@ impl<'a> Scan<'a> {
             match cfg::option(krate, source, at) {
                 Some(value) => self
                     .found
-                    .facts
-                    .push(Fact::new(label, format!("{} {value}", krate.name))),
+                    .components
+                    .push(Component::new(label, format!("{} {value}", krate.name))),
                 None if matches!(name, "docsrs" | "feature") && krate.cfg.is_none()
                     || cfg::is_set_by_compiler(name) => {}
                 None => self.every_cfg(),
@@ -142,7 +142,7 @@ impl<'a> Scan<'a> {
     pub(super) fn every_cfg(&mut self) {
         let krate = &self.program.crates[self.krate()];
         match &krate.cfg {
-            Some(options) => self.found.facts.push(Fact::new(
+            Some(options) => self.found.components.push(Component::new(
                 format!("the configuration of {}", krate.name),
                 options.join("\n"),
             )),

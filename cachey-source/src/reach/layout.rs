@@ -7,7 +7,7 @@ use crate::syntax::{Kind, Source, Sym, Symbols, symbol as s};
 
 /// What a macro in the code turns into values, so that it counts after all.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Visible {
+pub(super) struct Observed {
     pub(super) docs: bool,
     pub(super) spacing: bool,
     pub(super) positions: bool,
@@ -16,7 +16,7 @@ pub(super) struct Visible {
     pub(super) arguments: bool,
 }
 
-impl Visible {
+impl Observed {
     /// Returns whether `name` is a standard macro that makes a value of the source.
     pub(super) fn add_macro(&mut self, name: Sym) -> bool {
         match name {
@@ -132,10 +132,10 @@ fn ends_generics_of_function(source: &Source, mut at: usize) -> bool {
 /// Whether the parentheses that open at `open` may be `(x,)`, which is not `(x)`.
 fn may_be_one_tuple(source: &Source, open: usize) -> bool {
     let before = open.wrapping_sub(1);
-    let is_call = source.is(before, Kind::Name)
+    let is_call = source.is(before, Kind::Ident)
         || source.sym(before) == s::SELF_TYPE
         || ends_generics_of_function(source, before)
-        || source.sym(before) == s::BANG && source.is(before.wrapping_sub(1), Kind::Name);
+        || source.sym(before) == s::BANG && source.is(before.wrapping_sub(1), Kind::Ident);
     let count = |sym| {
         source
             .top_level(source.inside(open))

@@ -2,15 +2,15 @@
 
 use std::ops::Range;
 
-use super::scan::{Mode, Scan, Text};
-use crate::program::{Found, ItemId, ItemKind, Lookup, Target};
+use super::scan::{Mode, Scan, Tokens};
+use crate::program::{ItemId, ItemKind, Resolution, ResolveOptions, Target};
 use crate::syntax::{Class, Kind, Source, Sym, symbol as s};
 
-pub(super) const MACROS: Lookup = Lookup {
+pub(super) const MACROS: ResolveOptions = ResolveOptions {
     macros: true,
     import: false,
-    made_root: false,
-    made_rest: true,
+    root_may_be_generated: false,
+    rest_may_be_generated: true,
     keeps_prelude: false,
 };
 
@@ -19,7 +19,7 @@ const COMMON_METHODS: &str = "as_ref as_str borrow clone default fmt from into i
 
 impl<'a> Scan<'a> {
     /// Reads a call whose arguments open at `open`.
-    pub(super) fn macro_call(&mut self, text: Text<'a>, path: &[Sym], open: usize) {
+    pub(super) fn macro_call(&mut self, text: Tokens<'a>, path: &[Sym], open: usize) {
         let program = self.program;
         let source = text.source;
         let found = program.resolve(&self.from, path, MACROS);
@@ -41,9 +41,9 @@ impl<'a> Scan<'a> {
             .filter(|&item| program.items[item].kind == ItemKind::Macro)
             .collect();
         if is_std || is_foreign || local.len() > 1 {
-            self.contested.extend(local);
+            self.shadowable.extend(local);
         }
-        self.visible.spacing |= is_std && is_local;
+        self.observed.spacing |= is_std && is_local;
         self.add_procedural(&found, false);
         if is_foreign && (!is_std || found.defined) {
             self.add_effects(
@@ -64,7 +64,7 @@ impl<'a> Scan<'a> {
         }
     }
 
-    fn foreign_call(&mut self, text: Text<'a>, name: Sym, open: usize) {
+    fn foreign_call(&mut self, text: Tokens<'a>, name: Sym, open: usize) {
         let (program, source) = (self.program, text.source);
         let arguments = source.inside(open);
         let item = &program.items[self.id];
@@ -78,7 +78,16 @@ impl<'a> Scan<'a> {
         }
         let makes_items =
             item.kind == ItemKind::Invocation && program.scopes[item.scope].block.is_none();
-        self.visible.docs |= makes_items;
+        let is_documented = || {
+            let next = source
+                .docs
+                .partition_point(|doc| doc.before < arguments.start);
+            source
+                .docs
+                .get(next)
+                .is_some_and(|doc| doc.before < arguments.end)
+        };
+        self.observed.docs |= makes_items || !program.is_frozen && is_documented();
         // Such as `dotenv!` and `concat_idents!`.
         if spelling.contains("env") {
             self.cannot_follow(name);
@@ -90,7 +99,7 @@ impl<'a> Scan<'a> {
                 .iter()
                 .any(|part| spelling.contains(part));
         for at in arguments.clone() {
-            if source.is(at, Kind::Text) {
+            if source.is(at, Kind::Str) {
                 self.possible_file(source, at, takes_folders);
             } else if pastes(source, at) {
                 self.paste(source, source.inside(at));
@@ -105,7 +114,7 @@ impl<'a> Scan<'a> {
     /// `[<get_ $field>]` may be any name that has its literal parts in it.
     fn paste(&mut self, source: &Source, parts: Range<usize>) {
         let is_literal = |&at: &usize| {
-            source.is(at, Kind::Name) && !matches!(source.sym(at - 1), s::DOLLAR | s::COLON)
+            source.is(at, Kind::Ident) && !matches!(source.sym(at - 1), s::DOLLAR | s::COLON)
         };
         match parts
             .filter(is_literal)
@@ -144,7 +153,7 @@ impl<'a> Scan<'a> {
     }
 
     pub(super) fn add_anywhere(&mut self, name: Sym) {
-        let mut found = Found::default();
+        let mut found = Resolution::default();
         self.program
             .look_anywhere(self.program.crate_id(self.id), name, &mut found);
         self.found.members.push(name);
@@ -153,14 +162,14 @@ impl<'a> Scan<'a> {
     }
 
     /// Queues the `macro_rules!` definitions found, and returns whether there are any.
-    pub(super) fn add_definitions(&mut self, found: &Found) -> bool {
+    pub(super) fn add_definitions(&mut self, found: &Resolution) -> bool {
         let mut any = false;
         for id in found.items() {
             let item = &self.program.items[id];
             let makers = item
                 .expansion
                 .as_ref()
-                .filter(|made| made.outline.has_macro);
+                .filter(|made| made.summary.has_macro);
             if item.kind == ItemKind::Macro || makers.is_some() {
                 any = true;
                 for &definition in makers

@@ -46,7 +46,7 @@ impl Mentions {
         for (file, owners) in owners.iter().enumerate() {
             let tokens = &program.files[file].source.tokens;
             for at in 0..tokens.len() {
-                if let (Kind::Name, Some(item)) = (tokens[at].kind, owners[at]) {
+                if let (Kind::Ident, Some(item)) = (tokens[at].kind, owners[at]) {
                     by_name[tokens[at].sym.0 as usize].push(Mention { item, file, at });
                 }
             }

@@ -1,13 +1,13 @@
 //! Paths that say whose method they mean, as `Vec::new` does.
 
-use super::scan::{Scan, Text};
-use crate::program::{ItemId, ItemKind, Lookup, Target};
+use super::scan::{Scan, Tokens};
+use crate::program::{ItemId, ItemKind, ResolveOptions, Target};
 use crate::syntax::{Class, Source, Sym, symbol as s};
 
 impl Scan<'_> {
     /// If what comes before the last segment of the path at `at` is known, adds just the methods that
     /// the path can mean, and returns true.
-    pub(super) fn add_qualified(&mut self, text: Text<'_>, at: usize, path: &[Sym]) -> bool {
+    pub(super) fn add_qualified(&mut self, text: Tokens<'_>, at: usize, path: &[Sym]) -> bool {
         let source = text.source;
         let goes_on = source.sym_before(at) == s::PATH_SEPARATOR;
         if path.len() == 1 && !goes_on || self.program.is_frozen || text.is_definition {
@@ -24,11 +24,9 @@ impl Scan<'_> {
         let name = path[path.len() - 1];
         self.qualified.push(name);
         for id in types {
-            let followers = self.graph.conditions.followers(id).iter();
-            let methods = followers.filter(|follower| follower.name == Some(name));
-            self.found
-                .items
-                .extend(methods.map(|follower| follower.item));
+            let edges_from = self.graph.implicit.edges_from(id).iter();
+            let methods = edges_from.filter(|edge| edge.name == Some(name));
+            self.found.items.extend(methods.map(|edge| edge.item));
         }
         true
     }
@@ -52,10 +50,10 @@ impl Scan<'_> {
                 .starts_path(of_type.start)
                 .then(|| self.known_types(&path))?;
         }
-        let lookup = Lookup {
+        let lookup = ResolveOptions {
             import: true,
-            made_rest: true,
-            ..Lookup::default()
+            rest_may_be_generated: true,
+            ..ResolveOptions::default()
         };
         let mut types = Vec::new();
         // Each segment before the type must be a module: `T::Item` may be any type.

@@ -2,7 +2,7 @@
 
 use super::graph::Graph;
 use super::types::Span;
-use crate::program::{Item, ItemId, ItemKind, Lookup, Target, Visibility, is_rust};
+use crate::program::{Item, ItemId, ItemKind, ResolveOptions, Target, Visibility, is_rust};
 use crate::syntax::symbol as s;
 
 impl Graph {
@@ -19,9 +19,9 @@ impl Graph {
                     return None;
                 }
                 let found = program.resolve(
-                    &program.viewpoint(id),
+                    &program.lexical_scope(id),
                     &source.path(at + 1).0,
-                    Lookup::default(),
+                    ResolveOptions::default(),
                 );
                 if found.targets.is_empty() {
                     return None;
@@ -59,7 +59,7 @@ impl Graph {
         let header = &program.items[id];
         let text = program.symbols.text(header.name);
         let is_hidden = |krate: &crate::program::Crate| {
-            krate.doubt.is_some() || krate.unseen.iter().any(|file| is_rust(file))
+            krate.unreliable.is_some() || krate.unseen.iter().any(|file| is_rust(file))
         };
         let is_in_macro = |file: &crate::program::File| {
             let library = program.crates[file.krate].library;

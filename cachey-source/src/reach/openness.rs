@@ -1,6 +1,6 @@
 //! Whether code can be handed to a function from somewhere that it does not name.
 
-use crate::program::{HOME, ItemId, ItemKind, Program, Visibility};
+use crate::program::{ItemId, ItemKind, LOCAL_CRATE, Program, Visibility};
 use crate::syntax::{Sym, symbol as s};
 
 impl Program {
@@ -21,7 +21,7 @@ impl Program {
             if passer.visibility == Visibility::Public || !is_plain {
                 return true;
             }
-            for user in (0..self.items.len()).filter(|&user| self.crate_id(user) == HOME) {
+            for user in (0..self.items.len()).filter(|&user| self.crate_id(user) == LOCAL_CRATE) {
                 match self.usage(user, passer.name) {
                     Usage::Escapes => return true,
                     Usage::PassesOn if !passers.contains(&user) => passers.push(user),

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::types::Span;
 use crate::harmless::lists;
-use crate::program::{Item, ItemId, ItemKind, Lookup, Program, Target};
+use crate::program::{Item, ItemId, ItemKind, Program, ResolveOptions, Target};
 use crate::syntax::{Kind, Sym, symbol as s};
 
 /// Bounds that give a value no method with a result of its own.
@@ -59,7 +59,7 @@ impl Program {
             }
             ItemKind::Trait => true,
             _ => parent.expansion.as_ref().is_some_and(|made| {
-                made.is_foreign || made.outline.has_trait || !made.outline.impl_headers.is_empty()
+                made.is_foreign || made.summary.has_trait || !made.summary.impl_headers.is_empty()
             }),
         };
         let (inputs, sinks) = self.inputs_and_sinks(id);
@@ -135,7 +135,7 @@ impl Program {
             }
             _ => {
                 let (path, end) = source.path(range.start);
-                let found = self.resolve(&self.viewpoint(id), &path, Lookup::default());
+                let found = self.resolve(&self.lexical_scope(id), &path, ResolveOptions::default());
                 match found.items().next().map(|id| (id, &self.items[id])) {
                     Some((id, alias))
                         if alias.kind == ItemKind::Alias && found.targets.len() == 1 =>
@@ -166,7 +166,7 @@ impl Program {
             return true;
         }
         let (path, end) = source.path(bound.start);
-        let found = self.resolve(&self.viewpoint(id), &path, Lookup::default());
+        let found = self.resolve(&self.lexical_scope(id), &path, ResolveOptions::default());
         let is_std = found
             .targets
             .iter()

@@ -1,13 +1,13 @@
 //! What a procedural macro in a path dependency may expand to.
 
 use super::scan::Scan;
-use super::vocabulary::Vocabulary;
+use super::vocabulary::TemplateWords;
 use crate::build::{LibraryId, Origin};
-use crate::program::{Found, Target};
+use crate::program::{Resolution, Target};
 
 impl Scan<'_> {
     /// A procedural macro that can be edited is not run, so its output may hold any of its words.
-    pub(super) fn add_procedural(&mut self, found: &Found, is_derive: bool) {
+    pub(super) fn add_procedural(&mut self, found: &Resolution, is_derive: bool) {
         let program = self.program;
         let editable = |target: &Target| match *target {
             Target::Library(id) if program.libraries.all[id].is_macro => {
@@ -24,7 +24,7 @@ impl Scan<'_> {
             let library = &program.libraries.all[id];
             let krate = program.crate_of[&id];
             let vocabulary =
-                self.graph.vocabularies[krate].get_or_init(|| Vocabulary::of(program, krate));
+                self.graph.template_words[krate].get_or_init(|| TemplateWords::of(program, krate));
             if library.has_hidden_sources
                 || vocabulary.builds_names && !(is_derive && program.is_frozen)
             {
@@ -33,13 +33,13 @@ impl Scan<'_> {
                     library.name
                 ));
             }
-            self.visible.docs = true;
+            self.observed.docs = true;
             self.add_names_containing(&vocabulary.fragments);
             for word in &vocabulary.words {
                 match word.as_str() {
-                    "line" | "column" => self.visible.positions = true,
-                    "file" => self.visible.path = true,
-                    "stringify" => self.visible.spacing = true,
+                    "line" | "column" => self.observed.positions = true,
+                    "file" => self.observed.path = true,
+                    "stringify" => self.observed.spacing = true,
                     "cfg" => self.every_cfg(),
                     _ if word.starts_with("CARGO_MANIFEST") || word == "OUT_DIR" => {}
                     _ if program.build.env.contains_key(word) && word.len() > 1 => {

@@ -84,7 +84,7 @@ impl RuntimeUse {
 /// The argument in the parentheses at `open`, as written, if it is one string or constant.
 fn quoted_argument(source: &Source, open: usize) -> Option<&str> {
     let spelling = source.spelling(open + 1);
-    let is_constant = source.is(open + 1, Kind::Name) && !spelling.contains(char::is_lowercase);
-    let is_fixed = source.is(open + 1, Kind::Text) || is_constant;
+    let is_constant = source.is(open + 1, Kind::Ident) && !spelling.contains(char::is_lowercase);
+    let is_fixed = source.is(open + 1, Kind::Str) || is_constant;
     (is_fixed && source.inside(open).len() == 1).then_some(spelling)
 }

@@ -3,16 +3,16 @@
 use std::cell::OnceCell;
 use std::ops::Range;
 
-use super::bindings::Bound;
+use super::bindings::Bindings;
 use super::graph::Graph;
-use super::layout::{Visible, push};
+use super::layout::{Observed, push};
 use super::references::{References, distinct};
-use super::summary::Fact;
+use super::summary::Component;
 use super::traits::TraitsInScope;
 use crate::program::grammar::{after_item, is_import};
 use crate::program::{
-    FileId, Found, Item, ItemId, ItemKind, Lookup, Program, ScopeId, Target, Viewpoint,
-    is_unversioned,
+    FileId, Item, ItemId, ItemKind, LexicalScope, Program, Resolution, ResolveOptions, ScopeId,
+    Target, is_unversioned,
 };
 use crate::syntax::{Class, Kind, Source, Sym, symbol as s};
 
@@ -31,7 +31,7 @@ pub(super) enum Mode {
 
 /// The tokens being read.
 #[derive(Clone, Copy)]
-pub(super) struct Text<'a> {
+pub(super) struct Tokens<'a> {
     pub(super) file: FileId,
     pub(super) source: &'a Source,
     /// They are a macro's definition, read as if it were expanded in the item.
@@ -42,13 +42,13 @@ pub(super) struct Scan<'a> {
     pub(super) graph: &'a Graph,
     pub(super) program: &'a Program,
     pub(super) id: ItemId,
-    pub(super) from: Viewpoint,
+    pub(super) from: LexicalScope,
     pub(super) found: References,
-    pub(super) visible: Visible,
+    pub(super) observed: Observed,
     /// The macro definitions to read, those read included.
     pub(super) definitions: Vec<ItemId>,
     /// Definitions whose place in the source decides whether they are the ones used.
-    pub(super) contested: Vec<ItemId>,
+    pub(super) shadowable: Vec<ItemId>,
     /// The words in macro arguments, which a macro may splice into paths.
     pub(super) given: Vec<Sym>,
     /// The file that an `include!` in a macro's definition is relative to.
@@ -61,7 +61,7 @@ pub(super) struct Scan<'a> {
     pub(super) owner: ItemId,
     modules: Vec<ScopeId>,
     has_generators: bool,
-    bound: OnceCell<Bound>,
+    bound: OnceCell<Bindings>,
 }
 
 impl Graph {
@@ -84,7 +84,7 @@ impl<'a> Scan<'a> {
     /// A scan on behalf of item `id`, of the tokens of item `owner`.
     pub(super) fn new(graph: &'a Graph, id: ItemId, owner: ItemId) -> Self {
         let program = &graph.program;
-        let from = program.viewpoint(id);
+        let from = program.lexical_scope(id);
         Self {
             graph,
             program,
@@ -95,9 +95,9 @@ impl<'a> Scan<'a> {
             has_generators: program.has_generators(&from),
             from,
             found: References::default(),
-            visible: Visible::default(),
+            observed: Observed::default(),
             definitions: Vec::new(),
-            contested: Vec::new(),
+            shadowable: Vec::new(),
             given: Vec::new(),
             expanded_in: program.items[id].file,
             included: Vec::new(),
@@ -111,8 +111,8 @@ impl<'a> Scan<'a> {
         let item = &program.items[id];
         let mut scan = Self::new(graph, id, id);
         let made = item.expansion.as_ref();
-        scan.visible.docs = item.attributes.opaque
-            || made.is_some_and(|made| made.outline.has_opaque)
+        scan.observed.docs = item.attributes.opaque
+            || made.is_some_and(|made| made.summary.has_opaque)
             || !program.is_frozen
                 && program
                     .container(id)
@@ -126,7 +126,7 @@ impl<'a> Scan<'a> {
         scan.found.has_stopped = range != item.tokens;
         // A definition means nothing until it is read at a call.
         if item.kind != ItemKind::Macro {
-            let text = Text {
+            let text = Tokens {
                 file: item.file,
                 source: program.source(item),
                 is_definition: false,
@@ -147,7 +147,7 @@ impl<'a> Scan<'a> {
         let label = || program.label(self.id);
         match item.kind {
             ItemKind::Import => {
-                let found = program.resolve(&self.from, &item.path, Lookup::import(true));
+                let found = program.resolve(&self.from, &item.path, ResolveOptions::import(true));
                 // The compiler resolved it, unless it is for another configuration.
                 let may_be_absent =
                     |item: &Item| item.attributes.conditional || item.expansion.is_some();
@@ -206,28 +206,32 @@ impl<'a> Scan<'a> {
     fn finish(mut self) -> References {
         let program = self.program;
         let mut out = Vec::new();
-        program.write_item(self.id, self.visible, &mut out);
+        program.write_item(self.id, self.observed, &mut out);
         for &file in &self.included {
             program.write_tokens(
                 file,
                 program.files[file].source.all(),
-                self.visible,
+                self.observed,
                 &mut out,
             );
             push(&mut out, "");
         }
-        if self.visible.docs || self.visible.spacing {
+        if self.observed.docs || self.observed.spacing {
             for definition in distinct(self.definitions) {
-                out.extend_from_slice(self.graph.visible_hash(definition, self.visible).as_bytes());
+                out.extend_from_slice(
+                    self.graph
+                        .observed_hash(definition, self.observed)
+                        .as_bytes(),
+                );
             }
         }
-        for definition in distinct(self.contested) {
+        for definition in distinct(self.shadowable) {
             out.extend_from_slice(program.own_hash(definition).as_bytes());
             out.push(u8::from(definition < self.id));
         }
         self.found
-            .facts
-            .push(Fact::new(program.label(self.id), out));
+            .components
+            .push(Component::new(program.label(self.id), out));
         References {
             items: distinct(self.found.items),
             in_scope: distinct(self.found.in_scope),
@@ -236,14 +240,14 @@ impl<'a> Scan<'a> {
         }
     }
 
-    pub(super) fn tokens(&mut self, text: Text<'a>, range: Range<usize>, mode: Mode) {
+    pub(super) fn tokens(&mut self, text: Tokens<'a>, range: Range<usize>, mode: Mode) {
         let source = text.source;
         let mut at = range.start;
         while at < range.end {
             let token = source.tokens[at];
             at = match (token.kind, token.sym) {
-                (Kind::Name, _) | (_, s::CRATE | s::SELF | s::SUPER) => self.word(text, at, mode),
-                (Kind::Text, _) => {
+                (Kind::Ident, _) | (_, s::CRATE | s::SELF | s::SUPER) => self.word(text, at, mode),
+                (Kind::Str, _) => {
                     self.string(text, at, mode);
                     at + 1
                 }
@@ -273,7 +277,7 @@ impl<'a> Scan<'a> {
     }
 
     /// Reads the path that starts at `at`, and returns the index after it.
-    fn word(&mut self, text: Text<'a>, at: usize, mode: Mode) -> usize {
+    fn word(&mut self, text: Tokens<'a>, at: usize, mode: Mode) -> usize {
         let source = text.source;
         let symbols = &self.program.symbols;
         let (name, before, next) = (source.sym(at), source.sym_before(at), source.sym(at + 1));
@@ -300,13 +304,13 @@ impl<'a> Scan<'a> {
             // An attribute may put a word to any use.
             _ if mode == Mode::Attribute
                 && !self.program.is_frozen
-                && source.is(at, Kind::Name) =>
+                && source.is(at, Kind::Ident) =>
             {
                 self.found.members.push(name);
             }
             // A field, a parameter or a binding.
             (_, s::COLON) if !in_macro && !text.is_definition => return at + 1,
-            _ if is_single && !source.is(at, Kind::Name) => return at + 1,
+            _ if is_single && !source.is(at, Kind::Ident) => return at + 1,
             _ => {}
         }
         let (mut path, end) = source.path(at);
@@ -331,22 +335,22 @@ impl<'a> Scan<'a> {
         }
         let goes_on =
             matches!(source.sym(end), s::PATH_SEPARATOR) && source.sym(end + 1) != s::LESS;
-        let lookup = Lookup {
+        let lookup = ResolveOptions {
             macros: in_macro,
             import: goes_on || mode == Mode::ForeignMacro && text.is_definition,
-            made_root: self.has_generators
+            root_may_be_generated: self.has_generators
                 && mode != Mode::Attribute
                 && path[0] != s::PATH_SEPARATOR
                 && next != s::EQUALS
                 && (symbols.is(name, Class::CAPITAL) || !is_single || next == s::PAREN)
                 && !self.is_bound(text, at),
-            made_rest: true,
+            rest_may_be_generated: true,
             keeps_prelude: false,
         };
         let found = self.program.resolve(&self.from, &path, lookup);
         if self.has_generators
             && is_single
-            && !lookup.made_root
+            && !lookup.root_may_be_generated
             && !found.defined
             && !self.is_bound(text, at)
         {
@@ -362,7 +366,7 @@ impl<'a> Scan<'a> {
         end
     }
 
-    pub(super) fn add(&mut self, found: Found) {
+    pub(super) fn add(&mut self, found: Resolution) {
         self.found.items.extend_from_slice(&found.via);
         for target in found.targets {
             match target {
@@ -374,7 +378,7 @@ impl<'a> Scan<'a> {
     }
 
     /// Adds everything in the modules found, for a macro that may name any of it.
-    pub(super) fn add_modules(&mut self, found: &Found) {
+    pub(super) fn add_modules(&mut self, found: &Resolution) {
         let mut pending = found.targets.clone();
         while let Some(target) = pending.pop() {
             let Target::Module(id) = target else {
@@ -398,10 +402,10 @@ impl<'a> Scan<'a> {
 
     /// Whether the name at `at` is one that the item introduces: a variable, a type parameter or a
     /// variant.
-    fn is_bound(&self, text: Text<'a>, at: usize) -> bool {
+    fn is_bound(&self, text: Tokens<'a>, at: usize) -> bool {
         let bound = self
             .bound
-            .get_or_init(|| Bound::of(self.program, self.owner));
+            .get_or_init(|| Bindings::of(self.program, self.owner));
         bound.names.binary_search(&text.source.sym(at)).is_ok()
             || text.file == self.program.items[self.owner].file
                 && bound.variants.binary_search(&at).is_ok()

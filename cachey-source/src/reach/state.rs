@@ -6,7 +6,7 @@ use super::graph::Graph;
 use super::mentions::Mention;
 use super::traversal::Traversal;
 use crate::harmless::lists;
-use crate::program::{HOME, Item, ItemId, ItemKind, Visibility};
+use crate::program::{Item, ItemId, ItemKind, LOCAL_CRATE, Visibility};
 use crate::syntax::{Class, Kind, Source, Sym, symbol as s};
 
 /// Methods that lead to the value in a lock or a cell.
@@ -77,7 +77,7 @@ impl Graph {
         }
         if let Some(made) = &item.expansion {
             let words = program.source(item).names(item.body..item.tokens.end);
-            let all = words.chain(made.outline.names.iter().copied());
+            let all = words.chain(made.summary.names.iter().copied());
             names.extend(all.filter(|&name| !program.bindings(name).is_empty()));
         }
         names.retain(|&name| name != s::NONE);
@@ -105,7 +105,7 @@ impl Graph {
                     || item
                         .expansion
                         .as_ref()
-                        .is_some_and(|made| !made.outline.impl_headers.is_empty())
+                        .is_some_and(|made| !made.summary.impl_headers.is_empty())
                     || self
                         .whole_references(mention.item)
                         .items
@@ -181,7 +181,8 @@ impl Graph {
         }
         let may_be_variable = |&at: &usize| {
             (source.sym(at) == s::SELF
-                || source.is(at, Kind::Name) && !program.symbols.is(source.sym(at), Class::CAPITAL))
+                || source.is(at, Kind::Ident)
+                    && !program.symbols.is(source.sym(at), Class::CAPITAL))
                 && !matches!(source.sym_before(at), s::DOT | s::PATH_SEPARATOR | s::FN)
                 && !matches!(source.sym(at + 1), s::PATH_SEPARATOR | s::BANG)
         };
@@ -191,7 +192,7 @@ impl Graph {
         let is_used = |name: &str| {
             source.inside(open).any(|at| {
                 may_be_variable(&at) && source.spelling(at) == name
-                    || source.is(at, Kind::Text)
+                    || source.is(at, Kind::Str)
                         && crate::syntax::format::captures(source.quoted(at)).contains(&name)
             })
         };
@@ -231,7 +232,7 @@ impl Traversal<'_> {
                     .is_ok()
                 && !program.parents(id).any(|parent| parent == user)
                 && (item.tokens.clone())
-                    .any(|at| source.is(at, Kind::Text) && source.quoted(at).contains(name))
+                    .any(|at| source.is(at, Kind::Str) && source.quoted(at).contains(name))
         };
         uses.is_empty()
             || uses
@@ -271,7 +272,7 @@ impl Traversal<'_> {
                 || item.kind == ItemKind::Macro;
             !program.build.is_program
                 && (is_public
-                    || program.crate_id(id) != HOME && item.visibility == Visibility::Public)
+                    || program.crate_id(id) != LOCAL_CRATE && item.visibility == Visibility::Public)
         };
         let mut uses = graph.uses_of(id);
         uses.retain(|&mention| graph.access(id, mention) != Access::Read);

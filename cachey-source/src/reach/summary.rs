@@ -8,12 +8,12 @@ use crate::build::Build;
 
 /// Something that a result depends on: an item, a file, a variable, a library.
 #[derive(Clone, Eq, Ord, PartialEq, PartialOrd)]
-pub(super) struct Fact {
+pub(super) struct Component {
     pub(super) label: Arc<str>,
     pub(super) hash: [u8; 32],
 }
 
-impl Fact {
+impl Component {
     /// A file, under a name that does not depend on where the checkout is.
     pub(super) fn of_file(path: &Path, content: &[u8]) -> Self {
         let name = path.file_name().unwrap_or_default().display();
@@ -38,44 +38,50 @@ impl Fact {
 #[derive(Clone)]
 pub(super) struct Summary {
     /// Sorted, and no two with the same label.
-    facts: Vec<Fact>,
+    components: Vec<Component>,
     pub(super) widening: Widening,
 }
 
 impl Summary {
-    pub(super) fn new(mut facts: Vec<&Fact>, widening: Widening) -> Self {
-        facts.sort_unstable();
-        facts.dedup();
-        let merge = |alike: &[&Fact]| match alike {
+    pub(super) fn new(mut components: Vec<&Component>, widening: Widening) -> Self {
+        components.sort_unstable();
+        components.dedup();
+        let merge = |alike: &[&Component]| match alike {
             &[only] => only.clone(),
             _ => {
-                let hashes: Vec<_> = alike.iter().map(|fact| fact.hash).collect();
-                Fact::new(&alike[0].label, hashes.as_flattened())
+                let hashes: Vec<_> = alike.iter().map(|component| component.hash).collect();
+                Component::new(&alike[0].label, hashes.as_flattened())
             }
         };
-        let facts = facts
+        let components = components
             .chunk_by(|one, other| one.label == other.label)
             .map(merge)
             .collect();
-        Self { facts, widening }
+        Self {
+            components,
+            widening,
+        }
     }
 
-    /// Adds a fact whose label is new.
-    pub(super) fn add(&mut self, fact: Fact) {
-        let at = self.facts.partition_point(|other| *other < fact);
-        self.facts.insert(at, fact);
+    /// Adds a component whose label is new.
+    pub(super) fn add(&mut self, component: Component) {
+        let at = self.components.partition_point(|other| *other < component);
+        self.components.insert(at, component);
     }
 
     pub(super) fn absorb(&mut self, other: &Self) {
-        other.facts.iter().for_each(|fact| self.add(fact.clone()));
+        other
+            .components
+            .iter()
+            .for_each(|component| self.add(component.clone()));
         self.widening.absorb(&other.widening);
     }
 
     pub(super) fn digest(&self) -> blake3::Hash {
         let mut content = Vec::new();
-        for fact in &self.facts {
-            push(&mut content, &fact.label);
-            content.extend_from_slice(&fact.hash);
+        for component in &self.components {
+            push(&mut content, &component.label);
+            content.extend_from_slice(&component.hash);
         }
         blake3::hash(&content)
     }
@@ -83,10 +89,10 @@ impl Summary {
     pub(super) fn listing(&self) -> String {
         use std::fmt::Write;
         let mut listing = String::new();
-        for Fact {
+        for Component {
             label,
             hash: [a, b, c, d, ..],
-        } in &self.facts
+        } in &self.components
         {
             let _ = writeln!(
                 listing,

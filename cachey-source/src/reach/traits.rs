@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use crate::build::{LibraryId, Origin};
 use crate::external::Export;
-use crate::program::{HOME, ItemId, ItemKind, Program, ScopeId, Target};
+use crate::program::{ItemId, ItemKind, LOCAL_CRATE, Program, ScopeId, Target};
 use crate::syntax::{Class, Sym, symbol as s};
 
 /// The methods of the standard traits that are outside the prelude, the operators apart.
@@ -82,7 +82,7 @@ impl TraitsInScope {
                     traits.always.extend(&glob.via);
                     let is_exported = |&item: &ItemId| {
                         program.is_shared(item)
-                            && (scope.krate == HOME || program.crate_id(item) != HOME)
+                            && (scope.krate == LOCAL_CRATE || program.crate_id(item) != LOCAL_CRATE)
                     };
                     for item in (0..program.written).filter(is_exported) {
                         traits.consider(program, item, &[]);
@@ -136,10 +136,10 @@ fn members(program: &Program, target: Target, imported: Option<Sym>) -> Option<V
     };
     let item = &program.items[id];
     match &item.expansion {
-        Some(made) if made.outline.has_use || made.is_foreign && may_be_trait => None,
-        Some(made) if made.outline.has_trait => {
+        Some(made) if made.summary.has_use || made.is_foreign && may_be_trait => None,
+        Some(made) if made.summary.has_trait => {
             let given = program.source(item).names(item.tokens.clone());
-            Some(given.chain(made.outline.names.iter().copied()).collect())
+            Some(given.chain(made.summary.names.iter().copied()).collect())
         }
         _ if item.kind == ItemKind::Trait && !item.attributes.opaque => {
             let members = item.members.iter().map(|&member| &program.items[member]);

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::conditions::Follower;
 use super::graph::Graph;
+use super::implicit::ImplicitEdge;
 use super::summary::Widening;
 use crate::build::{LibraryId, Origin};
 use crate::external::ExternalIndex;
@@ -192,7 +192,7 @@ impl<'a> Traversal<'a> {
                 }
             }
         }
-        for &Follower { item, name } in graph.conditions.followers(id) {
+        for &ImplicitEdge { item, name } in graph.implicit.edges_from(id) {
             let is_alias = |&member: &ItemId| program.items[member].kind == ItemKind::Alias;
             match name {
                 Some(name) if !self.used_members[name.0 as usize] => {
@@ -242,12 +242,12 @@ impl<'a> Traversal<'a> {
         self.crates[id] = depth;
         let krate = &self.graph.program.crates[id];
         if depth == Depth::Behaviour {
-            for &item in &self.graph.conditions.always[id] {
+            for &item in &self.graph.implicit.always[id] {
                 self.seed(item, depth);
             }
         }
-        if let Some(doubt) = &krate.doubt {
-            self.widening.executable(doubt.clone());
+        if let Some(reason) = &krate.unreliable {
+            self.widening.executable(reason.clone());
         }
         if krate.library.is_some() && krate.unseen.iter().any(|file| is_rust(file)) {
             (self.widening).whole_crate(format!("a macro brings files into `{}`", krate.name));

@@ -6,17 +6,25 @@ use std::ops::Range;
 use crate::build::LibraryId;
 use crate::external::Export;
 use crate::harmless;
-use crate::program::{Item, ItemId, ItemKind, Lookup, Program, Target};
+use crate::program::{Item, ItemId, ItemKind, Program, ResolveOptions, Target};
 use crate::syntax::{Class, Kind, Source, Sym, symbol as s};
 
 /// Some tokens of an item.
 pub(super) type Span = (ItemId, Range<usize>);
 
-const TYPES: Lookup = Lookup {
+struct ExternalType {
+    /// As its library calls it.
+    name: Sym,
+    is_renamed: bool,
+    /// Those that it may come from and that are not known to be plain.
+    libraries: Vec<LibraryId>,
+}
+
+const TYPES: ResolveOptions = ResolveOptions {
     macros: false,
     import: false,
-    made_root: true,
-    made_rest: true,
+    root_may_be_generated: true,
+    rest_may_be_generated: true,
     keeps_prelude: true,
 };
 
@@ -32,7 +40,7 @@ impl Program {
         while let Some((id, range)) = spans.get(next).cloned() {
             next += 1;
             let item = &self.items[id];
-            let targets = self.targets_in(&self.viewpoint(id), item.file, range.clone(), TYPES);
+            let targets = self.targets_in(&self.lexical_scope(id), item.file, range.clone(), TYPES);
             let named = targets.into_iter().filter_map(|target| match target {
                 Target::Item(id) => Some(id),
                 _ => None,
@@ -90,37 +98,40 @@ impl Program {
         (0..candidates).filter(defines).collect()
     }
 
-    /// Each type in the spans that comes from a library not known to be plain, with its name.
-    fn library_types(&self, spans: &[Span]) -> Vec<(LibraryId, Sym)> {
+    /// Each type in the spans that is not in sight.
+    fn external_types(&self, spans: &[Span]) -> Vec<ExternalType> {
         let mut types = Vec::new();
         for (id, range) in spans.iter().filter(|_| !self.is_frozen) {
-            let (source, from) = (self.source(&self.items[*id]), self.viewpoint(*id));
-            let starts = |&at: &usize| {
-                source.starts_path(at) && !source.starts_path(at.wrapping_sub(2))
-                    || source.starts_path(at) && source.sym_before(at) != s::PATH_SEPARATOR
-            };
-            for (path, end) in range.clone().filter(starts).map(|at| source.path(at)) {
-                let last = path[path.len() - 1];
-                if !self.symbols.is(last, Class::CAPITAL) || source.sym(end) == s::COLON {
+            let (source, from) = (self.source(&self.items[*id]), self.lexical_scope(*id));
+            let mut at = range.start;
+            while at < range.end {
+                if !source.starts_path(at) {
+                    at += 1;
                     continue;
                 }
-                let found = self.resolve(&from, &path, Lookup::default());
-                let renamed = found
-                    .via
-                    .iter()
-                    .map(|&id| &self.items[id])
-                    .find(|import| import.name == last);
-                let name = renamed
-                    .and_then(|import| import.path.last())
-                    .unwrap_or(&last);
+                let path;
+                (path, at) = source.path(at);
+                let written = path[path.len() - 1];
+                if !self.symbols.is(written, Class::CAPITAL) || source.sym(at) == s::COLON {
+                    continue;
+                }
+                let found = self.resolve(&from, &path, ResolveOptions::default());
+                let mut name = written;
+                for import in found.via.iter().map(|&id| &self.items[id]) {
+                    name = *import
+                        .path
+                        .last()
+                        .filter(|_| import.name == name)
+                        .unwrap_or(&name);
+                }
                 let is_unknown =
                     |&id: &LibraryId| !self.libraries.all[id].is_listed(harmless::PLAIN_LIBRARIES);
-                types.extend(
-                    found
-                        .libraries()
-                        .filter(is_unknown)
-                        .map(|library| (library, *name)),
-                );
+                let libraries = found.libraries().filter(is_unknown).collect();
+                types.push(ExternalType {
+                    name,
+                    is_renamed: name != written,
+                    libraries,
+                });
             }
         }
         types
@@ -128,10 +139,11 @@ impl Program {
 
     /// Where the spans have a trait object or a function pointer; `None` if a library's alias has one.
     pub(super) fn code_in(&self, spans: &[Span]) -> Option<Vec<(ItemId, usize)>> {
-        let has_code = |&(library, name): &(LibraryId, Sym)| {
-            self.alias_has_code(library, self.symbols.text(name), 0)
+        let has_code = |external: &ExternalType| {
+            let name = self.symbols.text(external.name);
+            (external.libraries.iter()).any(|&library| self.alias_has_code(library, name, 0))
         };
-        if self.library_types(spans).iter().any(has_code) {
+        if self.external_types(spans).iter().any(has_code) {
             return None;
         }
         let all = spans
@@ -177,7 +189,7 @@ impl Program {
             let source = self.source(&self.items[*id]);
             let names = range
                 .clone()
-                .filter(|&at| self.is_frozen || source.is(at, Kind::Name));
+                .filter(|&at| self.is_frozen || source.is(at, Kind::Ident));
             names.map(|at| source.spelling(at)).filter(is_named).count()
         };
         spans.iter().map(count).sum()
@@ -189,9 +201,14 @@ impl Program {
             self.source(&self.items[*id])
                 .contains(range.clone(), s::DYN)
         });
+        let may_change = |external: &&ExternalType| {
+            let name = self.symbols.text(external.name);
+            !external.libraries.is_empty()
+                || external.is_renamed && CELLS.split(' ').any(|part| name.contains(part))
+        };
         self.count_named(spans, CELLS)
             + self.count_named(spans, CHANNELS)
-            + self.library_types(spans).len()
+            + self.external_types(spans).iter().filter(may_change).count()
             + objects.count()
     }
 

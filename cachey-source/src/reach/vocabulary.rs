@@ -5,7 +5,7 @@ use crate::syntax::{Class, Kind, symbol as s};
 
 /// What the output of a procedural macro in a path dependency may be made of.
 #[derive(Default)]
-pub(super) struct Vocabulary {
+pub(super) struct TemplateWords {
     /// The words in its templates and strings.
     pub(super) words: Vec<String>,
     /// The words in its format strings, which may be parts of names.
@@ -13,9 +13,9 @@ pub(super) struct Vocabulary {
     pub(super) builds_names: bool,
 }
 
-impl Vocabulary {
+impl TemplateWords {
     pub(super) fn of(program: &Program, krate: CrateId) -> Self {
-        let mut vocabulary = Vocabulary::default();
+        let mut vocabulary = TemplateWords::default();
         for source in program
             .files
             .iter()
@@ -33,10 +33,10 @@ impl Vocabulary {
                 }
                 vocabulary.builds_names |= spelling == "format_ident"
                     || spelling == "Ident" && source.spelling(at + 2).starts_with("new")
-                    || source.is(at, Kind::Text)
+                    || source.is(at, Kind::Str)
                         && words(spelling).count() > 0
                         && joins_words(source.quoted(at));
-                if source.is(at, Kind::Text) {
+                if source.is(at, Kind::Str) {
                     let quoted = source.quoted(at);
                     vocabulary.words.extend(words(quoted).map(str::to_owned));
                     let joined = quoted.split_whitespace().filter(|part| joins_words(part));
@@ -46,7 +46,7 @@ impl Vocabulary {
                             .filter(|word| word.len() > 2)
                             .map(str::to_owned),
                     );
-                } else if source.is(at, Kind::Name)
+                } else if source.is(at, Kind::Ident)
                     && template.contains(&at)
                     && source.sym(at - 1) != s::HASH
                 {

@@ -75,7 +75,7 @@ impl Lexer<'_> {
         match self.peek(0) {
             _ if start == self.bytes.len() => {}
             b'/' if matches!(self.peek(1), b'/' | b'*') => self.comment()?,
-            b'"' => self.string(start, Kind::Text)?,
+            b'"' => self.string(start, Kind::Str)?,
             b'\'' => self.character_or_lifetime(start)?,
             b'0'..=b'9' => self.number(),
             b'a'..=b'z' | b'A'..=b'Z' | b'_' => self.word()?,
@@ -246,7 +246,7 @@ impl Lexer<'_> {
                 ("b" | "c", b'"', _) | ("b", b'\'', _) => return self.string(start, Kind::Literal),
                 ("br" | "cr", b'"' | b'#', _) => return self.raw_string(start, Kind::Literal),
                 ("r", b'"', _) | ("r", b'#', b'"' | b'#') => {
-                    return self.raw_string(start, Kind::Text);
+                    return self.raw_string(start, Kind::Str);
                 }
                 ("r", b'#', _) => {
                     raw = true;
@@ -259,11 +259,11 @@ impl Lexer<'_> {
         let name = if raw { start + 2 } else { start };
         let sym = self.symbols.intern(&self.text[name..self.at]);
         match (self.symbols.is(sym, Class::KEYWORD), raw) {
-            (false, _) => self.push(Kind::Name, sym, start),
+            (false, _) => self.push(Kind::Ident, sym, start),
             (true, false) => self.push(Kind::Keyword, sym, start),
             (true, true) => {
                 let sym = self.symbols.intern(&self.text[start..self.at]);
-                self.push(Kind::Name, sym, start);
+                self.push(Kind::Ident, sym, start);
             }
         }
         Ok(())
@@ -287,6 +287,6 @@ impl Lexer<'_> {
             (byte, ..) => (1, Sym(byte as u32)),
         };
         self.at += length;
-        self.push(Kind::Mark, sym, start);
+        self.push(Kind::Punct, sym, start);
     }
 }

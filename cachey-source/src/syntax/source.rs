@@ -114,7 +114,7 @@ impl Source {
     pub(crate) fn names(&self, range: Range<usize>) -> impl Iterator<Item = Sym> {
         let tokens = self.tokens[range].iter();
         tokens
-            .filter(|token| token.kind == Kind::Name)
+            .filter(|token| token.kind == Kind::Ident)
             .map(|token| token.sym)
     }
 
@@ -156,7 +156,7 @@ impl Source {
     }
 
     pub(crate) fn starts_path(&self, at: usize) -> bool {
-        self.is(at, Kind::Name) || matches!(self.sym(at), s::CRATE | s::SELF | s::SUPER)
+        self.is(at, Kind::Ident) || matches!(self.sym(at), s::CRATE | s::SELF | s::SUPER)
     }
 
     /// The segments of the path that starts at `at`, and the index after them.
@@ -210,7 +210,7 @@ impl Source {
 
     /// The value of the string at `at`, unless it has an escape that paths and names do not need.
     pub(crate) fn string(&self, at: usize) -> Option<String> {
-        if !self.is(at, Kind::Text) {
+        if !self.is(at, Kind::Str) {
             return None;
         }
         let quoted = self.quoted(at);

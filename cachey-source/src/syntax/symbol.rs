@@ -69,7 +69,7 @@ impl Class {
     /// A macro that defines just the items written inside it, if any, and reads no file.
     pub(crate) const WRAPPER_MACRO: Class = Class(1 << 4);
     /// An attribute that cannot change what code computes.
-    pub(crate) const REMARK: Class = Class(1 << 5);
+    pub(crate) const INERT: Class = Class(1 << 5);
     /// An attribute that neither defines names nor reads documentation or files.
     pub(crate) const PLAIN_ATTRIBUTE: Class = Class(1 << 6);
     /// A derive of which the same holds.
@@ -128,8 +128,8 @@ const CLASSES: &[(Class, &str)] = &[
          stringify todo try unimplemented unreachable vec write writeln",
     ),
     (Class::WRAPPER_MACRO, harmless::WRAPPER_MACROS),
-    (Class::REMARK, harmless::LINT_ATTRIBUTES),
-    (Class::REMARK, harmless::DESCRIPTIONS),
+    (Class::INERT, harmless::LINT_ATTRIBUTES),
+    (Class::INERT, harmless::DESCRIPTIONS),
     (Class::DESCRIPTION, harmless::DESCRIPTIONS),
     (Class::PLAIN_ATTRIBUTE, harmless::PLAIN_ATTRIBUTES),
     (Class::PLAIN_MACRO, harmless::PLAIN_ATTRIBUTE_MACROS),

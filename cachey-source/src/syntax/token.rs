@@ -6,13 +6,13 @@ use super::symbol::Sym;
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub(crate) enum Kind {
-    Name,
+    Ident,
     Keyword,
     Lifetime,
     /// A string, raw or not, that is neither a byte string nor a C string.
-    Text,
+    Str,
     Literal,
-    Mark,
+    Punct,
     Open,
     Close,
 }

@@ -75,6 +75,11 @@ fn the_code_that_can_fill_a_static_counts() {
             "T.get()",
             "put!(build())",
         ),
+        (
+            "use std::sync::OnceLock as Slot; static T: Slot<u8> = Slot::new();",
+            "T.get()",
+            "T.set(build())",
+        ),
         // The function reaches these writers too, but not their other callers.
         (
             "fn t(n: u8) -> u8 { static T: OnceLock<u8> = OnceLock::new(); *T.get_or_init(|| n) }",

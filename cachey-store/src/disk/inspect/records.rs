@@ -38,6 +38,16 @@ impl CodeRecord {
         self.0.needs_executable
     }
 
+    /// What the code reads that no key covers, a sentence each.
+    pub fn outside_the_key(&self) -> Vec<String> {
+        let lines = self
+            .0
+            .items
+            .lines()
+            .filter_map(|line| line.strip_prefix('\t'));
+        lines.map(|line| line.replace('\t', " ")).collect()
+    }
+
     /// The items that differ, changed ones first, each group in order of name.
     pub fn changes_since<'a>(&'a self, earlier: &'a Self) -> Vec<(Change, &'a str)> {
         self.0.changes_since(&earlier.0)

@@ -7,7 +7,7 @@ use super::krate::{Crate, FileId};
 use crate::syntax::{Class, Kind, Source, Sym, Symbols, symbol as s};
 
 #[derive(Clone, Default)]
-pub(crate) struct Outline {
+pub(crate) struct MacroSummary {
     /// Names that it defines as written.
     pub(crate) names: Vec<Sym>,
     /// It defines names that it is given.
@@ -35,7 +35,7 @@ pub(crate) struct Outline {
     pub(crate) calls: Vec<(Vec<Sym>, bool)>,
 }
 
-impl Outline {
+impl MacroSummary {
     pub(crate) fn of(
         krate: &Crate,
         symbols: &Symbols,
@@ -43,7 +43,7 @@ impl Outline {
         source: &Source,
         range: Range<usize>,
     ) -> Self {
-        let mut outline = Self::default();
+        let mut summary = Self::default();
         let mut function_body = 0..0;
         for at in range.clone() {
             let outside = !function_body.contains(&at);
@@ -54,49 +54,49 @@ impl Outline {
             };
             let body = || until(|sym| matches!(sym, s::BRACE | s::SEMICOLON));
             match source.sym(at) {
-                s::IMPL if starts_item(source, at) => outline.impl_headers.push((file, at..body())),
+                s::IMPL if starts_item(source, at) => summary.impl_headers.push((file, at..body())),
                 // An attribute that it is given is judged among the call's arguments.
                 s::HASH if source.sym(at + 1) == s::BRACKET && source.sym(at + 2) != s::DOLLAR => {
                     let attribute = at..source.after(at + 1);
-                    outline.has_opaque |=
+                    summary.has_opaque |=
                         Attributes::read(krate, symbols, source, attribute).opaque;
                 }
                 s::DERIVE
                     if source.sym_before(at) != s::BRACKET && source.sym(at + 1) == s::PAREN =>
                 {
-                    outline.has_opaque |= !are_plain_derives(symbols, source, at + 1);
+                    summary.has_opaque |= !are_plain_derives(symbols, source, at + 1);
                 }
                 s::PATH_SEPARATOR => {
-                    outline.splices |= source.sym(at + 1) == s::DOLLAR
+                    summary.splices |= source.sym(at + 1) == s::DOLLAR
                         || source.sym(at.wrapping_sub(2)) == s::DOLLAR
                             && source.sym(at - 1) != s::CRATE
                         || source.sym_before(at) == s::PAREN_END;
                 }
                 s::USE => {
                     let tree = at..until(|sym| sym == s::SEMICOLON);
-                    outline.splices |= source.contains(tree.clone(), s::DOLLAR);
+                    summary.splices |= source.contains(tree.clone(), s::DOLLAR);
                     if outside {
-                        outline.has_use = true;
-                        outline.has_glob |= tree.clone().any(|at| {
+                        summary.has_use = true;
+                        summary.has_glob |= tree.clone().any(|at| {
                             source.sym(at) == s::STAR && source.sym_before(at) != s::PAREN_END
                         });
-                        outline.mention(source, tree);
+                        summary.mention(source, tree);
                     }
                 }
                 s::MACRO_RULES => {
-                    outline.has_macro = true;
-                    outline.define(source, at + 2);
+                    summary.has_macro = true;
+                    summary.define(source, at + 2);
                 }
                 s::MOD if outside => {
                     if source.sym(body()) != s::SEMICOLON {
-                        outline.has_module = true;
+                        summary.has_module = true;
                     } else {
-                        outline.has_module_file = true;
-                        outline.hides_file |= range
+                        summary.has_module_file = true;
+                        summary.hides_file |= range
                             .clone()
                             .any(|at| source.sym(at) == s::PATH && source.sym(at + 1) == s::EQUALS);
                     }
-                    outline.define(source, at + 1);
+                    summary.define(source, at + 1);
                 }
                 keyword @ (s::FN
                 | s::STRUCT
@@ -108,32 +108,32 @@ impl Outline {
                 | s::TRAIT)
                     if outside =>
                 {
-                    outline.has_trait |= keyword == s::TRAIT;
+                    summary.has_trait |= keyword == s::TRAIT;
                     let name = at + 1 + usize::from(matches!(source.sym(at + 1), s::MUT | s::REF));
-                    outline.define(source, name);
+                    summary.define(source, name);
                     if keyword == s::FN && source.sym(name) != s::PAREN {
                         function_body = source.inside(body());
                     }
                 }
-                name if source.is(at, Kind::Name) && source.calls_macro(at + 1) => {
-                    outline.calls_given |= source.sym_before(at) == s::DOLLAR;
-                    outline.hides_file |= outside && name == s::INCLUDE;
+                name if source.is(at, Kind::Ident) && source.calls_macro(at + 1) => {
+                    summary.calls_given |= source.sym_before(at) == s::DOLLAR;
+                    summary.hides_file |= outside && name == s::INCLUDE;
                     if !symbols.is(name, Class::STD_MACRO) {
-                        outline.calls.push((path_ending_at(source, at), outside));
+                        summary.calls.push((path_ending_at(source, at), outside));
                         if outside {
-                            outline.mention(source, source.inside(at + 2));
-                            outline.passed_on.push((file, source.inside(at + 2)));
+                            summary.mention(source, source.inside(at + 2));
+                            summary.passed_on.push((file, source.inside(at + 2)));
                         }
                     }
                 }
                 _ => {}
             }
         }
-        outline
+        summary
     }
 
     fn define(&mut self, source: &Source, at: usize) {
-        if source.is(at, Kind::Name) {
+        if source.is(at, Kind::Ident) {
             self.names.push(source.sym(at));
         }
         self.takes_names |= source.sym(at) == s::DOLLAR && source.sym(at + 1) != s::CRATE;

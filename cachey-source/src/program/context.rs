@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::krate::{FileId, ItemId, ScopeId};
 
 #[derive(Clone, Copy, Eq, PartialEq)]
-pub(super) enum Holds {
+pub(super) enum Contents {
     Items,
     Members,
     Statements,
@@ -16,10 +16,10 @@ pub(super) enum Holds {
 
 /// Where a run of tokens is.
 #[derive(Clone)]
-pub(super) struct Place {
+pub(super) struct Context {
     pub(super) file: FileId,
     pub(super) scope: ScopeId,
-    pub(super) holds: Holds,
+    pub(super) holds: Contents,
     pub(super) parent: Option<ItemId>,
     /// The items whose bodies it is in, outermost first.
     pub(super) within: Vec<ItemId>,

@@ -5,36 +5,38 @@ use std::ops::Range;
 
 use crate::build::Origin;
 use crate::external::ForeignMacro;
-use crate::program::outline::Outline;
-use crate::program::{FileId, Found, Item, ItemId, ItemKind, Lookup, Program, Target, Viewpoint};
+use crate::program::macro_summary::MacroSummary;
+use crate::program::{
+    FileId, Item, ItemId, ItemKind, LexicalScope, Program, Resolution, ResolveOptions, Target,
+};
 use crate::syntax::{Kind, Sym, symbol as s};
 
 /// An item that is reached once its trigger is and, if it has a `name`, once that name is used too.
 #[derive(Clone, Copy)]
-pub(super) struct Follower {
+pub(super) struct ImplicitEdge {
     pub(super) item: ItemId,
     pub(super) name: Option<Sym>,
 }
 
-pub(super) struct Conditions {
+pub(super) struct ImplicitEdges {
     /// By trigger.
-    followers: Vec<Vec<Follower>>,
+    edges_from: Vec<Vec<ImplicitEdge>>,
     /// By crate: the items that have no trigger, and are reached with any other item of the crate.
     pub(super) always: Vec<Vec<ItemId>>,
 }
 
-const TYPES: Lookup = Lookup {
+const TYPES: ResolveOptions = ResolveOptions {
     macros: false,
     import: false,
-    made_root: true,
-    made_rest: true,
+    root_may_be_generated: true,
+    rest_may_be_generated: true,
     keeps_prelude: false,
 };
 
-impl Conditions {
+impl ImplicitEdges {
     pub(super) fn new(program: &Program) -> Self {
-        let mut conditions = Self {
-            followers: vec![Vec::new(); program.items.len()],
+        let mut implicit = Self {
+            edges_from: vec![Vec::new(); program.items.len()],
             always: vec![Vec::new(); program.crates.len()],
         };
         for (id, item) in program.items.iter().enumerate() {
@@ -47,24 +49,24 @@ impl Conditions {
             let Some(triggers) = triggers else {
                 continue;
             };
-            let followers = followers(program, id);
+            let edges_from = edges_from(program, id);
             if triggers.is_empty() {
-                let always = &mut conditions.always[program.crate_id(id)];
-                always.extend(followers.iter().map(|follower| follower.item));
+                let always = &mut implicit.always[program.crate_id(id)];
+                always.extend(edges_from.iter().map(|edge| edge.item));
             }
             for trigger in triggers {
-                conditions.followers[trigger].extend(&followers);
+                implicit.edges_from[trigger].extend(&edges_from);
             }
         }
-        conditions
+        implicit
     }
 
-    pub(super) fn followers(&self, trigger: ItemId) -> &[Follower] {
-        self.followers.get(trigger).map_or(&[], Vec::as_slice)
+    pub(super) fn edges_from(&self, trigger: ItemId) -> &[ImplicitEdge] {
+        self.edges_from.get(trigger).map_or(&[], Vec::as_slice)
     }
 }
 
-fn followers(program: &Program, id: ItemId) -> Vec<Follower> {
+fn edges_from(program: &Program, id: ItemId) -> Vec<ImplicitEdge> {
     let item = &program.items[id];
     // A macro may read an impl that it is given in its own way, and add members to it.
     let is_given = || {
@@ -72,7 +74,7 @@ fn followers(program: &Program, id: ItemId) -> Vec<Follower> {
             .is_some_and(|parent| program.items[parent].kind == ItemKind::Invocation)
     };
     if item.kind != ItemKind::InherentImpl || !program.is_frozen && is_given() {
-        return vec![Follower {
+        return vec![ImplicitEdge {
             item: id,
             name: None,
         }];
@@ -84,7 +86,7 @@ fn followers(program: &Program, id: ItemId) -> Vec<Follower> {
         let names = [Some(member.name).filter(|_| is_plain)].into_iter();
         names
             .chain(member.attributes.entry.map(Some))
-            .map(move |name| Follower { item: id, name })
+            .map(move |name| ImplicitEdge { item: id, name })
     };
     item.members.iter().flat_map(of_member).collect()
 }
@@ -95,7 +97,7 @@ impl Program {
     fn impl_triggers(&self, id: ItemId) -> Vec<ItemId> {
         let header = &self.items[id];
         let source = self.source(header);
-        let from = self.viewpoint(id);
+        let from = self.lexical_scope(id);
         let (of_trait, of_type) = self.impl_parts(header);
         if self.has_pasted_name(header.file, header.head..header.body) {
             return Vec::new();
@@ -160,7 +162,12 @@ impl Program {
 
     /// The types, traits and triggers that some tokens name, through aliases too; `None` if an alias
     /// hides what it stands for.
-    fn types_in(&self, from: &Viewpoint, file: FileId, range: Range<usize>) -> Option<Vec<ItemId>> {
+    fn types_in(
+        &self,
+        from: &LexicalScope,
+        file: FileId,
+        range: Range<usize>,
+    ) -> Option<Vec<ItemId>> {
         let mut pending = self.targets_in(from, file, range, TYPES);
         let (mut types, mut seen) = (Vec::new(), HashSet::new());
         while let Some(target) = pending.pop() {
@@ -178,7 +185,7 @@ impl Program {
                 if self.may_hide_type(item, aliased.clone()) {
                     return None;
                 }
-                pending.extend(self.targets_in(&self.viewpoint(id), item.file, aliased, TYPES));
+                pending.extend(self.targets_in(&self.lexical_scope(id), item.file, aliased, TYPES));
             }
         }
         Some(types)
@@ -216,7 +223,11 @@ impl Program {
         }
         // In a body, an impl matters only if it is for a type that is named there.
         let names_type = || {
-            let types = self.types_in(&self.viewpoint(id), item.file, item.body..item.tokens.end);
+            let types = self.types_in(
+                &self.lexical_scope(id),
+                item.file,
+                item.body..item.tokens.end,
+            );
             types.is_none_or(|types| {
                 types
                     .iter()
@@ -247,15 +258,15 @@ impl Program {
             .iter()
             .any(|call| self.may_implement(id, call));
         let is_read = !expansion.definitions.is_empty() || expansion.is_foreign && !self.is_frozen;
-        let passes_impl = is_read && !self.outline(id).impl_headers.is_empty();
-        if !may_implement && !passes_impl && expansion.outline.impl_headers.is_empty() {
+        let passes_impl = is_read && !self.macro_summary(id).impl_headers.is_empty();
+        if !may_implement && !passes_impl && expansion.summary.impl_headers.is_empty() {
             return None;
         }
         let is_pasted =
             |(file, header): &(FileId, Range<usize>)| self.has_pasted_name(*file, header.clone());
-        if expansion.outline.impl_headers.iter().any(is_pasted)
-            || expansion.outline.splices
-                && expansion.outline.impl_headers.iter().any(|(file, header)| {
+        if expansion.summary.impl_headers.iter().any(is_pasted)
+            || expansion.summary.splices
+                && expansion.summary.impl_headers.iter().any(|(file, header)| {
                     let source = &self.files[*file].source;
                     header.clone().any(|at| {
                         source.sym(at) == s::PATH_SEPARATOR && source.sym(at + 1) == s::DOLLAR
@@ -264,11 +275,11 @@ impl Program {
         {
             return Some(Vec::new());
         }
-        let Outline {
+        let MacroSummary {
             impl_headers,
             passed_on,
             ..
-        } = &expansion.outline;
+        } = &expansion.summary;
         let own = [(item.file, arguments)];
         let named = self.types_in_expansion(id, impl_headers.iter().chain(&own));
         let (Some(mut triggers), Some(passed)) = (named, self.types_in_expansion(id, passed_on))
@@ -299,14 +310,14 @@ impl Program {
         };
         let expansion = self.items[call].expansion.as_ref()?;
         let imports = expansion.definitions.iter().any(has_import);
-        let mut from = self.viewpoint(call);
+        let mut from = self.lexical_scope(call);
         let mut types = Vec::new();
         for (file, range) in parts {
             from.defined_in = self.files[*file].krate;
             types.extend(self.types_in(&from, *file, range.clone())?);
             // After a definition's own `use`, a word may be any item of that name.
             if imports {
-                let mut found = Found::default();
+                let mut found = Resolution::default();
                 for name in self.files[*file].source.names(range.clone()) {
                     self.look_anywhere(self.crate_id(call), name, &mut found);
                 }
@@ -319,8 +330,11 @@ impl Program {
     /// What an unknown attribute may attach its item to: a static, as `linkme`'s does, or a type.
     fn attribute_triggers(&self, id: ItemId) -> Option<Vec<ItemId>> {
         let item = &self.items[id];
-        let mut triggers =
-            self.types_in(&self.viewpoint(id), item.file, item.tokens.start..item.head)?;
+        let mut triggers = self.types_in(
+            &self.lexical_scope(id),
+            item.file,
+            item.tokens.start..item.head,
+        )?;
         triggers.retain(|&other| self.items[other].kind == ItemKind::Static);
         if !self.is_frozen {
             triggers.extend(self.types_given_to_attributes(id));
@@ -331,7 +345,7 @@ impl Program {
     /// The types and traits that an item's unknown attributes may make an impl of.
     fn types_given_to_attributes(&self, id: ItemId) -> Vec<ItemId> {
         let item = &self.items[id];
-        let (source, from) = (self.source(item), self.viewpoint(id));
+        let (source, from) = (self.source(item), self.lexical_scope(id));
         let mut targets = Vec::new();
         for open in source
             .top_level(item.tokens.start..item.head)
@@ -342,14 +356,17 @@ impl Program {
                 continue;
             }
             // One of the project's own may also take them from the signature.
-            let call =
-                self.foreign_macro(&path, &self.resolve(&from, &path, Lookup::default()), true);
+            let call = self.foreign_macro(
+                &path,
+                &self.resolve(&from, &path, ResolveOptions::default()),
+                true,
+            );
             let range = if self.is_editable(&call) {
                 arguments..item.body
             } else {
                 source.inside(arguments)
             };
-            targets.extend(self.targets_in(&from, item.file, range, Lookup::default()));
+            targets.extend(self.targets_in(&from, item.file, range, ResolveOptions::default()));
         }
         let is_type = |&other: &ItemId| {
             other != id
