@@ -29,6 +29,7 @@ impl Program {
             has_unversioned: false,
             included: HashMap::new(),
             crate_of: HashMap::new(),
+            associated_types: Default::default(),
             bindings: Vec::new(),
             unexamined: Vec::new(),
         };

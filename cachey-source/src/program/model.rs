@@ -1,5 +1,6 @@
 //! All the code in sight, and simple questions about it.
 
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
@@ -30,6 +31,8 @@ pub(crate) struct Program {
     pub(crate) included: HashMap<(FileId, usize), FileId>,
     /// The crate of each path dependency. A procedural macro's crate has files but no items.
     pub(crate) crate_of: HashMap<LibraryId, CrateId>,
+    /// What may define an associated type of each name, once something has asked.
+    pub(crate) associated_types: RefCell<HashMap<Sym, Vec<ItemId>>>,
     /// The items that bind each name, in any scope.
     pub(super) bindings: Vec<Vec<ItemId>>,
     /// Macro invocations whose macro has not been looked at yet.

@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use super::layout::{
-    END, Observed, SPACE, is_optional_comma, push, splits_operator, write_imports,
+    END, Observed, SPACE, ends_generics_after, is_optional_comma, push, splits_operator,
+    write_imports,
 };
 use crate::program::grammar::{after_item, is_import, is_one_expression};
 use crate::program::{ItemKind, Program, is_inert, is_unversioned};
@@ -358,20 +359,28 @@ fn is_needless_comma(source: &Source, at: usize, in_where: bool) -> bool {
         s::PAREN_END => source.sym_before(source.tokens[open - 1].pair as usize) != s::PUB,
         _ => false,
     };
-    let mut first = open + 1;
-    if let Some(bar) = source.find_outside_angles(first..at, |sym| matches!(sym, s::BAR | s::COMMA))
-        && source.sym(bar) == s::BAR
-    {
-        let mut rest = source.top_level(bar + 1..at);
-        first = rest.find(|&at| source.sym(at) == s::BAR).unwrap_or(at);
+    is_call
+        || ends_generics_after(source, open.wrapping_sub(1), s::STRUCT)
+        || has_separator(source, open + 1..at)
+}
+
+/// Whether a comma in `range` parts two elements, as one between bars or angle brackets does not.
+fn has_separator(source: &Source, range: Range<usize>) -> bool {
+    let mut at = range.start;
+    while at < range.end {
+        let mut rest = source.top_level(at + 1..range.end);
+        at = match source.sym(at) {
+            s::COMMA => return true,
+            s::BAR if !ends_expression(source, at - 1) => {
+                rest.find(|&at| source.sym(at) == s::BAR)
+                    .unwrap_or(range.end)
+                    + 1
+            }
+            s::LESS if rest.any(|at| source.sym(at) == s::GREATER) => {
+                source.after_angles(at, range.end)
+            }
+            _ => source.after(at),
+        };
     }
-    let next = source.find_outside_angles(first..at, |sym| {
-        sym == s::COMMA || sym == s::BAR && first == open + 1
-    });
-    let has_later_closure = |comma| {
-        source
-            .top_level(first + 1..comma)
-            .any(|at| source.sym(at) == s::BAR)
-    };
-    is_call || next.is_some_and(|comma| source.sym(comma) == s::COMMA && !has_later_closure(comma))
+    false
 }

@@ -103,8 +103,8 @@ pub(super) fn is_optional_comma(source: &Source, at: usize, in_where: bool) -> b
     }
 }
 
-/// Whether the token at `at` is the last of `fn name<..>` or of `::<..>`.
-fn ends_generics_of_function(source: &Source, mut at: usize) -> bool {
+/// Whether the token at `at` is the last of `keyword name<..>` or of `::<..>`.
+pub(super) fn ends_generics_after(source: &Source, mut at: usize, keyword: Sym) -> bool {
     if source.sym(at) != s::GREATER {
         return false;
     }
@@ -114,7 +114,7 @@ fn ends_generics_of_function(source: &Source, mut at: usize) -> bool {
             s::GREATER => depth += 1,
             s::LESS if depth == 1 => {
                 return source.sym_before(at) == s::PATH_SEPARATOR
-                    || source.sym(at.wrapping_sub(2)) == s::FN;
+                    || source.sym(at.wrapping_sub(2)) == keyword;
             }
             s::LESS => depth -= 1,
             s::SEMICOLON => return false,
@@ -134,7 +134,7 @@ fn may_be_one_tuple(source: &Source, open: usize) -> bool {
     let before = open.wrapping_sub(1);
     let is_call = source.is(before, Kind::Ident)
         || source.sym(before) == s::SELF_TYPE
-        || ends_generics_of_function(source, before)
+        || ends_generics_after(source, before, s::FN)
         || source.sym(before) == s::BANG && source.is(before.wrapping_sub(1), Kind::Ident);
     let count = |sym| {
         source

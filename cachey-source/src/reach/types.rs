@@ -82,20 +82,27 @@ impl Program {
                 names.push(source.sym(at));
             }
         }
-        let mentions = |item: &Item| {
-            (names.iter()).any(|&name| self.source(item).contains(item.tokens.clone(), name))
-        };
+        names
+            .into_iter()
+            .flat_map(|name| self.definers(name))
+            .collect()
+    }
+
+    /// The associated types of this name, and the macro calls that may make one.
+    fn definers(&self, name: Sym) -> Vec<ItemId> {
+        let mentions = |item: &Item| self.source(item).contains(item.tokens.clone(), name);
         let defines = |&id: &ItemId| match (&self.items[id], &self.items[id].expansion) {
             (item, None) => {
-                item.kind == ItemKind::Alias && item.parent.is_some() && names.contains(&item.name)
+                item.name == name && item.kind == ItemKind::Alias && item.parent.is_some()
             }
             (item, Some(made)) => {
                 let mut definitions = made.definitions.iter().map(|&id| &self.items[id]);
                 item.kind == ItemKind::Invocation && (mentions(item) || definitions.any(mentions))
             }
         };
-        let candidates = if names.is_empty() { 0 } else { self.written };
-        (0..candidates).filter(defines).collect()
+        let mut known = self.associated_types.borrow_mut();
+        let find = || (0..self.written).filter(defines).collect();
+        known.entry(name).or_insert_with(find).clone()
     }
 
     /// Each type in the spans that is not in sight.

@@ -99,7 +99,8 @@ fn what_a_formatter_adds_or_removes_does_not_count() {
     check(
         r#"macro_rules! twice { ($x:expr) => «hit:( $x.map(|n| { n * 2 }) )¦{ $x.map(|n| n * 2) };» }
         «hit:#[derive(Clone)] #[derive(Debug)]¦#[derive(Clone, Debug)]» struct S;
-        «hit:extern¦extern "C"» fn g() {}
+        «hit:extern¦extern "C"» fn g(_: W) { let (A | B, _«hit:¦,») = (a < b, 1«hit:¦,»); }
+        struct W<T>(Map<T, u8>«hit:¦,»);
         #[memoize(persist)] fn f(s: S) {
             a.map(«hit:|k| { k + 1 }¦|k| k + 1»).or_else(«hit:move || { { g() } }¦move || g()», 2);
             match k {
