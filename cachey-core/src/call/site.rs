@@ -23,7 +23,7 @@ pub struct Source {
     /// The hash of its tokens.
     pub body: [u8; 32],
     /// What it reaches, if its results or fingerprints outlive the process.
-    pub code: Option<Code>,
+    pub code: Option<fn() -> &'static Code>,
     /// Whether it uses the stored tiers.
     pub persist: bool,
     /// Whether it skips an argument that could be a mock, and whether it was compiled for a test.
@@ -134,7 +134,7 @@ impl Site {
         let mut identity = blake3::Hasher::new();
         identity.update(format!("{}::{}{}", name.parent, source.name, name.generics).as_bytes());
         let is_vague = vague_parent || has_ambiguous_type(name.generics, "");
-        let code = source.code.as_ref();
+        let code = source.code.map(|code| code());
         let code = code.map(|code| code.for_instance(closure_name, !is_vague));
         if is_vague || code.is_some_and(|code| code.needs_executable) {
             // Where names fall short, the compiler's own identity takes over. It is the same in

@@ -29,6 +29,20 @@ pub struct Code {
     pub for_std_types: Option<&'static Code>,
 }
 
+/// A type that the macro declares to carry one function's [`Code`].
+pub trait Versioned {
+    /// It changes with every edit that the function reaches.
+    const CODE: &'static Code;
+}
+
+/// The compiler generates code module by module, and puts every instance of this function in one
+/// unit of its own. An edit that changes many versions then rebuilds that unit alone, where a
+/// `Code` in a static would rebuild every module with a memoized function.
+#[inline(never)]
+pub fn code_of<F: Versioned>() -> &'static Code {
+    F::CODE
+}
+
 /// The digest of the running program, or a value unique to this process if it cannot be known.
 static PROGRAM: Lazy<Fingerprint> = Lazy::new(|| program().unwrap_or_else(Fingerprint::unique));
 

@@ -18,7 +18,7 @@ mod words;
 mod writer;
 
 pub use cache_key::CacheKey;
-pub use code::Code;
+pub use code::{Code, Versioned, code_of};
 pub use derived::{write_field, write_parameter, write_serialized};
 pub use files::InputFile;
 pub(crate) use files::{DigestStore, Snapshot, Watch, Watched};

@@ -23,9 +23,23 @@ struct Fields<'a> {
     for_std_types: Option<TokenStream>,
 }
 
+/// A constant expression of type `fn() -> &'static Code`.
+pub(super) fn code(request: &CodeRequest<'_>) -> TokenStream {
+    let (krate, version) = (request.krate, version(request));
+    quote! {
+        {
+            enum __CacheyCode {}
+            impl #krate::__private::Versioned for __CacheyCode {
+                const CODE: &'static #krate::__private::Code = &#version;
+            }
+            #krate::__private::code_of::<__CacheyCode>
+        }
+    }
+}
+
 /// A constant expression of type `Code`.
 #[cfg(feature = "source")]
-pub(super) fn code(request: &CodeRequest<'_>) -> TokenStream {
+fn version(request: &CodeRequest<'_>) -> TokenStream {
     let mut positions = Vec::new();
     // Outside the compiler, as in this crate's tests, tokens have no positions.
     if proc_macro::is_available() {
@@ -63,7 +77,7 @@ pub(super) fn code(request: &CodeRequest<'_>) -> TokenStream {
 
 /// A constant expression of type `Code`. Without a stored tier the analysis is not built.
 #[cfg(not(feature = "source"))]
-pub(super) fn code(request: &CodeRequest<'_>) -> TokenStream {
+fn version(request: &CodeRequest<'_>) -> TokenStream {
     let CodeRequest {
         krate,
         options,
