@@ -14,6 +14,10 @@ mod from_cached {}
 #[doc = include_str!("../docs/persistence.md")]
 mod persistence {}
 
+#[cfg(all(feature = "arrow", feature = "disk"))]
+#[doc = include_str!("../docs/large-data.md")]
+mod large_data {}
+
 #[doc = include_str!("../docs/keys.md")]
 mod keys {}
 

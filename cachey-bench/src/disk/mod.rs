@@ -2,6 +2,7 @@
 
 mod contenders;
 mod folders;
+mod mapped;
 pub mod peak;
 mod values;
 
@@ -28,7 +29,7 @@ pub struct Options {
     /// Turns that each contender gets
     #[arg(long, default_value = "5")]
     rounds: NonZeroUsize,
-    /// A Python that has joblib
+    /// A Python that has joblib, and for `mapped` numpy and datasets
     #[arg(long, default_value = "python3")]
     python: PathBuf,
 }
@@ -39,6 +40,10 @@ enum Part {
     Small,
     /// Stores and hits of 50 MB
     Large,
+    /// Times and peak memory for 200 MB arrays, beside a bare `Vec`
+    Arrays,
+    /// Repeated hits on 1 GB as `Mapped` and as Arrow
+    Mapped,
     /// Peak memory for 50 MB
     Memory,
     /// Folders of 10,000 and 100,000 entries
@@ -55,10 +60,16 @@ pub fn run(options: &Options) -> Result<()> {
         large::<Vec<u8>>(options, Some(1.25), &mut table)?;
         large::<Vec<f64>>(options, Some(1.25), &mut table)?;
         large::<values::Matrix>(options, Some(1.25), &mut table)?;
-        large::<Vec<values::Record>>(options, None, &mut table)?;
+        large::<Vec<values::Record>>(options, Some(2.5), &mut table)?;
     }
     if wants(Part::Small) || wants(Part::Large) {
         println!("{table}");
+    }
+    if wants(Part::Arrays) {
+        println!("{}\n{}", arrays(options)?, peak::arrays()?);
+    }
+    if wants(Part::Mapped) {
+        mapped::run(options.rounds, &options.python)?;
     }
     if wants(Part::Memory) {
         println!("{}", peak::table()?);
@@ -97,6 +108,22 @@ fn large<V: Sample>(options: &Options, target: Option<f64>, table: &mut Comparis
         &peers,
         table,
     )
+}
+
+fn arrays(options: &Options) -> Result<Comparisons> {
+    fn rows<V: Sample>(options: &Options, bare: Round<'_>, table: &mut Comparisons) -> Result<()> {
+        let value = V::make();
+        let ours = || ours(&value, 1, V::COST);
+        compare(V::NAME, options.rounds, &ours, &[(bare, Some(1.3))], table)
+    }
+    let (numbers, mut table) = (Vec::<f32>::make(), Comparisons::new());
+    let bare = || {
+        let name = "cachey, a bare `Vec`".to_owned();
+        ours(&numbers, 1, Vec::<f32>::COST).map(|times| Times { name, ..times })
+    };
+    rows::<ndarray::Array2<f32>>(options, &bare, &mut table)?;
+    rows::<values::Signal>(options, &bare, &mut table)?;
+    Ok(table)
 }
 
 type Round<'a> = &'a dyn Fn() -> Result<Times>;

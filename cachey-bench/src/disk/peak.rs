@@ -9,7 +9,7 @@ use cached::{ConcurrentCached, SerializeCached};
 use tempfile::TempDir;
 
 use super::contenders::{ROOMY, open_cached, open_ours, stored};
-use super::values::{Matrix, Record, Sample};
+use super::values::{Matrix, Record, Sample, Signal};
 use crate::table::{Table, figure};
 
 type Measure = fn(&Options) -> Result<u64>;
@@ -19,6 +19,13 @@ const SAMPLES: [(&str, Measure); 4] = [
     sample::<Vec<f64>>(),
     sample::<Matrix>(),
     sample::<Vec<Record>>(),
+];
+
+/// Each takes 200 MB.
+const ARRAYS: [(&str, Measure); 3] = [
+    sample::<Vec<f32>>(),
+    sample::<ndarray::Array2<f32>>(),
+    sample::<Signal>(),
 ];
 
 const fn sample<V: Sample>() -> (&'static str, Measure) {
@@ -54,6 +61,16 @@ pub fn table() -> Result<Table> {
     Ok(table)
 }
 
+pub fn arrays() -> Result<Table> {
+    let mut table = Table::new(["Peak memory over the value's size", "Store", "Hit"]);
+    for (name, _) in ARRAYS {
+        let dir = TempDir::new()?;
+        let ratio = |flags| in_child(dir.path(), name, flags).map(|bytes| figure(bytes / 200e6));
+        table.row([name.to_owned(), ratio(&[])?, ratio(&["--hit"])?]);
+    }
+    Ok(table)
+}
+
 fn in_child(dir: &Path, sample: &str, flags: &[&str]) -> Result<f64> {
     let mut command = Command::new(env::current_exe()?);
     let output = command
@@ -71,14 +88,17 @@ fn in_child(dir: &Path, sample: &str, flags: &[&str]) -> Result<f64> {
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    let sample = SAMPLES.iter().find(|(name, _)| *name == options.sample);
+    let sample = SAMPLES
+        .iter()
+        .chain(&ARRAYS)
+        .find(|(name, _)| *name == options.sample);
     println!("{}", sample.context("no such sample")?.1(options)?);
     Ok(())
 }
 
 /// The bytes by which the peak grows.
 fn measure<V: Sample>(options: &Options) -> Result<u64> {
-    let before = high_water_mark()?;
+    let before = status_bytes("VmHWM:")?;
     let value = Cell::new((!options.hit).then(V::make));
     if options.peer {
         let cache = open_cached::<V>(&options.dir)?;
@@ -95,12 +115,16 @@ fn measure<V: Sample>(options: &Options) -> Result<u64> {
             value.take().expect("cachey missed")
         });
     }
-    Ok(high_water_mark()? - before)
+    Ok(status_bytes("VmHWM:")? - before)
 }
 
-fn high_water_mark() -> Result<u64> {
+/// A figure from the process's status.
+pub fn status_bytes(label: &str) -> Result<u64> {
     let status = fs::read_to_string("/proc/self/status").context("peak memory needs Linux")?;
-    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"));
-    let kibibytes = line.context("no VmHWM")?.trim_end_matches("kB").trim();
+    let line = status.lines().find_map(|line| line.strip_prefix(label));
+    let kibibytes = line
+        .context("no such figure")?
+        .trim_end_matches("kB")
+        .trim();
     Ok(kibibytes.parse::<u64>()? * 1024)
 }

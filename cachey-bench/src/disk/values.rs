@@ -10,7 +10,7 @@ pub const LARGE: usize = 50_000_000;
 pub trait Value: Clone + DeserializeOwned + PartialEq + Send + Serialize + Sync + 'static {}
 impl<V: Clone + DeserializeOwned + PartialEq + Send + Serialize + Sync + 'static> Value for V {}
 
-/// A value of about [`LARGE`] bytes.
+/// A large value.
 pub trait Sample: Value {
     const NAME: &str;
     /// How long its body takes: cachey stores no large value that is quicker to compute than to read.
@@ -87,5 +87,44 @@ impl Sample for Vec<Record> {
             active: random.bool(),
         };
         (0..500_000).map(record).collect()
+    }
+}
+
+impl Sample for Vec<f32> {
+    const NAME: &str = "200 MB in a `Vec`";
+    const COST: Duration = Duration::from_millis(400);
+
+    /// Quick to make in a debug build, and with too long a period to compress.
+    fn make() -> Self {
+        let mut random = fastrand::Rng::with_seed(4);
+        let period: Self = (0..1_000_000).map(|_| random.f32()).collect();
+        period.repeat(50)
+    }
+}
+
+impl Sample for ndarray::Array2<f32> {
+    const NAME: &str = "200 MB `ndarray`";
+    const COST: Duration = Vec::<f32>::COST;
+
+    fn make() -> Self {
+        Self::from_shape_vec((50_000, 1000), Sample::make()).expect("the shape fits")
+    }
+}
+
+#[derive(Clone, Deserialize, PartialEq, Serialize)]
+pub struct Signal {
+    name: String,
+    samples: Vec<f32>,
+}
+
+impl Sample for Signal {
+    const NAME: &str = "200 MB array in a struct";
+    const COST: Duration = Vec::<f32>::COST;
+
+    fn make() -> Self {
+        Self {
+            name: "left".to_owned(),
+            samples: Sample::make(),
+        }
     }
 }
