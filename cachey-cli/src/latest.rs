@@ -37,7 +37,9 @@ impl LatestResult {
     pub fn read(inspector: &Inspector, holding: &Holding<'_>, version: CodeVersion) -> Self {
         let mut entries: Vec<_> = holding.entries.iter().map(|entry| entry.id).collect();
         entries.retain(|&id| id.version() == version);
-        let headers = entries.iter().filter_map(|&id| Some((id, inspector.header(id)?)));
+        let headers = entries
+            .iter()
+            .filter_map(|&id| Some((id, inspector.header(id)?)));
         let Some((id, latest)) = headers.max_by_key(|(_, header)| header.made) else {
             return Self::default();
         };

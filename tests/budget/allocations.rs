@@ -92,3 +92,51 @@ fn a_hit_allocates_nothing() {
         assert_eq!(cache.stats().misses, 201);
     }
 }
+
+#[test]
+fn a_long_key_is_kept_whole_and_charged_and_a_very_long_one_is_digested() {
+    #[memoize(cache = cache, skip(cache))]
+    fn middle(cache: &Cache, text: &str) -> u8 {
+        text.as_bytes()[text.len() / 2]
+    }
+
+    for (len, charge) in [
+        (101, 100..300),
+        (102, 100..300),
+        (256, 256..500),
+        (4096, 4096..4300),
+        (9000, 100..300),
+    ] {
+        let cache = Cache::new(MIB as u64);
+        let texts = ["a", "b"].map(|letter| {
+            let mut text = "-".repeat(len);
+            text.replace_range(len / 2..=len / 2, letter);
+            text
+        });
+        let calls = || {
+            assert_eq!(
+                [middle(&cache, &texts[0]), middle(&cache, &texts[1])],
+                *b"ab"
+            )
+        };
+        (0..2).for_each(|_| calls());
+        let allocations = measure(calls).count_total;
+        let stats = cache.stats();
+        assert_eq!((stats.misses, stats.hits), (2, 4));
+        assert!(charge.contains(&(stats.bytes / 2)), "{len}: {stats}");
+        assert!(allocations == 0 || len > 8192, "{len}");
+    }
+}
+
+#[test]
+fn two_caches_used_in_turn_allocate_nothing_and_count_apart() {
+    let caches = caches(MIB);
+    let in_turn = || {
+        caches
+            .iter()
+            .for_each(|cache| _ = request(cache, 1, MILLISECOND))
+    };
+    in_turn();
+    assert_eq!(measure(|| (0..100).for_each(|_| in_turn())).count_total, 0);
+    assert!(caches.iter().all(|cache| cache.stats().hits == 100));
+}

@@ -4,6 +4,9 @@ mod admission;
 mod allocations;
 mod costly_work;
 mod extremes;
+mod long_changes;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod resident_set;
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -165,7 +165,12 @@ fn repeats_are_folded_into_a_count() {
 fn the_log_says_when_a_body_writes_into_its_input_folder() {
     for module in ["in_memory", "persisted"] {
         let log = log(&Folder::new(), module, "log");
-        let line = log.lines().find(|it| it.contains("`logging` was not stored"));
-        assert!(line.is_some_and(|it| it.contains("wrote to \"DIR\"")), "{log}");
+        let line = log
+            .lines()
+            .find(|it| it.contains("`logging` was not stored"));
+        assert!(
+            line.is_some_and(|it| it.contains("wrote to \"DIR\"")),
+            "{log}"
+        );
     }
 }

@@ -76,7 +76,11 @@ pub fn measure(server: &Server, cache: &Cache) -> Result<Table> {
     millis(&mut || Ok(()))?;
 
     let mut connection = server.connect()?;
-    let mut publish = || Ok(redis::cmd("PUBLISH").arg((TOPIC, 1)).exec(&mut connection)?);
+    let mut publish = || {
+        Ok(redis::cmd("PUBLISH")
+            .arg((TOPIC, 1))
+            .exec(&mut connection)?)
+    };
     let (mut ours, mut bare) = (Vec::new(), Vec::new());
     for _ in 0..SAMPLES {
         ours.push(millis(&mut || Ok(cache.invalidate_tag(&TOPIC)?))?);

@@ -159,5 +159,8 @@ fn clearing_a_function_reaches_the_results_built_on_it() {
     assert_eq!([misses(), misses()], [2, 0]);
     folder.cachey("clear square").succeeds();
     assert_eq!([misses(), misses()], [2, 0]);
-    assert_says(&folder.cachey("why total").succeeds(), "square` was invalidated");
+    assert_says(
+        &folder.cachey("why total").succeeds(),
+        "square` was invalidated",
+    );
 }

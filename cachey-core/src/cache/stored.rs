@@ -2,7 +2,9 @@
 
 use std::any::Any;
 
-use cachey_store::{Accept, Access, Address, Claim, Error, Header, Lookup, Note, Stores, Tier};
+use cachey_store::{
+    Accept, Access, Address, Claim, Declined, Error, Header, Lookup, Note, Stores, Tier,
+};
 
 use super::event::Event;
 use super::function::Function;
@@ -114,9 +116,13 @@ impl Shared {
                 claim,
                 header,
                 &mut |limit| {
-                    codec
-                        .encode(value, cost, limit)
-                        .map_err(|why| self.stored.explain_refusal(function, &why))
+                    codec.encode(value, cost, limit).map_err(|why| {
+                        let reason = self.stored.explain_refusal(function, &why);
+                        match why.is_for_size() {
+                            true => Declined::TooLarge(reason),
+                            false => Declined::Unfit(reason),
+                        }
+                    })
                 },
                 notes,
             );

@@ -14,7 +14,7 @@ use crate::guarded::{discard, guarded};
 use crate::key::{CacheKey, Key, KeyWriter};
 use crate::memory::Weight;
 use crate::record::Record;
-use crate::size::CacheSize;
+use crate::size::{CacheSize, footprint};
 
 fn cacheable(key: &(impl CacheKey + ?Sized)) -> Option<Key> {
     let mut writer = KeyWriter::new();
@@ -61,7 +61,7 @@ impl Cache {
             note_change(&shared, &key);
             return false;
         }
-        let bytes = guarded(|| value.cache_size() as u64).unwrap_or(u64::MAX);
+        let bytes = guarded(|| footprint(&value) as u64).unwrap_or(u64::MAX);
         let weight = Weight { bytes, cost };
         let mut value = Some(value);
         let mut kept = value.take_if(|_| shared.might_keep(weight));
@@ -114,7 +114,7 @@ impl Cache {
             Begun::Miss(pending) => pending.run(
                 &Options::NONE,
                 compute,
-                V::cache_size,
+                footprint,
                 |_| true,
                 |_| Duration::MAX,
             ),

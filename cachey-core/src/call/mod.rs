@@ -43,7 +43,7 @@ pub fn key_part<T: CacheKey + ?Sized>(writer: &mut KeyWriter, part: &T) {
 /// The default of the `size` option.
 #[inline]
 pub fn measure<S: Shape<Value: CacheSize>>(_shape: S) -> fn(&S::Value) -> usize {
-    CacheSize::cache_size
+    crate::size::footprint
 }
 
 /// The default of the `cache_if` option.

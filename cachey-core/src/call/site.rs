@@ -2,8 +2,10 @@
 
 use std::any::TypeId;
 use std::collections::HashMap;
+use std::hash::BuildHasher;
 use std::sync::{Mutex, PoisonError};
 
+use foldhash::fast::FixedState;
 use once_cell::sync::{Lazy, OnceCell};
 
 use super::name::{Name, has_ambiguous_type};
@@ -13,6 +15,8 @@ use crate::key::{Code, Fingerprint};
 /// Functions that have an `entry`, by pair and identity, so that both sides find the same one.
 static PAIRED: Lazy<Mutex<HashMap<(u128, Fingerprint), &'static Function>>> =
     Lazy::new(Mutex::default);
+
+const FAN_OUT: usize = 32;
 
 /// What the macro knows of a function.
 pub struct Source {
@@ -63,7 +67,8 @@ pub struct Instance {
     pub(crate) function: &'static Function,
     /// An `entry` that cannot tell which instantiation it stands for is not.
     pub(crate) is_exact: bool,
-    next: Box<OnceCell<Instance>>,
+    /// Later instantiations, in a trie by the hashes of their closures' types.
+    later: OnceCell<Box<[OnceCell<&'static Instance>; FAN_OUT]>>,
 }
 
 impl Site {
@@ -99,7 +104,6 @@ impl Site {
         }
     }
 
-    #[cold]
     #[inline(never)]
     fn find_later(
         &'static self,
@@ -107,15 +111,15 @@ impl Site {
         closure_name: &str,
         pair: Option<&Pair>,
     ) -> &'static Instance {
-        let mut cell = &self.first;
-        loop {
-            let instance =
-                cell.get_or_init(|| self.instantiate(closure, closure_name, pair.copied()));
-            if instance.closure == closure {
-                return instance;
-            }
-            cell = &instance.next;
+        let instantiate = || self.instantiate(closure, closure_name, pair.copied());
+        let mut instance = self.first.get_or_init(instantiate);
+        let mut digits = FixedState::default().hash_one(closure) as usize;
+        while instance.closure != closure {
+            let later = instance.later.get_or_init(Box::default);
+            instance = later[digits % FAN_OUT].get_or_init(|| Box::leak(Box::new(instantiate())));
+            digits /= FAN_OUT;
         }
+        instance
     }
 
     #[cold]
@@ -171,7 +175,7 @@ impl Site {
             closure,
             function,
             is_exact: usable_pair.is_some() == pair.is_some(),
-            next: Box::default(),
+            later: OnceCell::new(),
         }
     }
 }
@@ -184,4 +188,46 @@ fn is_test_program() -> bool {
             .parent()
             .is_some_and(|folder| folder.ends_with("deps"))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    static SITE: Site = Site::new(Source {
+        name: "generic",
+        inner_type: || "generic::Marker",
+        body: [0; 32],
+        code: None,
+        persist: false,
+        may_be_mocked: false,
+    });
+
+    fn instance<const HIGH: u8, const LOW: u8>() -> &'static Instance {
+        SITE.instance(|| (), None)
+    }
+
+    fn depth(instance: &Instance) -> usize {
+        let later = instance
+            .later
+            .get()
+            .into_iter()
+            .flat_map(|later| later.iter());
+        1 + later
+            .filter_map(|next| Some(depth(next.get()?)))
+            .max()
+            .unwrap_or(0)
+    }
+
+    #[test]
+    fn each_of_256_instantiations_is_found_in_a_few_steps() {
+        macro_rules! grid {
+            ($($digit:literal)*) => { grid!([$($digit)*] [$($digit)*]) };
+            ([$($high:literal)*] $lows:tt) => { [$(grid!($high, $lows)),*].concat() };
+            ($high:literal, [$($low:literal)*]) => { [$(instance::<$high, $low>().function.id),*] };
+        }
+        let all = || grid!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15);
+        assert!(all().is_sorted_by(|one, next| one < next) && all() == all());
+        assert!(depth(SITE.first.get().unwrap()) <= 7);
+    }
 }

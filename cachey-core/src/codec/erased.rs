@@ -84,6 +84,13 @@ pub(crate) enum Unstorable {
 }
 
 impl Unstorable {
+    pub(crate) fn is_for_size(&self) -> bool {
+        matches!(
+            self,
+            Self::SlowerThanComputing | Self::Stopped(Stop::TooLarge(_))
+        )
+    }
+
     /// What to write instead, if the fault is in the value's type and so will not pass.
     pub(crate) fn advice(&self) -> Option<&'static str> {
         match self {

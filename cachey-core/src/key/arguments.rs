@@ -1,12 +1,14 @@
 //! Where each argument lies in a key's encoding, kept to say which one changed.
 
-use smallvec::SmallVec;
-
 /// Later arguments are not told apart, so that no hit allocates.
 pub(super) const MAX_ARGUMENTS: usize = 14;
 
 /// The length of the encoding after each argument.
-pub(super) type Ends = SmallVec<[u32; MAX_ARGUMENTS]>;
+#[derive(Default)]
+pub(super) struct Ends {
+    pub(super) ends: [u32; MAX_ARGUMENTS],
+    pub(super) len: u8,
+}
 
 /// Nothing is hashed until a miss asks.
 pub(crate) struct Arguments {
@@ -22,23 +24,20 @@ impl Arguments {
     /// For each: a short digest if its bytes were kept, and whether it holds a task.
     #[allow(dead_code, reason = "the miss is about to use it")]
     pub(crate) fn digests(&self) -> impl Iterator<Item = (Option<u32>, bool)> {
-        let starts = [0].into_iter().chain(self.ends.iter().copied());
-        starts
-            .zip(&self.ends)
-            .enumerate()
-            .map(|(at, (start, &end))| {
-                let bytes = self.kept.iter().find_map(|(offset, bytes)| {
-                    bytes.get(
-                        (start as usize).checked_sub(*offset)?
-                            ..(end as usize).checked_sub(*offset)?,
-                    )
-                });
-                let digest = bytes.filter(|_| end < u32::MAX).map(|bytes| {
-                    let hash = blake3::hash(bytes);
-                    u32::from_le_bytes(std::array::from_fn(|index| hash.as_bytes()[index]))
-                });
-                (digest, self.with_tasks >> at & 1 == 1)
-            })
+        let ends = &self.ends.ends[..self.ends.len.into()];
+        let starts = [0].into_iter().chain(ends.iter().copied());
+        starts.zip(ends).enumerate().map(|(at, (start, &end))| {
+            let bytes = self.kept.iter().find_map(|(offset, bytes)| {
+                bytes.get(
+                    (start as usize).checked_sub(*offset)?..(end as usize).checked_sub(*offset)?,
+                )
+            });
+            let digest = bytes.filter(|_| end < u32::MAX).map(|bytes| {
+                let hash = blake3::hash(bytes);
+                u32::from_le_bytes(std::array::from_fn(|index| hash.as_bytes()[index]))
+            });
+            (digest, self.with_tasks >> at & 1 == 1)
+        })
     }
 }
 

@@ -24,6 +24,8 @@ pub(crate) struct Key {
 }
 
 struct Inputs {
+    /// A long encoding, in place of `bytes`.
+    whole: Option<Box<[u8]>>,
     files: Vec<Arc<Snapshot>>,
     tasks: Vec<Arc<dyn TaskArgument>>,
     arguments: Option<Arguments>,
@@ -32,14 +34,17 @@ struct Inputs {
 impl Key {
     pub(super) fn new(
         bytes: Words,
+        whole: Option<Box<[u8]>>,
         cacheable: bool,
         files: Vec<Arc<Snapshot>>,
         tasks: Vec<Arc<dyn TaskArgument>>,
         arguments: Option<Arguments>,
     ) -> Self {
-        let has_inputs = !files.is_empty() || !tasks.is_empty() || arguments.is_some();
+        let has_inputs =
+            whole.is_some() || !files.is_empty() || !tasks.is_empty() || arguments.is_some();
         let inputs = has_inputs.then(|| {
             Arc::new(Inputs {
+                whole,
                 files,
                 tasks,
                 arguments,
@@ -61,14 +66,20 @@ impl Key {
         }
     }
 
-    /// A short encoding whole, or a tagged digest, padded to a multiple of eight bytes.
+    /// A short encoding or the tagged digest of a very long one, padded to a multiple of eight bytes;
+    /// or a long one as it is.
     #[inline]
     pub(crate) fn bytes(&self) -> &[u8] {
-        self.bytes.padded()
+        self.whole().unwrap_or_else(|| self.bytes.padded())
+    }
+
+    #[inline]
+    fn whole(&self) -> Option<&[u8]> {
+        self.inputs.as_ref()?.whole.as_deref()
     }
 
     pub(crate) fn fingerprint(&self) -> Fingerprint {
-        let bytes = self.bytes.bytes();
+        let bytes = self.whole().unwrap_or_else(|| self.bytes.bytes());
         match bytes
             .strip_prefix(&[Tag::Digest as u8])
             .map(<[u8; 32]>::try_from)

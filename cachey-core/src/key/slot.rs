@@ -8,6 +8,6 @@ pub(crate) struct FunctionId(pub(crate) u32);
 #[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
 pub(crate) struct Slot<'a> {
     pub(crate) function: FunctionId,
-    /// A short encoding whole, or the digest of a long one.
+    /// Their encoding, or the digest of a very long one.
     pub(crate) arguments: &'a [u8],
 }

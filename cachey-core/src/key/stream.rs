@@ -26,6 +26,17 @@ impl Stream {
         hashed as usize + self.pending.len()
     }
 
+    /// All the bytes, while they are fewer than a batch.
+    pub(super) fn unhashed(&self) -> &[u8] {
+        &self.pending
+    }
+
+    /// Only while the bytes are fewer than a batch.
+    pub(super) fn clear(&mut self) {
+        debug_assert!(self.hasher.is_none());
+        self.pending.clear();
+    }
+
     /// The bytes that it still has, with their offsets.
     pub(super) fn into_kept(self) -> [(usize, Vec<u8>); 2] {
         let offset = self.len() - self.pending.len();

@@ -5,9 +5,9 @@
 //!
 //! Inlining is forced only in release builds: elsewhere it just enlarges the frames of a deep walk.
 
-/// The longest encoding that is kept whole. It is part of the format, because it also decides
+/// The longest encoding that is kept here. It is part of the format, because it also decides
 /// which entries of an unordered collection are replaced by their digests.
-pub(crate) const MAX_KEY_BYTES: usize = 104;
+const MAX_KEY_BYTES: usize = 104;
 
 const WORD: usize = size_of::<u64>();
 

@@ -1,9 +1,10 @@
 //! Collects the encoding of a key. docs/internals/key-encoding.md specifies it.
 
+use std::cell::Cell;
 use std::fmt;
 use std::sync::Arc;
 
-use super::arguments::{Arguments, Ends, MAX_ARGUMENTS};
+use super::arguments::{Arguments, Ends};
 use super::files::{DigestStore, InputFile, Snapshot};
 use super::finished::{Key, TaskArgument};
 use super::stream::Stream;
@@ -19,6 +20,15 @@ const MAX_DEPTH: u16 = 512;
 /// paths. So only this many visits are made to shared pointers that lie within `FLAT_SHARING` others.
 const MAX_SHARED_VISITS: u32 = 1 << 20;
 const FLAT_SHARING: u8 = 3;
+
+/// The longest encoding that memory keeps whole. Comparing it is quicker than any digest that can be
+/// trusted, but a longer one would take too much of the budget.
+const MAX_WHOLE_BYTES: usize = 8 << 10;
+
+thread_local! {
+    /// Left by a hit on a long key, so that the next one allocates nothing.
+    static SPARE: Cell<Option<Box<Extras>>> = const { Cell::new(None) };
+}
 
 /// Receives the parts of a key from [`CacheKey::write_key`].
 pub struct KeyWriter {
@@ -66,7 +76,7 @@ impl KeyWriter {
             shared_depth: 0,
             shared_visits: 0,
             state: State::Cacheable,
-            ends: Ends::new(),
+            ends: Ends::default(),
             keeps_arguments: false,
             extras: None,
         }
@@ -83,13 +93,14 @@ impl KeyWriter {
     #[inline]
     pub(crate) fn argument<T: CacheKey + ?Sized>(&mut self, value: &T) {
         self.part(value);
-        if self.ends.len() < MAX_ARGUMENTS {
+        if let Some(place) = self.ends.ends.get_mut(usize::from(self.ends.len)) {
             let earlier = self
                 .extras
                 .as_ref()
                 .map_or(0, |extras| extras.earlier.len());
             let end = u32::try_from(earlier + self.recent.bytes().len());
-            self.ends.push(end.unwrap_or(u32::MAX));
+            *place = end.unwrap_or(u32::MAX);
+            self.ends.len += 1;
         }
     }
 
@@ -103,6 +114,40 @@ impl KeyWriter {
     #[inline]
     pub(crate) fn short(&self) -> Option<&[u8]> {
         (self.state == State::Cacheable && self.extras.is_none()).then(|| self.recent.padded())
+    }
+
+    /// The same for a key that is not short.
+    #[inline]
+    pub(crate) fn long(&mut self) -> Option<&[u8]> {
+        let extras = self.extras.as_ref()?;
+        let is_plain =
+            self.state == State::Cacheable && extras.files.is_empty() && extras.tasks.is_empty();
+        is_plain.then(|| self.whole())?
+    }
+
+    /// An encoding that is too long for `recent`, unless it is too long to keep.
+    fn whole(&mut self) -> Option<&[u8]> {
+        let earlier = &mut self.extras.as_mut()?.earlier;
+        if earlier.is_empty() || earlier.len() + self.recent.bytes().len() > MAX_WHOLE_BYTES {
+            return None;
+        }
+        earlier.push(self.recent.bytes(), &[]);
+        self.recent = Words::new();
+        Some(earlier.unhashed())
+    }
+
+    /// Keeps the buffer of a [`long`](Self::long) key for this thread's next.
+    #[inline]
+    pub(crate) fn recycle(self) {
+        if let Some(mut extras) = self.extras {
+            let mut earlier = std::mem::take(&mut extras.earlier);
+            earlier.clear();
+            *extras = Extras {
+                earlier,
+                ..Extras::default()
+            };
+            _ = SPARE.try_with(|spare| spare.set(Some(extras)));
+        }
     }
 
     /// What [`finish`](Self::finish) would give. Only for a writer that is [`short`](Self::short).
@@ -121,7 +166,7 @@ impl KeyWriter {
     }
 
     pub(crate) fn add_task(&mut self, task: Arc<dyn TaskArgument>) {
-        self.extras().with_tasks |= 1 << self.ends.len();
+        self.extras().with_tasks |= 1 << self.ends.len;
         self.extras().tasks.push(task);
     }
 
@@ -136,13 +181,14 @@ impl KeyWriter {
         };
         let snapshots = self.write_contents(files, digests);
         let cacheable = self.state == State::Cacheable;
-        let bytes = if cacheable {
-            self.condense()
-        } else {
-            tagged(Fingerprint::unique())
+        let whole = self.whole().filter(|_| cacheable).map(Box::from);
+        let bytes = match whole {
+            Some(_) => Words::new(),
+            None if cacheable => self.condense(),
+            None => tagged(Fingerprint::unique()),
         };
         let arguments = self.keeps_arguments.then(|| self.into_arguments());
-        Key::new(bytes, cacheable, snapshots, tasks, arguments)
+        Key::new(bytes, whole, cacheable, snapshots, tasks, arguments)
     }
 
     fn into_arguments(self) -> Arguments {
@@ -206,8 +252,15 @@ impl KeyWriter {
 
     #[cold]
     fn overflow(&mut self, bytes: &[u8]) {
+        let spare = || {
+            SPARE
+                .try_with(Cell::take)
+                .ok()
+                .flatten()
+                .unwrap_or_default()
+        };
         self.extras
-            .get_or_insert_default()
+            .get_or_insert_with(spare)
             .earlier
             .push(self.recent.bytes(), bytes);
         self.recent = Words::new();

@@ -1,6 +1,21 @@
 //! The trait of stored values.
 
+use std::cell::Cell;
+
 use super::Seen;
+
+thread_local! {
+    /// What `cache_size` has left out. It cannot return that, and users may override it.
+    static OVERHEAD: Cell<usize> = const { Cell::new(0) };
+}
+
+/// What a value is charged: its `cache_size()`, and what the allocator adds to each of its blocks.
+/// For many small strings, that is as much again.
+pub(crate) fn footprint<T: CacheSize>(value: &T) -> usize {
+    let before = OVERHEAD.get();
+    let size = value.cache_size();
+    size.saturating_add(OVERHEAD.replace(before).wrapping_sub(before))
+}
 
 /// A value whose memory can be measured, so that it can be charged to a cache's budget.
 ///
@@ -41,6 +56,7 @@ pub trait CacheSize {
     fn cache_size(&self) -> usize {
         let mut seen = Seen::default();
         let heap = self.heap_size(&mut seen);
+        OVERHEAD.set(OVERHEAD.get().wrapping_add(seen.overhead));
         if seen.gave_up() {
             usize::MAX
         } else {

@@ -34,7 +34,7 @@ macro_rules! of_items {
             #[inline]
             fn heap_size(&self, seen: &mut Seen) -> usize {
                 let $items = self;
-                heap_sizes(self, seen).saturating_add($own)
+                heap_sizes(self, seen).saturating_add(seen.block($own))
             }
         }
     )*};
@@ -61,7 +61,7 @@ impl<K: CacheSize, V: CacheSize> CacheSize for BTreeMap<K, V> {
 #[diagnostic::do_not_recommend]
 impl<K: CacheSize, V: CacheSize, S> CacheSize for HashMap<K, V, S> {
     fn heap_size(&self, seen: &mut Seen) -> usize {
-        hash_table::<(K, V)>(self.capacity())
+        seen.block(hash_table::<(K, V)>(self.capacity()))
             .saturating_add(heap_sizes(self.keys(), seen))
             .saturating_add(heap_sizes(self.values(), seen))
     }

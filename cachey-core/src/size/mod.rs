@@ -13,6 +13,7 @@ mod unserialized;
 mod values;
 
 pub use cache_size::CacheSize;
+pub(crate) use cache_size::footprint;
 pub use measure::Measure;
 pub use seen::Seen;
 pub use serialized::{serde_heap_size, serde_size};

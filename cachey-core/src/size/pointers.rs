@@ -22,7 +22,9 @@ flat! {
 impl<T: CacheSize + ?Sized> CacheSize for Box<T> {
     #[inline]
     fn heap_size(&self, seen: &mut Seen) -> usize {
-        seen.nested(|seen| T::heap_size(self, seen).saturating_add(size_of_val::<T>(self)))
+        seen.nested(|seen| {
+            T::heap_size(self, seen).saturating_add(seen.block(size_of_val::<T>(self)))
+        })
     }
 }
 
@@ -35,7 +37,7 @@ macro_rules! shared {
                 if Self::strong_count(self) > 1 && !seen.is_first(Self::as_ptr(self)) {
                     return 0;
                 }
-                seen.nested(|seen| T::heap_size(self, seen).saturating_add(counted_block::<T>(self)))
+                seen.nested(|seen| T::heap_size(self, seen).saturating_add(seen.block(counted_block::<T>(self))))
             }
         }
 
@@ -45,7 +47,7 @@ macro_rules! shared {
                 if !seen.is_first::<T>(&**self) {
                     return 0;
                 }
-                seen.nested(|seen| T::heap_size(self, seen).saturating_add(counted_block::<T>(self)))
+                seen.nested(|seen| T::heap_size(self, seen).saturating_add(seen.block(counted_block::<T>(self))))
             }
         }
     )*};
@@ -56,7 +58,10 @@ shared!(Rc Arc);
 #[diagnostic::do_not_recommend]
 impl<T: CacheSize + ?Sized> CacheSize for Pin<Box<T>> {
     fn heap_size(&self, seen: &mut Seen) -> usize {
-        seen.nested(|seen| size_of_val::<T>(self).saturating_add(T::heap_size(self, seen)))
+        seen.nested(|seen| {
+            seen.block(size_of_val::<T>(self))
+                .saturating_add(T::heap_size(self, seen))
+        })
     }
 }
 

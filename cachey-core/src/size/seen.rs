@@ -16,6 +16,8 @@ pub struct Seen {
     addresses: Option<HashSet<usize, foldhash::fast::RandomState>>,
     depth: u16,
     gave_up: bool,
+    /// What the allocator adds to the blocks met so far.
+    pub(super) overhead: usize,
     /// Only while a value is checked for storing.
     unserialized: Option<Box<Unserialized>>,
 }
@@ -54,6 +56,18 @@ impl Seen {
         self.addresses
             .get_or_insert_default()
             .insert(address.addr())
+    }
+
+    /// Notes one allocation of so many bytes, and returns them. Allocators commonly add a word,
+    /// round up to two, and give no less than four.
+    #[inline]
+    pub(super) fn block(&mut self, bytes: usize) -> usize {
+        const WORD: usize = size_of::<usize>();
+        if bytes > 0 {
+            let rounding = bytes.wrapping_add(WORD).wrapping_neg() % (2 * WORD);
+            self.overhead += (WORD + rounding).max((4 * WORD).saturating_sub(bytes));
+        }
+        bytes
     }
 
     /// Runs `measure` one level down. Every impl through which a type can contain itself uses it.

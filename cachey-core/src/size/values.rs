@@ -66,9 +66,9 @@ macro_rules! buffers {
         #[diagnostic::do_not_recommend]
         impl CacheSize for $type {
             #[inline]
-            fn heap_size(&self, _: &mut Seen) -> usize {
+            fn heap_size(&self, seen: &mut Seen) -> usize {
                 let $value = self;
-                $bytes
+                seen.block($bytes)
             }
         }
     )*};

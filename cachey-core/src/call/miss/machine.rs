@@ -12,7 +12,7 @@ use super::state::{Miss, State, Step, Stop};
 use crate::cache::Count;
 use crate::clock::Instant;
 use crate::context::{self, Context};
-use crate::flight::{Caller, Ending, Role, Runner, SharedResult, Waited};
+use crate::flight::{Caller, Ending, Leader, Role, Runner, SharedResult, Waited};
 use crate::memory::Weight;
 use crate::record::{Record, Uncacheable, revision};
 
@@ -307,14 +307,14 @@ impl Miss {
     /// Offers the value to memory and to the waiters, which ends the run.
     #[inline(never)]
     pub(crate) fn keep(&mut self, output: &mut dyn Output, bytes: u64) {
-        let (weight, mut leader, mut offered) = (
-            Weight {
-                bytes,
-                cost: self.cost,
-            },
-            self.leader.take(),
-            None,
-        );
+        let leader = self.leader.take();
+        self.offer(leader, output, bytes);
+        self.state = self.answer();
+    }
+
+    fn offer(&self, mut leader: Option<Leader>, output: &mut dyn Output, bytes: u64) {
+        let cost = self.cost;
+        let (weight, mut offered) = (Weight { bytes, cost }, None);
         let (shared, slot) = (&self.shared, self.slot());
         if self.refresh.as_ref().is_some_and(|refresh| {
             self.function.recurses() && refresh.is_first(shared.callee(self.function))
@@ -357,6 +357,5 @@ impl Miss {
         if let Some(tier) = self.tier {
             shared.note_hit(self.function, tier, self.cost);
         }
-        self.state = self.answer();
     }
 }
