@@ -2,8 +2,15 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
-use std::time::Duration;
-pub(crate) use std::time::{Instant, SystemTime};
+#[cfg(not(all(target_family = "wasm", target_os = "unknown")))]
+pub(crate) use std::time::Instant;
+use std::time::{Duration, SystemTime};
+
+#[cfg(all(target_family = "wasm", target_os = "unknown"))]
+pub(crate) use web_time::Instant;
+
+/// A browser or Node, where the standard library has no clock, thread, process or file.
+pub(crate) const IS_WEB: bool = cfg!(all(target_family = "wasm", target_os = "unknown"));
 
 /// Where a clock starts, which leaves room for stored results of decades ago.
 const ORIGIN: u64 = 1 << 60;
@@ -61,7 +68,7 @@ impl Clock {
 
     /// The time of day that a store keeps for `time`.
     pub(crate) fn to_date(&self, time: Time) -> Option<SystemTime> {
-        let (date, now) = (SystemTime::now(), self.now());
+        let (date, now) = (time_of_day(), self.now());
         let distance = Duration::from_nanos(time.0.abs_diff(now.0));
         match time {
             Time::NEVER => None,
@@ -75,7 +82,7 @@ impl Clock {
     pub(crate) fn time_of(&self, date: Option<SystemTime>) -> Time {
         let Some(date) = date else { return Time::NEVER };
         let now = self.now();
-        match date.duration_since(SystemTime::now()) {
+        match date.duration_since(time_of_day()) {
             Ok(ahead) => now.after(ahead),
             Err(behind) => Time(now.0.saturating_sub(nanos(behind.duration()))),
         }
@@ -138,8 +145,15 @@ impl Jumps {
     }
 }
 
-fn date() -> u64 {
+pub(crate) fn time_of_day() -> SystemTime {
+    #[cfg(all(target_family = "wasm", target_os = "unknown"))]
+    return web_time::web::SystemTimeExt::to_std(web_time::SystemTime::now());
+    #[cfg(not(all(target_family = "wasm", target_os = "unknown")))]
     SystemTime::now()
+}
+
+fn date() -> u64 {
+    time_of_day()
         .duration_since(SystemTime::UNIX_EPOCH)
         .map_or(0, nanos)
 }

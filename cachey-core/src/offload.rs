@@ -1,14 +1,14 @@
 //! Keeps file and network work off an async caller's executor.
 //!
 //! With no stored tier there is no thread pool, and only an `InputFile` is read in place. A forked
-//! child inherits the pool and the timer without their threads, so it too works in place.
+//! child inherits the pool and the timer without their threads, so it too works in place, as does the web.
 
 use std::time::Duration;
 
 /// Runs `work` on a thread that may block.
 pub(crate) async fn offload<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
     #[cfg(any(feature = "disk", feature = "redis"))]
-    if !is_forked() {
+    if !is_forked() && !crate::clock::IS_WEB {
         return blocking::unblock(work).await;
     }
     work()
@@ -17,7 +17,7 @@ pub(crate) async fn offload<T: Send + 'static>(work: impl FnOnce() -> T + Send +
 /// Drops `value` on a thread that may block, without waiting for that.
 pub(crate) fn drop_elsewhere<T: Send + 'static>(value: T) {
     #[cfg(any(feature = "disk", feature = "redis"))]
-    if !is_forked() {
+    if !is_forked() && !crate::clock::IS_WEB {
         return blocking::unblock(move || drop(value)).detach();
     }
     drop(value);

@@ -1,6 +1,7 @@
 //! `#[memoize]` and `Cache`, in memory, through the public interface.
 
 mod cache_api;
+mod cells;
 mod entries;
 mod environment;
 mod futures;

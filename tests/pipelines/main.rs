@@ -1,6 +1,8 @@
 //! `Task` and `#[memoize(lazy)]`. Every test holds with and without the `rayon` feature.
 
 mod costs;
+#[cfg(feature = "disk")]
+mod cutoff;
 mod drawing;
 mod failures;
 mod files;

@@ -18,7 +18,7 @@ fn builder(folder: &Path, budget: u64) -> cachey::Builder {
     Cache::builder(budget).max_wait(PATIENCE).disk(disk)
 }
 
-fn open(folder: &Path, budget: u64) -> Lab {
+pub fn open(folder: &Path, budget: u64) -> Lab {
     lab_with(builder(folder, budget).build())
 }
 

@@ -15,3 +15,4 @@ mod invalidation;
 mod processes;
 mod support;
 mod values;
+mod verifying;

@@ -4,8 +4,9 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{LazyLock, PoisonError, RwLock};
 use std::time::Duration;
 
+use super::settings;
 use crate::key::{Code, Fingerprint, FunctionId, Key, Slot};
-use cachey_store::{Address, NameHash, Subject};
+use cachey_store::{Address, NameHash, Outline, Subject};
 
 /// Runs shorter than this cannot lengthen a wait, so they are not worth a shared write.
 const NOTABLE_RUN: Duration = Duration::from_millis(100);
@@ -17,6 +18,8 @@ static FUNCTIONS: RwLock<Vec<&'static Function>> = RwLock::new(Vec::new());
 pub(crate) struct Definition {
     /// As in statistics: its path, without generic arguments.
     pub(crate) name: String,
+    /// The names of the parts of its key.
+    pub(crate) arguments: &'static [&'static str],
     /// Tells it from every other function and instantiation, in any process.
     pub(crate) identity: Fingerprint,
     /// Changes with its code.
@@ -60,6 +63,7 @@ impl Function {
         static FUNCTION: LazyLock<&'static Function> = LazyLock::new(|| {
             Function::register(Definition {
                 name: MANUAL.to_owned(),
+                arguments: &[],
                 identity: Fingerprint([0; 32]),
                 version: Fingerprint([0; 32]),
                 code: None,
@@ -93,6 +97,20 @@ impl Function {
 
     pub(crate) fn is_persisted(&self) -> bool {
         self.definition.persist
+    }
+
+    /// Whether its misses are logged, or stored with what explains a later one.
+    #[inline]
+    pub(crate) fn is_explained(&self) -> bool {
+        self.is_persisted() || *settings::LOG
+    }
+
+    pub(crate) fn outline(&self, key: &Key) -> Outline {
+        key.outline(self.definition.arguments)
+    }
+
+    pub(crate) fn version(&self) -> Fingerprint {
+        self.definition.version
     }
 
     /// Without its path.
@@ -156,14 +174,19 @@ impl Function {
 
     /// Where a call's result lives in the stored tiers, if the function is `persist`.
     pub(crate) fn address(&'static self, key: &Key) -> Option<Address> {
+        self.is_persisted()
+            .then(|| self.address_of(key.fingerprint()))?
+    }
+
+    /// The same, given the fingerprint of a key.
+    pub(crate) fn address_of(&'static self, key: Fingerprint) -> Option<Address> {
         let Definition {
             identity,
             version,
             code,
             ..
         } = self.definition;
-        let code = code.filter(|_| self.is_persisted())?;
-        let arguments = chain(identity, key.fingerprint());
+        let (code, arguments) = (code?, chain(identity, key));
         Some(Address {
             function: self.name(),
             code: cachey_store::Code {
@@ -179,10 +202,11 @@ impl Function {
 
     /// The fingerprint of a call, which is also its key in the stored tiers.
     pub(crate) fn fingerprint(&self, key: &Key) -> Fingerprint {
-        chain(
-            self.definition.version,
-            chain(self.definition.identity, key.fingerprint()),
-        )
+        self.fingerprint_of(key.fingerprint())
+    }
+
+    pub(crate) fn fingerprint_of(&self, key: Fingerprint) -> Fingerprint {
+        chain(self.version(), chain(self.definition.identity, key))
     }
 
     /// Zero until a notable run has been seen.

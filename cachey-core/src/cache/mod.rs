@@ -2,6 +2,7 @@
 
 mod builder;
 mod event;
+mod explain;
 mod function;
 mod handle;
 mod invalidate;

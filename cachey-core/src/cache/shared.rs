@@ -8,6 +8,7 @@ use std::time::Duration;
 use cachey_store::Tier;
 
 use super::event::{self, Event, Listener};
+use super::explain::{Histories, print_folded};
 use super::function::Function;
 use super::settings::{self, Settings, Spawner};
 use super::stored_tiers::{StoredTiers, Warning};
@@ -15,7 +16,7 @@ use super::workers::Workers;
 use crate::clock::Clock;
 use crate::flight::{Flights, Patience};
 use crate::key::{FunctionId, Slot};
-use crate::memory::{Absence, Memory, Released, Weight};
+use crate::memory::{Memory, Released, Weight};
 use crate::offload::offload;
 use crate::policy::Ranking;
 use crate::record::{Invalidations, Record, Uncacheable};
@@ -36,6 +37,7 @@ pub(crate) struct Shared {
     pub(crate) background: Workers,
     pub(super) stored: StoredTiers,
     pub(super) counts: Mutex<HashMap<(FunctionId, Count), u64>>,
+    pub(super) histories: Mutex<Histories>,
     enabled: AtomicBool,
     ranking: Ranking,
     pub(crate) min_cost: Duration,
@@ -66,6 +68,7 @@ impl Shared {
             background: Workers::default(),
             stored,
             counts: Mutex::default(),
+            histories: Mutex::default(),
             enabled: AtomicBool::new(!*settings::DISABLED),
             ranking: settings.ranking,
             min_cost: settings.min_cost,
@@ -211,15 +214,8 @@ impl Shared {
         *settings::LOG
     }
 
-    pub(crate) fn note_miss(&self, function: &'static Function, reason: impl FnOnce() -> String) {
+    pub(crate) fn note_miss(&self, function: &'static Function) {
         self.memory.count_miss(function.id);
-        if Self::logs_misses() {
-            settings::print(format_args!(
-                "`{}` recomputed: {}",
-                function.name(),
-                reason()
-            ));
-        }
         self.emit(|| Event::Miss {
             function: function.name(),
         });
@@ -227,10 +223,7 @@ impl Shared {
 
     pub(crate) fn note_unstored(&self, function: &Function, reason: &Uncacheable) {
         if Self::logs_misses() {
-            settings::print(format_args!(
-                "`{}` was not stored: {reason}",
-                function.name()
-            ));
+            print_folded(format!("`{}` was not stored: {reason}", function.name()));
         }
     }
 
@@ -248,15 +241,13 @@ impl Shared {
         ));
     }
 
-    /// Why memory does not hold `slot`, as far as it remembers.
-    pub(crate) fn explain_absence(&self, slot: Slot<'_>) -> String {
-        match self.memory.absence(slot) {
-            Absence::New => "the arguments are new",
-            Absence::Expired => "the entry expired",
-            Absence::Evicted => "the entry was evicted",
-            Absence::Rejected => "the last result was not worth its size",
+    pub(crate) fn report_unrepeatable(&self, function: &Function) {
+        if self.stored.is_first(Warning::Unrepeatable(function.id)) {
+            settings::print(format_args!(
+                "`{}` gave a result that differs from an earlier run's, so the stored stages after it may not agree with it: make it deterministic, then `refresh` them",
+                function.name()
+            ));
         }
-        .to_owned()
     }
 
     /// Whether a result should be offered to memory at all.

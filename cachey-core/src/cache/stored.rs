@@ -97,10 +97,6 @@ impl Shared {
         self.stores().contains(address)
     }
 
-    pub(crate) fn explain_stored(&self, address: &Address) -> Option<String> {
-        self.stores().explain(address)
-    }
-
     /// Says whether no other process invalidated the key while the body ran, and gives a fault.
     pub(crate) fn publish(
         &self,

@@ -46,6 +46,7 @@ pub(super) enum Warning {
     NotStored(FunctionId, Tier),
     Panic(FunctionId),
     Advice(FunctionId),
+    Unrepeatable(FunctionId),
 }
 
 type Creator = Box<dyn Fn() -> Result<(), Error> + Send + Sync>;
@@ -86,7 +87,7 @@ impl StoredTiers {
         #[allow(unused_mut, reason = "each store is a feature")]
         let mut tiers = Self::default();
         #[cfg(feature = "disk")]
-        {
+        if !crate::clock::IS_WEB {
             // Made absolute now, since the working directory may change before the folder is needed.
             let dir = cachey_store::default_dir().and_then(|dir| std::path::absolute(dir).ok());
             tiers.lacks_folder = dir.is_none();
@@ -148,7 +149,7 @@ impl StoredTiers {
             why.to_string().replace(char::is_control, " ")
         );
         let is_heard = *settings::LOG || log::log_enabled!(target: "cachey", log::Level::Warn);
-        if !is_heard && self.warned.lock().insert(Warning::Advice(function.id)) {
+        if !is_heard && self.is_first(Warning::Advice(function.id)) {
             settings::print(format_args!(
                 "a result of `{}` was not stored: {reason}",
                 function.name()
@@ -157,9 +158,12 @@ impl StoredTiers {
         reason
     }
 
+    pub(super) fn is_first(&self, warning: Warning) -> bool {
+        self.warned.lock().insert(warning)
+    }
+
     pub(super) fn warn_once(&self, warning: Warning, message: std::fmt::Arguments<'_>) {
-        let is_new = self.warned.lock().insert(warning);
-        if is_new {
+        if self.is_first(warning) {
             settings::warn(message);
         }
     }

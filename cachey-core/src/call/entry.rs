@@ -65,6 +65,7 @@ pub fn entry<S: Shape<Value: Value>>(
     let shared = cache.active().into_owned();
     let mut writer = KeyWriter::new();
     write_key(&mut writer);
+    writer.keep_arguments();
     let digests = writer
         .reads_files()
         .then(|| shared.digests(instance.function))

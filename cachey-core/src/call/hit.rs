@@ -80,6 +80,9 @@ pub(super) fn look<S: Shape<Value: Value>>(
         };
         let begun = match shared.get(function, arguments, accept) {
             Some(value) => Begun::Hit(value),
+            None if function.is_explained() => {
+                return Begun::Miss(Miss::unkeyed(shared, function, writer, None));
+            }
             None => {
                 let mut miss = Miss::after_lookup(shared, function, writer.short_key());
                 if has_record {

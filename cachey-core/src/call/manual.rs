@@ -89,9 +89,10 @@ impl Cache {
         };
         let value = guarded(|| shared.get(Function::manual(), key.bytes(), holds)).flatten();
         if value.is_none() {
-            shared.note_miss(Function::manual(), || {
-                shared.explain_absence(Function::manual().slot(key.bytes()))
-            });
+            if Shared::logs_misses() {
+                shared.log_miss(Function::manual(), &key, None);
+            }
+            shared.note_miss(Function::manual());
         }
         value
     }

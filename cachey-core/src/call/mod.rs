@@ -6,6 +6,7 @@
 mod background;
 mod blocking;
 mod callers;
+mod cells;
 mod entry;
 mod future;
 mod hit;
@@ -22,6 +23,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub(crate) use callers::{Callers, edge};
+pub use cells::Argument;
 pub use entry::{Entry, entry};
 pub use hit::{Begun, begin, once};
 pub(crate) use miss::{AnyValue, Miss, Stop};

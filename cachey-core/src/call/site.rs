@@ -22,6 +22,8 @@ const FAN_OUT: usize = 32;
 pub struct Source {
     /// The function's own name.
     pub name: &'static str,
+    /// The names of the parts of its key.
+    pub arguments: &'static [&'static str],
     /// The `type_name` of a type declared inside it.
     pub inner_type: fn() -> &'static str,
     /// The hash of its tokens.
@@ -157,6 +159,7 @@ impl Site {
 
         let definition = Definition {
             name: name.display(source.name),
+            arguments: source.arguments,
             identity,
             version: code.map_or(Fingerprint(source.body), Code::version),
             code,
@@ -200,7 +203,8 @@ mod tests {
         body: [0; 32],
         code: None,
         persist: false,
-        may_be_mocked: false,
+        may_be_mocked: (false, false),
+        arguments: &[],
     });
 
     fn instance<const HIGH: u8, const LOW: u8>() -> &'static Instance {

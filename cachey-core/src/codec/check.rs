@@ -1,10 +1,6 @@
 //! No serde format is lossless for every type, so encoding also decodes, and compares the two.
 
-use std::{
-    borrow::Cow,
-    mem,
-    time::{Duration, Instant},
-};
+use std::{borrow::Cow, mem, time::Duration};
 
 use foldhash::quality::RandomState;
 
@@ -13,6 +9,7 @@ use super::blocks::{self, Source};
 use super::checksum::{Checksum, LEAST_ROWS};
 use super::erased::{AnyValue, Serial, Unstorable};
 use super::pack::{Blocks, Pack, Rows};
+use crate::clock::Instant;
 use crate::guarded::has_room_for;
 use crate::size::Unserialized;
 use crate::walk::Stop;

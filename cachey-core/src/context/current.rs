@@ -56,6 +56,8 @@ pub(crate) struct Run {
     pub(crate) waited: Duration,
     /// The cost of the longest run inside it.
     pub(crate) longest_inner: Duration,
+    /// Whether it has changed a cell in its key.
+    pub(crate) changed_a_cell: bool,
 }
 
 impl Context {
@@ -124,9 +126,9 @@ impl Context {
         let mut context = Self::current();
         change(&mut context);
         let outcome = context.enter(action);
-        context
-            .run
-            .inspect(|run| note_wait(run.waited, run.longest_inner));
+        if let Some(run) = context.run {
+            note_wait(run.waited, run.longest_inner);
+        }
         outcome
     }
 

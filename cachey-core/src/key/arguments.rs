@@ -22,7 +22,6 @@ pub(crate) struct Arguments {
 
 impl Arguments {
     /// For each: a short digest if its bytes were kept, and whether it holds a task.
-    #[allow(dead_code, reason = "the miss is about to use it")]
     pub(crate) fn digests(&self) -> impl Iterator<Item = (Option<u32>, bool)> {
         let ends = &self.ends.ends[..self.ends.len.into()];
         let starts = [0].into_iter().chain(ends.iter().copied());

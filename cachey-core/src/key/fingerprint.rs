@@ -5,6 +5,7 @@ use std::hash::{BuildHasher, RandomState};
 
 use super::tag::Tag;
 use super::{CacheKey, KeyWriter};
+use crate::clock::IS_WEB;
 
 /// The 256-bit BLAKE3 digest of a key, the same in every process and on every platform.
 #[derive(Clone, Copy, Eq, Hash, Ord, PartialEq, PartialOrd)]
@@ -33,7 +34,8 @@ impl Fingerprint {
     pub(crate) fn unique() -> Self {
         // Each `RandomState` has its own keys, which start from the operating system's randomness.
         let state = RandomState::new();
-        let words = [0, 1, 2, 3].map(|word| state.hash_one((word, std::process::id())));
+        let process = (!IS_WEB).then(std::process::id);
+        let words = [0, 1, 2, 3].map(|word| state.hash_one((word, process)));
         Self(bytemuck::cast(words))
     }
 }

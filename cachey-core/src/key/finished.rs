@@ -3,6 +3,8 @@
 use std::any::Any;
 use std::sync::Arc;
 
+use cachey_store::{ArgumentOutline, Outline};
+
 use super::Fingerprint;
 use super::arguments::Arguments;
 use super::files::Snapshot;
@@ -13,6 +15,9 @@ use super::words::Words;
 pub(crate) trait TaskArgument: Any + Send + Sync {
     /// Adds the tasks that a body can read through it, and that can matter to its record.
     fn add_readable(&self, tasks: &mut Vec<Fingerprint>);
+
+    /// Adds the stages behind all the tasks of `key`, of which this is one.
+    fn outline_stages(&self, key: &Key, outline: &mut Outline);
 }
 
 /// The arguments of one call. An uncacheable key equals no other.
@@ -99,9 +104,42 @@ impl Key {
     }
 
     /// Only if its writer was told to keep them.
-    #[allow(dead_code, reason = "the miss is about to use it")]
-    pub(crate) fn arguments(&self) -> Option<&Arguments> {
+    pub(super) fn arguments(&self) -> Option<&Arguments> {
         self.inputs.as_ref()?.arguments.as_ref()
+    }
+
+    /// `None` if only its digest was kept.
+    pub(crate) fn encoding(&self) -> Option<&[u8]> {
+        let bytes = self.whole().unwrap_or_else(|| self.bytes.bytes());
+        (bytes.first() != Some(&(Tag::Digest as u8))).then_some(bytes)
+    }
+
+    /// What tells it from another call of a function whose key has parts with these `names`.
+    pub(crate) fn outline(&self, names: &[&str]) -> Outline {
+        let digests = self.arguments().into_iter().flat_map(Arguments::digests);
+        let argument = |(name, (digest, holds_task)): (&&str, _)| ArgumentOutline {
+            name: (*name).to_owned(),
+            digest,
+            holds_task,
+        };
+        let mut outline = Outline {
+            arguments: names.iter().zip(digests).map(argument).collect(),
+            ..Outline::default()
+        };
+        self.outline_files(&mut outline);
+        if let Some(task) = self.tasks().first() {
+            task.outline_stages(self, &mut outline);
+        }
+        outline
+    }
+
+    pub(crate) fn outline_files(&self, outline: &mut Outline) {
+        let files = self.files().iter().filter_map(|file| {
+            let content = u64::from_le_bytes(file.content()?.prefix());
+            Some((file.path().to_string_lossy().into_owned(), content))
+        });
+        let room = Outline::MAX_FILES - outline.files.len();
+        outline.files.extend(files.take(room));
     }
 
     pub(crate) fn tasks(&self) -> &[Arc<dyn TaskArgument>] {

@@ -28,4 +28,5 @@ pub(crate) use finished::{Key, TaskArgument};
 pub use serialized::Serde;
 pub(crate) use slot::{FunctionId, Slot};
 pub use type_name::Definition;
+pub(crate) use writer::Cells;
 pub use writer::KeyWriter;

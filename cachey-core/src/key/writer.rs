@@ -40,6 +40,7 @@ pub struct KeyWriter {
     state: State,
     ends: Ends,
     keeps_arguments: bool,
+    has_sole_owner: bool,
     extras: Option<Box<Extras>>,
 }
 
@@ -59,6 +60,15 @@ struct Extras {
     tasks: Vec<Arc<dyn TaskArgument>>,
     /// As in [`Arguments`].
     with_tasks: u16,
+    cells: u32,
+}
+
+/// The `Cell`s and `RefCell`s in a key.
+#[derive(Clone, Copy)]
+pub(crate) struct Cells {
+    pub(crate) count: u32,
+    /// Whether a copy of the key's values would add an owner to an `Rc` that has only one.
+    pub(crate) has_sole_owner: bool,
 }
 
 impl KeyWriter {
@@ -78,6 +88,7 @@ impl KeyWriter {
             state: State::Cacheable,
             ends: Ends::default(),
             keeps_arguments: false,
+            has_sole_owner: false,
             extras: None,
         }
     }
@@ -105,7 +116,6 @@ impl KeyWriter {
     }
 
     /// Has the finished key keep its [`Arguments`].
-    #[allow(dead_code, reason = "the miss is about to use it")]
     pub(crate) fn keep_arguments(&mut self) {
         self.keeps_arguments = true;
     }
@@ -122,7 +132,7 @@ impl KeyWriter {
         let extras = self.extras.as_ref()?;
         let is_plain =
             self.state == State::Cacheable && extras.files.is_empty() && extras.tasks.is_empty();
-        is_plain.then(|| self.whole())?
+        (is_plain && extras.cells == 0).then(|| self.whole())?
     }
 
     /// An encoding that is too long for `recent`, unless it is too long to keep.
@@ -163,6 +173,18 @@ impl KeyWriter {
         self.extras
             .as_ref()
             .is_some_and(|extras| !extras.files.is_empty())
+    }
+
+    pub(crate) fn cells(&self) -> Cells {
+        Cells {
+            count: self.extras.as_ref().map_or(0, |extras| extras.cells),
+            has_sole_owner: self.has_sole_owner,
+        }
+    }
+
+    pub(super) fn add_cells(&mut self, count: u32) {
+        let cells = &mut self.extras().cells;
+        *cells = cells.saturating_add(count);
     }
 
     pub(crate) fn add_task(&mut self, task: Arc<dyn TaskArgument>) {
@@ -316,6 +338,13 @@ impl KeyWriter {
         }
     }
 
+    /// [`nested`](Self::nested) for the target of a counted pointer that has no other owner.
+    #[inline]
+    pub(super) fn unshared(&mut self, write: impl FnOnce(&mut Self)) {
+        self.has_sole_owner |= self.shared_depth == 0;
+        self.nested(write);
+    }
+
     /// [`nested`](Self::nested) for the target of a pointer that has other owners.
     pub(super) fn shared(&mut self, write: impl FnOnce(&mut Self)) {
         let outer = self.shared_depth;
@@ -364,7 +393,11 @@ impl KeyWriter {
         self.state = inner.state;
         self.shared_visits = inner.shared_visits;
         output.extend_from_slice(inner.condense().bytes());
+        self.has_sole_owner |= inner.has_sole_owner;
         if let Some(extras) = inner.extras.take() {
+            if extras.cells > 0 {
+                self.add_cells(extras.cells);
+            }
             extras.files.iter().for_each(|file| self.read_later(file));
             extras
                 .tasks

@@ -94,6 +94,7 @@ fn callers_of_one_key_share_one_run() {
 /// What the attribute generates for a function that returns a `Result`.
 fn fallible(cache: &Cache, body: impl FnOnce() -> Result<u64, ()>) -> Result<u64, ()> {
     static SITE: Site = Site::new(Source {
+        arguments: &[],
         name: "fallible",
         inner_type: std::any::type_name::<Site>,
         body: [0; 32],

@@ -11,6 +11,8 @@ use super::dependencies::{Label, MAX_FILES};
 pub(crate) enum Uncacheable {
     FailedStage,
     Unkeyed,
+    ChangedCell,
+    UncheckedCell,
     ChangedFile(Arc<Path>),
     UnreadableFile(Arc<Path>, ErrorKind),
     TooManyFiles,
@@ -24,6 +26,10 @@ impl fmt::Display for Uncacheable {
             Self::Unkeyed => {
                 f.write_str("an argument cannot be keyed, or names a file that cannot be read")
             }
+            Self::ChangedCell => f.write_str("it changed a `Cell` or `RefCell` in its key"),
+            Self::UncheckedCell => f.write_str(
+                "it could change a `Cell` or `RefCell` in its key unseen: pass that argument by reference",
+            ),
             Self::ChangedFile(path) => write!(
                 f,
                 "an input file has changed since it was named: something wrote to {path:?}"

@@ -4,7 +4,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
-use super::dependencies::{Dependencies, Edge};
+use cachey_store::{Outdated, Subject};
+
+use super::dependencies::{Dependencies, Edge, VOLATILE};
 use super::invalidations::revision;
 use super::uncacheable::Uncacheable;
 use crate::clock::{Clock, Time, nanos};
@@ -175,6 +177,24 @@ impl Record {
             .iter()
             .map(|file| &**file)
             .find(|file| !file.has_same_content(digests))
+    }
+
+    /// Whether a run with the same key may rightly give another result.
+    pub(crate) fn can_change(&self) -> bool {
+        self.has_files || self.is_volatile || self.expires().is_some() || self.uncacheable.is_some()
+    }
+
+    /// For the log. `own` is the call itself. It blocks.
+    pub(crate) fn why_outdated(&self, own: Subject, clock: &Clock) -> Option<String> {
+        let invalidated = self.invalidated().map(|edge| match edge.subject {
+            VOLATILE => Outdated::Gap,
+            subject if subject == own => Outdated::Itself,
+            subject => Outdated::Dependency(subject, edge.label.text()),
+        });
+        invalidated
+            .map(|why| why.to_string())
+            .or_else(|| (!self.is_fresh(clock)).then(|| "the entry expired".to_owned()))
+            .or_else(|| Some(format!("{:?} changed", self.changed_file(None)?.path())))
     }
 
     /// `None` unless a revalidation has failed.

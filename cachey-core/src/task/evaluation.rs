@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::collections::HashMap;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
@@ -120,6 +121,8 @@ pub(super) struct RunningStage {
     pub(super) evaluation: Arc<Evaluation>,
     /// Results that its own `get`s obtained. While the body holds one, it can read it again.
     obtained: Mutex<HashMap<Fingerprint, Lent, RandomState>>,
+    /// Its result may then differ for inputs that are equal.
+    pub(super) has_read_a_fingerprint: AtomicBool,
 }
 
 /// A value as `get` or `try_get` gave it out, with its record.
@@ -130,6 +133,7 @@ impl RunningStage {
         Arc::new(Self {
             evaluation: Arc::clone(evaluation),
             obtained: Mutex::default(),
+            has_read_a_fingerprint: AtomicBool::new(false),
         })
     }
 

@@ -51,6 +51,7 @@ impl<R> Task<R> {
     /// nothing.
     #[must_use]
     pub fn fingerprint(&self) -> Fingerprint {
+        self.maker.note_fingerprint_read();
         self.node.fingerprint
     }
 

@@ -5,7 +5,9 @@
 //! joins the cache's run of its key only once its inputs are ready, so nothing is held while they
 //! are computed. Nothing here recurses over the graph.
 
+mod argument;
 mod cost;
+mod cutoff;
 mod dot;
 mod error;
 mod evaluation;
@@ -23,5 +25,5 @@ mod work;
 
 pub use error::TaskError;
 pub use handle::Task;
-pub use probe::{Abilities, Probe};
+pub use probe::{Abilities, Probe, probe_value};
 pub use work::{key_stage, refused};

@@ -1,14 +1,14 @@
 //! The graph.
 
 use std::any::Any;
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::link::Link;
 use super::product::AnyProduct;
 use crate::cache::{Function, Shared};
 use crate::call::{AnyValue, Options};
-use crate::key::{Fingerprint, Key, TaskArgument};
+use crate::codec::ValueCodec;
+use crate::key::{Fingerprint, Key};
 
 pub(super) struct Node {
     pub(super) fingerprint: Fingerprint,
@@ -34,6 +34,8 @@ pub(super) trait Body: Send + Sync {
     /// Runs it, and says whether it succeeded.
     fn compute(&self) -> (AnyProduct, bool);
     fn size(&self, product: &AnyProduct) -> usize;
+    /// Equal only for equal results. It goes by `CacheKey`, or else by `codec`.
+    fn digest(&self, product: &AnyProduct, codec: Option<ValueCodec>) -> Option<Fingerprint>;
     /// The product for a value from a store.
     fn wrap(&self, value: AnyValue) -> AnyProduct;
     /// Gives `read` the part of a product that is stored. Nobody else has read the product yet.
@@ -131,25 +133,4 @@ pub(super) fn tasks_in(key: &Key) -> impl DoubleEndedIterator<Item = &Node> {
         let task: &dyn Any = &**task;
         Some(&**task.downcast_ref::<Link<Node>>()?)
     })
-}
-
-impl TaskArgument for Link<Node> {
-    fn add_readable(&self, tasks: &mut Vec<Fingerprint>) {
-        if self.stage().is_some() {
-            return tasks.push(self.fingerprint);
-        }
-        let (mut seen, mut pending) = (HashSet::new(), vec![&**self]);
-        while let Some(node) = pending.pop() {
-            if node.has_inputs() && seen.insert(node.fingerprint) {
-                tasks.push(node.fingerprint);
-                pending.extend(
-                    node.stage()
-                        .is_none()
-                        .then(|| node.inputs())
-                        .into_iter()
-                        .flatten(),
-                );
-            }
-        }
-    }
 }

@@ -10,25 +10,39 @@ use std::marker::PhantomData;
 use std::ops::Deref;
 
 use super::error::{Inspection, Inspector};
+use crate::call::Shape;
 use crate::guarded::guarded;
+use crate::key::{CacheKey, Fingerprint, KeyWriter};
 
 /// Clones the `T` that it is given into an `Ok`.
 type Copier<R> = fn(&dyn Any) -> Option<R>;
+
+/// Digests the stored part of a result.
+type Digester = fn(&dyn Any) -> Option<Fingerprint>;
 
 /// The findings of a [`Probe`].
 pub struct Abilities<R> {
     copy: Option<Copier<R>>,
     pub(super) inspect: Option<Inspector>,
+    pub(super) digest: Option<Digester>,
 }
 
 impl<R> Abilities<R> {
     /// For a type that cannot be probed.
-    pub const NONE: Self = Self::new(None, None);
+    pub const NONE: Self = Self::new(None, None, None);
 
-    /// Takes what `copier` and `inspector` gave.
+    /// Takes what `copier`, `inspector` and `digester` gave.
     #[must_use]
-    pub const fn new(copy: Option<Copier<R>>, inspect: Option<Inspector>) -> Self {
-        Self { copy, inspect }
+    pub const fn new(
+        copy: Option<Copier<R>>,
+        inspect: Option<Inspector>,
+        digest: Option<Digester>,
+    ) -> Self {
+        Self {
+            copy,
+            inspect,
+            digest,
+        }
     }
 
     pub(super) fn copy(&self, value: &dyn Any) -> Option<R> {
@@ -56,6 +70,24 @@ impl<R> Probe<R> {
     pub const NEW: Self = Self(Second(Last(PhantomData)));
 }
 
+/// The probe for the stored part of a result.
+pub fn probe_value<S: Shape>(_shape: S) -> Probe<S::Value> {
+    Probe::NEW
+}
+
+impl<V: CacheKey + 'static> Probe<V> {
+    /// The value has a key.
+    pub fn digester(&self) -> Option<Digester> {
+        Some(|value| {
+            let mut writer = KeyWriter::new();
+            writer.part(value.downcast_ref::<V>()?);
+            // A file or a task in a result can change while the result stays the same.
+            let key = (!writer.reads_files()).then(|| writer.finish(None))?;
+            (key.is_cacheable() && key.tasks().is_empty()).then(|| key.fingerprint())
+        })
+    }
+}
+
 impl<T: Clone + 'static, E> Probe<Result<T, E>> {
     /// The value is `Clone`.
     pub fn copier(&self) -> Option<Copier<Result<T, E>>> {
@@ -80,6 +112,11 @@ impl<T, E: AsRef<dyn Error + Send + Sync> + Debug + Display + 'static> Second<Re
 impl<R> Last<R> {
     /// There is no value to clone.
     pub fn copier(&self) -> Option<Copier<R>> {
+        None
+    }
+
+    /// The value has no key.
+    pub fn digester(&self) -> Option<Digester> {
         None
     }
 

@@ -5,10 +5,11 @@
 
 use std::any::Any;
 use std::mem;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::error::TaskError;
 use super::probe::Abilities;
+use crate::key::Fingerprint;
 use crate::sync::Mutex;
 
 type AnyValue = Arc<dyn Any + Send + Sync>;
@@ -17,8 +18,9 @@ type AnyValue = Arc<dyn Any + Send + Sync>;
 pub(super) type AnyProduct = Arc<dyn Any + Send + Sync>;
 
 pub(super) struct Product<R> {
-    /// No user code runs under this lock.
+    /// The only user code that runs under this lock is what digests the value.
     form: Mutex<Form<R>>,
+    digest: OnceLock<Option<Box<Fingerprint>>>,
     abilities: Abilities<R>,
 }
 
@@ -36,6 +38,7 @@ impl<R: Send + Sync + 'static> Product<R> {
     pub(super) fn share(result: R, abilities: Abilities<R>) -> AnyProduct {
         Arc::new(Self {
             form: Mutex::new(Form::Whole(Arc::new(result))),
+            digest: OnceLock::new(),
             abilities,
         })
     }
@@ -69,6 +72,24 @@ impl<R: Send + Sync + 'static> Product<R> {
                 Some(whole)
             }
         }
+    }
+
+    /// Digests the stored part once, where it lies. Holding it instead would make a reader that
+    /// wants its other form copy it.
+    pub(super) fn digest<V: Send + Sync + 'static>(
+        &self,
+        stored: fn(&R) -> Option<&V>,
+        digest: impl FnOnce(&(dyn Any + Send + Sync)) -> Option<Fingerprint>,
+    ) -> Option<Fingerprint> {
+        let compute = || match &*self.form.lock() {
+            Form::Whole(whole) => digest(stored(whole)?),
+            Form::Bare(bare, _) => digest(bare.downcast_ref::<V>()?),
+            Form::Moving => None,
+        };
+        self.digest
+            .get_or_init(|| compute().map(Box::new))
+            .as_deref()
+            .copied()
     }
 
     /// Keeps `second`'s value from now on, so that later readers need no third.

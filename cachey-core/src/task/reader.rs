@@ -1,6 +1,7 @@
 //! One `get`, and how it joins the body and the `get` around it.
 
 use std::panic::resume_unwind;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 
 use super::cost::RebuildCost;
@@ -28,6 +29,12 @@ impl Maker {
                 .map(Arc::downgrade)
                 .unwrap_or_default(),
         })
+    }
+
+    pub(super) fn note_fingerprint_read(&self) {
+        for stage in [self.stage.upgrade(), running_stage()].iter().flatten() {
+            stage.has_read_a_fingerprint.store(true, Relaxed);
+        }
     }
 }
 

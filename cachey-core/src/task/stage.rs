@@ -1,9 +1,11 @@
 //! The shell of a stage.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use super::cost::RebuildCost;
+use super::cutoff::ContentKey;
 use super::evaluation::{Cell, Evaluation, Outcome, RunningStage, StageValue};
 use super::node::{Stage, tasks_in};
 use super::product::AnyProduct;
@@ -65,7 +67,7 @@ impl Stage {
         self.shared.contains(self.function.slot(self.key.bytes()))
     }
 
-    fn is_stored(&self) -> bool {
+    pub(super) fn is_stored(&self) -> bool {
         let address = self.function.address(&self.key);
         address.is_some_and(|address| self.shared.contains_stored(&address))
     }
@@ -118,6 +120,7 @@ impl Stage {
         if miss.block(&mut output, None) == Stop::Keep {
             let product = self.body.wrap(miss.loaded.take()?);
             output = self.keep(miss, product, Duration::ZERO);
+            self.check_inputs_against_stored();
         }
         Some(Outcome::of_hit(output?, miss.record.clone(), miss.since))
     }
@@ -140,20 +143,33 @@ impl Stage {
     /// Gets the result as any call would, once the stages before it have finished.
     pub(super) fn run(&self, evaluation: &Arc<Evaluation>, inputs: &[Cell]) -> Outcome {
         let mut miss = self.miss(evaluation.scope.clone());
+        let is_bypassed = matches!(evaluation.scope, Some(Scope::Bypass));
+        let content = (self.is_cacheable() && !is_bypassed && !inputs.is_empty())
+            .then(|| self.content_key(evaluation))
+            .flatten();
+        if let Some(content) = content.as_ref().filter(|_| evaluation.scope.is_none()) {
+            miss.extras().equal_call = self.equal_call(content);
+        }
         match self.find(&mut miss) {
             Some(outcome) => evaluation.note_hit(outcome),
-            None => self.compute(&mut miss, evaluation, inputs),
+            None => self.compute(&mut miss, evaluation, inputs, content.as_ref()),
         }
     }
 
     /// Runs the body again, apart from any cache.
     pub(super) fn rerun(&self, evaluation: &Arc<Evaluation>) -> Outcome {
-        self.compute(&mut self.miss(Some(Scope::Bypass)), evaluation, &[])
+        self.compute(&mut self.miss(Some(Scope::Bypass)), evaluation, &[], None)
     }
 
     /// Files are checked even with caching off, for the sake of later stages in other caches and
     /// of `save`.
-    fn compute(&self, miss: &mut Miss, evaluation: &Arc<Evaluation>, inputs: &[Cell]) -> Outcome {
+    fn compute(
+        &self,
+        miss: &mut Miss,
+        evaluation: &Arc<Evaluation>,
+        inputs: &[Cell],
+        content: Option<&ContentKey>,
+    ) -> Outcome {
         let inputs = || inputs.iter().filter_map(|input| input.get());
         let unkeyed = (!self.key.is_cacheable()).then_some(Uncacheable::Unkeyed);
         let inherited = inputs().find_map(Outcome::uncacheable).or(unkeyed);
@@ -164,9 +180,18 @@ impl Stage {
         miss.start();
         miss.set_entered(true);
         let running = RunningStage::new(evaluation);
-        let outer = Context::with(|context| context.stage.replace(running));
+        let outer = Context::with(|context| context.stage.replace(running.clone()));
         drop(outer);
-        let (product, has_succeeded) = self.body.compute();
+        let stored_cost = miss.loaded.is_some().then_some(miss.cost);
+        let (product, has_succeeded) = match miss.loaded.take() {
+            Some(value) => {
+                self.inherit(miss.record.take().as_deref(), evaluation);
+                (self.body.wrap(value), true)
+            }
+            None => self.body.compute(),
+        };
+        let is_reusable = !running.has_read_a_fingerprint.load(Relaxed);
+        drop(running);
         if let Some(reason) = (!has_succeeded)
             .then_some(Uncacheable::FailedStage)
             .or(inherited)
@@ -178,15 +203,35 @@ impl Stage {
             self.shared.count(self.function, Count::Error);
         }
 
-        let own = RebuildCost::of_run(miss.cost);
+        let own = RebuildCost::of_run(stored_cost.unwrap_or(miss.cost));
         let before = inputs()
             .map(Outcome::cost)
             .fold(RebuildCost::default(), RebuildCost::plus);
         let cost = evaluation.unkept.limit(before).plus(own);
         let (in_memory, is_stored) = self.offer(miss, &product, cost);
+        if has_succeeded && evaluation.scope.is_none() {
+            self.check_against_stored(&product, miss.record.as_deref());
+        }
+        if let Some(content) = content.filter(|_| is_stored) {
+            self.remember(content, is_reusable);
+        }
         let left = |cost: RebuildCost| cost.unless_kept(in_memory, is_stored);
         evaluation.unkept.note_run(left(own));
         Outcome::new(product, left(cost), miss.record.clone(), miss.since)
+    }
+
+    /// An equal call's result rests on what it did then, and on what the inputs rest on now.
+    fn inherit(&self, record: Option<&Record>, evaluation: &Evaluation) {
+        let Some(reads) = context::reads() else {
+            return;
+        };
+        record.inspect(|record| reads.add_result(record, false));
+        for node in tasks_in(&self.key) {
+            if let Some((input, outcome)) = node.stage().zip(evaluation.finished(node.fingerprint))
+            {
+                input.pass_on(&outcome, &reads);
+            }
+        }
     }
 
     /// Says whether memory kept the result, and whether a store did.

@@ -12,7 +12,7 @@ use crate::cache::{Cache, Function, Shared};
 use crate::call::{AnyValue, Callers, Instance, Options, Shape};
 use crate::codec::ValueCodec;
 use crate::guarded::guarded;
-use crate::key::{Key, KeyWriter};
+use crate::key::{Fingerprint, Key, KeyWriter};
 
 struct Typed<S: Shape, B, Z> {
     body: B,
@@ -45,6 +45,12 @@ where
         Self::with_value(product, &self.size).map_or(usize::MAX, |size| size.saturating_add(around))
     }
 
+    fn digest(&self, product: &AnyProduct, codec: Option<ValueCodec>) -> Option<Fingerprint> {
+        Product::<S::Return>::of(product).digest(S::stored, |value| {
+            guarded(|| self.abilities.digest?(value))?.or_else(|| codec?.digest(value))
+        })
+    }
+
     fn wrap(&self, value: AnyValue) -> AnyProduct {
         let value = value
             .downcast()
@@ -75,6 +81,9 @@ pub fn key_stage(
         writer.uncacheable();
     }
     let (shared, function) = (cache.active().into_owned(), instance.function);
+    if function.is_explained() {
+        writer.keep_arguments();
+    }
     let digests = writer
         .reads_files()
         .then(|| shared.digests(function))

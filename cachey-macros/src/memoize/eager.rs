@@ -4,9 +4,9 @@ use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::visit_mut::VisitMut;
-use syn::{Expr, Ident, PatIdent, Receiver, Signature, parse_quote};
+use syn::{Expr, Ident, PatIdent, Receiver, Signature, Type, parse_quote};
 
-use super::arguments::{mentions, named};
+use super::arguments::{Argument, mentions, named};
 use super::expand::{Expansion, ends, local};
 use super::types;
 
@@ -49,12 +49,37 @@ impl Expansion<'_> {
 
     /// Statements that hand the body to the miss.
     fn run(&self, miss: &Ident, options: &Ident) -> TokenStream {
-        let ((span, _), body, hooks) = (ends(&self.returned), self.body(), self.hooks());
+        let (guard, keep_guard) = self.cell_guard(miss).unwrap_or_default();
+        let ((span, _), body, hooks) = (ends(&self.returned), self.body(&keep_guard), self.hooks());
         if self.function.signature.asyncness.is_some() {
-            return quote_spanned!(span=> #miss.run_async(#options, #body, #hooks).await);
+            return quote_spanned!(span=> #guard #miss.run_async(#options, #body, #hooks).await);
         }
         let rebindings = self.rebindings();
-        quote_spanned!(span=> #rebindings #miss.run(#options, #body, #hooks))
+        quote_spanned!(span=> #guard #rebindings #miss.run(#options, #body, #hooks))
+    }
+
+    /// Statements that make a guard over the key's cells, and one that moves it into the body.
+    fn cell_guard(&self, miss: &Ident) -> Option<(TokenStream, TokenStream)> {
+        let (krate, guard) = (&self.krate, local("guard"));
+        let may_have_cells =
+            |it: &&&Argument| it.conditions.is_empty() && !types::is_plain_data(&it.ty);
+        let mut copies = None;
+        for argument in self.arguments.iter().filter(may_have_cells) {
+            let is_reference = matches!(types::bare(&argument.ty), Type::Reference(_));
+            for name in argument.keyed(self.options) {
+                let rest = copies.unwrap_or_else(|| quote!(()));
+                let copy =
+                    quote!(#krate::__private::Argument(&#name).copy_with_cells(#is_reference));
+                copies = Some(quote!((#copy, #rest)));
+            }
+        }
+        let copies = copies?;
+        let make = quote! {
+            let mut #miss = #miss;
+            let #guard = if #miss.has_cells() { #miss.guard_cells(#copies) } else { ::core::option::Option::None };
+        };
+        let held = local("_held");
+        Some((make, quote!(let (#held,) = (#guard,);)))
     }
 
     /// The options that look at the value: `size`, `cache_if` and `ttl`.

@@ -109,30 +109,38 @@ impl<'a> Expansion<'a> {
     }
 
     /// A closure with the declared return type, so that `return` and `?` reach the cache.
-    pub(super) fn body(&self) -> TokenStream {
+    /// `first` is a statement to begin with, if any.
+    pub(super) fn body(&self, first: &TokenStream) -> TokenStream {
         let span = generated_at(self.function.body.span());
         if self.function.signature.asyncness.is_some() {
-            let block = self.owning_block();
+            let block = self.owning_block(first);
             return quote_spanned!(span=> move || async move #block);
         }
         let (returned, block) = (types::inferable(&self.returned), &self.function.body);
-        quote_spanned!(span=> || -> #returned #block)
+        match first.is_empty() {
+            true => quote_spanned!(span=> || -> #returned #block),
+            false => {
+                let block = self.typed_block();
+                quote_spanned!(span=> || -> #returned { #first #block })
+            }
+        }
     }
 
     /// The body, for a `move` closure. It takes each argument whole, or it would change a copy of a
     /// field, and would not keep a guard that it never mentions.
-    pub(super) fn owning_block(&self) -> TokenStream {
-        let (uses, rebindings, block) = (self.uses(), self.rebindings(), &self.function.body);
+    pub(super) fn owning_block(&self, first: &TokenStream) -> TokenStream {
+        let (uses, rebindings, block) = (self.uses(), self.rebindings(), self.typed_block());
+        quote_spanned!(generated_at(self.function.body.span())=> { #uses #first #rebindings #block })
+    }
+
+    /// An async block cannot declare its type, but a `return` that is never taken can.
+    fn typed_block(&self) -> TokenStream {
         let (returned, never) = (types::inferable(&self.returned), local("never"));
-        // An async block cannot declare its type, but a `return` that is never taken can.
+        let block = &self.function.body;
         quote_spanned! {generated_at(block.span())=>
-            {
-                #uses
-                #rebindings
-                if let ::core::option::Option::Some(#never) = ::core::option::Option::None::<#returned> {
-                    return #never;
-                } else #block
-            }
+            if let ::core::option::Option::Some(#never) = ::core::option::Option::None::<#returned> {
+                return #never;
+            } else #block
         }
     }
 
@@ -218,6 +226,28 @@ impl<'a> Expansion<'a> {
         quote!(|#writer| { let _ = &#writer; #parts })
     }
 
+    /// The name of each part of the key, with a comma.
+    fn key_names(&self) -> TokenStream {
+        let mut names = TokenStream::new();
+        for argument in &self.arguments {
+            for variable in argument.keyed(self.options) {
+                let written = match argument.binding {
+                    Binding::AsWritten => std::slice::from_ref(variable),
+                    Binding::Renamed { .. } => &argument.names,
+                };
+                let written: Vec<_> = written.iter().map(|it| it.unraw().to_string()).collect();
+                let (conditions, name) = (&argument.conditions, written.join(", "));
+                names.extend(quote!(#(#conditions)* #name,));
+            }
+        }
+        let options = self
+            .options
+            .key
+            .iter()
+            .map(|(name, _)| name.unraw().to_string());
+        quote!(#names #(#options,)*)
+    }
+
     /// In a block of its own, since its items would shadow the user's of the same name.
     pub(super) fn instance(&self) -> TokenStream {
         let Self {
@@ -245,7 +275,7 @@ impl<'a> Expansion<'a> {
         } else {
             quote!(::core::option::Option::None)
         };
-        let pair = self.pair(&hash);
+        let (pair, parts) = (self.pair(&hash), self.key_names());
         let is_cache = |name| mentions(options.cache.to_token_stream(), name);
         let has_skipped = !options.skip.iter().all(is_cache);
         quote! {
@@ -253,6 +283,7 @@ impl<'a> Expansion<'a> {
                 enum __CacheyMarker {}
                 static __CACHEY_SITE: #krate::__private::Site = #krate::__private::Site::new(#krate::__private::Source {
                     name: #name,
+                    arguments: &[#parts],
                     inner_type: ::core::any::type_name::<__CacheyMarker>,
                     body: *#body,
                     code: #code,

@@ -50,7 +50,10 @@ impl Expansion<'_> {
 
     /// A closure that owns the arguments, which is the one way to keep `self` under its own name.
     fn stage_body(&self) -> TokenStream {
-        let (span, block) = (generated_at(self.function.body.span()), self.owning_block());
+        let (span, block) = (
+            generated_at(self.function.body.span()),
+            self.owning_block(&TokenStream::new()),
+        );
         let returned = types::inferable(&self.returned);
         quote_spanned!(span=> move || -> #returned #block)
     }
@@ -61,7 +64,8 @@ impl Expansion<'_> {
         if types::has_impl_trait(returned) {
             return quote_spanned!(span=> #private::Abilities::NONE);
         }
+        let shape = self.shape();
         let probe = quote_spanned!(span=> #private::Probe::<#returned>::NEW);
-        quote_spanned!(span=> #private::Abilities::new(#probe.copier(), #probe.inspector()))
+        quote_spanned!(span=> #private::Abilities::new(#probe.copier(), #probe.inspector(), #private::probe_value(#shape).digester()))
     }
 }

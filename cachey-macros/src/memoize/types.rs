@@ -220,3 +220,13 @@ pub(super) fn is_plain_copy(ty: &Type) -> bool {
     };
     last_segment(path).is_some_and(|last| NAMES.split(' ').any(|name| last.ident == name))
 }
+
+/// Whether it is spelt as numbers or text, or as a slice or reference of those, and so holds no cell.
+pub(super) fn is_plain_data(ty: &Type) -> bool {
+    match bare(ty) {
+        Type::Reference(reference) => is_plain_data(&reference.elem),
+        Type::Slice(slice) => is_plain_data(&slice.elem),
+        Type::Path(path) if path.path.is_ident("str") || path.path.is_ident("String") => true,
+        _ => is_plain_copy(ty),
+    }
+}

@@ -10,7 +10,7 @@ use crate::call::callers::{Callers, edge};
 use crate::clock::Instant;
 use crate::context::{self, Context, Run, Subscription, Topic};
 use crate::flight::Ending;
-use crate::record::{Label, Origin, Reads, Record, revision};
+use crate::record::{Label, Origin, Reads, Record, Uncacheable, revision};
 
 impl Miss {
     /// Starts the clock. The shell enters the context around the body, or around each poll of it.
@@ -74,13 +74,28 @@ impl Miss {
             reads,
             waited,
             longest_inner,
+            changed_a_cell,
             ..
         } = self.context.run.take().unwrap_or_default();
+        if changed_a_cell || self.cells > 0 {
+            self.refuse_for_cells(changed_a_cell);
+        }
         self.reads = reads;
         self.cost = took.saturating_sub(waited).max(longest_inner);
         self.undisturbed = waited.is_zero().then_some(took);
         context::note_wait(took.saturating_sub(self.cost), self.cost);
         self.state = State::Seal;
+    }
+
+    /// Its callers may still be stored: they answer for the cells in their own keys.
+    #[cold]
+    fn refuse_for_cells(&mut self, has_changed: bool) {
+        let reason = match has_changed {
+            true => Uncacheable::ChangedCell,
+            false => Uncacheable::UncheckedCell,
+        };
+        self.shared.note_unstored(self.function, &reason);
+        self.give_up(Ending::Failed);
     }
 
     /// Ends a run that has nothing to store. It may read files.

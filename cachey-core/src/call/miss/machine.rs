@@ -9,7 +9,7 @@ use cachey_store::Tier;
 
 use super::output::{Output, SharedError};
 use super::state::{Miss, State, Step, Stop};
-use crate::cache::Count;
+use crate::cache::{Count, Shared};
 use crate::clock::Instant;
 use crate::context::{self, Context};
 use crate::flight::{Caller, Ending, Leader, Role, Runner, SharedResult, Waited};
@@ -23,7 +23,8 @@ impl Miss {
             self.state = match mem::replace(&mut self.state, State::Done) {
                 State::Recall if !self.uses_cache => State::Run,
                 State::Recall if !self.key.is_cacheable() => {
-                    State::Absent(Some(Uncacheable::Unkeyed.to_string()))
+                    self.extras().reason = Some(Uncacheable::Unkeyed.to_string());
+                    State::Absent
                 }
                 State::Recall => self.recall(output).unwrap_or_else(|| self.after_recall()),
                 State::Join => match self.join() {
@@ -51,8 +52,8 @@ impl Miss {
                     self.state = State::AskStores;
                     return Step::Sleep(pause);
                 }
-                State::Absent(reason) => {
-                    self.note_miss(reason);
+                State::Absent => {
+                    self.note_miss();
                     State::Run
                 }
                 State::Seal if !self.may_read_files() => self.seal(),
@@ -195,6 +196,11 @@ impl Miss {
             self.shared.emit_hit(self.function, Tier::Memory, cost);
             return Some(State::Answered);
         }
+        if let Some(record) = seen.as_ref().filter(|_| Shared::logs_misses()) {
+            let own = self.function.subject(&self.key);
+            self.extras().reason = record.why_outdated(own, &self.shared.clock);
+        }
+        let shared = &self.shared;
         let is_usable = |record: &Arc<Record>| {
             record.is_valid()
                 && (record.is_fresh(&shared.clock)
@@ -222,7 +228,7 @@ impl Miss {
     fn after_detaching(&self) -> State {
         match self.options.codec {
             Some(_) => State::AskStores,
-            None => State::Absent(None),
+            None => State::Absent,
         }
     }
 
@@ -267,14 +273,18 @@ impl Miss {
         State::Answered
     }
 
-    fn note_miss(&self, reason: Option<String>) {
-        if !self.only_looks {
-            self.shared.note_miss(self.function, || match reason {
-                _ if self.refresh.is_some() => "it was refreshed".to_owned(),
-                Some(reason) => reason,
-                None => self.shared.explain_absence(self.slot()),
-            });
+    fn note_miss(&mut self) {
+        if self.only_looks {
+            return;
         }
+        if self.refresh.is_some() {
+            self.extras().reason = Some("it was refreshed".to_owned());
+        }
+        if Shared::logs_misses() {
+            let reason = self.extras().reason.clone();
+            self.shared.log_miss(self.function, &self.key, reason);
+        }
+        self.shared.note_miss(self.function);
     }
 
     fn after_sealing(&mut self) -> State {

@@ -32,6 +32,7 @@ pub(crate) enum Stop {
     /// Answer with the stale value from [`Miss::detach`], and go on elsewhere.
     Detach,
     /// Run the body between [`Miss::start`] and [`Miss::stop`]. With no value, call [`Miss::fail`].
+    /// If an `equal_call` was found, its value is in `loaded` and stands in for the body.
     Run,
     /// Measure the value, which was computed or is in `loaded`, and call [`Miss::keep`].
     Keep,
@@ -55,8 +56,8 @@ pub(super) enum State {
     KeepStale,
     /// Another process is computing it. Ask again after this pause.
     Pause(Duration),
-    /// No tier has it. With the stores' explanation, if it will be logged.
-    Absent(Option<String>),
+    /// No tier has it.
+    Absent,
     Run,
     /// The body has ended, and what it read has yet to be checked.
     Seal,
@@ -98,6 +99,10 @@ pub(crate) struct Extras {
     pub(super) invalidating: Option<Invalidating>,
     /// The digest of a stored result that is being computed again, for `CACHEY_VERIFY`.
     pub(super) expected: Option<Fingerprint>,
+    /// Why an earlier result of this call was of no use.
+    pub(super) reason: Option<String>,
+    /// The key of another call that has the same result, which a store may hold.
+    pub(crate) equal_call: Option<Fingerprint>,
     /// Where `Entry::set` hears how it went.
     pub(crate) set: Option<Arc<OnceLock<Result<(), Error>>>>,
 }
@@ -134,6 +139,8 @@ pub(crate) struct Miss {
     pub(super) reads: Option<Arc<Reads>>,
     /// How long the body ran, if it waited for nothing.
     pub(super) undisturbed: Option<Duration>,
+    /// How many cells of its key no guard watches.
+    pub(crate) cells: u32,
     pub(crate) cost: Duration,
     /// A revision at which the result held.
     pub(crate) since: u64,
@@ -171,6 +178,7 @@ impl Miss {
             started: None,
             reads: None,
             undisturbed: None,
+            cells: 0,
             cost: Duration::ZERO,
             since: 0,
             record: None,
@@ -196,14 +204,18 @@ impl Miss {
     pub(crate) fn unkeyed(
         shared: &Arc<Shared>,
         function: &'static Function,
-        writer: KeyWriter,
+        mut writer: KeyWriter,
         scope: Option<Scope>,
     ) -> Box<Self> {
-        if !writer.reads_files() {
-            return Self::new(shared, function, writer.finish(None), scope);
+        if function.is_explained() {
+            writer.keep_arguments();
         }
         let mut miss = Self::new(shared, function, KeyWriter::new().finish(None), scope);
-        miss.state = State::ReadFiles(Box::new(writer));
+        miss.cells = writer.cells().count;
+        match writer.reads_files() {
+            true => miss.state = State::ReadFiles(Box::new(writer)),
+            false => miss.key = writer.finish(None),
+        }
         miss
     }
 

@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use cachey_store::{Access, Header, Lookup, Payload, Refusal, Subject, Tier};
+use cachey_store::{Access, Header, Lookup, Outline, Payload, Refusal, Subject, Tier};
 
 use super::claim::{HeldClaim, Polling};
 use super::output::AnyValue;
@@ -18,7 +18,7 @@ const MOST_RETRIES: u8 = 2;
 impl Miss {
     pub(super) fn ask_stores(&mut self) -> State {
         let (Some(address), Some(leader)) = (self.function.address(&self.key), &self.leader) else {
-            return State::Absent(None);
+            return State::Absent;
         };
         let polling = self
             .extras
@@ -45,17 +45,16 @@ impl Miss {
             return State::Recall;
         }
         match lookup {
-            None => State::Absent(None),
+            None => State::Absent,
             Some(Lookup::Hit(tier)) => self.found_in(tier),
             Some(Lookup::Miss(claim)) => {
-                self.extras().claim = Some(HeldClaim::new(claim));
-                let is_verifying = self.extras().expected.is_some();
-                State::Absent(match is_verifying {
-                    true => Some("CACHEY_VERIFY chose it".to_owned()),
-                    false => Shared::logs_misses()
-                        .then(|| shared.explain_stored(&address))
-                        .flatten(),
-                })
+                let extras = self.extras();
+                let verifying = extras.expected.map(|_| "CACHEY_VERIFY chose it".to_owned());
+                let outdated = claim.outdated().map(ToString::to_string);
+                extras.reason = verifying.or(outdated).or(extras.reason.take());
+                extras.claim = Some(HeldClaim::new(claim));
+                self.tier = self.load_equal_call();
+                self.tier.map_or(State::Absent, |_| State::Run)
             }
             Some(Lookup::Busy) => {
                 let start = || Polling::start(shared.max_wait, function.typical_run());
@@ -68,6 +67,14 @@ impl Miss {
                 )
             }
         }
+    }
+
+    fn load_equal_call(&mut self) -> Option<Tier> {
+        let (shared, function) = (self.shared.clone(), self.function);
+        let address = function.address_of(self.extras().equal_call?)?;
+        shared.peek_stored(function, &address, &mut |header, payload| {
+            self.load(header, &payload)
+        })
     }
 
     /// Whether this lookup's outcome could not be kept, and another is worth trying.
@@ -127,11 +134,11 @@ impl Miss {
             let is_of_use = !is_stale
                 || (is_first
                     && record.is_within(self.options.lifetimes().stale, &self.shared.clock));
-            if !is_of_use
-                || record
-                    .changed_file(self.shared.digests(self.function))
-                    .is_some()
-            {
+            if !is_of_use {
+                return Err(Refusal::Outdated);
+            }
+            if let Some(file) = record.changed_file(self.shared.digests(self.function)) {
+                self.extras().reason = Some(format!("{:?} changed", file.path()));
                 return Err(Refusal::Outdated);
             }
         }
@@ -202,6 +209,10 @@ impl Miss {
             }
             let mut header = held.claim.header(self.cost);
             header.dependencies.cause = self.cause;
+            header.outline = Some(Outline {
+                reason: self.extras().reason.take(),
+                ..self.function.outline(&self.key)
+            });
             if let Some(record) = &self.record {
                 record.describe(&mut header, &self.origin(), |edge| {
                     self.is_unheard_by_stores(edge)

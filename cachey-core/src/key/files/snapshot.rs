@@ -3,11 +3,11 @@
 use std::io;
 use std::path::{self, Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::SystemTime;
 
 use super::digests::{self, DigestStore};
 use super::glob::Glob;
 use super::walk::{Reading, Survey, Walk, stat};
+use crate::clock::time_of_day;
 use crate::key::Fingerprint;
 
 /// What a path held, or that it held nothing.
@@ -140,7 +140,7 @@ pub(super) fn survey(
     glob: Option<&str>,
     reading: Reading<'_>,
 ) -> io::Result<Option<Survey>> {
-    let (began, glob) = (SystemTime::now(), parse(glob)?);
+    let (began, glob) = (time_of_day(), parse(glob)?);
     let walk = |root| Walk::new(path, glob.as_ref(), reading, began).run(&root);
     stat(path)?.map(walk).transpose()
 }
@@ -150,7 +150,7 @@ fn read(
     glob: Option<&str>,
     store: Option<&dyn DigestStore>,
 ) -> io::Result<(Content, Option<Stamps>)> {
-    let (began, parsed) = (SystemTime::now(), parse(glob)?);
+    let (began, parsed) = (time_of_day(), parse(glob)?);
     let Some(root) = stat(path)? else {
         return Ok((Content::Absent, None));
     };

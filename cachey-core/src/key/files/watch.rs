@@ -2,13 +2,13 @@
 
 use std::io;
 use std::path::PathBuf;
-use std::time::SystemTime;
 
 use super::InputFile;
 use super::digests::{DigestStore, digest};
 use super::snapshot::{Snapshot, survey};
 use super::stamp::Stamp;
 use super::walk::Reading;
+use crate::clock::time_of_day;
 use crate::key::Fingerprint;
 
 /// Notes the stamps of a file when a body makes its [`InputFile`], and reads it when the run ends.
@@ -57,7 +57,7 @@ impl Watch {
         if self.file.was_only_narrowed() {
             return Watched::Narrowed;
         }
-        let ended = SystemTime::now();
+        let ended = time_of_day();
         let ends = (self.start).and_then(|start| {
             let end = Snapshot::take(self.file.name(), self.file.glob(), digests)?;
             Ok((start, end))

@@ -57,7 +57,7 @@ macro_rules! counted {
             #[inline]
             fn write_key(&self, key: &mut KeyWriter) {
                 let write = |key: &mut KeyWriter| T::write_key(self, key);
-                if Self::strong_count(self) > 1 { key.shared(write) } else { key.nested(write) }
+                if Self::strong_count(self) > 1 { key.shared(write) } else { key.unshared(write) }
             }
 
             #[inline]
@@ -74,6 +74,7 @@ counted!(Rc Arc);
 impl<T: CacheKey + Copy> CacheKey for Cell<T> {
     #[inline]
     fn write_key(&self, key: &mut KeyWriter) {
+        key.add_cells(1);
         self.get().write_key(key);
     }
 }
@@ -81,6 +82,7 @@ impl<T: CacheKey + Copy> CacheKey for Cell<T> {
 #[diagnostic::do_not_recommend]
 impl<T: CacheKey + ?Sized> CacheKey for RefCell<T> {
     fn write_key(&self, key: &mut KeyWriter) {
+        key.add_cells(1);
         match self.try_borrow() {
             Ok(value) => T::write_key(&value, key),
             Err(_) => key.uncacheable(),
@@ -91,6 +93,7 @@ impl<T: CacheKey + ?Sized> CacheKey for RefCell<T> {
 #[diagnostic::do_not_recommend]
 impl<T: CacheKey> CacheKey for OnceCell<T> {
     fn write_key(&self, key: &mut KeyWriter) {
+        key.add_cells(1);
         self.get().write_key(key);
     }
 }

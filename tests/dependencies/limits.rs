@@ -1,0 +1,83 @@
+//! Records and invalidations stay within bounds.
+
+use cachey::{Cache, memoize};
+
+use crate::lab::BUDGET;
+
+#[memoize(cache = cache, skip(cache))]
+fn with_tags(cache: &Cache, count: u32) -> u32 {
+    (0..count).for_each(|tag| cachey::tag(&tag));
+    count
+}
+
+#[memoize(cache = cache, skip(cache), entry = leaf_entry)]
+fn leaf(cache: &Cache, number: u32) -> u32 {
+    number
+}
+
+#[memoize(cache = cache, skip(cache))]
+fn with_calls(cache: &Cache, count: u32) -> u32 {
+    (0..count).map(|number| leaf(cache, number)).sum()
+}
+
+#[memoize(cache = cache, skip(cache))]
+fn depth(cache: &Cache, levels: u32) -> u32 {
+    levels
+        .checked_sub(1)
+        .map_or(0, |rest| depth(cache, rest) + 1)
+}
+
+fn runs(cache: &Cache, call: impl Fn() -> u32) -> bool {
+    let before = cache.stats().misses;
+    call();
+    cache.stats().misses > before
+}
+
+#[test]
+fn a_record_is_charged_to_the_budget_and_a_recursion_has_none() {
+    let bytes = |call: fn(&Cache, u32) -> u32, number| {
+        let cache = Cache::new(BUDGET);
+        call(&cache, number);
+        cache.stats().bytes / cache.stats().entries
+    };
+    assert_eq!(bytes(depth, 50), bytes(depth, 0));
+    assert!(bytes(with_tags, 1000) >= bytes(with_tags, 0) + 1000 * 16);
+}
+
+#[test]
+fn past_the_limit_a_result_rests_on_every_tag() {
+    for (count, rests_on_all) in [(4096, false), (4097, true), (20_000, true)] {
+        let cache = Cache::new(BUDGET);
+        with_tags(&cache, count);
+        assert!(cache.stats().bytes < 1 << 20);
+        cache.invalidate_tag("another").unwrap();
+        assert_eq!(runs(&cache, || with_tags(&cache, count)), rests_on_all);
+        cache.invalidate_tag(&(count - 1)).unwrap();
+        assert!(runs(&cache, || with_tags(&cache, count)));
+    }
+}
+
+#[test]
+fn past_the_limit_a_result_rests_on_every_call_of_the_function() {
+    for (count, rests_on_all) in [(256, false), (257, true)] {
+        let cache = Cache::new(BUDGET);
+        with_calls(&cache, count);
+        leaf_entry(&cache, count).invalidate().unwrap();
+        assert_eq!(runs(&cache, || with_calls(&cache, count)), rests_on_all);
+        leaf_entry(&cache, count - 1).invalidate().unwrap();
+        assert!(runs(&cache, || with_calls(&cache, count)));
+    }
+}
+
+#[test]
+fn a_million_invalidated_tags_take_little_memory_and_none_is_lost() {
+    let cache = Cache::new(1 << 20);
+    with_tags(&cache, 1);
+    with_tags(&cache, 0);
+    let heap = allocation_counter::measure(|| {
+        (0..1_000_000_u32).for_each(|tag| cache.invalidate_tag(&tag).unwrap());
+    });
+    assert!(heap.bytes_max < 256 << 10, "{heap:?}");
+    assert!(runs(&cache, || with_tags(&cache, 1)));
+    assert!(!runs(&cache, || with_tags(&cache, 0)));
+}

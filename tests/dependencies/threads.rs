@@ -1,0 +1,68 @@
+//! What a body reads on other threads.
+
+use crate::graph::Step;
+use crate::lab::{Source::File, each_way};
+
+#[test]
+fn what_is_read_through_a_call_context_counts() {
+    for handover in [Step::OnThread, Step::InTask] {
+        each_way(&[handover(Step::Read(0).into())], |lab| {
+            lab.assert_runs(&[0]);
+            lab.change(File(0));
+            lab.assert_runs(&[1]);
+        });
+    }
+}
+
+#[cfg(feature = "disk")]
+mod in_a_pool {
+    use std::fs;
+    use std::path::{Path, PathBuf};
+
+    use cachey::{Cache, Disk, InputFile, memoize};
+    use rayon::prelude::*;
+    use tempfile::TempDir;
+
+    use crate::lab::BUDGET;
+
+    #[memoize(persist, cache = cache, skip(cache))]
+    fn number(cache: &Cache, file: &InputFile) -> u32 {
+        fs::read_to_string(file).unwrap().parse().unwrap()
+    }
+
+    fn add_up(cache: &Cache, paths: &[PathBuf]) -> u32 {
+        let load = |path| number(cache, &InputFile::new(path));
+        paths.par_iter().map(load).sum()
+    }
+
+    #[memoize(persist, cache = cache, skip(cache))]
+    fn total(cache: &Cache, paths: &[PathBuf]) -> u32 {
+        add_up(cache, paths)
+    }
+
+    /// Gives the misses of a cold run, a warm one and one after a file has changed.
+    fn misses(sum: fn(&Cache, &[PathBuf]) -> u32) -> [u64; 3] {
+        let folder = TempDir::new().unwrap();
+        let paths: Vec<_> = (0..100)
+            .map(|n| folder.path().join(n.to_string()))
+            .collect();
+        let write = |path: &Path, text| fs::write(path, text).unwrap();
+        paths.iter().for_each(|path| write(path, "1"));
+        let run = |expected| {
+            let disk = Disk::open(folder.path().join("cache"), BUDGET).unwrap();
+            let cache = Cache::builder(BUDGET).disk(disk).build();
+            assert_eq!(sum(&cache, &paths), expected);
+            cache.stats().misses
+        };
+        let (cold, warm) = (run(100), run(100));
+        write(&paths[57], "2");
+        [cold, warm, run(101)]
+    }
+
+    /// One after the other, since a running `total` adopts every call of `number` in the process.
+    #[test]
+    fn one_changed_file_in_a_par_iter_reruns_its_load_and_the_body_around_it() {
+        assert_eq!(misses(add_up), [100, 0, 1]);
+        assert_eq!(misses(total), [101, 0, 2]);
+    }
+}
