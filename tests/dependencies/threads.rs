@@ -18,6 +18,7 @@ fn what_is_read_through_a_call_context_counts() {
 mod in_a_pool {
     use std::fs;
     use std::path::{Path, PathBuf};
+    use std::sync::Arc;
 
     use cachey::{Cache, Disk, InputFile, memoize};
     use rayon::prelude::*;
@@ -40,8 +41,20 @@ mod in_a_pool {
         add_up(cache, paths)
     }
 
+    #[memoize(lazy, persist, cache = cache, skip(cache))]
+    fn stage(cache: Arc<Cache>, path: PathBuf) -> u32 {
+        let text = fs::read_to_string(InputFile::new(path));
+        text.unwrap().parse().unwrap()
+    }
+
+    #[memoize(persist, cache = cache, skip(cache))]
+    fn total_of_stages(cache: &Arc<Cache>, paths: &[PathBuf]) -> u32 {
+        let load = |path: &PathBuf| *stage(cache.clone(), path.clone()).get();
+        paths.par_iter().map(load).sum()
+    }
+
     /// Gives the misses of a cold run, a warm one and one after a file has changed.
-    fn misses(sum: fn(&Cache, &[PathBuf]) -> u32) -> [u64; 3] {
+    fn misses(sum: fn(&Arc<Cache>, &[PathBuf]) -> u32) -> [u64; 3] {
         let folder = TempDir::new().unwrap();
         let paths: Vec<_> = (0..100)
             .map(|n| folder.path().join(n.to_string()))
@@ -50,7 +63,7 @@ mod in_a_pool {
         paths.iter().for_each(|path| write(path, "1"));
         let run = |expected| {
             let disk = Disk::open(folder.path().join("cache"), BUDGET).unwrap();
-            let cache = Cache::builder(BUDGET).disk(disk).build();
+            let cache = Arc::new(Cache::builder(BUDGET).disk(disk).build());
             assert_eq!(sum(&cache, &paths), expected);
             cache.stats().misses
         };
@@ -62,7 +75,12 @@ mod in_a_pool {
     /// One after the other, since a running `total` adopts every call of `number` in the process.
     #[test]
     fn one_changed_file_in_a_par_iter_reruns_its_load_and_the_body_around_it() {
-        assert_eq!(misses(add_up), [100, 0, 1]);
-        assert_eq!(misses(total), [101, 0, 2]);
+        assert_eq!(misses(|cache, paths| add_up(cache, paths)), [100, 0, 1]);
+        assert_eq!(misses(|cache, paths| total(cache, paths)), [101, 0, 2]);
+    }
+
+    #[test]
+    fn so_it_is_with_tasks_that_are_built_in_the_pool() {
+        assert_eq!(misses(total_of_stages), [101, 0, 2]);
     }
 }

@@ -151,3 +151,21 @@ fn an_input_that_runs_again_on_another_thread_from_a_changed_file_stops_all_stor
         assert_eq!(lab.entries(), 0);
     }
 }
+
+#[memoize(lazy, cache = lab.cache, skip(lab))]
+fn blob(lab: Lab, number: usize) -> Vec<u8> {
+    vec![number as u8; 1000]
+}
+
+/// How many of the blobs that it has dropped are still alive at its end.
+#[memoize(lazy, cache = lab.cache, skip(lab))]
+fn read_blobs(lab: Lab) -> usize {
+    let read = |number| std::sync::Arc::downgrade(&blob(lab.clone(), number).get());
+    let blobs: Vec<_> = (0..100).map(read).collect();
+    blobs.iter().filter(|blob| blob.strong_count() > 0).count()
+}
+
+#[test]
+fn a_result_that_a_body_asked_for_is_released_when_the_body_drops_it() {
+    assert_eq!(*read_blobs(lab(0)).get(), 0);
+}

@@ -28,6 +28,8 @@ pub(crate) struct Definition {
     pub(crate) code: Option<&'static Code>,
     pub(crate) persist: bool,
     pub(crate) has_entry: bool,
+    /// Whether an argument chooses its cache.
+    pub(crate) is_given_its_cache: bool,
 }
 
 const MANUAL: &str = "(manual)";
@@ -69,6 +71,7 @@ impl Function {
                 code: None,
                 persist: false,
                 has_entry: true,
+                is_given_its_cache: true,
             })
         });
         &FUNCTION
@@ -121,6 +124,10 @@ impl Function {
     #[inline]
     pub(crate) fn has_entry(&self) -> bool {
         self.definition.has_entry
+    }
+
+    pub(crate) fn is_given_its_cache(&self) -> bool {
+        self.definition.is_given_its_cache
     }
 
     /// Whether a result notes its calls of this same function, as it must if one of them can be

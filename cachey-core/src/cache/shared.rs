@@ -103,6 +103,10 @@ impl Shared {
         u64::from(self.id) << 32 | u64::from(function.id.0)
     }
 
+    pub(crate) fn owns(&self, callee: u64) -> bool {
+        callee >> 32 == u64::from(self.id)
+    }
+
     /// What runs `function`'s futures apart from their callers. Without one, that is logged once.
     pub(crate) fn spawner(&self, function: &Function) -> Option<Spawner> {
         let spawner = self.spawner.clone();

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use cachey_store::Subject;
 
 use crate::cache::{Function, Shared};
-use crate::context::{self, Context, Topic, for_subscribers};
+use crate::context::{self, Context, Topic, subscribers_of};
 use crate::flight::is_pool_worker;
 use crate::key::{Key, Snapshot};
 use crate::record::{Edge, Label, Reads, Record};
@@ -52,14 +52,28 @@ impl<'a> Callers<'a> {
         self.tell_adopters(add);
     }
 
-    pub(crate) fn tell_adopters(&self, add: &dyn Fn(&Reads)) {
-        if self.may_be_adopted {
-            for_subscribers(Topic::Function(self.function.bare_name()), 0, add);
-            for_subscribers(
-                Topic::Cache(self.shared.id),
-                self.shared.callee(self.function),
-                add,
-            );
+    fn tell_adopters(&self, add: &dyn Fn(&Reads)) {
+        self.for_adopters(&mut |reads| add(reads));
+    }
+
+    /// The runs on other threads that may have handed this call over.
+    pub(crate) fn for_adopters(&self, visit: &mut dyn FnMut(&Arc<Reads>)) {
+        if !self.may_be_adopted {
+            return;
+        }
+        let (shared, function) = (self.shared, self.function);
+        // A call that is given another cache is taken for someone else's, unless it is a pool's job.
+        let is_pool_job = self.running.is_none() && is_pool_worker();
+        let is_open_to_all = is_pool_job || !function.is_given_its_cache();
+        for (callee, reads) in subscribers_of(Topic::Function(function.bare_name())) {
+            if is_open_to_all || shared.owns(callee) {
+                visit(&reads);
+            }
+        }
+        for (callee, reads) in subscribers_of(Topic::Cache(shared.id)) {
+            if callee != shared.callee(function) {
+                visit(&reads);
+            }
         }
     }
 

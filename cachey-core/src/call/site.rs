@@ -32,6 +32,8 @@ pub struct Source {
     pub code: Option<fn() -> &'static Code>,
     /// Whether it uses the stored tiers.
     pub persist: bool,
+    /// Whether an argument chooses its cache.
+    pub is_given_its_cache: bool,
     /// Whether it skips an argument that could be a mock, and whether it was compiled for a test.
     pub may_be_mocked: (bool, bool),
 }
@@ -165,6 +167,7 @@ impl Site {
             code,
             persist: source.persist,
             has_entry: pair.is_some(),
+            is_given_its_cache: source.is_given_its_cache,
         };
         let function = match usable_pair {
             Some(pair) => *PAIRED
@@ -203,6 +206,7 @@ mod tests {
         body: [0; 32],
         code: None,
         persist: false,
+        is_given_its_cache: false,
         may_be_mocked: (false, false),
         arguments: &[],
     });

@@ -16,4 +16,4 @@ pub(crate) use refresh::Refresh;
 pub use scopes::{bypass, bypass_async, refresh, refresh_async, untracked, untracked_async};
 pub use tag::tag;
 pub(crate) use tag::tag_subject;
-pub(crate) use watch::{Subscription, Topic, adopters, for_subscribers};
+pub(crate) use watch::{Subscription, Topic, adopters, for_readers, subscribers_of};

@@ -10,24 +10,25 @@ use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 use foldhash::fast::RandomState;
 use smallvec::SmallVec;
 
-use crate::key::Fingerprint;
+use crate::key::TaskId;
 use crate::record::Reads;
 
 static ADOPTERS: AtomicU64 = AtomicU64::new(0);
 
 #[derive(Clone, Copy, Eq, Hash, Ord, PartialEq, PartialOrd)]
 pub(crate) enum Topic {
-    Task(Fingerprint),
+    Task(TaskId),
     /// Calls of any function with this bare name.
     Function(&'static str),
     /// Calls of any other function in this cache, for a body whose code is not all in sight.
     Cache(u32),
 }
 
+type Runs = SmallVec<[(u64, Arc<Reads>); 1]>;
+
 #[derive(Default)]
 struct Subscribers {
-    /// Each with its callee's number.
-    by_topic: HashMap<Topic, SmallVec<[(u64, Arc<Reads>); 1]>, RandomState>,
+    by_topic: HashMap<Topic, Runs, RandomState>,
     adopting: usize,
     adoptions: u64,
 }
@@ -100,12 +101,14 @@ impl Drop for Subscription {
     }
 }
 
-/// Leaves out the runs of the callee `except`.
-pub(crate) fn for_subscribers(topic: Topic, except: u64, add: &dyn Fn(&Reads)) {
+/// The runs that subscribe to `topic`, each with its callee's number.
+pub(crate) fn subscribers_of(topic: Topic) -> Runs {
     let found = subscribers().by_topic.get(&topic).cloned();
-    found
-        .iter()
-        .flatten()
-        .filter(|(callee, _)| *callee != except)
-        .for_each(|(_, reads)| add(reads));
+    found.unwrap_or_default()
+}
+
+/// Tells the runs that have `task` in their keys.
+pub(crate) fn for_readers(task: TaskId, add: &dyn Fn(&Reads)) {
+    let readers = subscribers_of(Topic::Task(task));
+    readers.iter().for_each(|(_, reads)| add(reads));
 }

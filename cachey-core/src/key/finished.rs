@@ -11,10 +11,13 @@ use super::files::Snapshot;
 use super::tag::Tag;
 use super::words::Words;
 
+/// A task's fingerprint, and the number of its cache or zero.
+pub(crate) type TaskId = (Fingerprint, u32);
+
 /// A `Task` in a key, of a type that only `task` knows.
 pub(crate) trait TaskArgument: Any + Send + Sync {
     /// Adds the tasks that a body can read through it, and that can matter to its record.
-    fn add_readable(&self, tasks: &mut Vec<Fingerprint>);
+    fn add_readable(&self, tasks: &mut Vec<TaskId>);
 
     /// Adds the stages behind all the tasks of `key`, of which this is one.
     fn outline_stages(&self, key: &Key, outline: &mut Outline);

@@ -24,7 +24,7 @@ pub use files::InputFile;
 pub(crate) use files::{DigestStore, Snapshot, Watch, Watched};
 pub(crate) use files::{Glob, split_serialized};
 pub use fingerprint::Fingerprint;
-pub(crate) use finished::{Key, TaskArgument};
+pub(crate) use finished::{Key, TaskArgument, TaskId};
 pub use serialized::Serde;
 pub(crate) use slot::{FunctionId, Slot};
 pub use type_name::Definition;

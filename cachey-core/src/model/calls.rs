@@ -100,6 +100,7 @@ fn fallible(cache: &Cache, body: impl FnOnce() -> Result<u64, ()>) -> Result<u64
         body: [0; 32],
         code: None,
         persist: false,
+        is_given_its_cache: true,
         may_be_mocked: (false, false),
     });
     let shape = Returns::<Result<u64, ()>>::PROBE.shape();

@@ -74,6 +74,20 @@ impl Reads {
     }
 
     pub(crate) fn add_result(&self, record: &Record, is_stale: bool) {
+        self.add_record(record, is_stale, record.uncacheable.as_deref());
+    }
+
+    /// For a task that may be someone else's. Its failure then counts as an inner `Err` does.
+    pub(crate) fn adopt_result(&self, record: &Record) {
+        let reason = record.uncacheable.as_deref();
+        self.add_record(
+            record,
+            false,
+            reason.filter(|it| !matches!(it, Uncacheable::FailedStage)),
+        );
+    }
+
+    fn add_record(&self, record: &Record, is_stale: bool, uncacheable: Option<&Uncacheable>) {
         let mut collected = self.0.lock();
         let expiry = record.fresh_until.min(record.idle_until());
         lower(&mut collected.expiry, expiry);
@@ -81,8 +95,7 @@ impl Reads {
             lower(&mut collected.stale_expiry, expiry);
         }
         collected.is_volatile |= record.is_volatile;
-        collected.uncacheable =
-            (collected.uncacheable.take()).or_else(|| record.uncacheable.as_deref().cloned());
+        collected.uncacheable = (collected.uncacheable.take()).or_else(|| uncacheable.cloned());
         match (&record.dependencies, &collected.base) {
             (Some(all), None) => collected.base = Some(Arc::clone(all)),
             (Some(all), Some(base)) if !Arc::ptr_eq(all, base) => {

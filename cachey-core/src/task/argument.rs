@@ -6,20 +6,20 @@ use cachey_store::{Outline, StageOutline};
 
 use super::link::Link;
 use super::node::{Node, tasks_in};
-use crate::key::{Fingerprint, Key, TaskArgument};
+use crate::key::{Key, TaskArgument, TaskId};
 
 /// How far back an outline looks.
 const MAX_NODES: usize = 512;
 
 impl TaskArgument for Link<Node> {
-    fn add_readable(&self, tasks: &mut Vec<Fingerprint>) {
+    fn add_readable(&self, tasks: &mut Vec<TaskId>) {
         if self.stage().is_some() {
-            return tasks.push(self.fingerprint);
+            return tasks.push(self.id());
         }
         let (mut seen, mut pending) = (HashSet::new(), vec![&**self]);
         while let Some(node) = pending.pop() {
-            if node.has_inputs() && seen.insert(node.fingerprint) {
-                tasks.push(node.fingerprint);
+            if node.has_inputs() && seen.insert(node.id()) {
+                tasks.push(node.id());
                 pending.extend(
                     node.stage()
                         .is_none()

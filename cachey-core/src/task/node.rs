@@ -1,14 +1,15 @@
 //! The graph.
 
 use std::any::Any;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use super::link::Link;
 use super::product::AnyProduct;
 use crate::cache::{Function, Shared};
 use crate::call::{AnyValue, Options};
 use crate::codec::ValueCodec;
-use crate::key::{Fingerprint, Key};
+use crate::key::{Fingerprint, Key, TaskId};
+use crate::record::Reads;
 
 pub(super) struct Node {
     pub(super) fingerprint: Fingerprint,
@@ -27,6 +28,8 @@ pub(super) struct Stage {
     pub(super) key: Key,
     pub(super) options: Options,
     pub(super) body: Box<dyn Body>,
+    /// The runs that may have had it built on another thread.
+    pub(super) adopters: Vec<Weak<Reads>>,
 }
 
 /// The part of a stage that knows its types.
@@ -87,6 +90,13 @@ impl Node {
             fingerprint,
             origin: Origin::Source(source),
         }
+    }
+
+    pub(super) fn id(&self) -> TaskId {
+        (
+            self.fingerprint,
+            self.stage().map_or(0, |stage| stage.shared.id),
+        )
     }
 
     pub(super) fn name(&self) -> &'static str {

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::evaluation::{Cell, Evaluation};
 use super::node::{Node, Stage};
 use super::stage::{Loading, Presence};
-use crate::context::{Topic, for_subscribers};
+use crate::context::for_readers;
 use crate::key::Fingerprint;
 
 /// The missing stages, depth first. Each comes after its inputs, and running them in this order
@@ -98,9 +98,7 @@ impl<'a> Planner<'a> {
         }
         match stage.look(evaluation, loading) {
             Presence::Found(outcome) => {
-                for_subscribers(Topic::Task(fingerprint), 0, &|reads| {
-                    stage.pass_on(&outcome, reads)
-                });
+                for_readers(node.id(), &|reads| stage.pass_on(&outcome, reads));
                 let _ = job.cell.set(evaluation.note_hit(outcome));
                 self.note(fingerprint, job.cell, None);
             }

@@ -9,8 +9,8 @@ use super::evaluation::{Evaluation, Outcome, RunningStage};
 use super::node::{Node, Origin, Stage};
 use super::product::AnyProduct;
 use super::schedule::evaluate;
-use crate::call::Callers;
-use crate::context::{self, Context, Scope, Topic, for_subscribers};
+use crate::call::edge;
+use crate::context::{self, Context, Scope, for_readers};
 use crate::record::{Reads, Record, Uncacheable};
 
 /// The running body that made a handle. It lets that body read the task on other threads.
@@ -152,10 +152,13 @@ impl Reader {
 
     fn pass_on(&self, node: &Node, outcome: &Outcome) {
         match (node.stage(), &outcome.record) {
-            (Some(stage), _) => {
+            (Some(stage), record) => {
                 self.note(node, |reads| stage.pass_on(outcome, reads));
-                Callers::of(&stage.shared, stage.function)
-                    .tell_adopters(&|reads| stage.pass_on(outcome, reads));
+                for reads in stage.adopters.iter().filter_map(Weak::upgrade) {
+                    reads.add_call(&edge(&stage.shared, stage.function, None));
+                    reads.add_revision(outcome.since);
+                    record.iter().for_each(|record| reads.adopt_result(record));
+                }
             }
             (None, Some(record)) => self.note(node, |reads| reads.add_result(record, false)),
             (None, None) => {}
@@ -164,6 +167,6 @@ impl Reader {
 
     fn note(&self, node: &Node, add: impl Fn(&Reads)) {
         self.reads.iter().flatten().for_each(|reads| add(reads));
-        for_subscribers(Topic::Task(node.fingerprint), 0, &add);
+        for_readers(node.id(), &add);
     }
 }

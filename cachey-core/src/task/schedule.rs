@@ -11,8 +11,8 @@ use super::evaluation::{Cell, Evaluation};
 use super::node::Node;
 use super::plan::{Job, Plan, Step};
 use super::stage::{Loading, Presence};
-use crate::context::{Context, Topic, for_subscribers};
-use crate::key::Fingerprint;
+use crate::context::{Context, for_readers};
+use crate::key::TaskId;
 use crate::record::Uncacheable;
 use crate::sync::{Mutex, MutexGuard};
 
@@ -35,8 +35,10 @@ pub(super) fn evaluate(last: &Node, evaluation: &Arc<Evaluation>) -> Result<Cell
             // The old steps keep their inputs alive until the new plan has taken them over.
             Some(Halt::NotStored) => plan = Plan::new(last, evaluation, Loading::Now),
             Some(Halt::Panic(panic)) => {
-                for step in steps.iter().filter(|step| step.job.is_some()) {
-                    report_panic(step.fingerprint);
+                for step in &steps {
+                    step.job
+                        .iter()
+                        .for_each(|job| report_panic((step.fingerprint, job.stage.shared.id)));
                 }
                 return Err(panic);
             }
@@ -44,10 +46,8 @@ pub(super) fn evaluate(last: &Node, evaluation: &Arc<Evaluation>) -> Result<Cell
     }
 }
 
-fn report_panic(task: Fingerprint) {
-    for_subscribers(Topic::Task(task), 0, &|reads| {
-        reads.forbid(Uncacheable::FailedStage)
-    });
+fn report_panic(task: TaskId) {
+    for_readers(task, &|reads| reads.forbid(Uncacheable::FailedStage));
 }
 
 /// Why no further step starts.
@@ -75,7 +75,7 @@ struct State<'a> {
 
 struct Turn<'a> {
     index: usize,
-    fingerprint: Fingerprint,
+    task: TaskId,
     job: Job<'a>,
 }
 
@@ -86,11 +86,9 @@ impl<'a> State<'a> {
         }
         let Reverse(index) = self.ready.pop()?;
         let step = &mut self.steps[index];
-        Some(Turn {
-            index,
-            fingerprint: step.fingerprint,
-            job: step.job.take().expect("a step becomes ready once"),
-        })
+        let job = step.job.take().expect("a step becomes ready once");
+        let task = (step.fingerprint, job.stage.shared.id);
+        Some(Turn { index, task, job })
     }
 
     fn finish(&mut self, index: usize) {
@@ -156,10 +154,10 @@ impl<'a> Schedule<'a> {
 
     /// Runs a step, and keeps the lock that its end needed.
     fn take(&self, turn: Turn<'a>) -> MutexGuard<'_, State<'a>> {
-        let (index, fingerprint) = (turn.index, turn.fingerprint);
+        let (index, task) = (turn.index, turn.task);
         let outcome = catch_unwind(AssertUnwindSafe(|| self.fill(turn)));
         if outcome.is_err() {
-            report_panic(fingerprint);
+            report_panic(task);
         }
         let mut state = self.state.lock();
         match outcome {
@@ -189,9 +187,7 @@ impl<'a> Schedule<'a> {
                 Presence::Stored | Presence::Missing => return false,
             },
         };
-        for_subscribers(Topic::Task(turn.fingerprint), 0, &|reads| {
-            stage.pass_on(&outcome, reads)
-        });
+        for_readers(turn.task, &|reads| stage.pass_on(&outcome, reads));
         let _ = cell.set(outcome);
         true
     }

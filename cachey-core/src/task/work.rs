@@ -121,6 +121,9 @@ impl KeyedStage {
     }
 
     fn into_node(self, body: Box<dyn Body>, codec: Option<ValueCodec>) -> Node {
+        let mut adopters = Vec::new();
+        Callers::of(&self.shared, self.function)
+            .for_adopters(&mut |reads| adopters.push(Arc::downgrade(reads)));
         Node {
             fingerprint: self.function.fingerprint(&self.key),
             origin: Origin::Stage(Stage {
@@ -132,6 +135,7 @@ impl KeyedStage {
                     ..Options::NONE
                 },
                 body,
+                adopters,
             }),
         }
     }

@@ -277,6 +277,7 @@ impl<'a> Expansion<'a> {
         };
         let (pair, parts) = (self.pair(&hash), self.key_names());
         let is_cache = |name| mentions(options.cache.to_token_stream(), name);
+        let is_given_its_cache = self.arguments.iter().flat_map(|it| &it.names).any(is_cache);
         let has_skipped = !options.skip.iter().all(is_cache);
         quote! {
             {
@@ -288,6 +289,7 @@ impl<'a> Expansion<'a> {
                     body: *#body,
                     code: #code,
                     persist: #persist,
+                    is_given_its_cache: #is_given_its_cache,
                     may_be_mocked: (#has_skipped, ::core::cfg!(test)),
                 });
                 &__CACHEY_SITE
