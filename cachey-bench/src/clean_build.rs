@@ -1,4 +1,5 @@
-//! The `build` command: what depending on each library adds to a first `cargo build`.
+//! The `build` command: what depending on each library adds to a first `cargo build`, and what
+//! each memoized function adds to a later one.
 
 use std::fs;
 use std::num::NonZeroUsize;
@@ -10,6 +11,8 @@ use tempfile::TempDir;
 
 use crate::measure::{Contender, interleave, nanos_per};
 use crate::table::Comparisons;
+
+const FUNCTIONS: usize = 200;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -50,13 +53,30 @@ pub fn run(options: &Options) -> Result<()> {
         &series[2],
         None,
     );
+    let series = interleave(
+        options.rounds.saturating_add(3),
+        vec![
+            Contender::new("cachey", || full.time_per_function()),
+            Contender::new("`cached`", || peer.time_per_function()),
+        ],
+    )?;
+    table.rows(
+        "Debug build, for each function",
+        &series,
+        &[("`cached`", 1.5)],
+    );
     println!("{table}");
+    let [ours, theirs] = [full.megabytes()?, peer.megabytes()?];
+    println!(
+        "With {FUNCTIONS} functions the program has {ours:.1} MB, and {theirs:.1} MB with `cached`."
+    );
     Ok(())
 }
 
 /// A package with one memoized function, its dependencies downloaded.
 struct Program {
     folder: TempDir,
+    attribute: String,
 }
 
 impl Program {
@@ -76,7 +96,10 @@ impl Program {
         fs::write(path.join("Cargo.toml"), manifest)?;
         // The versions that the other commands measure.
         fs::write(path.join("Cargo.lock"), include_str!("../Cargo.lock"))?;
-        let program = Self { folder };
+        let program = Self {
+            folder,
+            attribute: attribute.to_owned(),
+        };
         run_to_success(&mut program.cargo("fetch"))?;
         Ok(program)
     }
@@ -94,6 +117,35 @@ impl Program {
         let mut outcome = Ok(());
         let nanos = nanos_per(1, || outcome = run_to_success(&mut cargo));
         outcome.map(|()| nanos)
+    }
+
+    /// What the attribute adds to the build of each of many small functions, in nanoseconds.
+    fn time_per_function(&self) -> Result<f64> {
+        // The first build is for the dependencies.
+        self.build_functions("")?;
+        let plain = self.build_functions("")?;
+        let memoized = self.build_functions(&format!("#[{}]", self.attribute))?;
+        Ok((memoized - plain) / FUNCTIONS as f64)
+    }
+
+    fn build_functions(&self, attribute: &str) -> Result<f64> {
+        let function = |at| format!("{attribute} fn f{at}(n: u64) -> u64 {{ n + {at} }}\n");
+        let functions: String = (0..FUNCTIONS).map(function).collect();
+        let calls: String = (0..FUNCTIONS).map(|at| format!(" + f{at}(1)")).collect();
+        let main = format!("{functions}fn main() {{ println!(\"{{}}\", 0{calls}); }}\n");
+        fs::write(self.folder.path().join("src/main.rs"), main)?;
+        let (mut cargo, target) = (self.cargo("build"), self.folder.path().join("target"));
+        cargo
+            .env("CARGO_TARGET_DIR", target)
+            .env("CARGO_INCREMENTAL", "0");
+        let mut outcome = Ok(());
+        let nanos = nanos_per(1, || outcome = run_to_success(&mut cargo));
+        outcome.map(|()| nanos)
+    }
+
+    fn megabytes(&self) -> Result<f64> {
+        let name = format!("target/debug/program{}", std::env::consts::EXE_SUFFIX);
+        Ok(fs::metadata(self.folder.path().join(name))?.len() as f64 / 1e6)
     }
 
     fn cargo(&self, subcommand: &str) -> Command {

@@ -4,6 +4,7 @@
 
 mod calls;
 mod clean_build;
+mod dependencies;
 #[cfg(feature = "disk")]
 mod disk;
 mod listing;
@@ -27,6 +28,8 @@ enum Command {
     Calls(calls::Options),
     #[command(hide = true)]
     Footprint(calls::footprint::Options),
+    /// Time hits on results that rest on tags, calls and files, and `invalidate_tag`
+    Dependencies(dependencies::Options),
     /// Replay traces, and compare how much recomputation each policy avoids
     Replay(replay::Options),
     /// Time the disk tier beside joblib and cached, and measure its peak memory
@@ -45,7 +48,7 @@ enum Command {
     Ls(listing::Options),
     /// Time lazy pipelines: hits, parallel stages, and each stage's overhead beside Dask's
     Pipeline(pipeline::Options),
-    /// Time a clean build of a program with one memoized function
+    /// Time a clean build of a program, and what each memoized function adds to a debug build
     Build(clean_build::Options),
 }
 
@@ -61,6 +64,7 @@ fn run(command: Command) -> anyhow::Result<()> {
     match command {
         Command::Calls(options) => calls::run(&options),
         Command::Footprint(options) => calls::footprint::run(&options),
+        Command::Dependencies(options) => dependencies::run(&options),
         Command::Replay(options) => replay::run(&options),
         #[cfg(feature = "disk")]
         Command::Disk(options) => disk::run(&options),
