@@ -9,6 +9,15 @@ use syn::parse_macro_input;
 
 /// Remembers a function's results.
 ///
+/// ```
+/// #[cachey::memoize]
+/// fn fibonacci(n: u64) -> u64 {
+///     if n < 2 { n } else { fibonacci(n - 1) + fibonacci(n - 2) }
+/// }
+///
+/// assert_eq!(fibonacci(90), 2_880_067_194_370_816_120);
+/// ```
+///
 /// It works on free functions, inherent methods, trait impls and default trait methods, sync or
 /// async, generic or not. Every argument, `self`, and every type and const parameter is part of the
 /// key, through `CacheKey`. A stored value is `Clone + CacheSize + Send + Sync + 'static`. When the
@@ -16,17 +25,25 @@ use syn::parse_macro_input;
 ///
 /// | Option | Meaning |
 /// |---|---|
-/// | `cache = EXPR` | Anything that derefs to a `Cache`. The default is `cachey::GLOBAL` |
-/// | `skip(a, self)` | Leave these arguments out of the key |
-/// | `key(a = EXPR, extra = EXPR)` | Key `a` by this expression instead; any other name adds a part |
-/// | `ttl = EXPR` | A `Duration`, counted from when the result was ready |
-/// | `cache_if = \|value\| EXPR` | Store only when true |
-/// | `size = \|value\| EXPR` | Bytes of the stored value, for a type without `CacheSize` |
-/// | `entry = NAME` | Also define `NAME`, which returns an `Entry` for a call |
-/// | `persist` | Also use the disk and Redis tiers; the value is `Serialize + DeserializeOwned` |
-/// | `version = "LABEL"` | With `persist`: the label stands for the body and all that it reaches |
-/// | `lazy` | Callers get a `Task<R>` at once. Arguments are `Clone + Send + Sync + 'static` |
-/// | `crate = PATH` | Where `cachey` is, when the dependency is renamed |
+/// | `cache = EXPR` | Uses this `Cache` in place of `cachey::GLOBAL` |
+/// | `skip(a, self)` | Leaves these arguments out of the key |
+/// | `key(a = EXPR, extra = EXPR)` | Keys `a` by this expression instead. Any other name adds a part |
+/// | `cache_if = \|value\| EXPR` | Stores the value only when this is true |
+/// | `size = \|value\| EXPR` | Gives the value's bytes, for a type without `CacheSize` |
+/// | `entry = NAME` | Also defines `NAME`, which returns the `Entry` of a call |
+/// | `ttl = EXPR`, `ttl = \|value\| EXPR` | Expires a result this long after it was ready |
+/// | `idle = EXPR` | Expires a result that has gone unused for this long. It cannot go with `persist` |
+/// | `stale_while_revalidate = EXPR` | For this long past the `ttl`, serves the old value while one call computes a new one |
+/// | `stale_if_error = EXPR` | For this long past the `ttl`, serves the old value in place of an `Err` |
+/// | `error_ttl = EXPR` | Shares an `Err`, and keeps it in memory for this long. The error is `Clone + Send + Sync + 'static` |
+/// | `background` | Runs the body apart from its caller. Arguments are `Clone + Send + 'static`, or references to `ToOwned` types |
+/// | `persist` | Also keeps results on disk and in Redis. The value is `Serialize + DeserializeOwned` |
+/// | `codec = TYPE` | With `persist`, stores the value through this `Codec` in place of serde |
+/// | `version = "LABEL"` | With `persist` or `lazy`, lets the label stand for the body and all that it reaches |
+/// | `lazy` | Returns a `Task<R>` at once. Arguments are `Clone + Send + Sync + 'static` |
+/// | `crate = PATH` | Says where `cachey` is, when the dependency is renamed |
+///
+/// Every time is a `Duration`. The module `cachey::manual::attribute` explains each option.
 #[proc_macro_attribute]
 pub fn memoize(options: TokenStream, item: TokenStream) -> TokenStream {
     memoize::memoize(options.into(), item.into()).into()
@@ -37,12 +54,34 @@ pub fn memoize(options: TokenStream, item: TokenStream) -> TokenStream {
 /// It goes on a function, static, type, trait, impl or inline module. The version of a `persist` or
 /// `lazy` function then leaves out the item and all that only it reaches, so editing them keeps the
 /// stored results. If the item does affect a result, that result goes stale.
+///
+/// ```
+/// #[cachey::unversioned]
+/// fn note(text: &str) {
+///     eprintln!("note: {text}");
+/// }
+///
+/// #[cachey::memoize(persist)]
+/// fn square(n: u64) -> u64 {
+///     note("squaring");
+///     n * n
+/// }
+/// ```
 #[proc_macro_attribute]
 pub fn unversioned(options: TokenStream, item: TokenStream) -> TokenStream {
     unversioned::unversioned(options.into(), item.into()).into()
 }
 
 /// Derives `CacheKey` from the type's name, its variant and each of its fields.
+///
+/// ```
+/// #[derive(cachey::CacheKey)]
+/// struct Search {
+///     word: String,
+///     #[cache_key(skip)]
+///     verbose: bool,
+/// }
+/// ```
 ///
 /// | Attribute | On | Meaning |
 /// |---|---|---|
@@ -55,6 +94,17 @@ pub fn derive_cache_key(input: TokenStream) -> TokenStream {
 }
 
 /// Derives `CacheSize` as the sum over the fields.
+///
+/// ```
+/// use cachey::CacheSize;
+///
+/// #[derive(CacheSize)]
+/// struct Image {
+///     pixels: Vec<u8>,
+/// }
+///
+/// assert_eq!(Image { pixels: vec![0; 100] }.cache_size(), size_of::<Image>() + 100);
+/// ```
 ///
 /// | Attribute | On | Meaning |
 /// |---|---|---|
