@@ -31,28 +31,36 @@
 //! assert_eq!((CACHE.stats().misses, CACHE.stats().hits), (1, 2));
 //! ```
 //!
+//! Begin with the [guide](manual::guide). The rest of the [`manual`] covers [every option](manual::attribute),
+//! [results on disk](manual::persistence), [services](manual::services) and [testing](manual::testing).
+//!
 //! # Features
 //!
 //! | Feature | Adds |
 //! |---|---|
 //! | `disk` (default) | `Disk`, which keeps `persist` results between runs |
 //! | `redis` | `Redis`, which shares them between machines |
+//! | `tokio` | Spawns the runs of async `background` functions on the caller's runtime |
+//! | `metrics` | Reports [counts](manual::services#metrics) through the `metrics` crate |
 //! | `rayon` | Runs a task's independent stages in parallel |
-//! | `bytes`, `chrono`, `indexmap`, `jiff`, `ndarray`, `rust_decimal`, `serde_json`, `smallvec`, `time`, `url`, `uuid` | Keys and sizes for that crate's types |
+//! | `bytes`, `chrono`, `indexmap`, `jiff`, `ndarray`, `rust_decimal`, `serde_json`, `smallvec`, `time`, `url`, `uuid` | [Keys and sizes](manual::keys#types-of-other-crates) for that crate's types |
 //! | `arrow` | Keys and sizes for Arrow's arrays and tables, and `ArrowIpc`, which stores tables |
-//!
-//! The manual is in the package's `docs` folder.
 
-#[cfg(doctest)]
-mod manual;
+#![cfg_attr(docsrs, feature(doc_cfg))]
+
+#[cfg(any(doc, doctest))]
+pub mod manual;
 
 #[doc(hidden)]
 pub use cachey_core::__private;
 #[cfg(feature = "arrow")]
+#[cfg_attr(docsrs, doc(cfg(feature = "arrow")))]
 pub use cachey_core::ArrowIpc;
 #[cfg(feature = "disk")]
+#[cfg_attr(docsrs, doc(cfg(feature = "disk")))]
 pub use cachey_core::Disk;
 #[cfg(feature = "redis")]
+#[cfg_attr(docsrs, doc(cfg(feature = "redis")))]
 pub use cachey_core::Redis;
 pub use cachey_core::{
     Builder, Cache, CacheKey, CacheSize, CallContext, Codec, Entry, Error, Event, Fingerprint,
@@ -60,19 +68,4 @@ pub use cachey_core::{
     TaskError, Tier, TierStats, bypass, bypass_async, refresh, refresh_async, serde_size, tag,
     untracked, untracked_async,
 };
-/// ```
-/// #[cachey::unversioned]
-/// fn note(text: &str) {
-///     eprintln!("note: {text}");
-/// }
-///
-/// #[cachey::memoize]
-/// fn square(n: u64) -> u64 {
-///     note("squaring");
-///     n * n
-/// }
-///
-/// assert_eq!(square(3), 9);
-/// ```
-pub use cachey_macros::unversioned;
-pub use cachey_macros::{CacheKey, CacheSize, memoize};
+pub use cachey_macros::{CacheKey, CacheSize, memoize, unversioned};

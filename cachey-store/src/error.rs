@@ -4,7 +4,7 @@ use std::{fmt, io, sync::Arc};
 
 /// Why an operation on a tier or a saved task failed.
 ///
-/// A memoized call never returns it. Its message names the cause.
+/// A memoized call never returns it. Its message names the cause. [`kind`](Self::kind) has an example.
 #[derive(Clone, Debug)]
 pub struct Error {
     message: String,

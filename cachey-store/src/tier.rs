@@ -3,6 +3,11 @@
 use std::fmt;
 
 /// A place where results are kept, nearest first.
+///
+/// ```
+/// # use cachey_store as cachey;
+/// assert_eq!(cachey::Tier::Disk.to_string(), "disk");
+/// ```
 #[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
 #[non_exhaustive]
 pub enum Tier {

@@ -16,6 +16,16 @@ use crate::clock::Clock;
 use crate::policy::Ranking;
 
 /// The settings of a [`Cache`], from [`Cache::builder`].
+///
+/// ```
+/// use std::time::Duration;
+///
+/// let cache = cachey::Cache::builder(256 << 20)
+///     .min_cost(Duration::from_micros(50))
+///     .max_wait(Duration::from_secs(120))
+///     .on_event(|event| eprintln!("{event:?}"))
+///     .build();
+/// ```
 #[must_use]
 pub struct Builder {
     settings: Settings,
@@ -24,7 +34,7 @@ pub struct Builder {
 }
 
 impl Cache {
-    /// Starts a cache with more settings than its budget.
+    /// Starts a cache with more settings than its budget. [`Builder`] has an example.
     pub fn builder(budget: u64) -> Builder {
         Builder {
             settings: Settings::new(budget),
@@ -61,6 +71,7 @@ impl Builder {
     /// default is the caller's runtime.
     ///
     /// ```
+    /// # mod tokio { pub fn spawn<F>(future: F) -> F { future } }
     /// let cache = cachey::Cache::builder(1 << 20).spawner(|run| drop(tokio::spawn(run))).build();
     /// ```
     pub fn spawner(
@@ -80,14 +91,29 @@ impl Builder {
         self
     }
 
-    /// Keeps the results of `persist` functions in a folder as well.
+    /// Keeps the results of `persist` functions in a folder as well. It needs the `disk` feature.
+    ///
+    /// ```no_run
+    /// # use cachey_core as cachey;
+    /// let disk = cachey::Disk::open("results", 2 << 30)?;
+    /// let cache = cachey::Cache::builder(256 << 20).disk(disk).build();
+    /// # Ok::<(), cachey::Error>(())
+    /// ```
     #[cfg(feature = "disk")]
     pub fn disk(mut self, disk: crate::Disk) -> Self {
         self.tiers.set_disk(disk);
         self
     }
 
-    /// Shares the results of `persist` functions through a server as well.
+    /// Shares the results of `persist` functions through a server as well. It needs the `redis`
+    /// feature.
+    ///
+    /// ```no_run
+    /// # use cachey_core as cachey;
+    /// let redis = cachey::Redis::open("redis://cache.example.com")?;
+    /// let cache = cachey::Cache::builder(256 << 20).redis(redis).build();
+    /// # Ok::<(), cachey::Error>(())
+    /// ```
     #[cfg(feature = "redis")]
     pub fn redis(mut self, redis: crate::Redis) -> Self {
         self.tiers.set_redis(redis);

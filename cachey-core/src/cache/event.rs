@@ -10,6 +10,17 @@ use cachey_store::Tier;
 /// Something that happened in a cache. See [`Builder::on_event`](crate::Builder::on_event).
 ///
 /// `function` is the name that [`Stats`](crate::Stats) uses.
+///
+/// ```
+/// use cachey::{Cache, Event};
+///
+/// let listener = |event: &Event| {
+///     if let Event::Hit { function, tier, saved, .. } = event {
+///         eprintln!("{tier} saved `{function}` {saved:?}");
+///     }
+/// };
+/// let cache = Cache::builder(1 << 20).on_event(listener).build();
+/// ```
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Event {

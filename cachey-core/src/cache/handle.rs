@@ -18,14 +18,44 @@ use crate::key::CacheKey;
 
 /// The cache that `#[memoize]` uses unless it names another.
 ///
-/// It reads `CACHEY_MEMORY`, `CACHEY_DIR`, `CACHEY_DISK` and `CACHEY_REDIS` once, on first use,
-/// and touches no file until a `persist` function runs.
+/// It reads `CACHEY_MEMORY`, `CACHEY_DIR` and the other variables in `cachey::manual::cache` once,
+/// on first use, and creates no file until a `persist` function runs.
+///
+/// ```
+/// #[cachey::memoize]
+/// fn square(n: u64) -> u64 {
+///     n * n
+/// }
+///
+/// assert_eq!(square(3), square(3));
+/// assert_eq!(cachey::GLOBAL.stats().hits, 1);
+/// ```
 pub static GLOBAL: Cache = Cache {
     budget: None,
     shared: OnceCell::new(),
 };
 
 /// One byte budget, shared by any number of functions, that keeps what saves the most time per byte.
+///
+/// ```
+/// use cachey::{Cache, memoize};
+///
+/// static CACHE: Cache = Cache::new(64 << 20);
+///
+/// #[memoize(cache = CACHE)]
+/// fn square(n: u64) -> u64 {
+///     n * n
+/// }
+///
+/// square(3);
+/// assert_eq!(CACHE.invalidate_function("square")?, 1);
+///
+/// CACHE.resize(1 << 20);
+/// CACHE.set_enabled(false);
+/// square(3);
+/// assert_eq!(CACHE.stats().entries, 0);
+/// # Ok::<(), cachey::Error>(())
+/// ```
 pub struct Cache {
     /// For setting up on first use. `None` asks the environment.
     budget: Option<u64>,
@@ -106,6 +136,7 @@ impl Cache {
 
     /// Invalidates every result that has this [`tag`](crate::tag), or was built on one that has, in
     /// every tier. The time that it takes does not grow with the number of entries.
+    /// [`tag`](crate::tag) has an example.
     ///
     /// # Errors
     ///

@@ -10,6 +10,19 @@ use super::stored_tiers::TierStats;
 use cachey_store::Tier;
 
 /// What a cache has done and holds. `Display` prints it as a table.
+///
+/// ```
+/// #[cachey::memoize]
+/// fn square(n: u64) -> u64 {
+///     n * n
+/// }
+///
+/// assert_eq!(square(3), square(3));
+/// let stats = cachey::GLOBAL.stats();
+/// assert_eq!((stats.hits, stats.misses, stats.disk.hits), (1, 1, 0));
+/// assert!(stats.functions[0].name.ends_with("square"));
+/// println!("{stats}");
+/// ```
 #[derive(Clone, Debug, Default, Eq, PartialEq)]
 #[non_exhaustive]
 pub struct Stats {
@@ -46,7 +59,7 @@ pub struct Stats {
     pub functions: Vec<FunctionStats>,
 }
 
-/// One function's share of [`Stats`], over all its instantiations.
+/// One function's share of [`Stats`], over all its instantiations. [`Stats`] has an example.
 #[derive(Clone, Debug, Default, Eq, PartialEq)]
 #[non_exhaustive]
 pub struct FunctionStats {

@@ -11,7 +11,7 @@ use crate::codec::Unstorable;
 use crate::key::FunctionId;
 use crate::sync::Mutex;
 
-/// What this process has done with one stored tier.
+/// What this process has done with one stored tier. [`Stats`](crate::Stats) has an example.
 #[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
 #[non_exhaustive]
 pub struct TierStats {

@@ -23,7 +23,9 @@ use crate::record::Record;
 /// does not block an executor.
 ///
 /// ```
-/// #[cachey::memoize(entry = role_entry)]
+/// static CACHE: cachey::Cache = cachey::Cache::new(1 << 20);
+///
+/// #[cachey::memoize(cache = CACHE, entry = role_entry)]
 /// fn role(user: u64) -> String {
 ///     "reader".to_owned()
 /// }

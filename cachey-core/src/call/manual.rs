@@ -47,6 +47,16 @@ impl Cache {
     /// Offers a value that took `cost` to make, and returns whether it was admitted.
     ///
     /// The key's earlier value is gone either way.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    ///
+    /// let cache = cachey::Cache::new(1 << 20);
+    /// assert!(cache.put("answer", 42_u64, Duration::from_secs(2)));
+    /// assert!(cache.contains("answer"));
+    /// assert_eq!(cache.get::<u64>("answer"), Some(42));
+    /// assert!(cache.remove("answer"));
+    /// ```
     pub fn put<V>(&self, key: &(impl CacheKey + ?Sized), value: V, cost: Duration) -> bool
     where
         V: Clone + CacheSize + Send + Sync + 'static,
@@ -101,6 +111,12 @@ impl Cache {
     ///
     /// It behaves as a memoized call does: callers of one key share one run, and
     /// [`bypass`](crate::bypass) and [`refresh`](crate::refresh) apply. A `Result` is stored whole.
+    ///
+    /// ```
+    /// let cache = cachey::Cache::new(1 << 20);
+    /// assert_eq!(cache.get_or_compute("answer", || 42), 42);
+    /// assert_eq!(cache.get_or_compute("answer", || 0), 42);
+    /// ```
     pub fn get_or_compute<V>(
         &self,
         key: &(impl CacheKey + ?Sized),

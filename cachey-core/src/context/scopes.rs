@@ -11,6 +11,16 @@ fn setting(scope: Scope) -> impl Fn(&mut Context) {
 ///
 /// It reaches nested calls on this thread, and a task's stages on any thread. Where scopes nest,
 /// the innermost applies.
+///
+/// ```
+/// #[cachey::memoize]
+/// fn square(n: u64) -> u64 {
+///     n * n
+/// }
+///
+/// assert_eq!(cachey::bypass(|| square(3)), 9);
+/// assert_eq!(cachey::GLOBAL.stats().entries, 0);
+/// ```
 pub fn bypass<T>(action: impl FnOnce() -> T) -> T {
     Context::changed(setting(Scope::Bypass), action)
 }
@@ -19,16 +29,45 @@ pub fn bypass<T>(action: impl FnOnce() -> T) -> T {
 ///
 /// Other callers get the old result until the new one is ready, and a run that fails leaves the
 /// old one in place. It reaches as far as [`bypass`] does.
+///
+/// ```
+/// static CACHE: cachey::Cache = cachey::Cache::new(1 << 20);
+///
+/// #[cachey::memoize(cache = CACHE)]
+/// fn square(n: u64) -> u64 {
+///     n * n
+/// }
+///
+/// square(3);
+/// cachey::refresh(|| square(3));
+/// assert_eq!(CACHE.stats().misses, 2);
+/// ```
 pub fn refresh<T>(action: impl FnOnce() -> T) -> T {
     Context::changed(setting(Scope::Refresh(Refresh::new())), action)
 }
 
 /// [`bypass`] for a future, wherever it is polled. Tasks that it spawns are outside it.
+///
+/// ```
+/// # #[cachey::memoize]
+/// # async fn price(product: u64) -> u64 { product }
+/// # async fn example() {
+/// let price = cachey::bypass_async(price(7)).await;
+/// # }
+/// ```
 pub fn bypass_async<F: IntoFuture>(future: F) -> impl Future<Output = F::Output> {
     Context::changed_async(setting(Scope::Bypass), future)
 }
 
 /// [`refresh`] for a future, wherever it is polled. Tasks that it spawns are outside it.
+///
+/// ```
+/// # #[cachey::memoize]
+/// # async fn price(product: u64) -> u64 { product }
+/// # async fn example() {
+/// let price = cachey::refresh_async(price(7)).await;
+/// # }
+/// ```
 pub fn refresh_async<F: IntoFuture>(future: F) -> impl Future<Output = F::Output> {
     Context::changed_async(setting(Scope::Refresh(Refresh::new())), future)
 }
@@ -60,6 +99,14 @@ pub fn untracked<T>(action: impl FnOnce() -> T) -> T {
 }
 
 /// [`untracked`] for a future, wherever it is polled.
+///
+/// ```
+/// # #[cachey::memoize]
+/// # async fn price(product: u64) -> u64 { product }
+/// # async fn example() {
+/// let price = cachey::untracked_async(price(7)).await;
+/// # }
+/// ```
 pub fn untracked_async<F: IntoFuture>(future: F) -> impl Future<Output = F::Output> {
     Context::changed_async(untrack, future)
 }

@@ -16,16 +16,18 @@ use crate::record::{Label, Uncacheable};
 /// as in any key: `7_u32` and `7_u64` are different tags.
 ///
 /// ```
-/// #[cachey::memoize]
+/// static CACHE: cachey::Cache = cachey::Cache::new(1 << 20);
+///
+/// #[cachey::memoize(cache = CACHE)]
 /// fn greeting(customer: u64) -> String {
 ///     cachey::tag(&("customer", customer));
 ///     format!("Hello, {customer}")
 /// }
 ///
 /// greeting(7);
-/// cachey::GLOBAL.invalidate_tag(&("customer", 7_u64))?;
+/// CACHE.invalidate_tag(&("customer", 7_u64))?;
 /// greeting(7); // runs again
-/// assert_eq!(cachey::GLOBAL.stats().misses, 2);
+/// assert_eq!(CACHE.stats().misses, 2);
 /// # Ok::<(), cachey::Error>(())
 /// ```
 #[track_caller]

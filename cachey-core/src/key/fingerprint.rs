@@ -8,6 +8,13 @@ use super::{CacheKey, KeyWriter};
 use crate::clock::IS_WEB;
 
 /// The 256-bit BLAKE3 digest of a key, the same in every process and on every platform.
+///
+/// ```
+/// use cachey::Fingerprint;
+///
+/// assert_eq!(Fingerprint::of("whale"), Fingerprint::of(&String::from("whale")));
+/// println!("{}", Fingerprint::of(&(1, 2.5)));
+/// ```
 #[derive(Clone, Copy, Eq, Hash, Ord, PartialEq, PartialOrd)]
 pub struct Fingerprint(pub(crate) [u8; 32]);
 

@@ -30,7 +30,7 @@ thread_local! {
     static SPARE: Cell<Option<Box<Extras>>> = const { Cell::new(None) };
 }
 
-/// Receives the parts of a key from [`CacheKey::write_key`].
+/// Receives the parts of a key from [`CacheKey::write_key`]. [`CacheKey`] has an example.
 pub struct KeyWriter {
     /// The whole encoding while it fits, and afterwards its latest bytes.
     recent: Words,

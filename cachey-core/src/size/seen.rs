@@ -10,6 +10,7 @@ use super::unserialized::Unserialized;
 const MAX_DEPTH: u16 = 512;
 
 /// The shared allocations that a measurement has already counted.
+/// [`CacheSize`](crate::CacheSize) has an example.
 #[derive(Debug, Default)]
 pub struct Seen {
     /// Made on first use, since most values share nothing.

@@ -13,6 +13,18 @@ use super::link::Link;
 ///
 /// Clones share the `E`, which needs no `Clone`. It derefs to the `E` and prints as it does. `?`
 /// turns it into an [`io::Error`] of the same kind, a `Box<dyn Error>` or an `anyhow::Error`.
+///
+/// ```
+/// use std::num::ParseIntError;
+///
+/// #[cachey::memoize(lazy)]
+/// fn parse(text: String) -> Result<u32, ParseIntError> {
+///     text.parse()
+/// }
+///
+/// let error: cachey::TaskError<ParseIntError> = parse("ten".to_owned()).try_get().unwrap_err();
+/// assert_eq!(error.to_string(), "invalid digit found in string");
+/// ```
 pub struct TaskError<E> {
     /// A link, since each stage of a long chain may wrap the error of the one before.
     failure: Link<Failure>,

@@ -27,6 +27,20 @@ use crate::record::Uncacheable;
 /// A `#[memoize(lazy)]` function returns one at once. As an argument, a task adds only its
 /// fingerprint to the key, however large its value is. Stages must be deterministic, since their
 /// fingerprints stand for their results.
+///
+/// ```
+/// use cachey::{Task, memoize};
+///
+/// #[memoize(lazy)]
+/// fn total(values: Task<Vec<u64>>) -> u64 {
+///     values.get().iter().sum()
+/// }
+///
+/// let task = total(Task::value(vec![1, 2, 3])); // runs nothing
+/// assert_eq!(*task.get(), 6);
+/// ```
+///
+/// The module `cachey::manual::pipelines` has an example of each method.
 #[must_use = "a task runs nothing until `get` is called"]
 pub struct Task<R> {
     node: Link<Node>,

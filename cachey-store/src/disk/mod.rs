@@ -42,6 +42,12 @@ const BLOCK: u64 = 4096;
 ///
 /// Any number of processes can use one folder at once. Whoever can write to it decides what those
 /// functions return. Give it to a cache with `Builder::disk`.
+///
+/// ```no_run
+/// # use cachey_store as cachey;
+/// let disk = cachey::Disk::open("results", 2 << 30)?;
+/// # Ok::<(), cachey::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Disk(DiskStore);
 

@@ -12,6 +12,18 @@ const SERVER_LIMIT: u64 = 512 << 20;
 /// A tier in Redis or Valkey, through which machines share the results of `persist` functions.
 ///
 /// Give it to `Builder::redis`. Whoever can write to the server decides what those functions return.
+///
+/// ```
+/// # use cachey_store as cachey;
+/// use std::time::Duration;
+///
+/// let redis = cachey::Redis::open("rediss://cache.example.com")?
+///     .namespace("acme/reports")
+///     .read_only(true)
+///     .max_entry_size(1 << 20)
+///     .timeout(Duration::from_millis(200));
+/// # Ok::<(), cachey::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Redis {
     pub(super) endpoint: Endpoint,
