@@ -15,8 +15,10 @@
 /// A page's examples are tested only under the condition that follows it.
 macro_rules! pages {
     ($($name:ident: $file:literal $(if $condition:meta)?,)*) => {$(
-        #[cfg(any(not(doctest), all($($condition)?)))]
-        #[doc = concat!(include_str!("manual/links.md"), "\n", include_str!($file))]
+        #[cfg_attr(
+            any(not(doctest), all($($condition)?)),
+            doc = concat!(include_str!("manual/links.md"), "\n", include_str!($file))
+        )]
         pub mod $name {}
     )*};
 }

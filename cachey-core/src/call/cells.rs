@@ -9,7 +9,7 @@ use crate::context::Context;
 use crate::guarded::guarded;
 use crate::key::{CacheKey, Cells, Fingerprint, KeyWriter};
 
-/// An argument. Method lookup passes on to [`NoCopy`] unless it is `Clone`.
+/// An argument. Method lookup passes on to `NoCopy` unless it is `Clone`.
 pub struct Argument<'a, T: ?Sized>(pub &'a T);
 
 /// What is left for an argument that cannot be copied.
