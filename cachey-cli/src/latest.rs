@@ -110,7 +110,8 @@ fn dependencies(header: &Header) -> Vec<Dependency> {
             Subject::Function(_) if counts.contains_key(&("stage", it.label.clone())) => continue,
             Subject::Function(_) => ("function", it.label.clone()),
             Subject::Call(..) => ("call", it.label.clone()),
-            Subject::AnyCall(_) => ("call", format!("{} (any)", it.label)),
+            // Its function is always listed too.
+            Subject::AnyCall(_) => continue,
             Subject::Tag(_) => ("tag", format!("set at {}", it.label)),
             Subject::AnyTag => ("tag", "(any)".to_owned()),
         };
