@@ -1,0 +1,18 @@
+//! Memoized calls to an upstream that is slow or failing.
+//!
+//! The tests hold each request until they let it end, poll futures by hand and move a sandbox's
+//! clock, so none depends on how fast the machine is.
+
+mod background;
+mod counts;
+mod entries;
+mod errors;
+mod expiry;
+mod invalidation;
+mod sandbox;
+mod stale;
+#[cfg(feature = "disk")]
+mod stored;
+mod support;
+mod upstream;
+mod waiting;
