@@ -58,6 +58,11 @@ impl<'a> Callers<'a> {
 
     /// The runs on other threads that may have handed this call over.
     pub(crate) fn for_adopters(&self, visit: &mut dyn FnMut(&Arc<Reads>)) {
+        self.for_adopters_but(None, visit);
+    }
+
+    /// Leaves out the runs of the callee `except`.
+    fn for_adopters_but(&self, except: Option<u64>, visit: &mut dyn FnMut(&Arc<Reads>)) {
         if !self.may_be_adopted {
             return;
         }
@@ -66,7 +71,7 @@ impl<'a> Callers<'a> {
         let is_pool_job = self.running.is_none() && is_pool_worker();
         let is_open_to_all = is_pool_job || !function.is_given_its_cache();
         for (callee, reads) in subscribers_of(Topic::Function(function.bare_name())) {
-            if is_open_to_all || shared.owns(callee) {
+            if (is_open_to_all || shared.owns(callee)) && Some(callee) != except {
                 visit(&reads);
             }
         }
@@ -118,12 +123,17 @@ impl<'a> Callers<'a> {
         record: Option<&Record>,
         is_stale: bool,
     ) {
-        if self.exist() && (record.is_some() || !files.is_empty()) {
-            self.tell(&|reads| {
-                reads.add_files(files);
-                record.inspect(|record| reads.add_result(record, is_stale));
-            });
+        if !self.exist() || (record.is_none() && files.is_empty()) {
+            return;
         }
+        let add = |reads: &Reads| {
+            reads.add_files(files);
+            record.inspect(|record| reads.add_result(record, is_stale));
+        };
+        context::reads().inspect(|reads| add(reads));
+        // A revalidation that adopted the stale hits made while it runs would never be fresh.
+        let except = is_stale.then(|| self.shared.callee(self.function));
+        self.for_adopters_but(except, &mut |reads| add(reads));
     }
 }
 

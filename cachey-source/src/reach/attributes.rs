@@ -48,11 +48,14 @@ impl<'a> Scan<'a> {
                 }
             }
             s::MEMOIZE => {
-                // Which cache holds a result has no bearing on the result.
-                for option in parts
-                    .into_iter()
-                    .filter(|option| source.spelling(option.start) != "cache")
-                {
+                let counts = |option: &Range<usize>| match source.spelling(option.start) {
+                    // Which cache holds a result has no bearing on the result.
+                    "cache" => false,
+                    // It defines a name, which would otherwise read as a call of the function itself.
+                    "entry" => program.is_frozen || source.sym(option.start + 1) != s::EQUALS,
+                    _ => true,
+                };
+                for option in parts.into_iter().filter(counts) {
                     // After a comma in a closure's parameters or in generics there is no option's name.
                     let is_option = option.len() == 1
                         || matches!(source.sym(option.start + 1), s::EQUALS | s::PAREN);

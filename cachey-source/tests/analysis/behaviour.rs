@@ -32,6 +32,16 @@ fn the_memoized_functions_that_can_be_called_are_listed_through_labels() {
 }
 
 #[test]
+fn an_entry_does_not_make_a_function_its_own_caller() {
+    let calls = |body| {
+        let text = format!("#[memoize(persist, entry = f_entry)] fn f() {{ {body} }}");
+        behaviour(&text).calls.unwrap()
+    };
+    assert_eq!(calls(""), [""; 0]);
+    assert_eq!(calls("let entry = f_entry();"), ["f"]);
+}
+
+#[test]
 fn code_out_of_sight_may_call_and_spawn_anything() {
     for text in [
         "#[memoize(persist)] fn f(g: fn()) { g() }",
