@@ -47,8 +47,8 @@ pub(crate) enum Found {
     Entry(Fetched),
     /// The caller computes. There is no reservation when the store will not take the result.
     Absent(Option<Box<dyn Reservation>>),
-    /// A live holder is computing. Only under [`Access::Share`].
-    Busy,
+    /// As [`Lookup::Busy`](crate::Lookup::Busy). Only under [`Access::Share`].
+    Busy(Option<u64>),
 }
 
 /// The right to publish one result, which any later invalidation of it revokes.
@@ -126,7 +126,7 @@ pub(crate) trait Diagnostics {
         Vec::new()
     }
 
-    /// The functions that have results in it, if that is cheap to find.
+    /// The functions that have results in it.
     fn function_names(&self) -> Vec<String> {
         Vec::new()
     }

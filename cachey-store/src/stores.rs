@@ -34,8 +34,9 @@ pub enum Lookup {
     Hit(Tier),
     /// The caller computes.
     Miss(Claim),
-    /// Another process is computing it. Look again soon.
-    Busy,
+    /// Another process is computing it. Look again soon. The number tells its run from the next, in a
+    /// store that can.
+    Busy(Option<u64>),
 }
 
 /// The reservations that a miss took, one per store.
@@ -157,7 +158,7 @@ impl Stores {
             }
             answered.push(found.is_ok());
             reservations.push(match level.noting(found, notes) {
-                Some(Found::Busy) => return Lookup::Busy,
+                Some(Found::Busy(run)) => return Lookup::Busy(run),
                 Some(Found::Absent(reservation)) => reservation,
                 Some(Found::Entry(_)) | None => None,
             });
@@ -296,7 +297,7 @@ impl Stores {
         })
     }
 
-    /// The names of the functions that have results in the folder. No server is asked.
+    /// The names of the functions that have results in any store that answers.
     pub fn function_names(&self) -> Vec<String> {
         (self.levels.iter())
             .flat_map(|level| level.store.function_names())

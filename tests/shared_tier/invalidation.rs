@@ -41,6 +41,19 @@ fn invalidating_a_function_removes_all_of_its_entries_and_no_others() {
 }
 
 #[test]
+fn an_ending_names_a_function_that_only_the_server_knows() {
+    let server = Server::start();
+    Machine::on(&server.url()).ask(1, "old");
+    let key = server.only_key("*:entry:*");
+    let foreign = key.replace(LOOKUP, "app::Repo::account");
+    server.set(&foreign, &server.get(&key));
+    let removed = Machine::on(&server.url())
+        .cache
+        .invalidate_function("Repo::account");
+    assert_eq!((removed.unwrap(), server.keys("*:entry:*")), (1, vec![key]));
+}
+
+#[test]
 fn a_run_that_began_earlier_neither_blocks_nor_overwrites_a_later_one() {
     for invalidate in BOTH_WAYS {
         let server = Server::start();

@@ -63,6 +63,27 @@ fn a_waiter_computes_for_itself_after_max_wait() {
 }
 
 #[test]
+fn no_machine_waits_through_more_than_two_runs_that_leave_no_result() {
+    let server = Server::start();
+    let holder = Machine::on(&server.url()).pause_in(1, "holder");
+    let (lease, proxy) = (
+        server.only_key("*:lease:*"),
+        Proxy::to(&server, Replies::Pass),
+    );
+    let waiter = Machine::on(&proxy.url()).ask_in_background(1, "waiter");
+    for successor in ["second", "third"] {
+        let gets = proxy.gets();
+        eventually("it has looked again", || proxy.gets() > gets + 2);
+        assert!(!waiter.is_finished());
+        // As when a run fails, and another machine is the first to take the key.
+        server.run(&format!("SET {lease} {successor}"));
+    }
+    eventually("it has run for itself", || waiter.is_finished());
+    assert_eq!(waiter.join().unwrap(), "waiter");
+    holder.finish();
+}
+
+#[test]
 fn a_run_that_fails_or_panics_leaves_nothing_behind() {
     #[memoize(cache = cache, skip(cache), persist)]
     fn fails(cache: &Cache) -> Result<u32, String> {

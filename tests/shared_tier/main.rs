@@ -20,6 +20,7 @@ mod runtimes;
 mod secrets;
 mod sentinel;
 mod server;
+mod services;
 mod sharing;
 mod tls;
 mod worker;

@@ -156,18 +156,28 @@ fn a_connection_closed_while_idle_is_no_fault() {
 
 #[test]
 fn a_result_is_kept_nearby_when_the_server_dies_under_it() {
+    /// It has no `entry`, so it cannot have been invalidated while the server was away.
+    #[cachey::memoize(cache = cache, skip(cache, body), persist)]
+    fn pure(cache: &cachey::Cache, key: u32, body: &mut dyn FnMut()) -> u32 {
+        body();
+        key
+    }
     let mut server = Server::start();
     let builder = cachey::Cache::builder(1 << 20).redis(patient(&server.url()));
     let machine = Machine::build(builder);
-    let (during, after) = (machine.pause_in(1, "kept"), machine.pause_in(2, "kept"));
-    server.kill();
-    assert_eq!(during.finish(), "kept");
-    server.restart();
-    machine.invalidate(3).unwrap();
-    assert_eq!(after.finish(), "kept");
+    let volatile = machine.pause_in(1, "dropped");
+    pure(&machine.cache, 2, &mut || {
+        cachey::untracked(|| pure(&machine.cache, 1, &mut || server.kill()));
+        server.restart();
+        machine.invalidate(3).unwrap();
+    });
     machine.assert_fault("restarted");
-    assert_eq!(
-        (machine.ask(1, ""), machine.ask(2, "")),
-        ("kept".into(), "kept".into())
-    );
+    for key in [1, 2] {
+        assert_eq!(
+            pure(&machine.cache, key, &mut || panic!("it was lost")),
+            key
+        );
+    }
+    assert_eq!(volatile.finish(), "dropped");
+    assert_eq!(machine.ask(1, "new"), "new");
 }

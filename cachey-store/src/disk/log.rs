@@ -279,6 +279,7 @@ impl DiskLog {
             start,
             continues: true,
             items: Vec::new(),
+            first: 0,
             opened_at: if has_news { history } else { head },
         };
         let last = segments.pop().filter(|last| is_open(&last.metadata));

@@ -322,7 +322,7 @@ impl Leases for DiskStore {
                 address: address.clone(),
                 run,
             })))),
-            Ok(None) => Ok(Found::Busy),
+            Ok(None) => Ok(Found::Busy(None)),
             Err(cause) => Err(self.fault("write to", &cause)),
         }
     }

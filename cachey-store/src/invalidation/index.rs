@@ -13,6 +13,8 @@ pub(super) struct Index {
     head: Option<Position>,
     /// Nothing with a higher count is missing.
     start: u64,
+    /// The position before `items`.
+    first: u64,
     items: VecDeque<(u64, Announcement)>,
     latest: HashMap<Subject, Latest>,
 }
@@ -40,6 +42,7 @@ impl Index {
             _ if self.head != asked => return false,
             _ => {
                 *self = Self::default();
+                self.first = batch.as_ref().map_or(0, |batch| batch.first);
                 0
             }
         };
@@ -58,6 +61,7 @@ impl Index {
             && self.items.len() > MAX_ITEMS
         {
             self.items.pop_front();
+            self.first = count;
             self.start = self.start.max(count);
             // Results that are not volatile rest on functions too, so those are kept longest.
             if let Heard::Subject(subject) = item.heard
@@ -115,12 +119,20 @@ impl Index {
 
     /// What a store that has copied this log up to `position` lacks.
     pub(super) fn since(&self, position: Option<Position>) -> Vec<Announcement> {
-        let has_gap = !self.covers(position) && (position.is_some() || self.start > 0);
+        let has_gap = match position {
+            Some(known) => !self.covers(position) || !self.holds(known.count),
+            None => self.start > 0,
+        };
         let copied = self.count_of(position).unwrap_or(0);
         let first = self.items.partition_point(|&(count, _)| count <= copied);
         let items = self.items.range(first..).map(|&(_, item)| item);
         let gap = has_gap.then_some(Announcement::LOST);
         gap.into_iter().chain(items).collect()
+    }
+
+    /// False for a position that a rollback took out of the log.
+    fn holds(&self, count: u64) -> bool {
+        count == self.first || (self.items.binary_search_by_key(&count, |item| item.0)).is_ok()
     }
 
     fn count_of(&self, position: Option<Position>) -> Option<u64> {

@@ -82,6 +82,8 @@ pub(crate) struct Batch {
     pub(crate) head: Position,
     /// The log holds every announcement with a higher count. Zero if it has never dropped any.
     pub(crate) start: u64,
+    /// The count of its oldest position, in a log that can be rolled back. Only for a whole log.
+    pub(crate) first: u64,
     /// `items` is all that came after the position asked for. Otherwise it is the whole log.
     pub(crate) continues: bool,
     /// With their counts, in order.

@@ -73,8 +73,14 @@ impl Listener {
     fn fetch(&self, stream: &Stream, after: Option<Position>) -> Result<Reading, Error> {
         let asked = Instant::now();
         let mut batch = stream.read(after)?;
+        // The server may have entries back that were invalidated, so every machine must be told.
+        let gap = (batch.as_ref().zip(after))
+            .filter(|(batch, after)| was_rolled_back(batch, *after))
+            .map(|_| Announcement::LOST);
         // A replica, or a user who may not write, refuses. It can still read.
-        if batch.is_none() && !self.settings.read_only && stream.append(None, IfDown::Skip).is_ok()
+        if (batch.is_none() || gap.is_some())
+            && !self.settings.read_only
+            && stream.append(gap, IfDown::Skip).is_ok()
         {
             batch = stream.read(None)?;
         }
@@ -112,6 +118,7 @@ impl Listener {
         Batch {
             head,
             start: head.count,
+            first: head.count,
             continues: after == Some(head),
             items: Vec::new(),
             opened_at: 0,
@@ -164,6 +171,11 @@ impl Listener {
             log::warn!(target: "cachey", "not hearing other machines' invalidations: {error}");
         }
     }
+}
+
+/// Whether the log has lost `position` from its end, since trimming has not come that far.
+fn was_rolled_back(batch: &Batch, position: Position) -> bool {
+    !batch.continues && position.log == batch.head.log && position.count > batch.first
 }
 
 /// Ends once the cache has been dropped.

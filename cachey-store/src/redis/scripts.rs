@@ -52,7 +52,7 @@ if ARGV[5] == 'overwrite' then ",
     revoke_runs!(),
     "end
 local holder = redis.call('GET', KEYS[2])
-if holder and holder ~= ARGV[1] and ARGV[5] == 'share' then return 0 end
+if holder and holder ~= ARGV[1] and ARGV[5] == 'share' then return {holder} end
 local last = 0
 for _, state in ipairs(redis.call('HVALS', KEYS[3])) do
   last = math.max(last, tonumber(state) or 0)
@@ -177,7 +177,8 @@ impl Run {
 /// The reply to [`Run::claim`].
 pub(super) enum Claimed {
     Entry(Vec<u8>),
-    Busy,
+    /// With the holder's token.
+    Busy(Vec<u8>),
     Granted,
 }
 
@@ -185,7 +186,10 @@ impl Claimed {
     pub(super) fn parse(reply: Value) -> Option<Self> {
         match reply {
             Value::BulkString(entry) => Some(Self::Entry(entry)),
-            Value::Int(0) => Some(Self::Busy),
+            Value::Array(mut holder) => match holder.pop()? {
+                Value::BulkString(token) => Some(Self::Busy(token)),
+                _ => None,
+            },
             Value::Int(1) => Some(Self::Granted),
             _ => None,
         }

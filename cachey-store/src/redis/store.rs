@@ -1,15 +1,16 @@
 //! The tier, in terms of bytes.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use redis::Value;
 
-use super::client::{Client, IfDown, Request};
+use super::client::{Client, IfDown, Request, Scanner};
 use super::heartbeat::Heartbeat;
 use super::keys::{Call, KeyKind, Keyspace};
 use super::listener::Listener;
 use super::scripts::{CallKeys, Claimed, Run, RunState};
-use super::{settings::Redis, sweep};
+use super::{settings::Redis, stream, sweep};
 use crate::Error;
 use crate::envelope::Envelope;
 use crate::invalidation::Log;
@@ -61,7 +62,7 @@ impl RedisStore {
             .send(&run.claim(access, unless_stored), IfDown::Skip)?;
         match Claimed::parse(reply) {
             Some(Claimed::Entry(bytes)) if unless_stored => Ok(Found::Entry(bytes.into())),
-            Some(Claimed::Busy) if access == Access::Share => Ok(Found::Busy),
+            Some(Claimed::Busy(token)) if access == Access::Share => Ok(held_by(&token)),
             Some(Claimed::Granted) => {
                 self.heartbeat.begin(&run);
                 Ok(Found::Absent(Some(Box::new(RunReservation {
@@ -82,8 +83,8 @@ impl RedisStore {
         unless_stored: bool,
     ) -> Result<Found, Error> {
         if access == Access::Share {
-            if self.get(KeyKind::Lease, address)?.is_some() {
-                return Ok(Found::Busy);
+            if let Some(token) = self.get(KeyKind::Lease, address)? {
+                return Ok(held_by(&token));
             }
             // The lease may be gone because its holder has just published.
             if unless_stored && let Some(bytes) = self.read(address)? {
@@ -156,7 +157,19 @@ impl Leases for RedisStore {
     }
 }
 
-impl Diagnostics for RedisStore {}
+impl Diagnostics for RedisStore {
+    /// It takes one scan, as invalidating a function does, which also reports any fault.
+    fn function_names(&self) -> Vec<String> {
+        let mut names = BTreeSet::new();
+        let _ = Scanner::begin(&self.client).and_then(|scanner| {
+            sweep::scan(&scanner, &self.keyspace, KeyKind::Entry, None, |keys| {
+                names.extend(keys.into_iter().map(|key| key.function));
+                Ok(())
+            })
+        });
+        names.into_iter().collect()
+    }
+}
 
 struct RunReservation {
     run: Arc<Run>,
@@ -189,6 +202,10 @@ impl Drop for RunReservation {
             let _ = self.client.send(&self.run.release(), IfDown::Skip);
         }
     }
+}
+
+fn held_by(token: &[u8]) -> Found {
+    Found::Busy(Some(stream::identity(token)))
 }
 
 fn call(address: &Address) -> Call<'static> {

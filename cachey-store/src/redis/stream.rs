@@ -5,7 +5,7 @@
 //!
 //! A read continues a position only if the item at that position is still there. Trimming takes the
 //! oldest first, so then nothing after it is missing. Ids come from the server's clock, so a stream
-//! that was emptied, or rolled back by a failover, does not use one again.
+//! that was emptied, or rolled back by a failover or a restart, does not use one again.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -69,6 +69,7 @@ impl Stream {
         let mut batch = after.map(|head| Batch {
             head,
             start: 0,
+            first: 0,
             continues: true,
             items: Vec::new(),
             opened_at: 0,
@@ -88,6 +89,7 @@ impl Stream {
                 (None, Some(first)) => batch.insert(Batch {
                     head: first.position,
                     start: first.position.count,
+                    first: first.position.count,
                     continues: false,
                     items: Vec::from_iter(first.counted()),
                     opened_at: 0,

@@ -11,6 +11,8 @@ use crate::clock::Instant;
 const LONGEST_WAIT: Duration = Duration::from_secs(600);
 /// The wait when the two processes might be waiting for each other.
 const CYCLE_WAIT: Duration = Duration::from_secs(10);
+/// A waiter that has seen this many runs end with no result runs for itself, as within a process.
+const MOST_FAILURES: u8 = 2;
 const SHORTEST_PAUSE: Duration = Duration::from_millis(1);
 const LONGEST_PAUSE: Duration = Duration::from_millis(50);
 
@@ -46,6 +48,8 @@ pub(super) struct Polling {
     pub(super) since: Instant,
     max_wait: Option<Duration>,
     typical_run: Duration,
+    holder: Option<u64>,
+    failures: u8,
 }
 
 impl Polling {
@@ -54,6 +58,20 @@ impl Polling {
             since: Instant::now(),
             max_wait,
             typical_run,
+            holder: None,
+            failures: 0,
+        }
+    }
+
+    /// A key changes hands only when a run has left no result.
+    pub(super) fn note_holder(&mut self, holder: Option<u64>) {
+        if let Some(holder) = holder
+            && self
+                .holder
+                .replace(holder)
+                .is_some_and(|last| last != holder)
+        {
+            self.failures = self.failures.saturating_add(1);
         }
     }
 
@@ -68,6 +86,7 @@ impl Polling {
             .max_wait
             .unwrap_or_else(|| default.max(self.typical_run * 4));
         let waited = self.since.elapsed();
-        (waited < limit).then(|| (waited / 8).clamp(SHORTEST_PAUSE, LONGEST_PAUSE))
+        (waited < limit && self.failures < MOST_FAILURES)
+            .then(|| (waited / 8).clamp(SHORTEST_PAUSE, LONGEST_PAUSE))
     }
 }

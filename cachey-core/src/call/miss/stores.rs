@@ -56,15 +56,11 @@ impl Miss {
                 self.tier = self.load_equal_call();
                 self.tier.map_or(State::Absent, |_| State::Run)
             }
-            Some(Lookup::Busy) => {
+            Some(Lookup::Busy(holder)) => {
                 let start = || Polling::start(shared.max_wait, function.typical_run());
-                State::Pause(
-                    self.extras()
-                        .polling
-                        .get_or_insert_with(start)
-                        .next_pause()
-                        .unwrap_or_default(),
-                )
+                let polling = self.extras().polling.get_or_insert_with(start);
+                polling.note_holder(holder);
+                State::Pause(polling.next_pause().unwrap_or_default())
             }
         }
     }

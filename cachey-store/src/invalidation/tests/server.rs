@@ -102,6 +102,7 @@ impl Log for Server {
             Some(Batch {
                 head: Position { log, count },
                 start: 0,
+                first: 0,
                 continues: after.is_some(),
                 items: items
                     .skip(after.map_or(0, |it| it.count as usize))
