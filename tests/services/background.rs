@@ -102,7 +102,12 @@ fn a_panic_in_a_spawned_run_reaches_its_caller() {
     let call = Call::start(quote(&cache, &upstream, ""));
     assert_eq!(executor.run(), 0);
     let panic = catch_unwind(AssertUnwindSafe(|| call.finish())).unwrap_err();
-    assert!(panic.downcast_ref::<String>().unwrap().contains("no symbol"));
+    assert!(
+        panic
+            .downcast_ref::<String>()
+            .unwrap()
+            .contains("no symbol")
+    );
 }
 
 #[test]
@@ -172,7 +177,10 @@ fn no_future_waits_for_a_revalidation() {
     let (executor, cache, upstream, sandbox) = revalidating();
     upstream.release();
     executor.run();
-    assert_eq!(sandbox.run(|| at_once(quote(&cache, &upstream, "A"))), Ok(2));
+    assert_eq!(
+        sandbox.run(|| at_once(quote(&cache, &upstream, "A"))),
+        Ok(2)
+    );
     let stats = sandbox.stats();
     assert_eq!((stats.stale_hits, stats.waits), (10, 0));
 }
@@ -185,7 +193,10 @@ fn a_revalidation_that_fails_unseen_is_retried_after_a_pause() {
     executor.run();
     for requests in [2, 3] {
         for _ in 0..5 {
-            assert_eq!(sandbox.run(|| at_once(quote(&cache, &upstream, "A"))), Ok(1));
+            assert_eq!(
+                sandbox.run(|| at_once(quote(&cache, &upstream, "A"))),
+                Ok(1)
+            );
             executor.run();
         }
         assert_eq!(upstream.requests(), requests);

@@ -34,7 +34,12 @@ fn each_is_counted_in_total_and_for_its_function() {
     let own = &stats.functions[0];
     assert_eq!((stats.hits, stats.misses), (7, 3));
     for counts in [
-        [stats.errors, stats.expirations, stats.stale_hits, stats.waits],
+        [
+            stats.errors,
+            stats.expirations,
+            stats.stale_hits,
+            stats.waits,
+        ],
         [own.errors, own.expirations, own.stale_hits, own.waits],
     ] {
         assert_eq!(counts, [1, 2, 3, 4]);

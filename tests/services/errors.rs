@@ -68,7 +68,12 @@ fn a_kept_error_gives_way_to_an_invalidation_a_refresh_or_a_set() {
     let ways: [fn(&Upstream); 5] = [
         |upstream| assert!(fetch_entry(upstream).invalidate().unwrap()),
         |_| cachey::GLOBAL.invalidate_tag(&"prices").unwrap(),
-        |_| assert_eq!(cachey::GLOBAL.invalidate_function("errors::fetch").unwrap(), 1),
+        |_| {
+            assert_eq!(
+                cachey::GLOBAL.invalidate_function("errors::fetch").unwrap(),
+                1
+            )
+        },
         |upstream| assert_eq!(cachey::refresh(|| fetch(upstream)), Ok(2)),
         |upstream| fetch_entry(upstream).set(Ok(2)).unwrap(),
     ];

@@ -105,7 +105,7 @@ fn a_lazy_stage_runs_in_the_sandbox_that_asks_for_it() {
     }
     for _ in 0..2 {
         let sandbox = Sandbox::new();
-        let get = || *double(21).get().unwrap();
+        let get = || *double(21).get();
         assert_eq!(sandbox.run(|| [get(), get()]), [42; 2]);
         assert_eq!((sandbox.stats().misses, sandbox.stats().hits), (1, 1));
     }

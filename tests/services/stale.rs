@@ -66,7 +66,10 @@ impl Shop {
 
 const INVALIDATIONS: [fn(&Shop); 3] = [
     |shop| assert!(shop.entry().invalidate().unwrap()),
-    |shop| shop.sandbox.run(|| GLOBAL.invalidate_tag(&"prices").unwrap()),
+    |shop| {
+        shop.sandbox
+            .run(|| GLOBAL.invalidate_tag(&"prices").unwrap())
+    },
     |shop| {
         let invalidate = || GLOBAL.invalidate_function("stale::price");
         assert_eq!(shop.sandbox.run(invalidate).unwrap(), 1);

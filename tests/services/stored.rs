@@ -125,6 +125,36 @@ fn a_stored_value_is_served_after_a_restart_while_one_process_revalidates() {
 }
 
 #[test]
+fn a_revalidation_is_fresh_although_its_function_was_served_stale_meanwhile() {
+    struct Repo(Cache, Upstream);
+
+    impl Repo {
+        /// Its code may spawn, and calls a method of its own name.
+        #[memoize(
+            cache = self.0,
+            skip(self),
+            persist,
+            ttl = |request| ttl_of(*request),
+            stale_while_revalidate = HOUR,
+        )]
+        fn fetch(&self) -> Reply {
+            thread::scope(|scope| scope.spawn(|| self.1.fetch()).join().unwrap())
+        }
+    }
+    let folder = tempdir().unwrap();
+    let repo = Repo(on(&folder).build(), Upstream::default());
+    assert_eq!(repo.fetch(), Ok(1));
+    repo.1.hold();
+    thread::scope(|scope| {
+        scope.spawn(|| assert_eq!(repo.fetch(), Ok(2)));
+        repo.1.await_requests(2);
+        assert_eq!(repo.fetch(), Ok(1));
+        repo.1.release();
+    });
+    assert_eq!((repo.fetch(), repo.1.requests()), (Ok(2), 2));
+}
+
+#[test]
 fn a_run_that_another_process_overtook_does_not_replace_the_newer_result() {
     let (folder, slow, quick) = (tempdir().unwrap(), Upstream::held(), Upstream::default());
     assert_eq!(quick.fetch(), Ok(1));

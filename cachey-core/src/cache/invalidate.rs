@@ -17,7 +17,9 @@ use crate::key::{FunctionId, Key, Slot};
 impl Shared {
     /// Removes `slot` from memory and calls off its run.
     pub(crate) fn forget(&self, slot: Slot<'_>) -> bool {
-        self.flights.call_off(slot, || self.memory.remove(slot)).0
+        let (was_held, released) = self.flights.call_off(slot, || self.memory.remove(slot));
+        self.announce_evictions(released);
+        was_held
     }
 
     fn forget_functions(&self, chosen: impl Fn(&Function) -> bool) -> u64 {
@@ -28,12 +30,12 @@ impl Shared {
         if ids.is_empty() {
             return 0;
         }
-        self.flights
-            .call_off_functions(
-                |id| ids.contains(&id),
-                || self.memory.remove_functions(&ids),
-            )
-            .0
+        let (removed, released) = self.flights.call_off_functions(
+            |id| ids.contains(&id),
+            || self.memory.remove_functions(&ids),
+        );
+        self.announce_evictions(released);
+        removed
     }
 
     pub(crate) fn invalidate(&self, function: &'static Function, key: &Key) -> Result<bool, Error> {
@@ -88,7 +90,7 @@ impl Shared {
             (Some(one), Some(other)) => Err(Error::new(format_args!(
                 "cannot invalidate {ending:?}: it could be `{one}` or `{other}`, so give more of the path"
             ))),
-            // Only a server may know of it.
+            // Another process may have it in memory, under this whole name.
             (None, _) => self.invalidate_named(ending).inspect(|removed| {
                 if *removed == 0 {
                     settings::warn(format_args!(
@@ -99,7 +101,7 @@ impl Shared {
         }
     }
 
-    /// Those that this cache has met come first, then those of the whole process and the disk.
+    /// Those that this cache has met come first, then those of the whole process and the stores.
     fn names_ending_in(&self, ending: &str) -> BTreeSet<String> {
         let used = self
             .memory

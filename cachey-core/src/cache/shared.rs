@@ -299,7 +299,7 @@ impl Shared {
         admitted
     }
 
-    fn announce_evictions(&self, released: Released) {
+    pub(super) fn announce_evictions(&self, released: Released) {
         if !self.is_observed() {
             return;
         }

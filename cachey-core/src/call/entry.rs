@@ -3,6 +3,7 @@
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use super::blocking::unboxed;
 use super::hit::Pending;
@@ -45,7 +46,7 @@ pub struct Entry<'a, R> {
     cache: PhantomData<&'a Cache>,
 }
 
-type Store<R> = Arc<dyn Fn(Box<Miss>, &Options, R) + Send + Sync>;
+type Store<R> = Arc<dyn Fn(&Target, Box<Miss>, R) + Send + Sync>;
 
 struct Target {
     shared: Arc<Shared>,
@@ -92,7 +93,9 @@ impl<S: Shape<Value: Value>> Keyed<S> {
         run: impl Fn(Pending<S>, &Options, S::Return) -> S::Return + Send + Sync + 'static,
         can_set: bool,
     ) -> Entry<'static, S::Return> {
-        let store: Store<S::Return> = Arc::new(move |miss, options, result| {
+        let store: Store<S::Return> = Arc::new(move |target, mut miss, result| {
+            miss.cost = target.usual_cost::<S::Value>();
+            let options = &target.options;
             drop(run(Pending(Some(miss), PhantomData), options, result))
         });
         Entry {
@@ -141,6 +144,15 @@ impl Target {
         value
     }
 
+    /// What a result that is set is taken to have cost, so that it is not the first to be evicted.
+    fn usual_cost<V: Value>(&self) -> Duration {
+        let (shared, function) = (&self.shared, self.instance.function);
+        let slot = function.slot(self.key.bytes());
+        let replaced = guarded(|| Some(shared.memory.peek::<V>(slot, |_| true)?.1)).flatten();
+        let cost = replaced.map_or_else(|| function.typical_run(), Duration::from);
+        cost.max(shared.min_cost)
+    }
+
     fn invalidate(&self) -> Result<bool, Error> {
         let function = self.instance.function;
         if !self.key.is_cacheable() {
@@ -168,7 +180,7 @@ impl Target {
                 let mut miss = self.miss(Some(Scope::Refresh(Refresh::new())));
                 miss.tells_callers = false;
                 miss.extras().set = Some(Arc::clone(&outcome));
-                store(miss, &self.options, result);
+                store(self, miss, result);
                 None
             }
         };

@@ -10,7 +10,7 @@ use super::hit::Pending;
 use super::miss::{AnyValue, Miss, Output, Step, Stop, Value};
 use super::options::Options;
 use super::shape::Shape;
-use crate::clock::Instant;
+use crate::clock::{Clock, Instant};
 use crate::flight::InPoll;
 use crate::offload::{offload, sleep};
 
@@ -109,6 +109,8 @@ fn take(
                     .await;
                 miss.waited(waited, since);
             }
+            // A test's paused runtime would take a wait for another thread as time to skip ahead.
+            Step::Io if matches!(miss.shared.clock, Clock::Manual(_)) => miss.io(value.as_deref()),
             Step::Io => {
                 return offload(move || {
                     miss.io(value.as_deref());

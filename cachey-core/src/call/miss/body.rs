@@ -30,6 +30,7 @@ impl Miss {
             .as_ref()
             .is_some_and(|extras| extras.set.is_some())
         {
+            run.longest_inner = self.cost;
             // Nothing says which tags the body would have set.
             run.reads
                 .get_or_insert_default()

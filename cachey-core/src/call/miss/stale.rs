@@ -142,6 +142,11 @@ impl Miss {
         self.count_stale(stale);
         self.tell_callers(Some(&stale.record), true);
         self.tells_callers = false;
+        if let (Some(leader), None) = (&mut self.leader, &self.progress) {
+            // Until a thread takes it up, what the caller's thread does says nothing of this run.
+            let queued = Runner::Future(Arc::default());
+            self.shared.flights.hand_over(leader, queued);
+        }
         true
     }
 
@@ -156,7 +161,7 @@ impl Miss {
     /// `error` is its copy, under `error_ttl`. It may read files.
     #[inline(never)]
     pub(crate) fn fail_with(&mut self, error: Option<SharedError>) -> Option<AnyValue> {
-        if self.leader.is_some() {
+        if self.leader.is_some() && !self.only_looks {
             self.shared.count(self.function, Count::Error);
         }
         self.drop_unusable_stale();
@@ -182,6 +187,12 @@ impl Miss {
         if !self.is_stale_within(self.options.stale_if_error) {
             self.fail();
             return None;
+        }
+        // Every waiter starts over, and now finds the old value, so none takes over from this run.
+        let leader = self.leader.take();
+        self.give_up(Ending::Left);
+        if let Some(leader) = leader {
+            self.shared.flights.finish(leader, || None, || ());
         }
         self.serve_stale();
         self.state = self.answer();
