@@ -11,6 +11,7 @@ mod listing;
 mod measure;
 mod pipeline;
 mod replay;
+mod service;
 #[cfg(feature = "redis")]
 mod shared_tier;
 mod table;
@@ -44,6 +45,8 @@ enum Command {
     #[cfg(feature = "redis")]
     #[command(hide = true)]
     RedisListener(shared_tier::invalidation::Options),
+    /// Drive an upstream that is slow, then failing, then well, through each cache
+    Service(service::Options),
     /// Time `cachey ls` on a large folder
     Ls(listing::Options),
     /// Time lazy pipelines: hits, parallel stages, and each stage's overhead beside Dask's
@@ -74,6 +77,7 @@ fn run(command: Command) -> anyhow::Result<()> {
         Command::Redis(options) => shared_tier::run(&options),
         #[cfg(feature = "redis")]
         Command::RedisListener(options) => shared_tier::invalidation::listen(&options),
+        Command::Service(options) => service::run(&options),
         Command::Ls(options) => listing::run(&options),
         Command::Pipeline(options) => pipeline::run(&options),
         Command::Build(options) => clean_build::run(&options),
