@@ -144,6 +144,26 @@ fn only_its_own_caller_sees_a_revalidation_fail() {
 }
 
 #[test]
+fn the_old_value_is_not_served_after_a_newer_one_that_cache_if_refused() {
+    #[memoize(
+        skip(upstream),
+        ttl = MINUTE,
+        stale_while_revalidate = HOUR,
+        cache_if = |request| *request == 1,
+    )]
+    async fn listed(upstream: &Upstream) -> Reply {
+        upstream.fetch_async().await
+    }
+    let (sandbox, upstream) = (Sandbox::new(), Upstream::default());
+    let call = || Call::start(sandbox.run_async(listed(&upstream)));
+    assert_eq!(call().finish(), Ok(1));
+    sandbox.advance(MINUTE);
+    assert_eq!(call().finish(), Ok(2));
+    upstream.hold();
+    assert_eq!(settle(&mut [call(), call()]), []);
+}
+
+#[test]
 fn an_error_is_answered_with_the_old_value_until_the_window_ends() {
     let shop = Shop::new(IF_ERROR);
     shop.upstream.set_failing(true);

@@ -96,6 +96,25 @@ fn a_stored_value_stands_in_for_an_error_after_a_restart_unless_it_was_invalidat
 }
 
 #[test]
+fn a_stored_value_stands_in_for_no_error_after_a_newer_one_that_cache_if_refused() {
+    #[memoize(
+        cache = cache,
+        skip(cache, reply),
+        persist,
+        ttl = Duration::ZERO,
+        stale_if_error = HOUR,
+        cache_if = |number| *number == 1,
+    )]
+    async fn listed(cache: &Cache, reply: Reply) -> Reply {
+        reply
+    }
+    let folder = tempdir().unwrap();
+    let call = |reply| block_on(listed(&on(&folder).build(), reply));
+    assert_eq!([Ok(1), Err(2), Ok(3)].map(call), [Ok(1), Ok(1), Ok(3)]);
+    eventually(|| call(Err(4)) == Err(4));
+}
+
+#[test]
 fn a_stored_value_is_served_after_a_restart_while_one_process_revalidates() {
     let (folder, upstream) = (tempdir().unwrap(), Upstream::default());
     let runs = Arc::new(Mutex::new(Vec::new()));
@@ -116,6 +135,7 @@ fn a_stored_value_is_served_after_a_restart_while_one_process_revalidates() {
     assert_eq!(block_on(news(&one, &upstream)), Ok(1));
     upstream.await_requests(2);
     assert_eq!(block_on(news(&other, &upstream)), Ok(1));
+    eventually(|| other.stats().waits == 1);
     upstream.release();
     join();
     assert_eq!(news_entry(&start(), &upstream).peek(), Some(Ok(2)));

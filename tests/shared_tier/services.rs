@@ -68,6 +68,8 @@ fn an_entry_that_a_snapshot_brings_back_stays_invalidated() {
     assert_eq!(machine.ask(1, "old"), "old");
     server.run("SAVE");
     assert!(machine.invalidate(1).unwrap());
+    // A run reads the log, so the machine now holds a position that the snapshot lacks.
+    machine.ask(2, "later");
     server.restart();
     eventually("it has noticed", || {
         server.run("XLEN cachey:default:log") != "1"

@@ -99,7 +99,7 @@ impl<S: Shape<Value: Value>> Pending<S> {
         if has_its_ttl && miss.is_leading() && guarded(|| cache_if(&value)) == Some(true) {
             return Ok(value);
         }
-        miss.fail();
+        miss.refuse();
         Err(S::join(value))
     }
 

@@ -157,6 +157,32 @@ impl Miss {
         }
     }
 
+    /// Ends a run whose value is not to be stored. That value is still newer than the stale one,
+    /// which must not be served after it.
+    #[inline(never)]
+    pub(crate) fn refuse(&mut self) {
+        if self.stale().is_some() && self.end_flight(true) && self.function.is_persisted() {
+            let (shared, function, key) = (self.shared.clone(), self.function, self.key.clone());
+            // A store that fails is not read for this key again.
+            let invalidate = move || drop(shared.invalidate(function, &key));
+            match self.progress {
+                Some(_) if self.shared.has_stores() => {
+                    self.shared.background.run(Box::new(invalidate));
+                }
+                _ => invalidate(),
+            }
+        }
+        self.fail();
+    }
+
+    /// Has every waiter start over. False if the run had been called off.
+    fn end_flight(&mut self, removes_stale: bool) -> bool {
+        let leader = self.leader.take();
+        self.give_up(Ending::Left);
+        let remove = || removes_stale.then(|| self.shared.memory.remove(self.slot()));
+        leader.is_some_and(|leader| (self.shared.flights.finish(leader, || None, remove)).is_some())
+    }
+
     /// Ends a run that returned an error. Gives the stale value, if that is the answer instead.
     /// `error` is its copy, under `error_ttl`. It may read files.
     #[inline(never)]
@@ -188,12 +214,8 @@ impl Miss {
             self.fail();
             return None;
         }
-        // Every waiter starts over, and now finds the old value, so none takes over from this run.
-        let leader = self.leader.take();
-        self.give_up(Ending::Left);
-        if let Some(leader) = leader {
-            self.shared.flights.finish(leader, || None, || ());
-        }
+        // The waiters will now find the old value, so none need take over from this run.
+        self.end_flight(false);
         self.serve_stale();
         self.state = self.answer();
         self.loaded.take()
