@@ -5,6 +5,8 @@
     expect(dead_code, reason = "only a store makes its answers")
 )]
 
+use std::time::SystemTime;
+
 use crate::{
     Address, Digest, Error, Header, Outline, Payload, Tier,
     envelope::{self, Envelope, Flaw},
@@ -34,6 +36,12 @@ impl Access {
 
 /// What a store held under an address.
 pub(crate) struct Fetched(pub(crate) Result<(Header, Payload), Flaw>);
+
+impl Fetched {
+    pub(crate) fn expiry(&self) -> Option<SystemTime> {
+        self.0.as_ref().ok()?.0.expires
+    }
+}
 
 impl From<Vec<u8>> for Fetched {
     fn from(bytes: Vec<u8>) -> Self {

@@ -137,6 +137,7 @@ impl Stores {
                 level.store.look(address, access)
             };
             if let Ok(Found::Entry(fetched)) = found {
+                let expiry = fetched.expiry().filter(|_| access == Access::Share);
                 found = match self.unpack(at, fetched, address, accept, notes) {
                     Ok((mut header, payload, stamps)) => {
                         let value = &payload.encoded();
@@ -152,7 +153,7 @@ impl Stores {
                         outdated.get_or_insert(Box::new(why));
                         level.store.claim(address, access)
                     }
-                    Err(Unusable::Replace) => level.store.claim(address, access),
+                    Err(Unusable::Replace) => level.claim_to_replace(address, access, expiry),
                     Err(Unusable::Leave) => Ok(Found::Absent(None)),
                 };
             }
@@ -381,6 +382,21 @@ enum Unusable {
 impl Level {
     fn tier(&self) -> Tier {
         self.store.tier()
+    }
+
+    /// A holder may have renewed the entry with this `expiry` between its reading and the claim.
+    fn claim_to_replace(
+        &self,
+        address: &Address,
+        access: Access,
+        expiry: Option<SystemTime>,
+    ) -> Result<Found, Error> {
+        let found = self.store.claim(address, access)?;
+        let is_renewed = expiry.is_some()
+            && matches!(found, Found::Absent(Some(_)))
+            && (self.store.read(address).ok().flatten())
+                .is_some_and(|entry| entry.expiry() != expiry);
+        Ok(if is_renewed { Found::Busy(None) } else { found })
     }
 
     fn noting<T>(&self, outcome: Result<T, Error>, notes: &mut Vec<Note>) -> Option<T> {

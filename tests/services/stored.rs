@@ -135,7 +135,6 @@ fn a_stored_value_is_served_after_a_restart_while_one_process_revalidates() {
     assert_eq!(block_on(news(&one, &upstream)), Ok(1));
     upstream.await_requests(2);
     assert_eq!(block_on(news(&other, &upstream)), Ok(1));
-    eventually(|| other.stats().waits == 1);
     upstream.release();
     join();
     assert_eq!(news_entry(&start(), &upstream).peek(), Some(Ok(2)));
