@@ -1,5 +1,5 @@
-//! A hash table that is read without a lock. All of the memory tier's `unsafe` is in [`table`] and
-//! [`boxed`], behind a safe interface.
+//! A hash table that is read without a lock. All of the memory tier's `unsafe` is in [`table`],
+//! [`reader`], [`editor`] and [`boxed`], behind a safe interface.
 //!
 //! A reader takes a [hazard](hazards) and marks it with its key's hash, which protects every box and
 //! array of that key's shard. Having found a box, it narrows the hazard to that box alone, and only
@@ -14,12 +14,16 @@
 
 mod array;
 mod boxed;
+mod editor;
 mod hazards;
 #[cfg(all(test, cachey_loom))]
 mod orderings;
+mod reader;
 mod sync;
 mod table;
 
 pub(super) use array::{Cell, SHARDS, shard_of};
 pub(super) use boxed::{Boxed, View};
-pub(super) use table::{Editor, Garbage, Guard, Held, Located, Search, Table, Value};
+pub(super) use editor::{Editor, Garbage, Located, Value};
+pub(super) use reader::{Guard, Held, Search};
+pub(super) use table::Table;
