@@ -10,13 +10,14 @@ use cached::prelude::*;
 use cachey::Cache;
 
 use super::functions::{CACHED_LRU, CONCURRENT_CACHED_LRU, MOKA, OURS, QUICK_CACHE};
-use super::workload::{compute, expect_runs, number};
+use super::workload::{compute, expect_runs, number, on_two_threads};
+use crate::measure::nanos_per;
 
 /// The usual number of entries, and the one that the attributes below spell out.
 pub const RESIDENT: usize = 100_000;
 
 /// A cache behind a memoized function.
-pub trait Store {
+pub trait Store: Sync {
     fn call(&self, key: u64) -> u64;
     fn entries(&self) -> usize;
     /// Ours is bounded in bytes, and may turn a newcomer away instead of evicting.
@@ -105,6 +106,20 @@ impl Subject {
         self.keys_used += calls;
     }
 
+    /// Shares `calls` calls with new keys between two threads. Returns the nanoseconds for each
+    /// call, until the slower thread has finished.
+    pub fn time_shared_misses(&mut self, calls: usize) -> f64 {
+        let (store, keys) = (
+            black_box(&*self.store),
+            self.keys_used..self.keys_used + calls,
+        );
+        let miss = |index| _ = black_box(store.call(number(index)));
+        let half = |thread| keys.clone().skip(thread).step_by(2).for_each(miss);
+        let [first, second] = on_two_threads(|_| (), |thread| nanos_per(calls, || half(thread)));
+        self.keys_used += calls;
+        first.max(second)
+    }
+
     /// Runs `work`, which makes `calls` misses, and fails unless they ran the body and evicted.
     pub fn evicting<T>(&mut self, calls: usize, work: impl FnOnce(&mut Self) -> T) -> Result<T> {
         let evictions = |subject: &Self| Some(subject.store.as_ours()?.stats().evictions);
@@ -132,7 +147,6 @@ impl Subject {
             cache.resize(cache.stats().bytes);
         }
         self.miss(2 * entries);
-        // Remembered keys take a part of our budget, so the right budget is found by trial.
         for _ in 0..10 {
             let share = self.store.entries() as f64 / entries as f64;
             if (0.98..=1.02).contains(&share) {

@@ -60,7 +60,7 @@ pub(super) fn table() -> Result<Table> {
             [state.to_owned()]
                 .into_iter()
                 .chain(figures)
-                .chain([verdict(bytes[0], 128.0)]),
+                .chain([verdict(bytes[0], 96.0)]),
         );
     }
     Ok(table)

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use cached::macros::{cached, concurrent_cached};
 
 use super::locked::Locked;
-use super::workload::compute;
+use super::workload::{Argument, compute};
 
 pub const OURS: &str = "cachey";
 pub const CACHED: &str = "`#[cached]`";
@@ -104,6 +104,47 @@ pub mod of_number {
 
 pub mod of_string {
     contenders!((&str), String, |key| key, key.as_str());
+}
+
+/// Functions whose result is behind a pointer. Each contender reads it and drops its copy.
+pub mod to_shared {
+    use std::sync::Arc;
+
+    use super::*;
+
+    type Function = fn(u64) -> u64;
+
+    pub const ALL: [(&str, Function); 3] = [
+        (OURS, |key| read(ours(key), key)),
+        (CACHED, |key| read(cached_default(key), key)),
+        (QUICK_CACHE, |key| read(with_quick_cache(key), key)),
+    ];
+
+    /// The length stands for the text, which stays out of the processor's caches.
+    fn make(key: u64) -> Arc<String> {
+        Arc::new("x".repeat(compute(key) as usize % 64))
+    }
+
+    fn read(text: Arc<String>, key: u64) -> u64 {
+        key.answer() & !63 | text.len() as u64
+    }
+
+    #[cachey::memoize]
+    fn ours(key: u64) -> Arc<String> {
+        make(key)
+    }
+
+    #[cached]
+    fn cached_default(key: u64) -> Arc<String> {
+        make(key)
+    }
+
+    fn with_quick_cache(key: u64) -> Arc<String> {
+        static CACHE: LazyLock<quick_cache::sync::Cache<u64, Arc<String>>> =
+            LazyLock::new(|| quick_cache::sync::Cache::new(CAPACITY));
+        let Ok(value) = CACHE.get_or_insert_with(&key, || Ok::<_, Infallible>(make(key)));
+        value
+    }
 }
 
 #[cachey::memoize]

@@ -3,17 +3,15 @@
 use std::hint::black_box;
 use std::num::NonZeroUsize;
 use std::pin::{Pin, pin};
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::thread;
 
 use anyhow::Result;
 use futures_lite::future::block_on;
 
 use super::functions::{
     CACHED, CONCURRENT_CACHED, LOCKED, MOKA, OURS, QUICK_CACHE, asynchronous, of_number, of_slice,
-    of_string,
+    of_string, to_shared,
 };
-use super::workload::{Argument, Hits, KEYS, numbers, strings};
+use super::workload::{Argument, Hits, KEYS, numbers, on_two_threads, strings};
 use crate::measure::{Contender, Series, interleave, nanos_per};
 use crate::table::Comparisons;
 
@@ -25,7 +23,7 @@ pub fn one_thread(table: &mut Comparisons, rounds: NonZeroUsize) -> Result<()> {
         &Hits::skewed(numbers(KEYS), CALLS, 1),
         rounds,
     )?;
-    let targets = [(CACHED, 0.9), (CONCURRENT_CACHED, 0.9), (QUICK_CACHE, 1.0)];
+    let targets = [(CACHED, 1.1), (QUICK_CACHE, 0.75)];
     table.rows("Hit, `u64`", &series, &targets);
     Ok(())
 }
@@ -37,36 +35,28 @@ pub fn two_threads(table: &mut Comparisons, rounds: NonZeroUsize) -> Result<()> 
     let contenders = of_number::ALL
         .map(|(name, function)| Contender::new(name, move || time_together(workloads, function)));
     let series = interleave(rounds, contenders.into())?;
-    let targets = [
-        (CACHED, 0.33),
-        (CONCURRENT_CACHED, 0.33),
-        (QUICK_CACHE, 0.9),
-    ];
-    table.rows("Hit, `u64`, two threads", &series, &targets);
+    table.rows("Hit, `u64`, two threads", &series, &[(QUICK_CACHE, 0.4)]);
     Ok(())
 }
 
-/// Runs each workload on a thread of its own, and returns the slowest thread's time per call.
-fn time_together(workloads: &[Hits<u64>], function: fn(u64) -> u64) -> Result<f64> {
-    let ready = AtomicUsize::new(0);
-    let work = |hits: &Hits<u64>| {
-        hits.warm(function);
-        // A thread asleep at a barrier can wake late, and leave the other uncontended.
-        ready.fetch_add(1, Ordering::SeqCst);
-        while ready.load(Ordering::SeqCst) < workloads.len() {
-            thread::yield_now();
-        }
-        hits.time(black_box(function))
-    };
-    thread::scope(|scope| {
-        let threads: Vec<_> = workloads
-            .iter()
-            .map(|hits| scope.spawn(|| work(hits)))
-            .collect();
-        threads.into_iter().try_fold(0.0, |slowest: f64, thread| {
-            Ok(slowest.max(thread.join().expect("a contender panicked")?))
-        })
-    })
+/// Runs each workload on a thread of its own, and returns the slower thread's time per call.
+fn time_together(workloads: &[Hits<u64>; 2], function: fn(u64) -> u64) -> Result<f64> {
+    let [first, second] = on_two_threads(
+        |index| workloads[index].warm(function),
+        |index| workloads[index].time(black_box(function)),
+    );
+    Ok(first?.max(second?))
+}
+
+pub fn shared_strings(table: &mut Comparisons, rounds: NonZeroUsize) -> Result<()> {
+    let hits = Hits::skewed(numbers(KEYS), CALLS, 1);
+    let series = time_each(&to_shared::ALL, &hits, rounds)?;
+    table.rows(
+        "Hit that returns an `Arc<String>`",
+        &series,
+        &[(QUICK_CACHE, 1.0)],
+    );
+    Ok(())
 }
 
 pub fn asynchronous(table: &mut Comparisons, rounds: NonZeroUsize) -> Result<()> {
@@ -122,7 +112,12 @@ pub fn long_strings(table: &mut Comparisons, rounds: NonZeroUsize) -> Result<()>
             .iter()
             .filter(|peer| [fastest, QUICK_CACHE].contains(&&*peer.name))
         {
-            table.row(work, &series[0], peer, None);
+            table.row(
+                work,
+                &series[0],
+                peer,
+                (peer.name == QUICK_CACHE).then_some(1.3),
+            );
         }
     }
     Ok(())

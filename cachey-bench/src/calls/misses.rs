@@ -23,7 +23,7 @@ pub fn evicting(table: &mut Comparisons, rounds: NonZeroUsize) -> Result<()> {
     table.rows(
         "Miss that evicts, 100,000 entries",
         &series,
-        &[(QUICK_CACHE, 4.0)],
+        &[(QUICK_CACHE, 2.0)],
     );
     let subjects = [full_of_costly()?, Library::QuickCache.full(RESIDENT)?];
     let series = interleave(rounds, subjects.map(missing).into())?;
@@ -32,6 +32,25 @@ pub fn evicting(table: &mut Comparisons, rounds: NonZeroUsize) -> Result<()> {
         &series,
         &[],
     );
+    Ok(())
+}
+
+pub fn two_threads(table: &mut Comparisons, rounds: NonZeroUsize) -> Result<()> {
+    let sharing = |mut subject: Subject| {
+        Contender::new(subject.name, move || {
+            subject.evicting(MISSES, |subject| subject.time_shared_misses(MISSES))
+        })
+    };
+    let mut alone = Library::Cachey.full(RESIDENT)?;
+    alone.name = "cachey, one thread";
+    let contenders = vec![
+        sharing(Library::Cachey.full(RESIDENT)?),
+        missing(alone),
+        sharing(Library::QuickCache.full(RESIDENT)?),
+    ];
+    let series = interleave(rounds, contenders)?;
+    let work = "Misses that evict, shared by two threads";
+    table.rows(work, &series, &[(&series[1].name, 0.7)]);
     Ok(())
 }
 

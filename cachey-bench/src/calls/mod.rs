@@ -6,6 +6,7 @@ mod functions;
 mod hits;
 mod locked;
 mod misses;
+mod recursion;
 mod workload;
 
 use std::num::NonZeroUsize;
@@ -32,14 +33,20 @@ enum Work {
     Threads,
     /// The same in an async function
     Async,
+    /// A hit that returns a shared string
+    Arc,
     /// A hit with a 40-byte string
     Str,
     /// Hits with 256-byte and 4 KiB strings
     LongStr,
     /// A hit with an 8 MiB slice
     Slice,
+    /// A recursion over 250,000 small states
+    Recursion,
     /// A miss that evicts
     Miss,
+    /// The same misses, shared by two threads
+    MissThreads,
     /// Hits and misses at a million entries, against 100,000
     Growth,
     /// The slowest misses
@@ -57,10 +64,13 @@ pub fn run(options: &Options) -> Result<()> {
         (Work::Hit, hits::one_thread),
         (Work::Threads, hits::two_threads),
         (Work::Async, hits::asynchronous),
+        (Work::Arc, hits::shared_strings),
         (Work::Str, hits::short_strings),
         (Work::LongStr, hits::long_strings),
         (Work::Slice, hits::slice),
+        (Work::Recursion, recursion::partitions),
         (Work::Miss, misses::evicting),
+        (Work::MissThreads, misses::two_threads),
     ];
     let mut table = None;
     for (work, add_rows) in comparisons {

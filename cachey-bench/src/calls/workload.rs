@@ -3,6 +3,8 @@
 
 use std::cell::Cell;
 use std::hint::black_box;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread;
 
 use anyhow::{Result, ensure};
 use fastrand::Rng;
@@ -58,6 +60,32 @@ pub fn expect_runs<T>(expected: usize, work: impl FnOnce() -> T) -> Result<T> {
         "{runs} calls missed, where {expected} should have"
     );
     Ok(output)
+}
+
+/// Runs `prepare` and then `work` on each of two threads, which start the work together. Their
+/// runs of the body count as this thread's.
+pub fn on_two_threads<T: Send>(
+    prepare: impl Fn(usize) + Sync,
+    work: impl Fn(usize) -> T + Sync,
+) -> [T; 2] {
+    let ready = AtomicUsize::new(0);
+    let run = &|index| {
+        prepare(index);
+        // A thread asleep at a barrier can wake late, and leave the other uncontended.
+        ready.fetch_add(1, Ordering::SeqCst);
+        while ready.load(Ordering::SeqCst) < 2 {
+            thread::yield_now();
+        }
+        (work(index), RUNS.get())
+    };
+    thread::scope(|scope| {
+        let threads = [0, 1].map(|index| scope.spawn(move || run(index)));
+        threads.map(|thread| {
+            let (output, runs) = thread.join().expect("a contender panicked");
+            RUNS.set(RUNS.get() + runs);
+            output
+        })
+    })
 }
 
 /// A different, scattered key for each index.
