@@ -7,6 +7,7 @@ mod extremes;
 mod long_changes;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod resident_set;
+mod time_saved;
 
 use std::sync::Arc;
 use std::time::Duration;

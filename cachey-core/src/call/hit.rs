@@ -70,14 +70,10 @@ pub(super) fn look<S: Shape<Value: Value>>(
         let mut writer = KeyWriter::new();
         write_key(&mut writer);
         let Some(arguments) = writer.short() else {
-            return Begun::Miss(Miss::unkeyed(shared, function, writer, None));
+            return look_long(shared, function, writer);
         };
         let mut has_record = false;
-        let accept = |record: &Arc<Record>| {
-            has_record = true;
-            record.take_hit(&shared.clock)
-                && (!context::is_followed() || note_record(shared, function, record))
-        };
+        let accept = acceptor(shared, function, &mut has_record);
         let begun = match shared.get(function, arguments, accept) {
             Some(value) => Begun::Hit(value),
             None if function.is_explained() => {
@@ -102,6 +98,36 @@ pub(super) fn look<S: Shape<Value: Value>>(
             defer(shared, function, &mut KeyWriter::uncacheable),
             PhantomData,
         )),
+    }
+}
+
+/// For a key that has outgrown its writer, or may not be looked up as it is.
+#[inline(never)]
+fn look_long<V: Value>(
+    shared: &Arc<Shared>,
+    function: &'static Function,
+    mut writer: KeyWriter,
+) -> Begun<V, Box<Miss>> {
+    if let Some(arguments) = writer.long()
+        && let Some(value) = shared.get(function, arguments, acceptor(shared, function, &mut false))
+    {
+        writer.recycle();
+        return Begun::Hit(value);
+    }
+    Begun::Miss(Miss::unkeyed(shared, function, writer, None))
+}
+
+/// Judges an entry's record, if that needs no file, and passes it on to the callers.
+#[inline]
+fn acceptor(
+    shared: &Shared,
+    function: &'static Function,
+    has_record: &mut bool,
+) -> impl FnOnce(&Arc<Record>) -> bool {
+    move |record| {
+        *has_record = true;
+        record.take_hit(&shared.clock)
+            && (!context::is_followed() || note_record(shared, function, record))
     }
 }
 

@@ -150,12 +150,7 @@ impl KeyWriter {
     #[inline]
     pub(crate) fn recycle(self) {
         if let Some(mut extras) = self.extras {
-            let mut earlier = std::mem::take(&mut extras.earlier);
-            earlier.clear();
-            *extras = Extras {
-                earlier,
-                ..Extras::default()
-            };
+            extras.earlier.clear();
             _ = SPARE.try_with(|spare| spare.set(Some(extras)));
         }
     }

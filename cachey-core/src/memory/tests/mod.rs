@@ -226,18 +226,20 @@ fn time_saved_is_exact_past_64_bits_of_nanoseconds() {
 
 #[test]
 fn an_absence_is_explained() {
-    let memory = learned(300);
-    let why = |key: u64| memory.absence(slot(&key.to_le_bytes()));
     let expired = Some(Record::expiring(Clock::System.now()));
+    // Room for any one of these entries, and no two.
+    let bytes = charge(8, 0, expired.as_deref()) - charge(8, 0, None);
+    let memory = learned(charge(8, bytes, None));
+    let why = |key: u64| memory.absence(slot(&key.to_le_bytes()));
     assert!(
         memory
             .insert(slot(&1_u64.to_le_bytes()), (), weight(0, 1), expired)
             .0
     );
     assert_eq!([why(1), why(2)], [Absence::Expired, Absence::New]);
-    put(&memory, 2, (), weight(100, 1_000));
-    put(&memory, 3, (), weight(100, 1_000_000));
-    put(&memory, 4, (), weight(100, 1));
+    put(&memory, 2, (), weight(bytes, 1_000));
+    put(&memory, 3, (), weight(bytes, 1_000_000));
+    put(&memory, 4, (), weight(bytes, 1));
     let expected = [Absence::Expired, Absence::Evicted, Absence::Rejected];
     assert_eq!([why(1), why(2), why(4)], expected);
 }
