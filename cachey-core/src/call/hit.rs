@@ -58,77 +58,74 @@ pub(super) fn look<S: Shape<Value: Value>>(
     function: &'static Function,
     mut write_key: impl FnMut(&mut KeyWriter),
 ) -> Begun<S::Return, Pending<S>> {
-    if !(shared.is_enabled() && context::has_noted(shared.callee(function)))
-        && !note_call(shared, function)
-    {
-        return Begun::Miss(Pending(
-            defer(shared, function, &mut write_key),
-            PhantomData,
-        ));
+    let is_direct = (shared.is_enabled() && context::has_noted(shared.callee(function)))
+        || note_call(shared, function);
+    if !is_direct && !needs_miss(shared, function) {
+        return Begun::Miss(Pending(None, PhantomData));
     }
     let begun = guarded(|| {
         let mut writer = KeyWriter::new();
         write_key(&mut writer);
-        let Some(arguments) = writer.short() else {
-            return look_long(shared, function, writer);
-        };
-        let mut has_record = false;
-        let accept = acceptor(shared, function, &mut has_record);
-        let begun = match shared.get(function, arguments, accept) {
-            Some(value) => Begun::Hit(value),
-            None if function.is_explained() => {
-                return Begun::Miss(Miss::unkeyed(shared, function, writer, None));
+        // For a few numbers this is settled at compile time, and the writer never reaches the stack.
+        #[cfg(not(debug_assertions))]
+        if let Some(key) = writer.tiny() {
+            std::mem::forget(writer);
+            let mut has_record = false;
+            if is_direct && let Some(value) = get(shared, function, key.padded(), &mut has_record) {
+                return Begun::Hit(value);
             }
-            None => {
-                let mut miss = Miss::after_lookup(shared, function, writer.short_key());
-                if has_record {
-                    miss.ask_memory();
-                }
-                Begun::Miss(miss)
-            }
-        };
-        // A short key owns nothing, but its destructor would be a call.
+            let asked = is_direct.then_some(has_record);
+            return Begun::Miss(miss_tiny(shared, function, key.into_parts(), asked));
+        }
+        let begun = look_apart(shared, function, &mut writer, is_direct);
+        // It owns nothing now, but its destructor would be a call.
         std::mem::forget(writer);
         begun
     });
     match begun {
         Some(Begun::Hit(value)) => Begun::Hit(S::join(value)),
         Some(Begun::Miss(miss)) => Begun::Miss(Pending(Some(miss), PhantomData)),
-        None => Begun::Miss(Pending(
-            defer(shared, function, &mut KeyWriter::uncacheable),
-            PhantomData,
-        )),
+        None => Begun::Miss(Pending(Some(miss_unkeyed(shared, function)), PhantomData)),
     }
 }
 
-/// For a key that has outgrown its writer, or may not be looked up as it is.
+/// The lookup of any key, compiled once for each type. It leaves `writer` owning nothing.
 #[inline(never)]
-fn look_long<V: Value>(
+fn look_apart<V: Value>(
     shared: &Arc<Shared>,
     function: &'static Function,
-    mut writer: KeyWriter,
+    writer: &mut KeyWriter,
+    is_direct: bool,
 ) -> Begun<V, Box<Miss>> {
-    if let Some(arguments) = writer.long()
-        && let Some(value) = shared.get(function, arguments, acceptor(shared, function, &mut false))
+    let mut has_record = false;
+    if is_direct
+        && let Some(arguments) = writer.plain()
+        && let Some(value) = get(shared, function, arguments, &mut has_record)
     {
         writer.recycle();
         return Begun::Hit(value);
     }
-    Begun::Miss(Miss::unkeyed(shared, function, writer, None))
+    Begun::Miss(miss(
+        shared,
+        function,
+        writer,
+        is_direct.then_some(has_record),
+    ))
 }
 
-/// Judges an entry's record, if that needs no file, and passes it on to the callers.
-#[inline]
-fn acceptor(
+/// Takes an entry if its record can be judged without a file, and passes that on to the callers.
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn get<V: Value>(
     shared: &Shared,
     function: &'static Function,
+    arguments: &[u8],
     has_record: &mut bool,
-) -> impl FnOnce(&Arc<Record>) -> bool {
-    move |record| {
+) -> Option<V> {
+    shared.get(function, arguments, move |record| {
         *has_record = true;
         record.take_hit(&shared.clock)
             && (!context::is_followed() || note_record(shared, function, record))
-    }
+    })
 }
 
 /// Whether the call may take the hit path, once its callers know of it.
@@ -143,22 +140,47 @@ fn note_record(shared: &Shared, function: &'static Function, record: &Record) ->
     true
 }
 
-/// Leaves everything to the miss. A call that uses no cache needs one only if it has callers.
+/// A call that uses no cache needs a miss only if it has callers.
 #[cold]
+fn needs_miss(shared: &Arc<Shared>, function: &'static Function) -> bool {
+    let shared = shared.active();
+    (shared.is_enabled() && !matches!(context::scope(), Some(Scope::Bypass)))
+        || Callers::of(&shared, function).exist()
+}
+
+/// `asked` says, if memory was asked, whether it had a record that was not accepted.
 #[inline(never)]
-fn defer(
+fn miss(
     shared: &Arc<Shared>,
     function: &'static Function,
-    write_key: &mut dyn FnMut(&mut KeyWriter),
-) -> Option<Box<Miss>> {
-    let (shared, scope) = (shared.active(), context::scope());
-    let uses_cache = shared.is_enabled() && !matches!(scope, Some(Scope::Bypass));
-    if !uses_cache && !Callers::of(&shared, function).exist() {
-        return None;
+    writer: &mut KeyWriter,
+    asked: Option<bool>,
+) -> Box<Miss> {
+    if asked == Some(false) && writer.is_short() && !function.is_explained() {
+        return Miss::after_lookup(shared, function, writer.short_key());
     }
+    let writer = std::mem::replace(writer, KeyWriter::new());
+    match asked {
+        Some(_) => Miss::unkeyed(shared, function, writer, None),
+        None => Miss::unkeyed(&shared.active(), function, writer, context::scope()),
+    }
+}
+
+#[cfg(not(debug_assertions))]
+#[inline(never)]
+fn miss_tiny(
+    shared: &Arc<Shared>,
+    function: &'static Function,
+    key: crate::key::TinyParts,
+    asked: Option<bool>,
+) -> Box<Miss> {
+    miss(shared, function, &mut KeyWriter::from_tiny(key), asked)
+}
+
+/// For a key that panicked.
+#[cold]
+fn miss_unkeyed(shared: &Arc<Shared>, function: &'static Function) -> Box<Miss> {
     let mut writer = KeyWriter::new();
-    if guarded(|| write_key(&mut writer)).is_none() {
-        writer.uncacheable();
-    }
-    Some(Miss::unkeyed(&shared, function, writer, scope))
+    writer.uncacheable();
+    miss(shared, function, &mut writer, None)
 }

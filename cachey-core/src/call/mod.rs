@@ -37,7 +37,7 @@ use crate::key::{CacheKey, KeyWriter};
 use crate::size::CacheSize;
 
 /// Adds one argument to a key.
-#[inline]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn key_part<T: CacheKey + ?Sized>(writer: &mut KeyWriter, part: &T) {
     writer.argument(part);
 }

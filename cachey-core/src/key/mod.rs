@@ -13,6 +13,7 @@ mod serialized;
 mod slot;
 mod stream;
 mod tag;
+mod tiny;
 mod type_name;
 mod words;
 mod writer;
@@ -27,6 +28,8 @@ pub use fingerprint::Fingerprint;
 pub(crate) use finished::{Key, TaskArgument, TaskId};
 pub use serialized::Serde;
 pub(crate) use slot::{FunctionId, Slot};
+#[cfg(not(debug_assertions))]
+pub(crate) use tiny::TinyParts;
 pub use type_name::Definition;
 pub(crate) use writer::Cells;
 pub use writer::KeyWriter;

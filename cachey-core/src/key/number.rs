@@ -39,7 +39,7 @@ macro_rules! scalars {
     ($($scalar:ty as $encoded:ty => $tag:ident),* $(,)?) => {$(
         #[diagnostic::do_not_recommend]
         impl CacheKey for $scalar {
-            #[inline]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn write_key(&self, key: &mut KeyWriter) {
                 key.tag(Tag::$tag);
                 key.raw(&(*self as $encoded).to_le_bytes());

@@ -17,21 +17,25 @@ pub(super) struct Stream {
 }
 
 impl Stream {
+    #[inline]
     pub(super) fn is_empty(&self) -> bool {
         self.pending.is_empty() && self.hasher.is_none()
     }
 
+    #[inline]
     pub(super) fn len(&self) -> usize {
         let hashed = self.hasher.as_ref().map_or(0, |hasher| hasher.count());
         hashed as usize + self.pending.len()
     }
 
     /// All the bytes, while they are fewer than a batch.
+    #[inline]
     pub(super) fn unhashed(&self) -> &[u8] {
         &self.pending
     }
 
     /// Only while the bytes are fewer than a batch.
+    #[inline]
     pub(super) fn clear(&mut self) {
         debug_assert!(self.hasher.is_none());
         self.pending.clear();
@@ -44,6 +48,7 @@ impl Stream {
     }
 
     /// Takes two pieces so that one allocation can be sized for both.
+    #[inline]
     pub(super) fn push(&mut self, first: &[u8], second: &[u8]) {
         if self.pending.capacity() == 0 {
             let expected = first.len() + second.len() + FIRST_CAPACITY;
@@ -53,10 +58,18 @@ impl Stream {
         self.extend(second);
     }
 
+    #[inline]
     fn extend(&mut self, bytes: &[u8]) {
-        let Some((fill, rest)) = bytes.split_at_checked(BATCH - self.pending.len()) else {
-            return self.pending.extend_from_slice(bytes);
-        };
+        match bytes.split_at_checked(BATCH - self.pending.len()) {
+            Some((fill, rest)) => self.hash_batches(fill, rest),
+            None if bytes.is_empty() => {}
+            None => self.pending.extend_from_slice(bytes),
+        }
+    }
+
+    /// `fill` completes the pending batch.
+    #[cold]
+    fn hash_batches(&mut self, fill: &[u8], rest: &[u8]) {
         let (batches, tail) = rest.split_at(rest.len() - rest.len() % BATCH);
         self.pending.extend_from_slice(fill);
         if self.hasher.is_none() {

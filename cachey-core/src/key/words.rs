@@ -27,6 +27,19 @@ impl Words {
         }
     }
 
+    /// The first three words, and the length of all.
+    #[inline]
+    pub(super) fn start(&self) -> ([u64; 3], usize) {
+        ([self.words[0], self.words[1], self.words[2]], self.length)
+    }
+
+    #[inline]
+    pub(super) fn starting(start: [u64; 3], length: usize) -> Self {
+        let mut words = [0; _];
+        words[..3].copy_from_slice(&start);
+        Self { words, length }
+    }
+
     #[inline]
     pub(super) fn bytes(&self) -> &[u8] {
         &bytemuck::cast_slice(&self.words)[..self.length]

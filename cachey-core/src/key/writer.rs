@@ -9,6 +9,7 @@ use super::files::{DigestStore, InputFile, Snapshot};
 use super::finished::{Key, TaskArgument};
 use super::stream::Stream;
 use super::tag::Tag;
+use super::tiny::{Tiny, TinyParts};
 use super::words::Words;
 use super::{CacheKey, Fingerprint};
 
@@ -94,14 +95,14 @@ impl KeyWriter {
     }
 
     /// Writes a value and marks its end.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn part<T: CacheKey + ?Sized>(&mut self, value: &T) {
         value.write_key(self);
         self.tag(Tag::End);
     }
 
     /// Writes one of a function's arguments.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn argument<T: CacheKey + ?Sized>(&mut self, value: &T) {
         self.part(value);
         if let Some(place) = self.ends.ends.get_mut(usize::from(self.ends.len)) {
@@ -120,19 +121,41 @@ impl KeyWriter {
         self.keeps_arguments = true;
     }
 
-    /// What [`Key::bytes`] would be, if it is known without hashing or reading anything.
+    /// Whether the key is all in the writer itself.
     #[inline]
-    pub(crate) fn short(&self) -> Option<&[u8]> {
-        (self.state == State::Cacheable && self.extras.is_none()).then(|| self.recent.padded())
+    pub(crate) fn is_short(&self) -> bool {
+        self.state == State::Cacheable && self.extras.is_none()
     }
 
-    /// The same for a key that is not short.
+    /// What [`Key::bytes`] would be, if it is known without hashing or reading anything.
     #[inline]
-    pub(crate) fn long(&mut self) -> Option<&[u8]> {
+    pub(crate) fn plain(&mut self) -> Option<&[u8]> {
+        if self.is_short() {
+            return Some(self.recent.padded());
+        }
         let extras = self.extras.as_ref()?;
         let is_plain =
             self.state == State::Cacheable && extras.files.is_empty() && extras.tasks.is_empty();
         (is_plain && extras.cells == 0).then(|| self.whole())?
+    }
+
+    /// All that the writer holds, if that fits a few registers.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    #[cfg_attr(debug_assertions, allow(dead_code))]
+    pub(crate) fn tiny(&self) -> Option<Tiny> {
+        self.is_short().then_some(())?;
+        Tiny::new(&self.recent, &self.ends)
+    }
+
+    #[inline]
+    #[cfg_attr(debug_assertions, allow(dead_code))]
+    pub(crate) fn from_tiny(parts: TinyParts) -> Self {
+        let (recent, ends) = parts.unpack();
+        Self {
+            recent,
+            ends,
+            ..Self::new()
+        }
     }
 
     /// An encoding that is too long for `recent`, unless it is too long to keep.
@@ -146,19 +169,19 @@ impl KeyWriter {
         Some(earlier.unhashed())
     }
 
-    /// Keeps the buffer of a [`long`](Self::long) key for this thread's next.
+    /// Keeps the buffer of a long [`plain`](Self::plain) key for this thread's next.
     #[inline]
-    pub(crate) fn recycle(self) {
-        if let Some(mut extras) = self.extras {
+    pub(crate) fn recycle(&mut self) {
+        if let Some(mut extras) = self.extras.take() {
             extras.earlier.clear();
             _ = SPARE.try_with(|spare| spare.set(Some(extras)));
         }
     }
 
-    /// What [`finish`](Self::finish) would give. Only for a writer that is [`short`](Self::short).
+    /// What [`finish`](Self::finish) would give. Only for a writer that is [short](Self::is_short).
     #[inline]
     pub(crate) fn short_key(&self) -> Key {
-        debug_assert!(self.short().is_some());
+        debug_assert!(self.is_short());
         Key::plain(self.recent.clone())
     }
 

@@ -53,6 +53,14 @@ pub(super) struct Probe<'a> {
     pub(super) hash: u64,
 }
 
+impl<'a> Probe<'a> {
+    #[inline]
+    pub(super) fn with_hash(slot: Slot<'a>, hash: u64) -> Self {
+        let short = ShortKey::new(slot);
+        Self { slot, short, hash }
+    }
+}
+
 /// A cache's random hash function.
 pub(super) struct Seeds(u64, SharedSeed);
 

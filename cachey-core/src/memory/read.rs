@@ -48,6 +48,7 @@ impl Memory {
                 (Some(search), Some(key)) if kind != Kind::BOXED => {
                     match self.use_word(&search, probe.hash, key, kind) {
                         Some(entry) => Some((unpack(kind, entry.word)?, Cost(entry.nanos))),
+                        None if !search.may_have(probe.hash) => None,
                         None => self.get_short(Some(search), key, accept),
                     }
                 }
@@ -58,6 +59,13 @@ impl Memory {
         }
         #[cfg(debug_assertions)]
         self.read_apart(slot, true, accept)
+    }
+
+    /// False if the slot is empty. It is quicker than a lookup that finds nothing.
+    #[inline]
+    pub(crate) fn may_have(&self, slot: Slot<'_>) -> bool {
+        let (probe, search) = self.begin(slot);
+        search.may_have(probe.hash)
     }
 
     /// Not a use, and not counted.

@@ -213,6 +213,23 @@ impl Array {
         group.is_still(version).then_some((cell, entry))
     }
 
+    /// False if no entry has this hash. It reads only the control words.
+    #[inline]
+    pub(super) fn may_have(&self, hash: u64) -> bool {
+        let home = self.home(hash);
+        let mut group = home;
+        loop {
+            let control = self.groups[group].control.load(Relaxed);
+            if matches(control, hash).next().is_some() {
+                return true;
+            }
+            group = self.after(group);
+            if control < ONE_OVERFLOW || group == home {
+                return false;
+            }
+        }
+    }
+
     /// Offers `wanted` a whole copy of each entry that may have this hash.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn find(

@@ -9,6 +9,7 @@ use super::boxed::View;
 use super::hazards::{Hazard, IDLE, searching};
 use super::sync::atomic::Ordering::{Relaxed, SeqCst};
 use super::table::{Table, view};
+use crate::key::Slot;
 use crate::memory::entry::{Entry, Probe};
 
 impl<S, L: Default> Table<S, L> {
@@ -98,6 +99,12 @@ impl<'a, S, L: Default> Search<'a, S, L> {
         unsafe { self.array.as_ref() }
     }
 
+    /// False if no entry has this hash.
+    #[inline]
+    pub(in crate::memory) fn may_have(&self, hash: u64) -> bool {
+        self.array().is_some_and(|array| array.may_have(hash))
+    }
+
     /// An entry that probably has this hash.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(in crate::memory) fn guess(&self, hash: u64) -> Option<(&Cell, Entry)> {
@@ -109,18 +116,29 @@ impl<'a, S, L: Default> Search<'a, S, L> {
         &self,
         probe: &Probe<'_>,
     ) -> Option<(&Cell, Entry, Option<View<'_>>)> {
-        let array = self.array()?;
-        // SAFETY: `find` gives whole copies, and a writer that removes one waits for this search.
-        let view = |entry: &Entry| unsafe { view(entry) };
-        let (at, entry) = array.find(
-            probe.hash,
-            #[cfg_attr(not(debug_assertions), inline(always))]
-            |entry| {
-                entry.may_be(probe)
-                    && view(entry).is_none_or(|view| view.has_key(probe.slot.arguments))
-            },
-        )?;
-        Some((array.cell(at), entry, view(&entry)))
+        let (cell, entry) = match self.guess(probe.hash) {
+            Some((cell, entry)) if self.is_in_slot(&entry, probe) => (cell, entry),
+            _ => self.find_further(probe.slot, probe.hash)?,
+        };
+        // SAFETY: it is a whole copy, and a writer that removes it waits for this search.
+        Some((cell, entry, unsafe { view(&entry) }))
+    }
+
+    /// `entry` is a whole copy that this search has made.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn is_in_slot(&self, entry: &Entry, probe: &Probe<'_>) -> bool {
+        // SAFETY: a writer that removes it waits for this search.
+        entry.may_be(probe)
+            && unsafe { view(entry) }.is_none_or(|view| view.has_key(probe.slot.arguments))
+    }
+
+    /// Takes the probe in pieces, so that the caller's needs no address.
+    #[inline(never)]
+    fn find_further(&self, slot: Slot<'_>, hash: u64) -> Option<(&Cell, Entry)> {
+        let array = self.array().filter(|array| array.may_have(hash))?;
+        let probe = Probe::with_hash(slot, hash);
+        let (at, entry) = array.find(hash, |entry| self.is_in_slot(entry, &probe))?;
+        Some((array.cell(at), entry))
     }
 
     pub(in crate::memory) fn find_hash(&self, hash: u64) -> Option<(&Cell, Entry)> {
