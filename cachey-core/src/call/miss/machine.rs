@@ -19,8 +19,10 @@ use crate::record::{Record, Uncacheable, revision};
 impl Miss {
     /// Goes on as far as it can without blocking.
     pub(crate) fn advance(&mut self, output: &mut dyn Output) -> Step {
+        // In a local, one state leads straight to the next.
+        let mut state = mem::replace(&mut self.state, State::Done);
         loop {
-            self.state = match mem::replace(&mut self.state, State::Done) {
+            state = match state {
                 State::Recall if !self.uses_cache => State::Run,
                 State::Recall if !self.key.is_cacheable() => {
                     self.extras().reason = Some(Uncacheable::Unkeyed.to_string());
@@ -173,6 +175,14 @@ impl Miss {
             return None;
         }
         self.since = revision();
+        if !self.shared.memory.may_have(self.slot()) {
+            return None;
+        }
+        self.recall_present(output)
+    }
+
+    #[inline(never)]
+    fn recall_present(&mut self, output: &mut dyn Output) -> Option<State> {
         let (shared, slot, mut seen, mut error) =
             (&self.shared, self.slot(), None, None::<SharedError>);
         let accept = &mut |record: &Arc<Record>| {
@@ -246,6 +256,7 @@ impl Miss {
     }
 
     /// The result may have been invalidated since its leader last looked, and before this call began.
+    #[cold]
     fn receive(&mut self, result: Arc<SharedResult>, output: &mut dyn Output) -> State {
         if let Some(record) = &result.record {
             match self.files_hold(record) {
