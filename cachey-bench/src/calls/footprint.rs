@@ -21,6 +21,8 @@ pub struct Options {
 }
 
 pub fn run(options: &Options) -> Result<()> {
+    // The resident set takes in code as it is first run, which is no part of an entry.
+    let _small = options.library.full(1000)?;
     let before = resident_bytes()?;
     let subject = if options.evicting {
         options.library.full(options.entries)?
