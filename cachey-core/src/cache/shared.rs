@@ -153,7 +153,7 @@ impl Shared {
     }
 
     #[inline]
-    fn is_observed(&self) -> bool {
+    pub(crate) fn is_observed(&self) -> bool {
         cfg!(feature = "metrics") || !self.listeners.is_empty()
     }
 
@@ -223,6 +223,18 @@ impl Shared {
         self.emit(|| Event::Miss {
             function: function.name(),
         });
+    }
+
+    /// [`note_miss`](Self::note_miss), if memory surely lacks the slot.
+    #[inline]
+    pub(crate) fn note_miss_if_absent(&self, function: &'static Function, slot: Slot<'_>) -> bool {
+        let is_absent = self.memory.count_miss_if_empty(slot);
+        if is_absent {
+            self.emit(|| Event::Miss {
+                function: function.name(),
+            });
+        }
+        is_absent
     }
 
     pub(crate) fn note_unstored(&self, function: &Function, reason: &Uncacheable) {

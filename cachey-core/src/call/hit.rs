@@ -10,7 +10,8 @@ use super::site::Instance;
 use crate::cache::{Cache, Function, Shared};
 use crate::context::{self, Scope};
 use crate::guarded::guarded;
-use crate::key::KeyWriter;
+use crate::key::{KeyWriter, Tiny};
+use crate::memory::Memory;
 use crate::record::Record;
 
 /// How a call starts.
@@ -67,15 +68,18 @@ pub(super) fn look<S: Shape<Value: Value>>(
         let mut writer = KeyWriter::new();
         write_key(&mut writer);
         // For a few numbers this is settled at compile time, and the writer never reaches the stack.
-        #[cfg(not(debug_assertions))]
         if let Some(key) = writer.tiny() {
             std::mem::forget(writer);
-            let mut has_record = false;
-            if is_direct && let Some(value) = get(shared, function, key.padded(), &mut has_record) {
+            if !Memory::is_word::<S::Value>() {
+                return look_tiny(shared, function, key, is_direct);
+            }
+            if is_direct
+                && !shared.is_observed()
+                && let Some(value) = shared.memory.guess(function.slot(key.padded()))
+            {
                 return Begun::Hit(value);
             }
-            let asked = is_direct.then_some(has_record);
-            return Begun::Miss(miss_tiny(shared, function, key.into_parts(), asked));
+            return look_tiny_apart(shared, function, key.moved(), is_direct);
         }
         let begun = look_apart(shared, function, &mut writer, is_direct);
         // It owns nothing now, but its destructor would be a call.
@@ -87,6 +91,36 @@ pub(super) fn look<S: Shape<Value: Value>>(
         Some(Begun::Miss(miss)) => Begun::Miss(Pending(Some(miss), PhantomData)),
         None => Begun::Miss(Pending(Some(miss_unkeyed(shared, function)), PhantomData)),
     }
+}
+
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn look_tiny<V: Value>(
+    shared: &Arc<Shared>,
+    function: &'static Function,
+    key: Tiny,
+    is_direct: bool,
+) -> Begun<V, Box<Miss>> {
+    let mut has_record = false;
+    if is_direct && let Some(value) = get(shared, function, key.padded(), &mut has_record) {
+        return Begun::Hit(value);
+    }
+    Begun::Miss(miss_tiny(
+        shared,
+        function,
+        key.moved(),
+        is_direct.then_some(has_record),
+    ))
+}
+
+/// After a guess has failed. Out of line, it leaves the guess all the registers.
+#[inline(never)]
+fn look_tiny_apart<V: Value>(
+    shared: &Arc<Shared>,
+    function: &'static Function,
+    key: Tiny,
+    is_direct: bool,
+) -> Begun<V, Box<Miss>> {
+    look_tiny(shared, function, key, is_direct)
 }
 
 /// The lookup of any key, compiled once for each type. It leaves `writer` owning nothing.
@@ -166,14 +200,16 @@ fn miss(
     }
 }
 
-#[cfg(not(debug_assertions))]
 #[inline(never)]
 fn miss_tiny(
     shared: &Arc<Shared>,
     function: &'static Function,
-    key: crate::key::TinyParts,
+    key: Tiny,
     asked: Option<bool>,
 ) -> Box<Miss> {
+    if asked == Some(false) && !function.is_explained() {
+        return Miss::after_lookup(shared, function, key.into_key());
+    }
     miss(shared, function, &mut KeyWriter::from_tiny(key), asked)
 }
 

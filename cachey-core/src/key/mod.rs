@@ -28,8 +28,7 @@ pub use fingerprint::Fingerprint;
 pub(crate) use finished::{Key, TaskArgument, TaskId};
 pub use serialized::Serde;
 pub(crate) use slot::{FunctionId, Slot};
-#[cfg(not(debug_assertions))]
-pub(crate) use tiny::TinyParts;
+pub(crate) use tiny::Tiny;
 pub use type_name::Definition;
 pub(crate) use writer::Cells;
 pub use writer::KeyWriter;

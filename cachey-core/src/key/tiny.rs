@@ -1,6 +1,7 @@
 //! A key of a few numbers, in a form that an optimised hit keeps in registers.
 
 use super::arguments::Ends;
+use super::finished::Key;
 use super::words::Words;
 
 /// Two 64-bit arguments, with their tags.
@@ -13,10 +14,6 @@ pub(crate) struct Tiny {
     ends: u32,
 }
 
-/// What a miss needs of it. Being a separate value, it is put together only then.
-pub(crate) struct TinyParts(u64, u64, u64, u32, u8);
-
-#[cfg_attr(debug_assertions, allow(dead_code))]
 impl Tiny {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn new(words: &Words, ends: &Ends) -> Option<Self> {
@@ -39,24 +36,31 @@ impl Tiny {
         bytemuck::cast_slice(&self.words[..self.length.div_ceil(size_of::<u64>())])
     }
 
+    /// A copy to pass to a call, so that the original needs no address.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(crate) fn into_parts(self) -> TinyParts {
+    pub(crate) fn moved(self) -> Self {
         let [first, second, last] = self.words;
-        TinyParts(first, second, last, self.ends, self.length as u8)
+        Self {
+            words: [first, second, last],
+            ..self
+        }
     }
-}
 
-impl TinyParts {
+    /// For a miss that needs no [`Ends`].
+    #[inline]
+    pub(crate) fn into_key(self) -> Key {
+        Key::plain(Words::starting(self.words, self.length))
+    }
+
     #[inline]
     pub(super) fn unpack(self) -> (Words, Ends) {
-        let Self(first, second, last, mut bits, length) = self;
-        let mut ends = Ends::default();
+        let (mut bits, mut ends) = (self.ends, Ends::default());
         while bits != 0 {
             ends.ends[usize::from(ends.len)] = bits.trailing_zeros();
             ends.len += 1;
             bits &= bits - 1;
         }
-        (Words::starting([first, second, last], length.into()), ends)
+        (Words::starting(self.words, self.length), ends)
     }
 }
 
@@ -83,10 +87,7 @@ mod tests {
             assert_eq!(tiny.is_some(), length <= 11);
             if let Some(tiny) = tiny {
                 assert_eq!(tiny.padded(), bytes);
-                assert_eq!(
-                    finish(KeyWriter::from_tiny(tiny.into_parts())),
-                    finish(writer)
-                );
+                assert_eq!(finish(KeyWriter::from_tiny(tiny)), finish(writer));
             }
         }
     }

@@ -9,7 +9,7 @@ use super::files::{DigestStore, InputFile, Snapshot};
 use super::finished::{Key, TaskArgument};
 use super::stream::Stream;
 use super::tag::Tag;
-use super::tiny::{Tiny, TinyParts};
+use super::tiny::Tiny;
 use super::words::Words;
 use super::{CacheKey, Fingerprint};
 
@@ -141,16 +141,14 @@ impl KeyWriter {
 
     /// All that the writer holds, if that fits a few registers.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    #[cfg_attr(debug_assertions, allow(dead_code))]
     pub(crate) fn tiny(&self) -> Option<Tiny> {
         self.is_short().then_some(())?;
         Tiny::new(&self.recent, &self.ends)
     }
 
     #[inline]
-    #[cfg_attr(debug_assertions, allow(dead_code))]
-    pub(crate) fn from_tiny(parts: TinyParts) -> Self {
-        let (recent, ends) = parts.unpack();
+    pub(crate) fn from_tiny(tiny: Tiny) -> Self {
+        let (recent, ends) = tiny.unpack();
         Self {
             recent,
             ends,

@@ -24,7 +24,7 @@ pub(super) struct ShortKey([u64; 3]);
 
 impl ShortKey {
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn new(slot: Slot<'_>) -> Option<Self> {
+    pub(super) fn new(slot: Slot<'_>) -> Option<Self> {
         let (words, rest) = slot.arguments.as_chunks();
         let word = |at: usize| words.get(at).map_or(0, |word| u64::from_le_bytes(*word));
         if words.len() > 3 || !rest.is_empty() || word(2) >> WORDS_SHIFT != 0 {
@@ -84,24 +84,8 @@ impl Seeds {
         Probe { slot, short, hash }
     }
 
-    /// Spells the key out again, in `bytes`.
-    #[inline]
-    pub(super) fn probe_short<'a>(&self, key: ShortKey, bytes: &'a mut [[u8; 8]; 3]) -> Probe<'a> {
-        let [first, second, last] = key.0;
-        *bytes = [first, second, u64::from(last as u32)].map(u64::to_le_bytes);
-        let slot = Slot {
-            function: key.function(),
-            arguments: bytes[..(last >> WORDS_SHIFT) as usize % 4].as_flattened(),
-        };
-        Probe {
-            slot,
-            short: Some(key),
-            hash: self.hash_short(key),
-        }
-    }
-
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn hash_short(&self, ShortKey([first, second, last]): ShortKey) -> u64 {
+    pub(super) fn hash_short(&self, ShortKey([first, second, last]): ShortKey) -> u64 {
         let mut hasher = FoldHasher::with_seed(self.0, &self.1);
         hasher.write_u128(u128::from(first) | u128::from(second) << 64);
         hasher.write_u128(last.into());

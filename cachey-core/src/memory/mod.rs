@@ -26,6 +26,7 @@ mod entry;
 mod growing;
 mod raw;
 mod read;
+mod released;
 mod state;
 #[cfg(all(test, not(any(cachey_shuttle, cachey_loom))))]
 mod tests;
@@ -41,9 +42,9 @@ pub(crate) use self::counts::Tally;
 use self::entry::{ENTRY_BYTES, Entry, Probe};
 use self::raw::{Boxed, Value, shard_of};
 pub(crate) use self::read::Cost;
+pub(crate) use self::released::Released;
 pub(crate) use self::state::Memory;
 use self::word::Kind;
-pub(crate) use self::writer::Released;
 use self::writer::{Writer, expiry};
 use crate::clock::nanos;
 use crate::key::{FunctionId, Slot};

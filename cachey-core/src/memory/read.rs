@@ -38,27 +38,32 @@ impl Memory {
         slot: Slot<'_>,
         accept: impl FnOnce(&Arc<Record>) -> bool,
     ) -> Option<(V, Cost)> {
-        // Without optimisation, the shortcuts would only add code for each type.
-        #[cfg(not(debug_assertions))]
-        {
-            let probe = self.table.seeds.probe(slot);
-            let kind = Kind::of(std::any::TypeId::of::<V>());
-            let search = self.table.try_search(probe.hash);
-            match (search, probe.short) {
-                (Some(search), Some(key)) if kind != Kind::BOXED => {
-                    match self.use_word(&search, probe.hash, key, kind) {
-                        Some(entry) => Some((unpack(kind, entry.word)?, Cost(entry.nanos))),
-                        None if !search.may_have(probe.hash) => None,
-                        None => self.get_short(Some(search), key, accept),
-                    }
-                }
-                (Some(search), _) => self.read(search, &probe, true, accept),
-                (None, Some(key)) => self.get_short(None, key, accept),
-                (None, None) => self.read_apart(slot, true, accept),
-            }
+        // Without optimisation, inlining would only add code for each caller.
+        if cfg!(debug_assertions) {
+            return self.read_apart(slot, true, accept);
         }
-        #[cfg(debug_assertions)]
-        self.read_apart(slot, true, accept)
+        let (probe, search) = self.begin(slot);
+        self.read(search, &probe, true, accept)
+    }
+
+    /// Whether a value of this type can live in the table itself.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(crate) fn is_word<V: 'static>() -> bool {
+        Kind::of(std::any::TypeId::of::<V>()) != Kind::BOXED
+    }
+
+    /// [`get`](Self::get) for such a value, if it is the first guess. Short of success it calls
+    /// nothing, which keeps all of it in registers.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(crate) fn guess<V: 'static>(&self, slot: Slot<'_>) -> Option<V> {
+        let (key, kind) = (ShortKey::new(slot)?, Kind::of(std::any::TypeId::of::<V>()));
+        let hash = self.table.seeds.hash_short(key);
+        let search = self.table.try_search(hash)?;
+        let (cell, entry) = search.guess_exactly(hash, Entry::inline_identity(key, kind))?;
+        let value = unpack(kind, entry.word)?;
+        (search.local().counts).try_count_hit(slot.function, entry.nanos)?;
+        self.note_use(cell, &entry, search.local());
+        Some(value)
     }
 
     /// False if the slot is empty. It is quicker than a lookup that finds nothing.
@@ -66,6 +71,19 @@ impl Memory {
     pub(crate) fn may_have(&self, slot: Slot<'_>) -> bool {
         let (probe, search) = self.begin(slot);
         search.may_have(probe.hash)
+    }
+
+    /// Counts a miss if the slot is surely empty, and gets ready to fill it.
+    #[inline]
+    pub(crate) fn count_miss_if_empty(&self, slot: Slot<'_>) -> bool {
+        let (probe, search) = self.begin(slot);
+        if search.may_have(probe.hash) {
+            return false;
+        }
+        search.prefetch_vacancy(probe.hash);
+        self.prefetch_ghosts(probe.hash);
+        search.local().counts.of(slot.function).misses.add(1);
+        true
     }
 
     /// Not a use, and not counted.
@@ -88,39 +106,6 @@ impl Memory {
     fn begin<'a>(&self, slot: Slot<'a>) -> (Probe<'a>, Search<'_>) {
         let probe = self.table.seeds.probe(slot);
         (probe, self.table.search(probe.hash))
-    }
-
-    /// A hit on a value in the table, if it is the first guess. Short of success it calls nothing,
-    /// which keeps all of it in registers.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    #[cfg_attr(debug_assertions, allow(dead_code))]
-    fn use_word(&self, search: &Search<'_>, hash: u64, key: ShortKey, kind: Kind) -> Option<Entry> {
-        let (cell, entry) = search.guess(hash)?;
-        if !entry.has_identity(Entry::inline_identity(key, kind)) {
-            return None;
-        }
-        search
-            .local()
-            .counts
-            .try_count_hit(key.function(), entry.nanos)?;
-        self.note_use(cell, &entry, search.local());
-        Some(entry)
-    }
-
-    /// Takes the key by value, so that the caller's needs no address.
-    #[cold]
-    #[inline(never)]
-    #[cfg_attr(debug_assertions, allow(dead_code))]
-    fn get_short<V: Clone + 'static>(
-        &self,
-        search: Option<Search<'_>>,
-        key: ShortKey,
-        accept: impl FnOnce(&Arc<Record>) -> bool,
-    ) -> Option<(V, Cost)> {
-        let mut bytes = Default::default();
-        let probe = self.table.seeds.probe_short(key, &mut bytes);
-        let search = search.unwrap_or_else(|| self.table.search(probe.hash));
-        self.read(search, &probe, true, accept)
     }
 
     #[inline(never)]

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::counts::{Counts, Tally};
-use super::raw::{self, SHARDS};
+use super::raw::{self, SHARDS, prefetch, shard_of};
 use crate::clock::{Clock, Time};
-use crate::policy::{Ghosts, Learner, Policy, Ranking, Shortlist, SizeClasses, Uses};
+use crate::policy::{Ghosts, GhostsHint, Learner, Policy, Ranking, Shortlist, SizeClasses, Uses};
 use crate::sync::Mutex;
 use crate::sync::atomic::Ordering::Relaxed;
 use crate::sync::atomic::{AtomicIsize, AtomicU64};
@@ -23,6 +23,7 @@ pub(crate) struct Memory {
     pub(super) totals: Totals,
     pub(super) learner: Mutex<Box<Learner>>,
     pub(super) indexes: Mutex<Indexes>,
+    pub(super) ghost_hints: [GhostsHint; SHARDS],
     pub(super) clock: Clock,
 }
 
@@ -90,6 +91,7 @@ impl Memory {
             },
             learner: Mutex::default(),
             indexes: Mutex::default(),
+            ghost_hints: std::array::from_fn(|_| GhostsHint::default()),
             clock,
         }
     }
@@ -103,6 +105,11 @@ impl Memory {
     #[inline]
     pub(crate) fn bytes(&self) -> u64 {
         self.totals.bytes.load(Relaxed)
+    }
+
+    #[inline]
+    pub(super) fn prefetch_ghosts(&self, hash: u64) {
+        (self.ghost_hints[shard_of(hash)].address(hash)).inspect(|set| prefetch(*set));
     }
 
     pub(super) fn lock_all(&self) -> Vec<Editor<'_>> {

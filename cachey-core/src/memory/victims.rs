@@ -155,6 +155,9 @@ impl Chooser<'_, '_> {
                 }
                 Some(victim @ (lowest, its_bytes)) if lowest.score() <= limit => {
                     self.sampler.shortlist.pop();
+                    if let Some(next) = self.sampler.shortlist.get(0) {
+                        self.memory.prefetch_ghosts(next.hash());
+                    }
                     victims.push(victim);
                     found = found.saturating_add(its_bytes);
                     if found < bytes {

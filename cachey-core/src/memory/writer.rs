@@ -2,11 +2,10 @@
 
 use std::mem;
 
-use smallvec::SmallVec;
-
 use super::entry::{Entry, Probe};
 use super::raw::{Located, SHARDS, Value, View, shard_of};
-use super::state::{Editor, Garbage, Guard, Indexes, Local, Memory, Sampler};
+use super::released::Released;
+use super::state::{Editor, Guard, Local, Memory, Sampler};
 use super::victims::{Chooser, Victims};
 use crate::clock::Time;
 use crate::key::FunctionId;
@@ -15,47 +14,6 @@ use crate::sync::atomic::Ordering::Relaxed;
 
 /// Each new entry clears away more than one expired one, so that they do not pile up.
 const EXPIRED_PER_INSERT: usize = 2;
-
-/// What left the cache. Dropping it drops the values, so hold no lock then. A destructor may use the
-/// cache, and a panic in one goes no further.
-#[must_use = "drop it once no lock is held"]
-pub(crate) struct Released<'a> {
-    garbage: Garbage<'a>,
-    /// Each entry that was evicted or had expired, with its charge.
-    departed: SmallVec<[(FunctionId, Departure, u64); 1]>,
-    /// After `clear`, when it can be large.
-    indexes: Option<Box<Indexes>>,
-}
-
-impl<'a> Released<'a> {
-    #[inline]
-    pub(super) fn new(memory: &'a Memory) -> Self {
-        Self {
-            garbage: Garbage::new(&memory.table),
-            departed: SmallVec::new(),
-            indexes: None,
-        }
-    }
-
-    /// The function and charge of each entry that left for want of room.
-    pub(crate) fn evicted(&self) -> impl Iterator<Item = (FunctionId, u64)> {
-        let evicted = self
-            .departed
-            .iter()
-            .filter(|gone| gone.1 == Departure::Evicted);
-        evicted.map(|&(function, _, bytes)| (function, bytes))
-    }
-
-    /// The function of each entry that left, or was replaced, after its expiry.
-    #[cfg_attr(not(test), allow(dead_code))]
-    pub(crate) fn expired(&self) -> impl Iterator<Item = FunctionId> {
-        let expired = self
-            .departed
-            .iter()
-            .filter(|gone| gone.1 == Departure::Expired);
-        expired.map(|gone| gone.0)
-    }
-}
 
 /// One change to the cache. It locks one shard at a time.
 pub(super) struct Writer<'a, 'b> {
@@ -479,10 +437,9 @@ impl<'a, 'b> Writer<'a, 'b> {
     #[inline]
     fn remember(&self, shard: &mut Editor<'a>, hash: u64, stamp: Stamp, why: Departure) {
         let history = self.memory.policy.shorten(stamp);
-        shard
-            .state()
-            .ghosts
-            .remember(hash, history, why, self.ghost_room());
+        let ghosts = &mut shard.state().ghosts;
+        ghosts.remember(hash, history, why, self.ghost_room());
+        self.memory.ghost_hints[shard_of(hash)].update(ghosts);
     }
 
     /// Gives back the memory that the remaining entries do not pay for.

@@ -3,6 +3,8 @@
 //! A ghost is eight bytes and holds only part of a hash. A key taken for another starts with the
 //! wrong history, which affects its rank and nothing else.
 
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
 const WAYS: usize = 8;
 /// How many bits of history a ghost holds.
 pub(super) const HISTORY_BITS: u32 = 36;
@@ -66,6 +68,31 @@ fn name_of(hash: u64) -> u32 {
 #[inline]
 fn set_index(name: u32, sets: usize) -> usize {
     ((u64::from(name) * sets as u64) >> NAME_BITS) as usize
+}
+
+/// Where a shard's ghosts lately were, for a thread without its lock to prefetch.
+#[derive(Default)]
+pub(crate) struct GhostsHint {
+    start: AtomicUsize,
+    sets: AtomicUsize,
+}
+
+impl GhostsHint {
+    #[inline]
+    pub(crate) fn update(&self, ghosts: &Ghosts) {
+        let (start, sets) = (ghosts.0.as_ptr().addr(), ghosts.0.len());
+        if (self.start.load(Relaxed), self.sets.load(Relaxed)) != (start, sets) {
+            self.start.store(start, Relaxed);
+            self.sets.store(sets, Relaxed);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn address(&self, hash: u64) -> Option<usize> {
+        let sets = Some(self.sets.load(Relaxed)).filter(|sets| *sets > 0)?;
+        let offset = set_index(name_of(hash), sets) * size_of::<Set>();
+        Some(self.start.load(Relaxed).wrapping_add(offset))
+    }
 }
 
 impl Ghosts {

@@ -9,6 +9,7 @@
 
 use std::iter;
 
+use super::prefetch::prefetch;
 use super::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use super::sync::atomic::{AtomicU64, fence};
 use super::sync::pause;
@@ -71,7 +72,9 @@ impl Group {
     /// writer did not see finds nothing that the writer removed.
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn open(&self) -> (u64, u64) {
-        (self.version.load(SeqCst), self.control.load(SeqCst))
+        let version = self.version.load(SeqCst);
+        let control = self.control.load(SeqCst);
+        (version, control)
     }
 
     /// Whether what was copied since `open` gave this version is whole.
@@ -104,13 +107,23 @@ pub(in crate::memory) struct Cell {
 impl Cell {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn load(&self) -> Entry {
+        self.load_rest(self.identity())
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn identity(&self) -> [u64; 3] {
         let [first, second, last] = &self.identity;
+        [
+            first.load(Relaxed),
+            second.load(Relaxed),
+            last.load(Relaxed),
+        ]
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn load_rest(&self, identity: [u64; 3]) -> Entry {
         Entry {
-            identity: [
-                first.load(Relaxed),
-                second.load(Relaxed),
-                last.load(Relaxed),
-            ],
+            identity,
             word: self.word.load(Relaxed),
             nanos: self.nanos.load(Relaxed),
             stamp: Stamp(self.stamp.load(Relaxed)),
@@ -202,14 +215,18 @@ impl Array {
     }
 
     /// The first entry at home with this hash's tag. Usually it is the one wanted, and a loop would
-    /// cost every hit some registers.
+    /// cost every hit some registers. `may_be` sees an identity that may be torn.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn guess(&self, hash: u64) -> Option<(&Cell, Entry)> {
+    pub(super) fn guess(
+        &self,
+        hash: u64,
+        may_be: impl FnOnce([u64; 3]) -> bool,
+    ) -> Option<(&Cell, Entry)> {
         let home = self.home(hash);
         let group = self.groups.get(home)?;
         let (version, control) = group.open();
         let cell = self.cells.get(home)?.get(matches(control, hash).next()?)?;
-        let entry = cell.load();
+        let entry = cell.load_rest(Some(cell.identity()).filter(|identity| may_be(*identity))?);
         group.is_still(version).then_some((cell, entry))
     }
 
@@ -227,6 +244,20 @@ impl Array {
             if control < ONE_OVERFLOW || group == home {
                 return false;
             }
+        }
+    }
+
+    /// Fetches the cell that a new entry with this hash is likely to take.
+    #[inline]
+    pub(super) fn prefetch_vacancy(&self, hash: u64) {
+        let home = self.home(hash);
+        let vacancy = |group: usize| {
+            let cell = cells_in(!self.groups[group].control.load(Relaxed)).next()?;
+            Some(std::ptr::from_ref(&self.cells[group][cell]).addr())
+        };
+        if let Some(start) = vacancy(home).or_else(|| vacancy(self.after(home))) {
+            prefetch(start);
+            prefetch(start + size_of::<Cell>() - 1);
         }
     }
 

@@ -10,8 +10,11 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::{iter, mem, slice};
 
+use super::prefetch::prefetch;
 use crate::guarded::guarded;
 use crate::record::Record;
+
+const LINE: usize = 64;
 
 pub(in crate::memory) struct Header {
     pub(in crate::memory) record: Option<Arc<Record>>,
@@ -157,6 +160,14 @@ impl<'a> View<'a> {
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn has_key(self, key: &[u8]) -> bool {
+        // Or the key and the value would be asked for only once the header had come.
+        let own = self.0.addr().get() + size_of::<Header>();
+        prefetch(own + key.len());
+        if key.len() > LINE {
+            (0..key.len().min(8 * LINE))
+                .step_by(LINE)
+                .for_each(|offset| prefetch(own + offset));
+        }
         if self.header().key_len != key.len() {
             return false;
         }

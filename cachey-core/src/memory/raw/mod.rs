@@ -1,5 +1,5 @@
 //! A hash table that is read without a lock. All of the memory tier's `unsafe` is in [`table`],
-//! [`reader`], [`editor`] and [`boxed`], behind a safe interface.
+//! [`reader`], [`editor`], [`boxed`] and [`mod@prefetch`], behind a safe interface.
 //!
 //! A reader takes a [hazard](hazards) and marks it with its key's hash, which protects every box and
 //! array of that key's shard. Having found a box, it narrows the hazard to that box alone, and only
@@ -18,6 +18,7 @@ mod editor;
 mod hazards;
 #[cfg(all(test, cachey_loom))]
 mod orderings;
+mod prefetch;
 mod reader;
 mod sync;
 mod table;
@@ -25,5 +26,6 @@ mod table;
 pub(super) use array::{Cell, SHARDS, shard_of};
 pub(super) use boxed::{Boxed, View};
 pub(super) use editor::{Editor, Garbage, Located, Value};
+pub(super) use prefetch::prefetch;
 pub(super) use reader::{Guard, Held, Search};
 pub(super) use table::Table;

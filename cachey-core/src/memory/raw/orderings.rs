@@ -1,7 +1,7 @@
 //! `loom` models of the table, under memory orders weaker than any one processor's. Run with
 //! `RUSTFLAGS="--cfg cachey_loom" cargo test -p cachey-core --lib orderings`.
 //!
-//! `.ci/full.d/orderings` weakens each fence and ordering in turn, and requires one of these to fail.
+//! `.ci/full.d/loom` weakens each fence and ordering in turn, and requires one of these to fail.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;

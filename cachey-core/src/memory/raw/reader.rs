@@ -2,7 +2,7 @@
 
 #![allow(unsafe_code)]
 
-use std::mem;
+use std::{iter, mem};
 
 use super::array::{Array, Cell, shard_of};
 use super::boxed::View;
@@ -21,7 +21,6 @@ impl<S, L: Default> Table<S, L> {
 
     /// `None` if this thread's usual hazard is not at hand.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    #[cfg_attr(debug_assertions, allow(dead_code))]
     pub(in crate::memory) fn try_search(&self, hash: u64) -> Option<Search<'_, S, L>> {
         Some(self.search_with(self.hazards.take_usual(searching(hash))?, hash))
     }
@@ -105,10 +104,15 @@ impl<'a, S, L: Default> Search<'a, S, L> {
         self.array().is_some_and(|array| array.may_have(hash))
     }
 
+    #[inline]
+    pub(in crate::memory) fn prefetch_vacancy(&self, hash: u64) {
+        self.array().inspect(|array| array.prefetch_vacancy(hash));
+    }
+
     /// An entry that probably has this hash.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(in crate::memory) fn guess(&self, hash: u64) -> Option<(&Cell, Entry)> {
-        self.array()?.guess(hash)
+        self.array()?.guess(hash, |_| true)
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -145,6 +149,18 @@ impl<'a, S, L: Default> Search<'a, S, L> {
         let (array, seeds) = (self.array()?, &self.guard.0.seeds);
         let (at, entry) = array.find(hash, |entry| seeds.hash_of(entry) == hash)?;
         Some((array.cell(at), entry))
+    }
+
+    /// The first guess, if it has this identity.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(in crate::memory) fn guess_exactly(
+        &self,
+        hash: u64,
+        identity: [u64; 3],
+    ) -> Option<(&Cell, Entry)> {
+        self.array()?.guess(hash, |found| {
+            iter::zip(found, identity).all(|(one, other)| one == other)
+        })
     }
 
     /// Finds an entry and shows it to `see`. Then ends the search, so that user code may run.
