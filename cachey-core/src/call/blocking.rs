@@ -63,7 +63,10 @@ impl<S: Shape<Value: Value>> Pending<S> {
         };
         miss.options = *options;
         let mut output = None;
-        let found = Found::at(miss.block(&mut output, None), miss, output);
+        let found = match miss.skip_to_run() {
+            true => Found::Nothing,
+            false => Found::at(miss.block(&mut output, None), miss, output),
+        };
         if matches!(found, Found::Nothing) {
             miss.start();
             miss.set_entered(true);
@@ -111,7 +114,10 @@ impl<S: Shape<Value: Value>> Pending<S> {
     ) -> S::Return {
         match (outcome, &mut self.0) {
             (Ok(value), Some(miss)) => {
-                let stop = miss.block(&mut None::<()>, Some(&value));
+                let stop = match miss.skip_to_keep() {
+                    true => Stop::Keep,
+                    false => miss.block(&mut None::<()>, Some(&value)),
+                };
                 S::join(keep(miss, stop, value, size))
             }
             (outcome, _) => outcome.map_or_else(|returned| returned, S::join),

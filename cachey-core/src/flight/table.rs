@@ -64,6 +64,27 @@ impl Flights {
         })
     }
 
+    /// [`join`](Self::join) for a caller under no refresh, if nobody else has joined.
+    #[inline]
+    pub(crate) fn lead_if_idle(&self, slot: Slot<'_>) -> Option<Leader> {
+        let hash = self.hasher.hash_one(slot);
+        let caller = Caller {
+            runner: Runner::this_thread(),
+            refresh: None,
+            patience: None,
+        };
+        let mut shard = self.lock(hash);
+        if shard.by_slot(hash, slot).is_some() {
+            return None;
+        }
+        Some(Leader {
+            run: shard.begin(hash, slot, &caller),
+            round: 0,
+            runner: caller.runner,
+            overlap: Overlap::Nobody,
+        })
+    }
+
     pub(crate) fn is_running(&self, slot: Slot<'_>) -> bool {
         let hash = self.hasher.hash_one(slot);
         self.lock(hash).by_slot(hash, slot).is_some()

@@ -173,7 +173,9 @@ impl Miss {
         self.extras
             .iter_mut()
             .for_each(|extras| extras.invalidating = None);
-        self.tell_callers(self.record.as_deref(), self.is_stale);
+        if !self.is_noted || self.record.is_some() {
+            self.tell_callers(self.record.as_deref(), self.is_stale);
+        }
         State::Done
     }
 

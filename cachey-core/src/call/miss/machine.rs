@@ -298,7 +298,8 @@ impl Miss {
         self.shared.note_miss(self.function);
     }
 
-    fn after_sealing(&mut self) -> State {
+    #[inline]
+    pub(super) fn after_sealing(&mut self) -> State {
         if self.leader.is_none() || !self.shared.is_enabled() {
             return State::Answered;
         }

@@ -5,6 +5,7 @@ mod body;
 mod claim;
 mod machine;
 mod output;
+mod shortcut;
 mod stale;
 mod state;
 mod stores;

@@ -124,6 +124,8 @@ pub(crate) struct Miss {
     pub(crate) may_detach: bool,
     /// False if the shell tells the callers itself, or they have had their answer.
     pub(crate) tells_callers: bool,
+    /// The hit path told the callers of this call, so only a record is news to them.
+    pub(super) is_noted: bool,
     /// The refresh that has yet to recompute this key, and the token of the one around it.
     pub(super) refresh: Option<Arc<Refresh>>,
     pub(super) cause: u64,
@@ -170,6 +172,7 @@ impl Miss {
                 only_looks: false,
                 may_detach: false,
                 tells_callers: true,
+                is_noted: false,
                 refresh: None,
                 cause: 0,
                 leader: None,
