@@ -37,7 +37,7 @@ impl<'a> Released<'a> {
     }
 
     /// The function of each entry that left, or was replaced, after its expiry.
-    #[cfg_attr(not(test), allow(dead_code))]
+    #[cfg_attr(not(feature = "metrics"), allow(dead_code))]
     pub(crate) fn expired(&self) -> impl Iterator<Item = FunctionId> {
         let expired = self
             .departed

@@ -74,7 +74,7 @@ impl Record {
         })
     }
 
-    #[cfg(test)]
+    #[cfg(all(test, not(any(cachey_shuttle, cachey_loom))))]
     pub(crate) fn expiring(at: Time) -> Arc<Self> {
         Arc::new(Self {
             fresh_until: at,

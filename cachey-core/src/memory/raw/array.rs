@@ -12,7 +12,7 @@ use std::iter;
 use super::prefetch::prefetch;
 use super::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use super::sync::atomic::{AtomicU64, fence};
-use super::sync::pause;
+use super::sync::{UnmodelledU64, pause};
 use crate::memory::entry::Entry;
 use crate::policy::Stamp;
 
@@ -98,10 +98,10 @@ impl Group {
 #[derive(Default)]
 #[repr(align(16))]
 pub(in crate::memory) struct Cell {
-    identity: [AtomicU64; 3],
+    identity: (UnmodelledU64, UnmodelledU64, AtomicU64),
     word: AtomicU64,
     nanos: AtomicU64,
-    stamp: AtomicU64,
+    stamp: UnmodelledU64,
 }
 
 impl Cell {
@@ -112,7 +112,7 @@ impl Cell {
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn identity(&self) -> [u64; 3] {
-        let [first, second, last] = &self.identity;
+        let (first, second, last) = &self.identity;
         [
             first.load(Relaxed),
             second.load(Relaxed),
@@ -132,9 +132,9 @@ impl Cell {
 
     #[inline]
     fn store(&self, entry: &Entry) {
-        for (own, word) in iter::zip(&self.identity, entry.identity) {
-            own.store(word, Relaxed);
-        }
+        self.identity.0.store(entry.identity[0], Relaxed);
+        self.identity.1.store(entry.identity[1], Relaxed);
+        self.identity.2.store(entry.identity[2], Relaxed);
         self.word.store(entry.word, Relaxed);
         self.nanos.store(entry.nanos, Relaxed);
         self.set_stamp(entry.stamp);

@@ -67,6 +67,13 @@ impl<L> Hazard<L> {
         ordered(SeqCst, take).is_ok()
     }
 
+    fn try_close(&self) -> bool {
+        (self
+            .state
+            .compare_exchange(VACANT, CLOSED, Acquire, Relaxed))
+        .is_ok()
+    }
+
     /// Begins another search.
     #[inline]
     pub(super) fn search(&self, hash: u64) {
@@ -195,7 +202,7 @@ impl<L: Default> Hazards<L> {
         let _opening = self.opening.lock();
         self.looks.store(0, Relaxed);
         let mut last = self.opened.load(Relaxed);
-        while last > FIRST_HAZARDS && self.get(last).is_some_and(|hazard| hazard.try_take(CLOSED)) {
+        while last > FIRST_HAZARDS && self.get(last).is_some_and(|hazard| hazard.try_close()) {
             last -= 1;
         }
         self.opened.store(last, Release);

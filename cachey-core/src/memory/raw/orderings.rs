@@ -46,10 +46,12 @@ const KEY: Slot<'static> = Slot {
 };
 
 impl Scene {
-    /// `loom` cannot see the standard lock that makes a hazard, so two are made beforehand.
+    /// `loom` cannot see the standard lock that makes a hazard, so two are made beforehand. The
+    /// second is closed, since a writer that closed it would acquire more than it otherwise does.
     fn new() -> Self {
         let table = Table::new();
         drop([table.guard(), table.guard()]);
+        table.hazards.settle(0);
         Self {
             table,
             first: Arc::default(),
@@ -97,51 +99,69 @@ impl Scene {
             .clear(&mut garbage);
     }
 
+    /// It touches no box, so that a weakened table fails here and does not crash.
+    fn guess(&self) {
+        let hash = self.probe().hash;
+        let search = self.table.search(hash);
+        search.local().0.with_mut(|_| ());
+        search.guess(hash).inspect(|(_, entry)| self.check(entry));
+    }
+
     fn read(&self) {
         let probe = self.probe();
-        let search = self.table.search(probe.hash);
-        search.local().0.with_mut(|_| ());
-        // Before the box is touched, so that a weakened table fails here and does not crash.
-        if search
-            .guess(probe.hash)
-            .is_some_and(|(_, entry)| entry.is_boxed())
-        {
+        if let Some(held) = self.table.search(probe.hash).hold(&probe, |_, _, _| ()) {
+            self.check(held.parts().0);
+        }
+    }
+
+    fn check(&self, entry: &Entry) {
+        if entry.is_boxed() {
             self.first.0.0.with(|_| ());
             assert_eq!(self.first.1.load(Relaxed), 0, "found after it was freed");
+        } else {
+            assert!(entry.word == entry.nanos && entry.word > 0, "torn");
         }
-        if let Some(held) = search.hold(&probe, |_, _, _| ()) {
-            match held.parts() {
-                (_, Some(_), _) => self.first.0.0.with(|_| ()),
-                (entry, None, _) => assert_eq!(entry.word, entry.nanos, "torn"),
-            }
-        }
+    }
+
+    fn read_nested(&self) {
+        let _outer = self.table.guard();
+        self.guess();
+    }
+
+    /// As a writer does once it has looked at the extra hazards often enough.
+    fn close_hazards(&self) {
+        self.table.hazards.settle(0);
+    }
+
+    fn remove(&self) {
+        self.change(None);
     }
 
     fn sample(&self) {
         let mut guard = self.table.guard();
         guard.sample(self.probe().hash, |_| ());
-        guard.entry(self.probe().hash);
     }
 }
 
-fn model(prepare: fn(&Scene), reader: fn(&Scene), writer: fn(&Scene)) {
+/// Prepares a table, then runs each job on a thread of its own.
+fn model(prepare: fn(&Scene), jobs: &'static [fn(&Scene)]) {
     let mut builder = loom::model::Builder::new();
     builder.preemption_bound = Some(2);
     builder.check(move || {
         // The model's own first thread has too small a stack.
         let spawn = |job: Box<dyn FnOnce() + Send>| {
-            thread::Builder::new()
-                .stack_size(1 << 17)
-                .spawn(job)
-                .unwrap()
+            let builder = thread::Builder::new().stack_size(1 << 15);
+            builder.spawn(job).unwrap()
         };
         let whole = move || {
             let scene = Arc::new(Scene::new());
             prepare(&scene);
-            let other = Arc::clone(&scene);
-            let reading = spawn(Box::new(move || reader(&other)));
-            writer(&scene);
-            reading.join().unwrap();
+            let others = Vec::from_iter(jobs[1..].iter().map(|job| {
+                let scene = Arc::clone(&scene);
+                spawn(Box::new(move || job(&scene)))
+            }));
+            jobs[0](&scene);
+            others.into_iter().for_each(|other| other.join().unwrap());
             scene.clear();
             assert_eq!(Arc::strong_count(&scene.first), 1, "a box was never freed");
         };
@@ -149,54 +169,68 @@ fn model(prepare: fn(&Scene), reader: fn(&Scene), writer: fn(&Scene)) {
     });
 }
 
+fn put_one(scene: &Scene) {
+    scene.put_number(1);
+}
+
 #[test]
 fn a_number_that_is_being_replaced_is_read_whole() {
-    model(
-        |scene| scene.put_number(1),
-        Scene::read,
-        |scene| scene.put_number(2),
-    );
+    model(put_one, &[|scene| scene.put_number(2), Scene::guess]);
+    model(put_one, &[|scene| scene.put_number(2), Scene::read]);
 }
 
 #[test]
 fn a_first_entry_is_read_whole_or_not_at_all() {
-    model(|_| (), Scene::read, |scene| scene.put_number(1));
+    model(|_| (), &[put_one, Scene::guess]);
+}
+
+#[test]
+fn a_new_array_is_sampled_only_once_it_is_made() {
+    model(|_| (), &[put_one, Scene::sample]);
 }
 
 #[test]
 fn a_removed_box_is_freed_only_after_its_reader() {
-    model(Scene::put_box, Scene::read, |scene| scene.change(None));
+    model(Scene::put_box, &[Scene::remove, Scene::guess]);
+    model(Scene::put_box, &[Scene::remove, Scene::read]);
 }
 
 #[test]
 fn a_replaced_box_is_freed_only_after_its_reader() {
-    model(Scene::put_box, Scene::read, |scene| scene.put_number(1));
+    model(Scene::put_box, &[put_one, Scene::guess]);
+    model(Scene::put_box, &[put_one, Scene::read]);
 }
 
 #[test]
 fn an_array_is_freed_only_after_its_reader() {
-    model(Scene::put_box, Scene::read, Scene::clear);
+    model(Scene::put_box, &[Scene::clear, Scene::guess]);
+    model(put_one, &[Scene::clear, Scene::read]);
 }
 
 #[test]
 fn an_array_is_freed_only_after_a_writer_has_sampled_it() {
-    model(|scene| scene.put_number(1), Scene::sample, Scene::clear);
+    model(put_one, &[Scene::clear, Scene::sample]);
 }
 
 #[test]
 fn a_hazard_passes_its_counts_from_one_thread_to_the_next() {
-    model(|scene| scene.put_number(1), Scene::read, Scene::read);
+    model(put_one, &[Scene::guess, Scene::guess]);
 }
 
 #[test]
-fn a_hazard_that_is_opened_or_closed_still_protects() {
-    let read_nested = |scene: &Scene| {
-        let _first = scene.table.guard();
-        scene.read();
-    };
-    model(Scene::put_box, read_nested, |scene| {
-        drop(scene.table.guard());
-        scene.put_number(1);
-        scene.clear();
-    });
+fn a_hazard_that_is_being_opened_protects() {
+    model(Scene::put_box, &[Scene::remove, Scene::read_nested]);
+}
+
+#[test]
+fn a_hazard_that_is_being_closed_has_finished_its_reads() {
+    model(
+        Scene::put_box,
+        &[Scene::read_nested, Scene::close_hazards, Scene::remove],
+    );
+}
+
+#[test]
+fn an_orphan_is_freed_only_after_its_reader() {
+    model(Scene::put_box, &[Scene::read, Scene::remove]);
 }

@@ -6,6 +6,10 @@ pub(super) use loom::sync::{MutexGuard, atomic};
 #[cfg(not(cachey_loom))]
 pub(super) use crate::sync::{Mutex, MutexGuard, atomic};
 
+/// A word that `loom` does not see. It tries every stale value of every load, so its models would
+/// never finish if they had all six words of a cell. Three are enough to show a torn copy.
+pub(super) type UnmodelledU64 = crate::sync::atomic::AtomicU64;
+
 #[cfg(cachey_loom)]
 #[derive(Default)]
 pub(super) struct Mutex<T>(loom::sync::Mutex<T>);
