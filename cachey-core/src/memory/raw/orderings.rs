@@ -36,8 +36,9 @@ impl Drop for Witness {
 
 struct Scene {
     table: Table<(), Watched>,
-    /// The first box, and how often it has been dropped.
+    /// The box, and how often it has been dropped.
     first: Arc<(Watched, AtomicUsize)>,
+    boxes: AtomicUsize,
 }
 
 const KEY: Slot<'static> = Slot {
@@ -55,6 +56,7 @@ impl Scene {
         Self {
             table,
             first: Arc::default(),
+            boxes: AtomicUsize::new(0),
         }
     }
 
@@ -84,6 +86,7 @@ impl Scene {
     }
 
     fn put_box(&self) {
+        self.boxes.fetch_add(1, Relaxed);
         let boxed = Boxed::new(KEY.arguments, Witness(Arc::clone(&self.first)), None);
         self.change(Some((
             Entry::boxed_identity(&self.probe(), 1),
@@ -163,7 +166,9 @@ fn model(prepare: fn(&Scene), jobs: &'static [fn(&Scene)]) {
             jobs[0](&scene);
             others.into_iter().for_each(|other| other.join().unwrap());
             scene.clear();
-            assert_eq!(Arc::strong_count(&scene.first), 1, "a box was never freed");
+            // The table contains a panic in a value's drop, so a race there shows only in this count.
+            let (made, freed) = (scene.boxes.load(Relaxed), scene.first.1.load(Relaxed));
+            assert_eq!(made, freed, "a box was never freed, or freed too soon");
         };
         spawn(Box::new(whole)).join().unwrap();
     });
