@@ -76,12 +76,16 @@ impl Chooser<'_, '_> {
     fn tick(&mut self) {
         let Memory { policy, table, .. } = self.memory;
         let mut stamps = SmallVec::<[_; 8]>::new();
-        while stamps.is_empty() && self.residents > 0 {
+        // A shard can look occupied and have no entry, for as long as its writer is held up.
+        for _ in 0..MOST_SAMPLES {
             let place = self.sampler.random();
             let Some(place) = self.occupied_place(place) else {
                 break;
             };
             self.guard.sample(place, |entry| stamps.push(entry.stamp));
+            if !stamps.is_empty() {
+                break;
+            }
         }
         let mut learner = self.memory.learner.lock();
         policy.tick(

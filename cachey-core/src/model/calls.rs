@@ -10,7 +10,7 @@ use crate::sync::atomic::Ordering::SeqCst;
 
 /// Room for two entries. Nobody gives up waiting, so a lost wake-up is a deadlock.
 fn small_cache() -> Cache {
-    Cache::builder(300).max_wait(Duration::MAX).build()
+    Cache::builder(200).max_wait(Duration::MAX).build()
 }
 
 /// Displaces whatever was computed, since no run takes a day.
@@ -24,7 +24,7 @@ fn check_books(cache: &Cache, calls: u64, runs: &AtomicU64) {
     let (stats, runs) = (cache.stats(), runs.load(SeqCst));
     assert_eq!((stats.hits, stats.misses), (calls - runs, runs));
     assert!(stats.bytes <= stats.budget);
-    assert_eq!(stats.bytes, stats.entries * 128);
+    assert_eq!(stats.bytes, stats.entries * 96);
     assert!(cache.shared().flights.is_empty());
 }
 
