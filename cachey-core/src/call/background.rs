@@ -84,10 +84,11 @@ impl<S: Shape<Value: Value> + 'static> Pending<S> {
             return S::join(output.expect("a detached miss has answered"));
         }
         match stop {
-            Stop::Done => match Found::<S>::at(stop, miss, output) {
-                Found::Ready(returned) => return returned,
-                _ => {}
-            },
+            Stop::Done => {
+                if let Found::Ready(returned) = Found::<S>::at(stop, miss, output) {
+                    return returned;
+                }
+            }
             Stop::Keep => {}
             Stop::Detach | Stop::Run => {
                 let (spawned, joined) =
