@@ -28,6 +28,10 @@ pub struct Node {
 }
 
 #[derive(Clone)]
+#[cfg_attr(
+    not(feature = "disk"),
+    expect(dead_code, reason = "some are for the differential test")
+)]
 pub enum Step {
     Call(usize),
     /// The same through a task that is another stage's argument.
