@@ -42,9 +42,11 @@ fn batch(cache: &Cache, bytes: usize) -> RecordBatch {
 type Hit = fn(&Cache, usize, bool) -> u64;
 
 fn heap(is_wanted: bool) -> u64 {
-    is_wanted
-        .then(|| status_bytes("RssAnon:").expect("it needs Linux"))
-        .unwrap_or(0)
+    if is_wanted {
+        status_bytes("RssAnon:").expect("it needs Linux")
+    } else {
+        0
+    }
 }
 
 const KINDS: [(&str, Hit); 2] = [
