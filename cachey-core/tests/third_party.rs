@@ -22,13 +22,10 @@ use std::collections::HashSet;
 
 use bytes::{Bytes, BytesMut};
 use cachey_core::{CacheKey, CacheSize, Fingerprint, Seen};
-use chrono::{
-    DateTime, Datelike, FixedOffset, Local, Month, Months, NaiveTime, TimeDelta, Utc, Weekday,
-};
+use chrono::{DateTime, FixedOffset, Local, NaiveTime, TimeDelta};
 use indexmap::{IndexMap, IndexSet};
 use ndarray::{Array, Array2, ShapeBuilder, array, s};
 use serde_json::{Value, json};
-use uuid::Uuid;
 
 fn count_keys(values: &[&dyn CacheKey]) -> usize {
     // Twice, so that an uncacheable value counts as two.
@@ -306,6 +303,9 @@ fn json_is_measured_unless_it_is_too_deep() {
 #[test]
 #[cfg(unix)]
 fn fingerprints_match_their_golden_value() {
+    use chrono::{Datelike, Month, Months, Utc, Weekday};
+    use uuid::Uuid;
+
     if std::env::var("TZ").as_deref() != Ok("UTC0") {
         return drop(rerun_in_zone("UTC0"));
     }

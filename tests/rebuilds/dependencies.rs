@@ -1,5 +1,6 @@
 //! Versions, features and sources of the crates below a memoized function.
 
+#[cfg(unix)]
 use std::fs;
 
 use crate::project::Project;

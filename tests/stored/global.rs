@@ -6,7 +6,7 @@ use cachey::{Cache, memoize};
 
 use crate::child::{self, Child};
 use crate::expiry::{expire_at, hourly};
-use crate::support::{Folder, assert_warns_once, computes, files, open, text_entry};
+use crate::support::{Folder, assert_warns_once, computes, open, text_entry};
 
 #[test]
 #[ignore = "run by other tests"]
@@ -37,7 +37,7 @@ fn persist_needs_no_setup() {
     assert_eq!(Child::spawn(&mut command).hear(), "1 run, 0 fault");
     assert_eq!(Child::spawn(&mut command).hear(), "0 run, 0 fault");
     let is_tag = |file: &std::path::PathBuf| file.ends_with("cachey/cachey-v1/CACHEDIR.TAG");
-    assert!(files(home.path()).iter().any(is_tag));
+    assert!(crate::support::files(home.path()).iter().any(is_tag));
 }
 
 #[test]
@@ -67,7 +67,7 @@ fn a_tilde_in_the_variable_is_the_home_folder() {
     )
     .finish();
     assert!(home.path().join("x/cachey-v1/results").is_dir());
-    assert!(files(elsewhere.path()).is_empty());
+    assert!(crate::support::files(elsewhere.path()).is_empty());
 }
 
 #[test]

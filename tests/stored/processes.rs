@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 use cachey::{Cache, memoize};
 
 use crate::child::{self, Child};
-use crate::support::{BUDGET, Folder, PATIENCE, computes, count_run, never, open, outside, runs};
+use crate::support::{BUDGET, Folder, PATIENCE, computes, count_run, open, outside, runs};
 
 /// Computes 1 for key 0, and pauses in the body.
 pub const HOLDER: &str = "processes::holder";
@@ -126,7 +126,7 @@ fn without_locks_the_heartbeat_tells_a_live_holder_from_a_killed_one() {
     let (holder, mut asker) = holder_and_asker(&folder, "locks");
     drop(holder);
     assert_eq!(asker.hear(), "2, 1 run");
-    assert_eq!(outside(&folder.cache(), 0, &never), 2);
+    assert_eq!(outside(&folder.cache(), 0, &crate::support::never), 2);
 }
 
 #[test]
@@ -135,7 +135,7 @@ fn without_links_each_process_computes_and_stores() {
     let folder = Folder::new();
     let (_holder, mut asker) = holder_and_asker(&folder, "locks and links");
     assert_eq!(asker.hear(), "2, 1 run");
-    assert_eq!(outside(&folder.cache(), 0, &never), 2);
+    assert_eq!(outside(&folder.cache(), 0, &crate::support::never), 2);
 }
 
 #[test]
