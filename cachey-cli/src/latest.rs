@@ -1,6 +1,9 @@
 //! A function's latest stored result: why it was computed, and what it rests on.
 
-use std::{cmp::Reverse, collections::BTreeMap};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+};
 
 use cachey_store::{
     Header, Outline, Subject,
@@ -104,9 +107,16 @@ fn dependencies(header: &Header) -> Vec<Dependency> {
         counts.extend(files.iter().map(|(name, _)| (("file", name.clone()), 1)));
         counts.extend(stages.iter().map(|it| (("stage", it.name.clone()), 1)));
     }
-    for it in &header.dependencies.subjects {
+    let subjects = &header.dependencies.subjects;
+    let calls = subjects
+        .iter()
+        .filter(|it| matches!(it.subject, Subject::Call(..)));
+    let called: BTreeSet<_> = calls.map(|it| &it.label).collect();
+    for it in subjects {
         let (kind, name) = match it.subject {
-            Subject::Function(_) if it.label == header.name => continue,
+            Subject::Function(_) if it.label == header.name || called.contains(&it.label) => {
+                continue;
+            }
             Subject::Function(_) if counts.contains_key(&("stage", it.label.clone())) => continue,
             Subject::Function(_) => ("function", it.label.clone()),
             Subject::Call(..) => ("call", it.label.clone()),
