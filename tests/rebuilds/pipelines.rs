@@ -44,5 +44,9 @@ fn a_version_label_stands_for_a_stage_that_is_not_persisted() {
     project.edit("src/main.rs", "seed + offset()", "offset() + seed");
     project.run().expect_recomputed(&[]);
     project.edit("src/main.rs", "one-1", "one-2");
+    // Its result is equal, and only an ordinary function is keyed by the fingerprint alone.
+    project.run().expect_recomputed(&["one", "report"]);
+    project.edit("src/main.rs", "one-2", "one-3");
+    project.edit("src/main.rs", "{ 10 }", "{ 20 }");
     assert_eq!(project.run().recomputed().len(), 6);
 }

@@ -65,11 +65,7 @@ impl Expansion<'_> {
             return quote_spanned!(span=> #private::Abilities::NONE);
         }
         let shape = self.shape();
-        // The only use of a label on a stage that is not stored is to say when later ones run again.
-        let digester = match self.options.version.is_some() && !self.options.persist {
-            true => quote!(::core::option::Option::None),
-            false => quote_spanned!(span=> #private::probe_value(#shape).digester()),
-        };
+        let digester = quote_spanned!(span=> #private::probe_value(#shape).digester());
         let probe = quote_spanned!(span=> #private::Probe::<#returned>::NEW);
         quote_spanned!(span=> #private::Abilities::new(#probe.copier(), #probe.inspector(), #digester))
     }
