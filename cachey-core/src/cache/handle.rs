@@ -182,6 +182,17 @@ impl Cache {
     }
 }
 
+impl Shared {
+    /// Keeps it alive. [`GLOBAL`] lasts anyway, and is spared the locked count of its owners.
+    #[inline]
+    pub(crate) fn held(self: &Arc<Self>) -> Cow<'static, Arc<Self>> {
+        match GLOBAL.shared.get() {
+            Some(global) if Arc::ptr_eq(global, self) => Cow::Borrowed(global),
+            _ => Cow::Owned(Arc::clone(self)),
+        }
+    }
+}
+
 impl fmt::Debug for Cache {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let memory = &self.shared().memory;

@@ -18,7 +18,7 @@ impl Shared {
     /// Removes `slot` from memory and calls off its run.
     pub(crate) fn forget(&self, slot: Slot<'_>) -> bool {
         let (was_held, released) = self.flights.call_off(slot, || self.memory.remove(slot));
-        self.announce_evictions(released);
+        self.announce_evictions(&released);
         was_held
     }
 
@@ -34,7 +34,7 @@ impl Shared {
             |id| ids.contains(&id),
             || self.memory.remove_functions(&ids),
         );
-        self.announce_evictions(released);
+        self.announce_evictions(&released);
         removed
     }
 

@@ -275,7 +275,7 @@ impl Shared {
     #[inline]
     pub(crate) fn prepare(&self, slot: Slot<'_>, weight: Weight, record: Option<&Record>) {
         if let Some(released) = self.memory.prepare(slot, weight, record) {
-            self.announce_evictions(released);
+            self.announce_evictions(&released);
         }
     }
 
@@ -290,12 +290,14 @@ impl Shared {
         record.is_valid() && record.is_fresh(&self.clock) && record.changed_file(None).is_none()
     }
 
-    /// Reports what offering a value did, once no lock is held. Returns whether it was admitted.
+    /// Reports what offering a value did, once no lock is held.
+    #[inline]
     pub(crate) fn announce(
         &self,
         function: &'static Function,
-        (admitted, released): (bool, Released),
-    ) -> bool {
+        admitted: bool,
+        released: &Released,
+    ) {
         self.announce_evictions(released);
         let tier = Tier::Memory;
         self.emit(|| match admitted {
@@ -308,10 +310,10 @@ impl Shared {
                 tier,
             },
         });
-        admitted
     }
 
-    pub(super) fn announce_evictions(&self, released: Released) {
+    #[inline]
+    pub(super) fn announce_evictions(&self, released: &Released) {
         if !self.is_observed() {
             return;
         }
@@ -335,6 +337,6 @@ impl Shared {
     }
 
     pub(super) fn resize(&self, budget: u64) {
-        self.announce_evictions(self.memory.resize(budget));
+        self.announce_evictions(&self.memory.resize(budget));
     }
 }

@@ -12,7 +12,7 @@ use std::thread;
 use super::blocking::Found;
 use super::future::search;
 use super::hit::Pending;
-use super::miss::{Stop, Value};
+use super::miss::{Miss, Stop, Value};
 use super::options::Options;
 use super::shape::Shape;
 use crate::context::{CallContext, Context, Run};
@@ -34,7 +34,7 @@ impl<S: Shape<Value: Value> + 'static> Pending<S> {
         options: Options,
         rest: impl FnOnce(Self) -> S::Return + Send + 'static,
     ) -> S::Return {
-        let Some(miss) = &mut self.0 else {
+        let Some(miss) = self.0.miss() else {
             return rest(self);
         };
         (miss.options, miss.may_detach) = (options, true);
@@ -44,7 +44,7 @@ impl<S: Shape<Value: Value> + 'static> Pending<S> {
             Stop::Detach if miss.detach(&mut output) => {
                 let (shared, context) = (Arc::clone(&miss.shared), unattended());
                 shared.background.run(Box::new(move || {
-                    self.0.iter_mut().for_each(|miss| miss.take_over_here());
+                    self.0.miss().into_iter().for_each(Miss::take_over_here);
                     context.run(|| discard(rest(self)));
                 }));
                 return S::join(output.expect("a detached miss has answered"));
@@ -69,7 +69,7 @@ impl<S: Shape<Value: Value> + 'static> Pending<S> {
     {
         let spawner = self
             .0
-            .as_ref()
+            .miss()
             .and_then(|miss| miss.shared.spawner(miss.function));
         let Some((spawn, mut miss)) = spawner.and_then(|spawn| Some((spawn, self.0.take()?)))
         else {
@@ -77,7 +77,7 @@ impl<S: Shape<Value: Value> + 'static> Pending<S> {
         };
         miss.may_detach = true;
         let (miss, stop, mut output) = search(miss, options).await;
-        let miss = self.0.insert(miss);
+        let miss = self.0.put(miss);
         if stop == Stop::Detach && miss.detach(&mut output) {
             let run = unattended().run_async(rest(self));
             guarded(|| spawn(Box::pin(async { discard(run.await) })));

@@ -1,7 +1,7 @@
 //! The shell of a sync function.
 
-use super::hit::Pending;
-use super::miss::{AnyValue, Miss, Stop, Value};
+use super::hit::{Pending, Way};
+use super::miss::{AnyValue, Miss, Output, Stop, Value};
 use super::options::Options;
 use super::shape::Shape;
 use crate::guarded::guarded;
@@ -58,15 +58,17 @@ impl<S: Shape<Value: Value>> Pending<S> {
     /// Finding nothing enters the body's context.
     #[inline(never)]
     fn find(&mut self, options: &Options) -> Found<S> {
-        let Some(miss) = &mut self.0 else {
+        if let Way::Short(shortcut) = &mut self.0
+            && shortcut.try_start(options)
+        {
+            return Found::Nothing;
+        }
+        let Some(miss) = self.0.miss() else {
             return Found::Nothing;
         };
         miss.options = *options;
         let mut output = None;
-        let found = match miss.skip_to_run() {
-            true => Found::Nothing,
-            false => Found::at(miss.block(&mut output, None), miss, output),
-        };
+        let found = Found::at(miss.block(&mut output, None), miss, output);
         if matches!(found, Found::Nothing) {
             miss.start();
             miss.set_entered(true);
@@ -82,7 +84,17 @@ impl<S: Shape<Value: Value>> Pending<S> {
         cache_if: impl FnOnce(&S::Value) -> bool,
         ttl: impl FnOnce(&S::Value) -> Duration,
     ) -> Result<S::Value, S::Return> {
-        let Some(miss) = &mut self.0 else {
+        if let Way::Short(shortcut) = &mut self.0
+            && let Some(value) = S::stored(&returned)
+            && shortcut.try_stop()
+        {
+            if guarded(|| cache_if(value)) == Some(true) {
+                return S::split(returned);
+            }
+            shortcut.refuse();
+            return Err(returned);
+        }
+        let Some(miss) = self.0.miss() else {
             return Err(returned);
         };
         miss.stop();
@@ -113,11 +125,11 @@ impl<S: Shape<Value: Value>> Pending<S> {
         size: impl FnOnce(&S::Value) -> usize,
     ) -> S::Return {
         match (outcome, &mut self.0) {
-            (Ok(value), Some(miss)) => {
-                let stop = match miss.skip_to_keep() {
-                    true => Stop::Keep,
-                    false => miss.block(&mut None::<()>, Some(&value)),
-                };
+            (Ok(value), Way::Short(shortcut)) => S::join(lend(value, size, |output, bytes| {
+                shortcut.keep(output, bytes)
+            })),
+            (Ok(value), Way::Full(miss)) => {
+                let stop = miss.block(&mut None::<()>, Some(&value));
                 S::join(keep(miss, stop, value, size))
             }
             (outcome, _) => outcome.map_or_else(|returned| returned, S::join),
@@ -131,11 +143,21 @@ pub(super) fn keep<V: Value>(
     value: V,
     size: impl FnOnce(&V) -> usize,
 ) -> V {
-    if stop != Stop::Keep {
-        return value;
+    match stop {
+        Stop::Keep => lend(value, size, |output, bytes| miss.keep(output, bytes)),
+        _ => value,
     }
+}
+
+/// Measures a value, and shows it to `keep`.
+#[inline]
+fn lend<V: Value>(
+    value: V,
+    size: impl FnOnce(&V) -> usize,
+    keep: impl FnOnce(&mut dyn Output, u64),
+) -> V {
     let bytes = guarded(|| size(&value) as u64).unwrap_or(u64::MAX);
     let mut output = Some(value);
-    miss.keep(&mut output, bytes);
+    keep(&mut output, bytes);
     output.expect("the caller's value stays")
 }

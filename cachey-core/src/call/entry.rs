@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use super::blocking::unboxed;
-use super::hit::Pending;
+use super::hit::{Pending, Way};
 use super::miss::{Miss, Value};
 use super::options::Options;
 use super::shape::Shape;
@@ -96,7 +96,7 @@ impl<S: Shape<Value: Value>> Keyed<S> {
         let store: Store<S::Return> = Arc::new(move |target, mut miss, result| {
             miss.cost = target.usual_cost::<S::Value>();
             let options = &target.options;
-            drop(run(Pending(Some(miss), PhantomData), options, result))
+            drop(run(Pending(Way::Full(miss), PhantomData), options, result))
         });
         Entry {
             target: Arc::new(Target {

@@ -34,13 +34,13 @@ impl<S: Shape<Value: Value>> Pending<S> {
         let value = if let Some(value) = stored {
             value
         } else {
-            let returned = Entered(self.0.as_deref_mut(), pin!(body())).await;
+            let returned = Entered(self.0.miss(), pin!(body())).await;
             match self.conclude(returned, cache_if, ttl) {
                 Ok(value) => value,
                 Err(returned) => return returned,
             }
         };
-        S::join(finish(self.0, value, size).await)
+        S::join(finish(self.0.take(), value, size).await)
     }
 
     /// Finding nothing starts the run.
@@ -49,7 +49,7 @@ impl<S: Shape<Value: Value>> Pending<S> {
             return Found::Nothing;
         };
         let (miss, stop, output) = search(miss, *options).await;
-        let miss = self.0.insert(miss);
+        let miss = self.0.put(miss);
         let found = Found::at(stop, miss, output);
         if matches!(found, Found::Nothing) {
             miss.start();

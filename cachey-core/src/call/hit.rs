@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use super::callers::Callers;
-use super::miss::{Miss, Value};
+use super::miss::{Miss, Shortcut, Value};
 use super::shape::Shape;
 use super::site::Instance;
 use crate::cache::{Cache, Function, Shared};
@@ -22,12 +22,50 @@ pub enum Begun<R, M> {
     Miss(M),
 }
 
-/// A call that has yet to get its result. Boxed, to keep recursive frames and futures small. With
-/// no miss inside, it just runs the body.
-pub struct Pending<S>(
-    pub(super) Option<Box<Miss>>,
-    pub(super) PhantomData<fn() -> S>,
-);
+/// A call that has yet to get its result.
+pub struct Pending<S>(pub(super) Way, pub(super) PhantomData<fn() -> S>);
+
+/// How it goes on. Boxed, to keep recursive frames and futures small.
+#[derive(Default)]
+pub(super) enum Way {
+    /// It just runs the body.
+    #[default]
+    Uncached,
+    Short(Box<Shortcut>),
+    Full(Box<Miss>),
+}
+
+impl Way {
+    /// Leaves any shortcut.
+    #[inline]
+    pub(super) fn miss(&mut self) -> Option<&mut Miss> {
+        if let Self::Short(_) = self {
+            self.leave_shortcut();
+        }
+        match self {
+            Self::Full(miss) => Some(miss),
+            _ => None,
+        }
+    }
+
+    pub(super) fn take(&mut self) -> Option<Box<Miss>> {
+        match std::mem::take(self) {
+            Self::Uncached => None,
+            Self::Short(mut shortcut) => Some(shortcut.hand_over()),
+            Self::Full(miss) => Some(miss),
+        }
+    }
+
+    pub(super) fn put(&mut self, miss: Box<Miss>) -> &mut Miss {
+        *self = Self::Full(miss);
+        self.miss().expect("it was just put there")
+    }
+
+    #[inline(never)]
+    fn leave_shortcut(&mut self) {
+        *self = self.take().map_or(Self::Uncached, Self::Full);
+    }
+}
 
 /// Keys a call and looks in memory. It borrows nothing past its return.
 #[cfg_attr(not(debug_assertions), inline(always))]
@@ -62,7 +100,7 @@ pub(super) fn look<S: Shape<Value: Value>>(
     let is_direct = (shared.is_enabled() && context::has_noted(shared.callee(function)))
         || note_call(shared, function);
     if !is_direct && !needs_miss(shared, function) {
-        return Begun::Miss(Pending(None, PhantomData));
+        return Begun::Miss(Pending(Way::Uncached, PhantomData));
     }
     let begun = guarded(|| {
         let mut writer = KeyWriter::new();
@@ -88,8 +126,8 @@ pub(super) fn look<S: Shape<Value: Value>>(
     });
     match begun {
         Some(Begun::Hit(value)) => Begun::Hit(S::join(value)),
-        Some(Begun::Miss(miss)) => Begun::Miss(Pending(Some(miss), PhantomData)),
-        None => Begun::Miss(Pending(Some(miss_unkeyed(shared, function)), PhantomData)),
+        Some(Begun::Miss(way)) => Begun::Miss(Pending(way, PhantomData)),
+        None => Begun::Miss(Pending(miss_unkeyed(shared, function), PhantomData)),
     }
 }
 
@@ -99,7 +137,7 @@ fn look_tiny<V: Value>(
     function: &'static Function,
     key: Tiny,
     is_direct: bool,
-) -> Begun<V, Box<Miss>> {
+) -> Begun<V, Way> {
     let mut has_record = false;
     if is_direct && let Some(value) = get(shared, function, key.padded(), &mut has_record) {
         return Begun::Hit(value);
@@ -119,7 +157,7 @@ fn look_tiny_apart<V: Value>(
     function: &'static Function,
     key: Tiny,
     is_direct: bool,
-) -> Begun<V, Box<Miss>> {
+) -> Begun<V, Way> {
     look_tiny(shared, function, key, is_direct)
 }
 
@@ -130,7 +168,7 @@ fn look_apart<V: Value>(
     function: &'static Function,
     writer: &mut KeyWriter,
     is_direct: bool,
-) -> Begun<V, Box<Miss>> {
+) -> Begun<V, Way> {
     let mut has_record = false;
     if is_direct
         && let Some(arguments) = writer.plain()
@@ -189,15 +227,15 @@ fn miss(
     function: &'static Function,
     writer: &mut KeyWriter,
     asked: Option<bool>,
-) -> Box<Miss> {
+) -> Way {
     if asked == Some(false) && writer.is_short() && !function.is_explained() {
-        return Miss::after_lookup(shared, function, writer.short_key());
+        return Way::Short(Shortcut::new(shared, function, || writer.short_key()));
     }
     let writer = std::mem::replace(writer, KeyWriter::new());
-    match asked {
+    Way::Full(match asked {
         Some(_) => Miss::unkeyed(shared, function, writer, None),
         None => Miss::unkeyed(&shared.active(), function, writer, context::scope()),
-    }
+    })
 }
 
 #[inline(never)]
@@ -206,16 +244,16 @@ fn miss_tiny(
     function: &'static Function,
     key: Tiny,
     asked: Option<bool>,
-) -> Box<Miss> {
+) -> Way {
     if asked == Some(false) && !function.is_explained() {
-        return Miss::after_lookup(shared, function, key.into_key());
+        return Way::Short(Shortcut::new(shared, function, || key.into_key()));
     }
     miss(shared, function, &mut KeyWriter::from_tiny(key), asked)
 }
 
 /// For a key that panicked.
 #[cold]
-fn miss_unkeyed(shared: &Arc<Shared>, function: &'static Function) -> Box<Miss> {
+fn miss_unkeyed(shared: &Arc<Shared>, function: &'static Function) -> Way {
     let mut writer = KeyWriter::new();
     writer.uncacheable();
     miss(shared, function, &mut writer, None)

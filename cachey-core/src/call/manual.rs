@@ -6,13 +6,12 @@ use std::time::Duration;
 
 use super::callers::Callers;
 use super::hit::{Begun, look};
-use super::miss::Output;
 use super::options::Options;
 use super::shape::Whole;
 use crate::cache::{Cache, Function, Shared};
 use crate::guarded::{discard, guarded};
 use crate::key::{CacheKey, Key, KeyWriter};
-use crate::memory::Weight;
+use crate::memory::{Released, Weight};
 use crate::record::Record;
 use crate::size::{CacheSize, footprint};
 
@@ -74,15 +73,17 @@ impl Cache {
         let bytes = guarded(|| footprint(&value) as u64).unwrap_or(u64::MAX);
         let weight = Weight { bytes, cost };
         let mut value = Some(value);
-        let mut kept = value.take_if(|_| shared.might_keep(weight));
+        let kept = value.take_if(|_| shared.might_keep(weight));
         if kept.is_some() {
             shared.prepare(slot, weight, None);
         }
-        let offered =
-            (shared.flights).call_off(slot, || kept.offer(&shared.memory, slot, weight, None));
+        let mut released = Released::new(&shared.memory);
+        let offer = || shared.memory.offer(slot, kept, weight, None, &mut released);
+        let is_admitted = shared.flights.call_off(slot, offer);
         note_change(&shared, &key);
         discard(value);
-        shared.announce(Function::manual(), offered)
+        shared.announce(Function::manual(), is_admitted, &released);
+        is_admitted
     }
 
     /// The value under `key`, or `None` if there is none or it has another type.

@@ -36,6 +36,23 @@ impl Options {
         codec: None,
     };
 
+    /// Whether they equal [`NONE`](Self::NONE).
+    #[inline]
+    pub(crate) fn are_none(&self) -> bool {
+        matches!(
+            self,
+            Self {
+                ttl: None,
+                ttl_needs_value: false,
+                idle: None,
+                error_ttl: None,
+                stale_while_revalidate: Duration::ZERO,
+                stale_if_error: Duration::ZERO,
+                codec: None,
+            }
+        )
+    }
+
     #[inline]
     pub(crate) fn lifetimes(&self) -> Lifetimes {
         Lifetimes {

@@ -60,6 +60,64 @@ pub(crate) struct Run {
     pub(crate) changed_a_cell: bool,
 }
 
+impl Run {
+    /// What it cost, if it took so long. That leaves out what calls inside spent waiting for other
+    /// runs. Futures wait side by side, so it is still at least that of the longest run inside.
+    #[inline]
+    pub(crate) fn cost(&self, took: Duration) -> Duration {
+        took.saturating_sub(self.waited).max(self.longest_inner)
+    }
+
+    #[inline]
+    fn note_wait(&mut self, waited: Duration, ran: Duration) {
+        self.waited += waited;
+        self.longest_inner = self.longest_inner.max(ran);
+    }
+}
+
+/// What a run has displaced from its thread's context, of which it changes nothing else.
+pub(crate) struct Outer {
+    run: Option<Run>,
+    noted: Noted,
+}
+
+impl Outer {
+    /// Enters `run`, where there is no scope. A call of a known recursion is no news to it.
+    #[inline]
+    pub(crate) fn enter(run: Run, recurses: bool) -> Self {
+        let noted = if recurses {
+            (run.callee, 0)
+        } else {
+            NOTHING_YET
+        };
+        Self {
+            noted: NOTED.with(|current| current.replace(noted)),
+            run: Context::with(|current| current.run.replace(run)),
+        }
+    }
+
+    /// Leaves a run that took so long, unless it has waited or has anything to report. Then nothing
+    /// is left in `self`. Returns the run's cost.
+    #[inline]
+    pub(crate) fn try_leave(&mut self, took: Duration) -> Option<Duration> {
+        let cost = Context::with(|current| {
+            let is_plain =
+                |run: &&Run| run.reads.is_none() && !run.changed_a_cell && run.waited.is_zero();
+            let cost = current.run.as_ref().filter(is_plain)?.cost(took);
+            current.run = self.run.take();
+            (current.run.iter_mut()).for_each(|run| run.note_wait(Duration::ZERO, cost));
+            Some(cost)
+        })?;
+        NOTED.with(|current| current.set(self.noted));
+        Some(cost)
+    }
+
+    /// The caller's context, to [`swap`](Context::swap) back in.
+    pub(crate) fn into_context(self) -> Context {
+        Context::for_run(self.run)
+    }
+}
+
 impl Context {
     pub(crate) const EMPTY: Self = Self {
         scope: None,
@@ -70,7 +128,9 @@ impl Context {
 
     #[inline]
     pub(crate) fn with<T>(action: impl FnOnce(&mut Self) -> T) -> T {
-        CURRENT.with(|current| action(&mut current.borrow_mut()))
+        // Unlike `with`, this is inlined.
+        let outcome = CURRENT.try_with(|current| action(&mut current.borrow_mut()));
+        outcome.expect("it has no destructor")
     }
 
     /// A copy that adds to the same run.
@@ -179,9 +239,6 @@ pub(crate) fn reads() -> Option<Arc<Reads>> {
 #[inline]
 pub(crate) fn note_wait(waited: Duration, ran: Duration) {
     Context::with(|current| {
-        if let Some(run) = &mut current.run {
-            run.waited += waited;
-            run.longest_inner = run.longest_inner.max(ran);
-        }
+        (current.run.iter_mut()).for_each(|run| run.note_wait(waited, ran));
     });
 }

@@ -1,6 +1,8 @@
 //! Who runs a body, and the evidence that it is getting anywhere.
 
 use std::cell::Cell;
+use std::num::NonZeroUsize;
+use std::ptr::NonNull;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Wake, Waker};
 use std::time::Duration;
@@ -28,7 +30,7 @@ pub(crate) fn is_pool_worker() -> bool {
 
 #[derive(Clone, Copy, Eq, PartialEq)]
 pub(crate) struct Thread {
-    address: usize,
+    address: NonZeroUsize,
     system_id: i32,
 }
 
@@ -41,7 +43,7 @@ impl Thread {
                 id.set(rustix::thread::gettid().as_raw_nonzero().get());
             }
             Self {
-                address: std::ptr::from_ref(id).addr(),
+                address: NonNull::from(id).addr(),
                 system_id: id.get(),
             }
         })

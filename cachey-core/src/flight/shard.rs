@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::task::Waker;
 
 use hashbrown::HashTable;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::queue::{Patience, Queue, ResultCell};
 use super::runner::Runner;
@@ -35,7 +35,7 @@ pub(crate) enum Role {
 #[must_use]
 pub(crate) struct Leader {
     pub(super) run: RunId,
-    pub(super) round: u64,
+    pub(super) round: u32,
     pub(super) runner: Runner,
     pub(crate) overlap: Overlap,
 }
@@ -68,12 +68,12 @@ pub(super) struct RunId {
 pub(super) struct Flight {
     pub(super) run: RunId,
     function: FunctionId,
-    arguments: SmallVec<[u8; 32]>,
+    arguments: SmallVec<[u8; 24]>,
     pub(super) refresh: Option<u64>,
     /// Counts the refreshes that have joined an earlier one.
-    pub(super) round: u64,
+    pub(super) round: u32,
     /// A leader of an earlier round than this would replace a newer value.
-    pub(super) stored_round: u64,
+    pub(super) stored_round: u32,
     /// Empty between a leader's failure and a waiter's taking over.
     pub(super) runners: SmallVec<[Runner; 1]>,
     /// Made by the first waiter, so that a run nobody waits for allocates nothing.
@@ -146,6 +146,7 @@ pub(super) struct Shard {
 }
 
 impl Shard {
+    #[inline]
     pub(super) fn begin(&mut self, hash: u64, slot: Slot<'_>, caller: &Caller) -> RunId {
         self.serial += 1;
         let run = RunId {
@@ -159,7 +160,7 @@ impl Shard {
             refresh: caller.refresh,
             round: 0,
             stored_round: 0,
-            runners: smallvec![caller.runner.clone()],
+            runners: SmallVec::from_buf([caller.runner.clone()]),
             queue: None,
         };
         self.flights
@@ -167,6 +168,7 @@ impl Shard {
         run
     }
 
+    #[inline]
     pub(super) fn by_slot(&mut self, hash: u64, slot: Slot<'_>) -> Option<&mut Flight> {
         self.flights.find_mut(hash, |flight| {
             flight.function == slot.function && *flight.arguments == *slot.arguments
@@ -178,10 +180,17 @@ impl Shard {
     }
 
     pub(super) fn remove(&mut self, run: RunId) -> Option<Flight> {
-        let entry = self
-            .flights
-            .find_entry(run.hash, |flight| flight.run == run);
-        let (flight, _) = entry.ok()?.remove();
+        self.remove_if(run, |_| true)
+    }
+
+    #[inline]
+    pub(super) fn remove_if(
+        &mut self,
+        run: RunId,
+        wanted: impl Fn(&Flight) -> bool,
+    ) -> Option<Flight> {
+        let is_it = |flight: &Flight| flight.run == run && wanted(flight);
+        let (flight, _) = self.flights.find_entry(run.hash, is_it).ok()?.remove();
         if self.flights.is_empty() && self.flights.capacity() > IDLE_CAPACITY {
             self.flights = HashTable::new();
         }

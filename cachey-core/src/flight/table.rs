@@ -30,6 +30,7 @@ impl Flights {
         }
     }
 
+    #[inline]
     pub(super) fn lock(&self, hash: u64) -> MutexGuard<'_, Shard> {
         // The table itself uses the lowest and highest bits.
         self.shards[(hash >> 32) as usize % SHARDS].0.lock()
@@ -131,14 +132,33 @@ impl Flights {
     /// Ends a run that succeeded: calls `store` under the lock, and hands waiters what `share` makes.
     ///
     /// Gives `None`, without calling `store`, if the run was called off or another leader ended it.
+    #[inline]
     pub(crate) fn finish<T>(
         &self,
         leader: Leader,
         share: impl FnOnce() -> Option<SharedResult>,
         store: impl FnOnce() -> T,
     ) -> Option<T> {
-        let mut result = None;
         let mut shard = self.lock(leader.run.hash);
+        let is_unshared = |flight: &Flight| {
+            flight.queue.is_none() && flight.runners.len() == 1 && flight.round == leader.round
+        };
+        if shard.remove_if(leader.run, is_unshared).is_some() {
+            return Some(store());
+        }
+        self.finish_shared(shard, leader, share, store)
+    }
+
+    #[cold]
+    fn finish_shared<'a, T>(
+        &'a self,
+        locked: MutexGuard<'a, Shard>,
+        leader: Leader,
+        share: impl FnOnce() -> Option<SharedResult>,
+        store: impl FnOnce() -> T,
+    ) -> Option<T> {
+        let mut result = None;
+        let mut shard = locked;
         if shard
             .by_run(leader.run)
             .is_some_and(|flight| flight.has_waiters() && flight.round == leader.round)

@@ -35,8 +35,13 @@ impl Counter {
     }
 
     #[inline]
+    pub(super) fn set(&self, count: u64) {
+        self.0.store(count, Relaxed);
+    }
+
+    #[inline]
     pub(super) fn add(&self, count: u64) {
-        self.0.store(self.get().wrapping_add(count), Relaxed);
+        self.set(self.get().wrapping_add(count));
     }
 
     #[inline]

@@ -1,6 +1,6 @@
 //! The six words that the table keeps for each result, and the hash that finds them.
 
-use std::hash::{BuildHasher, Hasher, RandomState};
+use std::hash::{BuildHasher, Hash, Hasher, RandomState};
 
 use foldhash::SharedSeed;
 use foldhash::fast::FoldHasher;
@@ -95,19 +95,7 @@ impl Seeds {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn hash_long(&self, slot: Slot<'_>) -> u64 {
         let mut hasher = FoldHasher::with_seed(self.0, &self.1);
-        match slot.arguments.as_chunks::<8>() {
-            // By words, as the key was just written: `write` has loads that span two of them.
-            (words, []) if words.len() <= 16 => {
-                let (pairs, last) = words.as_chunks();
-                let word = |bytes| u128::from(u64::from_ne_bytes(bytes));
-                for &[low, high] in pairs {
-                    hasher.write_u128(word(low) | word(high) << 64);
-                }
-                last.iter().for_each(|&low| hasher.write_u128(word(low)));
-            }
-            _ => hasher.write(slot.arguments),
-        }
-        hasher.write_u128(label(slot.function).into());
+        slot.hash(&mut hasher);
         hasher.finish()
     }
 

@@ -24,6 +24,7 @@
 mod counts;
 mod entry;
 mod growing;
+mod pace;
 mod raw;
 mod read;
 mod released;
@@ -83,52 +84,40 @@ fn charge(key_len: usize, bytes: u64, record: Option<&Record>) -> u64 {
 }
 
 impl Memory {
-    /// Returns whether the value was admitted. Either way, the slot's old value is gone.
+    /// Returns whether the value was admitted. Either way, the slot's old value is gone. Having no
+    /// value counts as a rejection.
     #[inline]
-    pub(crate) fn insert<V: Send + Sync + 'static>(
-        &self,
+    pub(crate) fn offer<'a, V: Send + Sync + 'static>(
+        &'a self,
         slot: Slot<'_>,
-        value: V,
+        value: Option<V>,
         weight: Weight,
-        record: Option<Arc<Record>>,
-    ) -> (bool, Released<'_>) {
+        record: Option<&Arc<Record>>,
+        released: &mut Released<'a>,
+    ) -> bool {
         let probe = self.table.seeds.probe(slot);
-        let (identity, value) = match pack(&probe, &value, TypeId::of::<V>(), weight, &record) {
-            Some(packed) => packed,
-            None => {
-                let bytes = charge(
-                    slot.arguments.len(),
-                    weight.bytes.max(size_of::<V>() as u64),
-                    record.as_deref(),
-                );
-                (
-                    Entry::boxed_identity(&probe, bytes),
-                    Value::Boxed(Boxed::new(slot.arguments, value, record)),
-                )
-            }
+        let Some(value) = value else {
+            let identity = Entry::boxed_identity(&probe, u64::MAX);
+            return self.admit(&probe, identity, Duration::MAX, None, released);
         };
-        self.offer(&probe, identity, weight.cost, Some(value))
+        let packed = pack(&probe, &value, TypeId::of::<V>(), weight).filter(|_| record.is_none());
+        let (identity, value) = packed.unwrap_or_else(|| {
+            let bytes = weight.bytes.max(size_of::<V>() as u64);
+            let bytes = charge(slot.arguments.len(), bytes, record.map(Arc::as_ref));
+            let boxed = Boxed::new(slot.arguments, value, record.cloned());
+            (Entry::boxed_identity(&probe, bytes), Value::Boxed(boxed))
+        });
+        self.admit(&probe, identity, weight.cost, Some(value), released)
     }
 
-    /// For a value that was not offered: counts a rejection and removes the slot's old value.
-    pub(crate) fn reject(&self, slot: Slot<'_>) -> Released<'_> {
-        let probe = self.table.seeds.probe(slot);
-        self.offer(
-            &probe,
-            Entry::boxed_identity(&probe, u64::MAX),
-            Duration::MAX,
-            None,
-        )
-        .1
-    }
-
-    fn offer(
-        &self,
+    fn admit<'a>(
+        &'a self,
         probe: &Probe<'_>,
         identity: [u64; 3],
         cost: Duration,
         value: Option<Value>,
-    ) -> (bool, Released<'_>) {
+        released: &mut Released<'a>,
+    ) -> bool {
         assert!(
             probe.slot.function.0 < 1 << 24,
             "a program has under 2^24 memoized functions"
@@ -139,10 +128,26 @@ impl Memory {
             nanos: nanos(cost),
             stamp: Stamp(0),
         };
-        self.write(|writer| writer.insert(probe, entry, value))
+        Writer::new(self, released).insert(probe, entry, value)
     }
 
-    /// Evicts for a large value ahead of `insert`, whose caller holds a lock that others want.
+    /// [`offer`](Self::offer) as a change by itself.
+    #[cfg(all(test, not(cachey_loom)))]
+    pub(crate) fn insert<V: Send + Sync + 'static>(
+        &self,
+        slot: Slot<'_>,
+        value: V,
+        weight: Weight,
+        record: Option<Arc<Record>>,
+    ) -> (bool, Released<'_>) {
+        let mut released = Released::new(self);
+        (
+            self.offer(slot, Some(value), weight, record.as_ref(), &mut released),
+            released,
+        )
+    }
+
+    /// Evicts for a large value ahead of `offer`, whose caller holds a lock that others want.
     #[inline]
     pub(crate) fn prepare(
         &self,
@@ -227,10 +232,8 @@ fn pack(
     value: &dyn Any,
     type_id: TypeId,
     weight: Weight,
-    record: &Option<Arc<Record>>,
 ) -> Option<([u64; 3], Value)> {
-    let key =
-        (probe.short).filter(|_| record.is_none() && weight.bytes <= size_of::<u64>() as u64)?;
+    let key = (probe.short).filter(|_| weight.bytes <= size_of::<u64>() as u64)?;
     let kind = Kind::of(type_id);
     Some((
         Entry::inline_identity(key, kind),

@@ -73,15 +73,15 @@ impl Memory {
         search.may_have(probe.hash)
     }
 
-    /// Counts a miss if the slot is surely empty, and gets ready to fill it.
+    /// Counts a miss if the slot is empty, and gets ready to fill it.
     #[inline]
     pub(crate) fn count_miss_if_empty(&self, slot: Slot<'_>) -> bool {
         let (probe, search) = self.begin(slot);
-        if search.may_have(probe.hash) {
+        search.prefetch_home(probe.hash);
+        self.prefetch_ghosts(probe.hash);
+        if search.may_have(probe.hash) && search.find(&probe).is_some() {
             return false;
         }
-        search.prefetch_vacancy(probe.hash);
-        self.prefetch_ghosts(probe.hash);
         search.local().counts.of(slot.function).misses.add(1);
         true
     }

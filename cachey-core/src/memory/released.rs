@@ -19,7 +19,7 @@ pub(crate) struct Released<'a> {
 
 impl<'a> Released<'a> {
     #[inline]
-    pub(super) fn new(memory: &'a Memory) -> Self {
+    pub(crate) fn new(memory: &'a Memory) -> Self {
         Self {
             garbage: Garbage::new(&memory.table),
             departed: SmallVec::new(),

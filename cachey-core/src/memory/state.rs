@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::counts::{Counts, Tally};
+use super::pace::Pace;
 use super::raw::{self, SHARDS, prefetch, shard_of};
 use crate::clock::{Clock, Time};
 use crate::policy::{Ghosts, GhostsHint, Learner, Policy, Ranking, Shortlist, SizeClasses, Uses};
@@ -34,7 +35,7 @@ pub(super) struct Totals {
     pub(super) budget: AtomicU64,
     /// The entries' charges, and the room that writers have made and not yet used.
     pub(super) bytes: AtomicU64,
-    /// As of each writer's last change, so it may be a little out.
+    /// The sum of each shard's `reported`, as of each writer's last change.
     pub(super) entries: AtomicIsize,
     /// The first of the indexed deadlines.
     pub(super) next_deadline: AtomicU64,
@@ -44,6 +45,8 @@ pub(super) struct Totals {
 #[derive(Default)]
 pub(super) struct ShardState {
     pub(super) bytes: u64,
+    /// Its number of entries, give or take a few in a hundred.
+    pub(super) reported: usize,
     pub(super) ghosts: Ghosts,
 }
 
@@ -59,6 +62,7 @@ pub(super) struct Indexes {
 #[repr(C)]
 pub(super) struct Local {
     pub(super) counts: Counts,
+    pub(super) pace: Pace,
     pub(super) uses: Uses,
     /// Nobody else asks for this lock.
     pub(super) sampler: Mutex<Sampler>,
@@ -69,13 +73,10 @@ pub(super) struct Local {
 pub(super) struct Sampler {
     pub(super) shortlist: Shortlist,
     pub(super) choices_until_survey: u64,
-    /// A moving average of how much less newcomers cost than what earns the most samples.
-    pub(super) cheapness: u64,
     /// Where the last survey ended, as a hash.
     pub(super) hand: u64,
     /// Seeded on first use.
     pub(super) random: Option<fastrand::Rng>,
-    pub(super) misses_since_tick: u32,
 }
 
 impl Memory {

@@ -4,21 +4,18 @@ use hashbrown::HashTable;
 use smallvec::SmallVec;
 
 use super::entry::Entry;
-use super::raw::{SHARDS, shard_of};
-use super::state::{Guard, Memory, Sampler};
-use crate::policy::{Candidate, Ghosts, Learner, Now, SURVEY, SizeClasses};
+use super::pace::{MOST_SAMPLES, Pace};
+use super::raw::{Located, SHARDS, shard_of};
+use super::state::{Editor, Guard, Memory, Sampler};
+use crate::policy::{Candidate, Ghosts, Now, SURVEY, SizeClasses};
 
 /// With no more entries than this, every one is looked at.
 const FEW_ENTRIES: usize = 32;
 /// How many samples at a time come from one size class.
 const RUN: usize = 4;
 const RUNS: u64 = (SURVEY / 2 / RUN) as u64;
-/// A victim is worth a sample for each this many nanoseconds that a typical miss costs. Choosing
-/// well among results that are cheaper than the choice would lose time.
-const NANOS_PER_SAMPLE: u64 = 256;
-const FEWEST_SAMPLES: u64 = 2;
-const MOST_SAMPLES: u64 = 16;
-const AMPLE_NANOS: u64 = 2 * MOST_SAMPLES * NANOS_PER_SAMPLE;
+/// However hurried, one newcomer in so many surveys the whole cache, where a far better victim may be.
+const NEWCOMERS_PER_SURVEY: u64 = 32;
 /// 2⁶⁴ over the golden ratio. Steps of this size visit the table evenly, and seldom return to a
 /// place before they have seen most of the others.
 const GOLDEN_STEP: u64 = 0x9e37_79b9_7f4a_7c15;
@@ -31,21 +28,12 @@ pub(super) type Victims = SmallVec<[Victim; 2]>;
 pub(super) struct Chooser<'a, 'b> {
     pub(super) memory: &'a Memory,
     pub(super) guard: &'b mut Guard<'a>,
+    pub(super) pace: &'b Pace,
     pub(super) sampler: &'b mut Sampler,
     pub(super) residents: usize,
 }
 
 impl Sampler {
-    #[inline]
-    pub(super) fn now(&self, memory: &Memory) -> Now {
-        memory.policy.now(self.misses_since_tick)
-    }
-
-    #[inline]
-    fn samples_per_victim(&self) -> u64 {
-        ((AMPLE_NANOS - self.cheapness) / NANOS_PER_SAMPLE).clamp(FEWEST_SAMPLES, MOST_SAMPLES)
-    }
-
     #[inline]
     fn random(&mut self) -> u64 {
         self.random
@@ -55,25 +43,14 @@ impl Sampler {
 }
 
 impl Chooser<'_, '_> {
-    /// Moves time on for a newcomer that cost so much. No shard may be locked.
     #[inline]
-    pub(super) fn note_miss(&mut self, nanos: u64) {
-        let sampler = &mut *self.sampler;
-        sampler.cheapness = (sampler.cheapness * 63 + AMPLE_NANOS.saturating_sub(nanos)) / 64;
-        if self.memory.policy.learns() {
-            sampler.misses_since_tick += 1;
-            // Like a choice, a tick can cost more than a cheap result.
-            let fewest = (MOST_SAMPLES / sampler.samples_per_victim()) as u32;
-            if sampler.misses_since_tick >= fewest
-                && Learner::is_tick(sampler.misses_since_tick, self.residents)
-            {
-                self.tick();
-            }
-        }
+    fn now(&self) -> Now {
+        self.pace.now(&self.memory.policy)
     }
 
-    /// Tells the learned ranking what states keys are in, and lets it catch up when that is due.
-    fn tick(&mut self) {
+    /// Tells the learned ranking what states keys are in, and lets it catch up when that is due. No
+    /// shard may be locked.
+    pub(super) fn tick(&mut self) {
         let Memory { policy, table, .. } = self.memory;
         let mut stamps = SmallVec::<[_; 8]>::new();
         // A shard can look occupied and have no entry, for as long as its writer is held up.
@@ -88,11 +65,7 @@ impl Chooser<'_, '_> {
             }
         }
         let mut learner = self.memory.learner.lock();
-        policy.tick(
-            &mut learner,
-            std::mem::take(&mut self.sampler.misses_since_tick),
-            self.residents,
-        );
+        policy.tick(&mut learner, self.pace.tick(), self.residents);
         for &stamp in &stamps {
             learner.expose(stamp, self.residents as f32 / stamps.len() as f32);
         }
@@ -200,7 +173,7 @@ impl Chooser<'_, '_> {
         spared: Option<u64>,
         victims: &mut Victims,
     ) -> u64 {
-        let (table, now) = (&self.memory.table, self.sampler.now(self.memory));
+        let (table, now) = (&self.memory.table, self.now());
         let occupied = table.occupied_shards();
         let mut all = SmallVec::<[Victim; FEW_ENTRIES]>::new();
         for shard in (0..SHARDS).filter(|shard| occupied >> shard & 1 == 1) {
@@ -257,16 +230,13 @@ impl Chooser<'_, '_> {
     #[inline]
     fn look(&mut self, hash: u64) -> Option<Victim> {
         let usage = self.guard.entry(hash)?.usage();
-        let score = self
-            .memory
-            .policy
-            .score(&usage, self.sampler.now(self.memory));
+        let score = self.memory.policy.score(&usage, self.now());
         Some((Candidate::new(score, hash), usage.bytes))
     }
 
     /// Up to half of the samples go by bytes, or a few large entries would hide among many small ones.
     fn survey(&mut self, is_taken: &dyn Fn(u64) -> bool) {
-        let (memory, now) = (self.memory, self.sampler.now(self.memory));
+        let (memory, now) = (self.memory, self.now());
         let mut large = SmallVec::<[u64; SURVEY / 2]>::new();
         let bytes = memory.bytes();
         if bytes >= SizeClasses::LEAST_BYTES {
@@ -303,8 +273,28 @@ impl Chooser<'_, '_> {
         }
         candidates.retain(|candidate| !is_taken(candidate.hash()));
         self.sampler.shortlist.merge(&candidates);
-        self.sampler.choices_until_survey = SURVEY as u64 / self.sampler.samples_per_victim();
+        self.sampler.choices_until_survey = SURVEY as u64 / self.pace.samples_per_victim();
     }
+}
+
+/// The lowest of a hurried newcomer's neighbours, with its score. They are under the newcomer's own
+/// lock, and already on their way from memory.
+#[inline]
+pub(super) fn neighbour(
+    memory: &Memory,
+    shard: &Editor<'_>,
+    residents: usize,
+    hash: u64,
+    now: Now,
+) -> Option<(Located, f64)> {
+    if residents <= FEW_ENTRIES || (hash >> 16).is_multiple_of(NEWCOMERS_PER_SURVEY) {
+        return None;
+    }
+    let score = |entry: &Entry| memory.policy.score(&entry.usage(), now);
+    // No score is negative, so its bits sort as it does.
+    let lowest = shard.lowest_neighbour(hash, |entry| score(entry).to_bits())?;
+    let score = score(lowest.entry());
+    Some((lowest, score))
 }
 
 #[inline]

@@ -5,15 +5,18 @@ use std::mem;
 use super::entry::{Entry, Probe};
 use super::raw::{Located, SHARDS, Value, View, shard_of};
 use super::released::Released;
-use super::state::{Editor, Guard, Local, Memory, Sampler};
-use super::victims::{Chooser, Victims};
+use super::state::{Editor, Guard, Local, Memory};
+use super::victims::{Chooser, Victims, neighbour};
 use crate::clock::Time;
 use crate::key::FunctionId;
-use crate::policy::{Candidate, Departure, Ghosts, SizeClasses, Stamp, Usage};
+use crate::policy::{Candidate, Departure, Ghosts, Now, SizeClasses, Stamp, Usage};
 use crate::sync::atomic::Ordering::Relaxed;
 
 /// Each new entry clears away more than one expired one, so that they do not pile up.
 const EXPIRED_PER_INSERT: usize = 2;
+
+/// A shard reports its number of entries once that has changed by more than one in so many.
+const ENTRIES_PER_REPORT: usize = 32;
 
 /// One change to the cache. It locks one shard at a time.
 pub(super) struct Writer<'a, 'b> {
@@ -23,7 +26,7 @@ pub(super) struct Writer<'a, 'b> {
     released: &'b mut Released<'a>,
     /// Room that this writer has made. It stays in the total, so that no other writer takes it.
     credit: u64,
-    /// Entries added, less those removed, that the total does not show yet.
+    /// Entries that shards have reported to it, and that the total does not show yet.
     entries: isize,
 }
 
@@ -63,13 +66,14 @@ impl<'a, 'b> Writer<'a, 'b> {
         value: Option<Value>,
     ) -> bool {
         let (memory, bytes) = (self.memory, entry.bytes());
-        let mut sampler = self.local.sampler.lock();
-        self.chooser(&mut sampler).note_miss(entry.nanos);
+        if (self.local.pace).note_miss(&memory.policy, entry.nanos, self.residents()) {
+            self.with_chooser(|chooser| chooser.tick());
+        }
         self.remove_expired(EXPIRED_PER_INSERT, 0);
 
         let mut shard = memory.table.lock(shard_of(probe.hash));
         let mut old = shard.find(probe);
-        let now = sampler.now(memory);
+        let now = self.now();
         let before = match &old {
             Some(old) => Some(old.entry().stamp),
             None => (shard.state().ghosts.recall(probe.hash))
@@ -85,14 +89,20 @@ impl<'a, 'b> Writer<'a, 'b> {
                     bytes.saturating_sub(old.as_ref().map_or(0, |old| old.entry().bytes()));
                 let Err(shortfall) = self.reserve(needed) else {
                     self.put(&mut shard, probe.hash, entry, value, old.as_ref());
+                    drop(shard);
                     if let Some(score) = score {
-                        sampler.shortlist.offer(Candidate::new(score, probe.hash));
+                        let newcomer = Candidate::new(score, probe.hash);
+                        self.local.sampler.lock().shortlist.offer(newcomer);
                     }
                     return true;
                 };
+                let limit = memory.policy.score(&entry.usage(), now);
+                if old.is_none() && self.evict_neighbour(&mut shard, shortfall, limit, probe.hash) {
+                    continue;
+                }
                 drop(shard);
-                let limit = *score.insert(memory.policy.score(&entry.usage(), now));
-                let has_room = self.make_room(&mut sampler, shortfall, limit, probe.hash);
+                score = Some(limit);
+                let has_room = self.make_room(shortfall, limit, probe.hash);
                 shard = memory.table.lock(shard_of(probe.hash));
                 old = shard.find(probe);
                 if !has_room {
@@ -111,9 +121,7 @@ impl<'a, 'b> Writer<'a, 'b> {
 
     /// Evicts what inserting an entry of this charge and cost would, if it would be admitted.
     pub(super) fn make_room_for(&mut self, probe: &Probe<'_>, bytes: u64, nanos: u64) {
-        let memory = self.memory;
-        let mut sampler = self.local.sampler.lock();
-        let now = sampler.now(memory);
+        let (memory, now) = (self.memory, self.now());
         let mut shard = memory.table.lock(shard_of(probe.hash));
         let old = shard.find(probe).map(|old| *old.entry());
         let ghost =
@@ -135,7 +143,7 @@ impl<'a, 'b> Writer<'a, 'b> {
             },
             now,
         );
-        self.make_room(&mut sampler, shortfall, limit, probe.hash);
+        self.make_room(shortfall, limit, probe.hash);
         if self.entries < -(SHARDS as isize) {
             self.trim();
         }
@@ -190,8 +198,10 @@ impl<'a, 'b> Writer<'a, 'b> {
             }
         }
         for shard in &mut shards {
-            self.entries -= shard.clear(&mut self.released.garbage) as isize;
-            self.credit += mem::take(shard.state()).bytes;
+            shard.clear(&mut self.released.garbage);
+            let state = mem::take(shard.state());
+            self.entries -= state.reported as isize;
+            self.credit += state.bytes;
         }
         (self.memory)
             .change_indexes(|indexes| self.released.indexes = Some(Box::new(mem::take(indexes))));
@@ -204,17 +214,17 @@ impl<'a, 'b> Writer<'a, 'b> {
         memory.totals.budget.store(budget, Relaxed);
         drop(locked);
         let excess = || memory.bytes().saturating_sub(memory.budget());
-        let mut sampler = self.local.sampler.lock();
         self.remove_expired(EXPIRED_PER_INSERT, excess());
         self.publish_totals();
         while excess() > 0 {
             let mut victims = Victims::new();
-            let mut chooser = self.chooser(&mut sampler);
-            if !chooser.choose(excess(), f64::INFINITY, 0, &mut victims) {
-                // The rest is room that another writer is about to use or give back.
-                chooser.choose_among_all(excess(), f64::INFINITY, None, &mut victims);
-                crate::sync::thread::yield_now();
-            }
+            self.with_chooser(|chooser| {
+                if !chooser.choose(excess(), f64::INFINITY, 0, &mut victims) {
+                    // The rest is room that another writer is about to use or give back.
+                    chooser.choose_among_all(excess(), f64::INFINITY, None, &mut victims);
+                    crate::sync::thread::yield_now();
+                }
+            });
             self.evict(&victims);
             self.publish_totals();
         }
@@ -240,13 +250,20 @@ impl<'a, 'b> Writer<'a, 'b> {
     }
 
     #[inline]
-    fn chooser<'c>(&'c mut self, sampler: &'c mut Sampler) -> Chooser<'a, 'c> {
-        Chooser {
+    fn now(&self) -> Now {
+        self.local.pace.now(&self.memory.policy)
+    }
+
+    /// No shard may be locked.
+    #[inline(never)]
+    fn with_chooser<R>(&mut self, choose: impl FnOnce(&mut Chooser<'a, '_>) -> R) -> R {
+        choose(&mut Chooser {
             memory: self.memory,
             residents: self.residents(),
             guard: &mut self.guard,
-            sampler,
-        }
+            pace: &self.local.pace,
+            sampler: &mut self.local.sampler.lock(),
+        })
     }
 
     /// Raises the credit to `bytes` from the budget's free room, or says how much more must leave.
@@ -270,49 +287,71 @@ impl<'a, 'b> Writer<'a, 'b> {
 
     /// Removes expired entries, then those that score at most `limit`, until `bytes` have left. If
     /// too few do, it evicts nothing and returns false.
-    #[inline]
-    fn make_room(&mut self, sampler: &mut Sampler, bytes: u64, limit: f64, spared: u64) -> bool {
+    #[inline(never)]
+    fn make_room(&mut self, bytes: u64, limit: f64, spared: u64) -> bool {
         let bytes = self.remove_expired(0, bytes);
         let mut victims = Victims::new();
-        let has_room = self
-            .chooser(sampler)
-            .choose(bytes, limit, spared, &mut victims);
+        let has_room = self.with_chooser(|it| it.choose(bytes, limit, spared, &mut victims));
         self.evict(&victims);
         has_room
     }
 
+    /// The quick way to [`make_room`](Self::make_room), for a newcomer with this hash.
     #[inline]
+    fn evict_neighbour(
+        &mut self,
+        shard: &mut Editor<'a>,
+        bytes: u64,
+        limit: f64,
+        hash: u64,
+    ) -> bool {
+        if !self.local.pace.is_hurried() || self.is_any_due() {
+            return false;
+        }
+        match &neighbour(self.memory, shard, self.residents(), hash, self.now()) {
+            Some((found, score)) if *score <= limit && found.entry().bytes() >= bytes => {
+                self.evict_found(shard, found);
+                true
+            }
+            _ => false,
+        }
+    }
+
     fn evict(&mut self, victims: &Victims) {
         for (victim, _) in victims {
             let mut shard = self.memory.table.lock(shard_of(victim.hash()));
             // Another thread may have chosen it too.
-            let Some(found) = shard.find_hash(victim.hash(), |_| true) else {
-                continue;
-            };
-            let entry = found.entry();
-            let why = match self.remove_found(&mut shard, &found) {
-                true => Departure::Evicted,
-                false => Departure::Expired,
-            };
-            if why == Departure::Evicted {
-                self.local.counts.of(entry.function()).evictions.add(1);
-                (self.released.departed).push((entry.function(), why, entry.bytes()));
+            if let Some(found) = shard.find_hash(victim.hash(), |_| true) {
+                self.evict_found(&mut shard, &found);
             }
-            self.remember(&mut shard, victim.hash(), entry.stamp, why);
         }
+    }
+
+    #[inline]
+    fn evict_found(&mut self, shard: &mut Editor<'a>, found: &Located) {
+        let entry = found.entry();
+        let why = match self.remove_found(shard, found) {
+            true => Departure::Evicted,
+            false => Departure::Expired,
+        };
+        if why == Departure::Evicted {
+            self.local.counts.of(entry.function()).evictions.add(1);
+            (self.released.departed).push((entry.function(), why, entry.bytes()));
+        }
+        self.remember(shard, found.hash(), entry.stamp, why);
+    }
+
+    #[inline]
+    fn is_any_due(&self) -> bool {
+        let next = Time(self.memory.totals.next_deadline.load(Relaxed));
+        !self.memory.clock.is_before(next)
     }
 
     /// Looks at `fewest` entries that are due, and at more until `bytes` have left. Returns how many
     /// of those bytes have not.
     #[inline]
     fn remove_expired(&mut self, mut fewest: usize, mut bytes: u64) -> u64 {
-        let memory = self.memory;
-        let is_due = || {
-            !memory
-                .clock
-                .is_before(Time(memory.totals.next_deadline.load(Relaxed)))
-        };
-        while (fewest > 0 || bytes > 0) && is_due() {
+        while (fewest > 0 || bytes > 0) && self.is_any_due() {
             fewest = fewest.saturating_sub(1);
             bytes = bytes.saturating_sub(self.remove_first_due());
         }
@@ -373,7 +412,16 @@ impl<'a, 'b> Writer<'a, 'b> {
         counts.bytes.add(bytes);
         shard.state().bytes += bytes;
         self.credit -= bytes;
-        self.entries += 1;
+        self.report_entries(shard);
+    }
+
+    /// Not each time, since the total takes a locked instruction.
+    #[inline]
+    fn report_entries(&mut self, shard: &mut Editor<'a>) {
+        let (len, reported) = (shard.len(), &mut shard.state().reported);
+        if len.abs_diff(*reported) > len / ENTRIES_PER_REPORT {
+            self.entries += len as isize - mem::replace(reported, len) as isize;
+        }
     }
 
     /// Returns whether it was live.
@@ -381,6 +429,7 @@ impl<'a, 'b> Writer<'a, 'b> {
     fn remove_found(&mut self, shard: &mut Editor<'a>, found: &Located) -> bool {
         let was_live = self.discharge(shard, found);
         shard.remove(found, &mut self.released.garbage);
+        self.report_entries(shard);
         was_live
     }
 
@@ -393,7 +442,6 @@ impl<'a, 'b> Writer<'a, 'b> {
         counts.bytes.subtract(bytes);
         shard.state().bytes -= bytes;
         self.credit += bytes;
-        self.entries -= 1;
         if !found.entry().is_boxed() {
             return true;
         }
@@ -447,7 +495,7 @@ impl<'a, 'b> Writer<'a, 'b> {
         for index in 0..SHARDS {
             let mut shard = self.memory.table.lock(index);
             shard.state().ghosts.trim(self.ghost_room());
-            if shard.is_empty() {
+            if shard.len() == 0 {
                 shard.clear(&mut self.released.garbage);
             }
         }

@@ -59,10 +59,11 @@ impl Set {
 #[derive(Default)]
 pub(crate) struct Ghosts(Box<[Set]>);
 
-/// Bits that choose neither an entry's shard nor its place there.
+/// The bits that choose an entry's place in its shard, so that a newcomer and the neighbour that it
+/// evicts usually have one set.
 #[inline]
 fn name_of(hash: u64) -> u32 {
-    (hash >> 8) as u32 % (1 << NAME_BITS)
+    (hash >> 32) as u32 % (1 << NAME_BITS)
 }
 
 #[inline]

@@ -58,8 +58,7 @@ impl Miss {
         Some(reads)
     }
 
-    /// Stops the clock. The cost leaves out what calls inside spent waiting for other runs. Futures
-    /// wait side by side, so it is still at least that of the longest run inside.
+    /// Stops the clock.
     #[inline(never)]
     pub(crate) fn stop(&mut self) {
         let took = self
@@ -71,19 +70,13 @@ impl Miss {
             .iter_mut()
             .for_each(|extras| extras.subscription = None);
         self.context.stage = None;
-        let Run {
-            reads,
-            waited,
-            longest_inner,
-            changed_a_cell,
-            ..
-        } = self.context.run.take().unwrap_or_default();
-        if changed_a_cell || self.cells > 0 {
-            self.refuse_for_cells(changed_a_cell);
+        let run = self.context.run.take().unwrap_or_default();
+        if run.changed_a_cell || self.cells > 0 {
+            self.refuse_for_cells(run.changed_a_cell);
         }
-        self.reads = reads;
-        self.cost = took.saturating_sub(waited).max(longest_inner);
-        self.undisturbed = waited.is_zero().then_some(took);
+        self.cost = run.cost(took);
+        self.undisturbed = run.waited.is_zero().then_some(took);
+        self.reads = run.reads;
         context::note_wait(took.saturating_sub(self.cost), self.cost);
         self.state = State::Seal;
     }

@@ -7,12 +7,13 @@ use std::time::Duration;
 
 use cachey_store::Tier;
 
+use super::landing::Landing;
 use super::output::{Output, SharedError};
 use super::state::{Miss, State, Step, Stop};
 use crate::cache::{Count, Shared};
 use crate::clock::Instant;
 use crate::context::{self, Context};
-use crate::flight::{Caller, Ending, Leader, Role, Runner, SharedResult, Waited};
+use crate::flight::{Caller, Ending, Role, Runner, SharedResult, Waited};
 use crate::memory::Weight;
 use crate::record::{Record, Uncacheable, revision};
 
@@ -298,8 +299,7 @@ impl Miss {
         self.shared.note_miss(self.function);
     }
 
-    #[inline]
-    pub(super) fn after_sealing(&mut self) -> State {
+    fn after_sealing(&mut self) -> State {
         if self.leader.is_none() || !self.shared.is_enabled() {
             return State::Answered;
         }
@@ -329,46 +329,25 @@ impl Miss {
     /// Offers the value to memory and to the waiters, which ends the run.
     #[inline(never)]
     pub(crate) fn keep(&mut self, output: &mut dyn Output, bytes: u64) {
-        let leader = self.leader.take();
-        self.offer(leader, output, bytes);
-        self.state = self.answer();
-    }
-
-    fn offer(&self, mut leader: Option<Leader>, output: &mut dyn Output, bytes: u64) {
-        let cost = self.cost;
-        let (weight, mut offered) = (Weight { bytes, cost }, None);
-        let (shared, slot) = (&self.shared, self.slot());
+        let shared = &self.shared;
         if self.refresh.as_ref().is_some_and(|refresh| {
             self.function.recurses() && refresh.is_first(shared.callee(self.function))
         }) {
             // Its other results may rest on this one, and keep no edges that would say so.
             drop(shared.memory.remove_functions(&[self.function.id]));
         }
-        // Nothing too large is ever cloned for the cache.
-        let is_wanted = shared.might_keep(weight) && output.has_room_for_clone(bytes);
-        if is_wanted {
-            shared.prepare(slot, weight, self.record.as_deref());
-        }
-        output.split(is_wanted, &mut |returned, kept| {
-            let share = || {
-                Some(SharedResult {
-                    value: Some(returned.boxed_clone()?),
-                    cost: self.cost,
-                    record: self.record.clone(),
-                })
-            };
-            let store = || {
-                self.refresh
-                    .iter()
-                    .for_each(|refresh| refresh.mark_done(shared.id, slot));
-                kept.offer(&shared.memory, slot, weight, self.record.clone())
-            };
-            offered = leader
-                .take()
-                .and_then(|leader| shared.flights.finish(leader, share, store));
-        });
-        if let Some(offered) = offered {
-            shared.announce(self.function, offered);
+        let landing = Landing {
+            shared,
+            function: self.function,
+            slot: self.function.slot(self.key.bytes()),
+            weight: Weight {
+                bytes,
+                cost: self.cost,
+            },
+            record: self.record.as_ref(),
+            refresh: self.refresh.as_deref(),
+        };
+        if landing.land(&mut self.leader, output) {
             // A run that another overtook was probably stalled, and says nothing of the next.
             self.undisturbed
                 .inspect(|took| self.function.note_run(*took));
@@ -379,5 +358,6 @@ impl Miss {
         if let Some(tier) = self.tier {
             shared.note_hit(self.function, tier, self.cost);
         }
+        self.state = self.answer();
     }
 }

@@ -3,6 +3,7 @@
 
 mod body;
 mod claim;
+mod landing;
 mod machine;
 mod output;
 mod shortcut;
@@ -12,4 +13,5 @@ mod stores;
 
 pub(crate) use output::{AnyValue, Output};
 pub use output::{SharedError, Value};
+pub(crate) use shortcut::Shortcut;
 pub(crate) use state::{Miss, Step, Stop};

@@ -54,14 +54,15 @@ pub(crate) trait Output {
     /// a clone, so that the cache keeps the one that was measured.
     fn split(&mut self, is_wanted: bool, action: &mut dyn FnMut(&dyn Output, &mut dyn Output));
 
-    /// Moves the value into memory. Having none is a rejection.
+    /// Moves the value into memory, as [`Memory::offer`] does.
     fn offer<'a>(
         &mut self,
         memory: &'a Memory,
         slot: Slot<'_>,
         weight: Weight,
-        record: Option<Arc<Record>>,
-    ) -> (bool, Released<'a>);
+        record: Option<&Arc<Record>>,
+        released: &mut Released<'a>,
+    ) -> bool;
 }
 
 impl<V: Value> Output for Option<V> {
@@ -113,12 +114,10 @@ impl<V: Value> Output for Option<V> {
         memory: &'a Memory,
         slot: Slot<'_>,
         weight: Weight,
-        record: Option<Arc<Record>>,
-    ) -> (bool, Released<'a>) {
-        match self.take() {
-            Some(value) => memory.insert(slot, value, weight, record),
-            None => (false, memory.reject(slot)),
-        }
+        record: Option<&Arc<Record>>,
+        released: &mut Released<'a>,
+    ) -> bool {
+        memory.offer(slot, self.take(), weight, record, released)
     }
 }
 

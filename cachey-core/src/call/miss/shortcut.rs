@@ -1,43 +1,146 @@
-//! The commonest miss: a thread runs a key that nobody else wants, and keeps it in memory alone.
+//! The commonest miss: a thread runs a short key that nobody else wants, reads nothing, and keeps
+//! the result in memory alone.
 //!
-//! These take the machine's own steps without its dispatch, which costs more than a small body.
-//! Where one gives up, it leaves the miss in a state from which the machine goes on.
+//! It takes the machine's steps with a fraction of its state, which costs more than a small body.
+//! When anything else happens, it [hands over](Shortcut::hand_over) to a [`Miss`] that has got as far.
 
+use std::borrow::Cow;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::landing::Landing;
+use super::output::Output;
 use super::state::{Miss, State};
-use crate::cache::Shared;
+use crate::cache::{Function, Shared};
+use crate::call::options::Options;
+use crate::clock::Instant;
+use crate::context::{Outer, Run};
+use crate::flight::{Ending, Leader};
+use crate::key::Key;
+use crate::memory::Weight;
+use crate::record::revision;
 
-impl Miss {
-    /// Whether it got from `Join` to `Run`.
+/// A call that the hit path has looked up, and passed on to its callers.
+pub(crate) struct Shortcut {
+    shared: Cow<'static, Arc<Shared>>,
+    function: &'static Function,
+    key: Key,
+    leader: Option<Leader>,
+    running: Option<Running>,
+    cost: Duration,
+}
+
+struct Running {
+    outer: Outer,
+    since: u64,
+    started: Instant,
+}
+
+impl Shortcut {
     #[inline]
-    pub(crate) fn skip_to_run(&mut self) -> bool {
-        // Only a miss that the hit path has looked up starts at `Join`.
-        let is_plain = matches!(self.state, State::Join)
-            && self.options.codec.is_none()
-            && self.progress.is_none()
-            && !self.only_looks
-            && !Shared::logs_misses();
-        if !is_plain {
-            return false;
-        }
-        let Some(leader) = self.shared.flights.lead_if_idle(self.slot()) else {
-            return false;
-        };
-        self.leader = Some(leader);
-        self.is_noted = !self.function.has_entry();
-        // An earlier run may have ended between the lookup and now.
-        let is_absent = self.shared.note_miss_if_absent(self.function, self.slot());
-        self.state = if is_absent { State::Run } else { State::Recall };
-        is_absent
+    pub(crate) fn new(
+        shared: &Arc<Shared>,
+        function: &'static Function,
+        key: impl FnOnce() -> Key,
+    ) -> Box<Self> {
+        // Written in place: `Box::new` would copy it from the stack.
+        Box::write(
+            Box::new_uninit(),
+            Self {
+                shared: shared.held(),
+                function,
+                key: key(),
+                leader: None,
+                running: None,
+                cost: Duration::ZERO,
+            },
+        )
     }
 
-    /// Whether it got from `Seal` to `Keep`.
-    #[inline]
-    pub(crate) fn skip_to_keep(&mut self) -> bool {
-        if !matches!(self.state, State::Seal) || self.extras.is_some() || self.may_read_files() {
+    /// Leads the key's run, enters its context and starts the clock.
+    pub(crate) fn try_start(&mut self, options: &Options) -> bool {
+        let (shared, function) = (&**self.shared, self.function);
+        if !options.are_none() || function.adopts().is_some() || shared.tracks_calls_of(function) {
             return false;
         }
-        self.seal();
-        self.state = self.after_sealing();
-        matches!(self.state, State::Keep)
+        let slot = function.slot(self.key.bytes());
+        self.leader = shared.flights.lead_if_idle(slot);
+        // An earlier run may have ended between the lookup and now.
+        if self.leader.is_none() || !shared.note_miss_if_absent(function, slot) {
+            return false;
+        }
+        let run = Run {
+            callee: shared.callee(function),
+            may_spawn: function.may_spawn(),
+            ..Run::default()
+        };
+        self.running = Some(Running {
+            outer: Outer::enter(run, function.recurses()),
+            since: revision(),
+            started: Instant::now(),
+        });
+        true
+    }
+
+    /// Stops the clock and leaves the context, if the run needs no record.
+    pub(crate) fn try_stop(&mut self) -> bool {
+        let Some(Running { outer, started, .. }) = &mut self.running else {
+            return false;
+        };
+        let Some(cost) = outer.try_leave(started.elapsed()) else {
+            return false;
+        };
+        (self.running, self.cost) = (None, cost);
+        true
+    }
+
+    /// Offers the value to memory and to any waiters, which ends the run.
+    pub(crate) fn keep(&mut self, output: &mut dyn Output, bytes: u64) {
+        let (shared, function, cost) = (&**self.shared, self.function, self.cost);
+        let landing = Landing {
+            shared,
+            function,
+            slot: function.slot(self.key.bytes()),
+            weight: Weight { bytes, cost },
+            record: None,
+            refresh: None,
+        };
+        if shared.is_enabled() && landing.land(&mut self.leader, output) {
+            function.note_run(cost);
+        }
+    }
+
+    /// Ends a run whose value is not to be stored.
+    #[cold]
+    pub(crate) fn refuse(&mut self) {
+        if let Some(leader) = self.leader.take() {
+            self.shared.flights.give_up(leader, Ending::Failed);
+        }
+    }
+
+    /// Hands over whatever it has begun.
+    #[inline(never)]
+    pub(crate) fn hand_over(&mut self) -> Box<Miss> {
+        let mut miss = Miss::after_lookup(&self.shared, self.function, self.key.clone());
+        miss.leader = self.leader.take();
+        if miss.leader.is_some() {
+            miss.is_noted = !self.function.has_entry();
+            miss.ask_memory();
+        }
+        if let Some(running) = self.running.take() {
+            (miss.context, miss.is_entered) = (running.outer.into_context(), true);
+            (miss.since, miss.started) = (running.since, Some(running.started));
+            miss.state = State::Run;
+        }
+        miss
+    }
+}
+
+impl Drop for Shortcut {
+    #[inline]
+    fn drop(&mut self) {
+        if self.leader.is_some() {
+            drop(self.hand_over());
+        }
     }
 }

@@ -7,7 +7,7 @@ use super::output::{AnyValue, Output, SharedError};
 use super::state::{Miss, Stale, State};
 use crate::cache::Count;
 use crate::flight::{Ending, Runner};
-use crate::memory::Weight;
+use crate::memory::{Released, Weight};
 use crate::record::Record;
 use cachey_store::Tier;
 
@@ -92,18 +92,13 @@ impl Miss {
             );
             let mut leader = Some(leader);
             output.with_clone_of(&*stale.value, &mut |kept| {
-                let store = || {
-                    kept.offer(
-                        &shared.memory,
-                        self.slot(),
-                        weight,
-                        Some(Arc::clone(&stale.record)),
-                    )
-                };
+                let (memory, record) = (&shared.memory, Some(&stale.record));
+                let mut released = Released::new(memory);
+                let store = || kept.offer(memory, self.slot(), weight, record, &mut released);
                 let offered = leader
                     .take()
                     .and_then(|leader| shared.flights.finish(leader, || None, store));
-                offered.map(|offered| shared.announce(self.function, offered));
+                offered.inspect(|admitted| shared.announce(self.function, *admitted, &released));
             });
         }
         State::Recall

@@ -7,9 +7,9 @@
 //! An entry never moves within an array, so a search cannot pass one that is present throughout.
 //! A group counts the entries that overflowed past it, so removal leaves no tombstones.
 
-use std::iter;
+use std::{iter, ptr};
 
-use super::prefetch::prefetch;
+use super::prefetch::{prefetch, prefetch_all};
 use super::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use super::sync::atomic::{AtomicU64, fence};
 use super::sync::{UnmodelledU64, pause};
@@ -59,6 +59,12 @@ fn matches(control: u64, hash: u64) -> impl Iterator<Item = usize> {
     cells_in(differences.wrapping_sub(LOW_BITS) & !differences)
 }
 
+/// Where in its group an entry goes if it can, so that a search can ask for that cell at once.
+#[inline]
+fn usual_cell(hash: u64) -> usize {
+    (usize::from((hash >> 8) as u8) * CELLS) >> 8
+}
+
 #[derive(Default)]
 #[repr(align(16))]
 struct Group {
@@ -106,7 +112,7 @@ pub(in crate::memory) struct Cell {
 
 impl Cell {
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn load(&self) -> Entry {
+    pub(super) fn load(&self) -> Entry {
         self.load_rest(self.identity())
     }
 
@@ -223,9 +229,10 @@ impl Array {
         may_be: impl FnOnce([u64; 3]) -> bool,
     ) -> Option<(&Cell, Entry)> {
         let home = self.home(hash);
-        let group = self.groups.get(home)?;
+        let (group, cells) = (self.groups.get(home)?, self.cells.get(home)?);
+        prefetch(ptr::from_ref(&cells[usual_cell(hash)]).addr() + size_of::<Cell>() / 2);
         let (version, control) = group.open();
-        let cell = self.cells.get(home)?.get(matches(control, hash).next()?)?;
+        let cell = cells.get(matches(control, hash).next()?)?;
         let entry = cell.load_rest(Some(cell.identity()).filter(|identity| may_be(*identity))?);
         group.is_still(version).then_some((cell, entry))
     }
@@ -247,18 +254,13 @@ impl Array {
         }
     }
 
-    /// Fetches the cell that a new entry with this hash is likely to take.
+    /// Fetches the cells among which a new entry with this hash will find a place, or a victim.
     #[inline]
-    pub(super) fn prefetch_vacancy(&self, hash: u64) {
-        let home = self.home(hash);
-        let vacancy = |group: usize| {
-            let cell = cells_in(!self.groups[group].control.load(Relaxed)).next()?;
-            Some(std::ptr::from_ref(&self.cells[group][cell]).addr())
-        };
-        if let Some(start) = vacancy(home).or_else(|| vacancy(self.after(home))) {
-            prefetch(start);
-            prefetch(start + size_of::<Cell>() - 1);
-        }
+    pub(super) fn prefetch_home(&self, hash: u64) {
+        prefetch_all(
+            ptr::from_ref(&self.cells[self.home(hash)]).addr(),
+            size_of::<[Cell; CELLS]>(),
+        );
     }
 
     /// Offers `wanted` a whole copy of each entry that may have this hash.
@@ -289,21 +291,21 @@ impl Array {
         }
     }
 
-    /// The entries in this hash's home group. They may be torn, unless the caller is the writer.
+    /// Where the entries in this hash's home group are.
     #[inline]
-    pub(super) fn neighbours(&self, hash: u64) -> impl Iterator<Item = Entry> {
-        self.entries_of(self.home(hash))
+    pub(super) fn neighbours(&self, hash: u64) -> impl Iterator<Item = Position> {
+        self.positions_in(self.home(hash))
     }
 
     /// Every entry. They may be torn, unless the caller is the writer.
     pub(super) fn entries(&self) -> impl Iterator<Item = Entry> {
-        (0..self.groups.len()).flat_map(|group| self.entries_of(group))
+        let positions = (0..self.groups.len()).flat_map(|group| self.positions_in(group));
+        positions.map(|at| self.cell(at).load())
     }
 
     #[inline]
-    fn entries_of(&self, group: usize) -> impl Iterator<Item = Entry> {
-        let cells = &self.cells[group];
-        cells_in(self.groups[group].control.load(Relaxed)).map(|cell| cells[cell].load())
+    fn positions_in(&self, group: usize) -> impl Iterator<Item = Position> {
+        cells_in(self.groups[group].control.load(Relaxed)).map(move |cell| Position { group, cell })
     }
 
     /// There must be room.
@@ -313,7 +315,13 @@ impl Array {
         loop {
             let group = &self.groups[index];
             let control = group.control.load(Relaxed);
-            if let Some(cell) = cells_in(!control).next() {
+            let from_usual = !control & HIGH_BITS << (8 * usual_cell(hash)) & HIGH_BITS;
+            let vacant = if from_usual == 0 {
+                !control
+            } else {
+                from_usual
+            };
+            if let Some(cell) = cells_in(vacant).next() {
                 let control = control | tag(hash) << (8 * cell);
                 return group.write(&self.cells[index][cell], entry, control);
             }

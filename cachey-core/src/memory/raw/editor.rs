@@ -44,8 +44,9 @@ impl<'a, S, L: Default> Editor<'a, S, L> {
         &mut self.shard.state
     }
 
-    pub(in crate::memory) fn is_empty(&self) -> bool {
-        self.shard.len == 0
+    #[inline]
+    pub(in crate::memory) fn len(&self) -> usize {
+        self.shard.len
     }
 
     pub(in crate::memory) fn entries(&self) -> impl Iterator<Item = Entry> {
@@ -74,6 +75,21 @@ impl<'a, S, L: Default> Editor<'a, S, L> {
         self.locate(hash, |entry, _| {
             self.table.seeds.hash_of(entry) == hash && wanted(entry)
         })
+    }
+
+    /// Of the entries that lie where this hash would, the one of lowest rank, if there is a choice.
+    #[inline]
+    pub(in crate::memory) fn lowest_neighbour(
+        &self,
+        hash: u64,
+        rank: impl Fn(&Entry) -> u64,
+    ) -> Option<Located> {
+        let array = self.shard.array.as_ref()?;
+        array.neighbours(hash).nth(1)?;
+        let at = (array.neighbours(hash)).min_by_key(|at| rank(&array.cell(*at).load()))?;
+        let entry = array.cell(at).load();
+        let hash = self.table.seeds.hash_of(&entry);
+        Some(Located { hash, at, entry })
     }
 
     #[inline]
@@ -153,13 +169,13 @@ impl<'a, S, L: Default> Editor<'a, S, L> {
         }
     }
 
-    /// Removes every entry without looking at any. Returns how many there were.
-    pub(in crate::memory) fn clear(&mut self, garbage: &mut Garbage<'a, S, L>) -> usize {
+    /// Removes every entry without looking at any.
+    pub(in crate::memory) fn clear(&mut self, garbage: &mut Garbage<'a, S, L>) {
         if let Some(old) = self.publish(None) {
             garbage.of(self).arrays.push((old, true));
         }
         self.table.occupied.0.fetch_and(!(1 << self.index), Relaxed);
-        mem::take(&mut self.shard.len)
+        self.shard.len = 0;
     }
 
     #[inline]

@@ -1,5 +1,14 @@
 //! Asking for a cache line ahead of its use. In a large table, most waiting is for memory.
 
+const LINE: usize = 64;
+
+/// Every line of so many bytes.
+#[inline]
+pub(super) fn prefetch_all(start: usize, bytes: usize) {
+    (0..bytes.div_ceil(LINE)).for_each(|line| prefetch(start + line * LINE));
+    prefetch(start + bytes - 1);
+}
+
 /// The address need not be valid.
 #[inline]
 #[allow(unsafe_code, unused_variables)]

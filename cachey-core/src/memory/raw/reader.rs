@@ -68,8 +68,10 @@ impl<'a, S, L> Guard<'a, S, L> {
 
     /// Shows `see` the few entries that lie where this hash would. They may be torn.
     #[inline]
-    pub(in crate::memory) fn sample(&mut self, hash: u64, see: impl FnMut(Entry)) {
-        self.glance(hash, |array| array.neighbours(hash).for_each(see));
+    pub(in crate::memory) fn sample(&mut self, hash: u64, mut see: impl FnMut(Entry)) {
+        self.glance(hash, |array| {
+            (array.neighbours(hash)).for_each(|at| see(array.cell(at).load()))
+        });
     }
 }
 
@@ -105,8 +107,8 @@ impl<'a, S, L: Default> Search<'a, S, L> {
     }
 
     #[inline]
-    pub(in crate::memory) fn prefetch_vacancy(&self, hash: u64) {
-        self.array().inspect(|array| array.prefetch_vacancy(hash));
+    pub(in crate::memory) fn prefetch_home(&self, hash: u64) {
+        self.array().inspect(|array| array.prefetch_home(hash));
     }
 
     /// An entry that probably has this hash.

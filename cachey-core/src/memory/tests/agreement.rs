@@ -104,7 +104,15 @@ impl Model {
                 assert_eq!(self.memory.remove(slot_of(&name)).0, was_there);
             }
             970..990 => {
-                drop(self.memory.reject(slot_of(&name)));
+                let mut released = Released::new(&self.memory);
+                (self.memory).offer(
+                    slot_of(&name),
+                    None::<()>,
+                    weight(0, 0),
+                    None,
+                    &mut released,
+                );
+                drop(released);
                 self.entries.remove(&name);
                 self.tally(function).rejections += 1;
             }
