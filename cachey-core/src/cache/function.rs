@@ -5,6 +5,7 @@ use std::sync::{LazyLock, PoisonError, RwLock};
 use std::time::Duration;
 
 use super::settings;
+use crate::clock::nanos;
 use crate::key::{Code, Fingerprint, FunctionId, Key, Slot};
 use cachey_store::{Address, NameHash, Outline, Subject};
 
@@ -222,18 +223,18 @@ impl Function {
     }
 
     /// Takes in a run that waited for nothing. Racing updates may lose one, which is harmless.
+    #[inline]
     pub(crate) fn note_run(&self, cost: Duration) {
-        let typical = self.typical_run();
-        if typical.max(cost) < NOTABLE_RUN {
+        if cost < NOTABLE_RUN && self.typical_nanos.load(Relaxed) < nanos(NOTABLE_RUN) {
             return;
         }
+        let typical = self.typical_run();
         let next = if typical.is_zero() {
             cost
         } else {
             typical / 4 * 3 + cost / 4
         };
-        self.typical_nanos
-            .store(u64::try_from(next.as_nanos()).unwrap_or(u64::MAX), Relaxed);
+        self.typical_nanos.store(nanos(next), Relaxed);
     }
 }
 

@@ -225,7 +225,7 @@ impl Shared {
         });
     }
 
-    /// [`note_miss`](Self::note_miss), if memory surely lacks the slot.
+    /// [`note_miss`](Self::note_miss), if memory lacks the slot.
     #[inline]
     pub(crate) fn note_miss_if_absent(&self, function: &'static Function, slot: Slot<'_>) -> bool {
         let is_absent = self.memory.count_miss_if_empty(slot);

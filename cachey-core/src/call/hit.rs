@@ -11,7 +11,7 @@ use crate::cache::{Cache, Function, Shared};
 use crate::context::{self, Scope};
 use crate::guarded::guarded;
 use crate::key::{KeyWriter, Tiny};
-use crate::memory::Memory;
+use crate::memory::{Memory, Unfound};
 use crate::record::Record;
 
 /// How a call starts.
@@ -111,13 +111,19 @@ pub(super) fn look<S: Shape<Value: Value>>(
             if !Memory::is_word::<S::Value>() {
                 return look_tiny(shared, function, key, is_direct);
             }
-            if is_direct
-                && !shared.is_observed()
-                && let Some(value) = shared.memory.guess(function.slot(key.padded()))
-            {
-                return Begun::Hit(value);
+            let mut unfound = Unfound::Unsure;
+            if is_direct && !shared.is_observed() {
+                match shared.memory.guess(function.slot(key.padded())) {
+                    Ok(value) => return Begun::Hit(value),
+                    Err(why) => unfound = why,
+                }
             }
-            return look_tiny_apart(shared, function, key.moved(), is_direct);
+            return match unfound {
+                Unfound::Absent => {
+                    Begun::Miss(miss_tiny(shared, function, key.moved(), Some(false)))
+                }
+                Unfound::Unsure => look_tiny_apart(shared, function, key.moved(), is_direct),
+            };
         }
         let begun = look_apart(shared, function, &mut writer, is_direct);
         // It owns nothing now, but its destructor would be a call.

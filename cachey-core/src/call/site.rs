@@ -92,29 +92,21 @@ impl Site {
         _closure: C,
         pair: Option<Pair>,
     ) -> &'static Instance {
-        self.find(TypeId::of::<C>(), std::any::type_name::<C>, pair)
-    }
-
-    #[inline]
-    fn find(
-        &'static self,
-        closure: TypeId,
-        name: fn() -> &'static str,
-        pair: Option<Pair>,
-    ) -> &'static Instance {
         match self.first.get() {
-            Some(instance) if instance.closure == closure => instance,
-            _ => self.find_later(closure, name(), pair.as_ref()),
+            Some(instance) if instance.closure == TypeId::of::<C>() => instance,
+            _ => self.find_later(TypeId::of::<C>, std::any::type_name::<C>(), pair.as_ref()),
         }
     }
 
+    /// Given the type's id itself, every call would write that to the stack.
     #[inline(never)]
     fn find_later(
         &'static self,
-        closure: TypeId,
+        closure: fn() -> TypeId,
         closure_name: &str,
         pair: Option<&Pair>,
     ) -> &'static Instance {
+        let closure = closure();
         let instantiate = || self.instantiate(closure, closure_name, pair.copied());
         let mut instance = self.first.get_or_init(instantiate);
         let mut digits = FixedState::default().hash_one(closure) as usize;

@@ -83,7 +83,7 @@ pub(crate) struct Outer {
 
 impl Outer {
     /// Enters `run`, where there is no scope. A call of a known recursion is no news to it.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn enter(run: Run, recurses: bool) -> Self {
         let noted = if recurses {
             (run.callee, 0)

@@ -146,7 +146,7 @@ pub(super) struct Shard {
 }
 
 impl Shard {
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn begin(&mut self, hash: u64, slot: Slot<'_>, caller: &Caller) -> RunId {
         self.serial += 1;
         let run = RunId {
@@ -180,21 +180,33 @@ impl Shard {
     }
 
     pub(super) fn remove(&mut self, run: RunId) -> Option<Flight> {
-        self.remove_if(run, |_| true)
+        let entry = (self.flights).find_entry(run.hash, |flight| flight.run == run);
+        let (flight, _) = entry.ok()?.remove();
+        self.shrink_if_idle();
+        Some(flight)
+    }
+
+    /// Removes a leader's flight, if nobody else has a part in it.
+    #[inline]
+    pub(super) fn end_if_alone(&mut self, leader: &Leader) -> bool {
+        let is_alone = |flight: &Flight| {
+            (flight.run, flight.round) == (leader.run, leader.round)
+                && flight.queue.is_none()
+                && flight.runners.len() == 1
+        };
+        let Ok(entry) = self.flights.find_entry(leader.run.hash, is_alone) else {
+            return false;
+        };
+        entry.remove();
+        self.shrink_if_idle();
+        true
     }
 
     #[inline]
-    pub(super) fn remove_if(
-        &mut self,
-        run: RunId,
-        wanted: impl Fn(&Flight) -> bool,
-    ) -> Option<Flight> {
-        let is_it = |flight: &Flight| flight.run == run && wanted(flight);
-        let (flight, _) = self.flights.find_entry(run.hash, is_it).ok()?.remove();
+    fn shrink_if_idle(&mut self) {
         if self.flights.is_empty() && self.flights.capacity() > IDLE_CAPACITY {
             self.flights = HashTable::new();
         }
-        Some(flight)
     }
 
     pub(super) fn remove_functions(&mut self, chosen: impl Fn(FunctionId) -> bool) -> Vec<Flight> {

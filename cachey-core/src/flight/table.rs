@@ -1,6 +1,6 @@
 //! The flights of one cache: joining, ending and calling them off.
 
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::Arc;
 use std::task::Waker;
 
@@ -30,6 +30,14 @@ impl Flights {
         }
     }
 
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    #[expect(clippy::manual_hash_one, reason = "that is not inlined")]
+    fn hash(&self, slot: Slot<'_>) -> u64 {
+        let mut hasher = self.hasher.build_hasher();
+        slot.hash(&mut hasher);
+        hasher.finish()
+    }
+
     #[inline]
     pub(super) fn lock(&self, hash: u64) -> MutexGuard<'_, Shard> {
         // The table itself uses the lowest and highest bits.
@@ -37,7 +45,7 @@ impl Flights {
     }
 
     pub(crate) fn join(&self, slot: Slot<'_>, caller: Caller) -> Role {
-        let hash = self.hasher.hash_one(slot);
+        let hash = self.hash(slot);
         let mut shard = self.lock(hash);
         let superseded = match shard.by_slot(hash, slot) {
             None => None,
@@ -68,7 +76,7 @@ impl Flights {
     /// [`join`](Self::join) for a caller under no refresh, if nobody else has joined.
     #[inline]
     pub(crate) fn lead_if_idle(&self, slot: Slot<'_>) -> Option<Leader> {
-        let hash = self.hasher.hash_one(slot);
+        let hash = self.hash(slot);
         let caller = Caller {
             runner: Runner::this_thread(),
             refresh: None,
@@ -87,13 +95,13 @@ impl Flights {
     }
 
     pub(crate) fn is_running(&self, slot: Slot<'_>) -> bool {
-        let hash = self.hasher.hash_one(slot);
+        let hash = self.hash(slot);
         self.lock(hash).by_slot(hash, slot).is_some()
     }
 
     /// Calls off the run of `slot`, if any, and makes `change` before another can start.
     pub(crate) fn call_off<T>(&self, slot: Slot<'_>, change: impl FnOnce() -> T) -> T {
-        let hash = self.hasher.hash_one(slot);
+        let hash = self.hash(slot);
         let mut shard = self.lock(hash);
         let run: Option<RunId> = shard.by_slot(hash, slot).map(|flight| flight.run);
         let flight = run.and_then(|run| shard.remove(run));
@@ -140,10 +148,7 @@ impl Flights {
         store: impl FnOnce() -> T,
     ) -> Option<T> {
         let mut shard = self.lock(leader.run.hash);
-        let is_unshared = |flight: &Flight| {
-            flight.queue.is_none() && flight.runners.len() == 1 && flight.round == leader.round
-        };
-        if shard.remove_if(leader.run, is_unshared).is_some() {
+        if shard.end_if_alone(&leader) {
             return Some(store());
         }
         self.finish_shared(shard, leader, share, store)

@@ -334,8 +334,10 @@ impl KeyWriter {
     }
 
     fn long_text(&mut self, tag: Tag, bytes: &[u8]) {
-        self.tag(tag);
-        self.large_count(bytes.len());
+        let mut head = [u8::MAX; 10];
+        head[0] = tag as u8;
+        head[2..].copy_from_slice(&(bytes.len() as u64).to_le_bytes());
+        self.raw(&head);
         self.raw(bytes);
     }
 

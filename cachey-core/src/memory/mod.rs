@@ -41,6 +41,7 @@ use std::time::Duration;
 
 pub(crate) use self::counts::Tally;
 use self::entry::{ENTRY_BYTES, Entry, Probe};
+pub(crate) use self::raw::Unfound;
 use self::raw::{Boxed, Value, shard_of};
 pub(crate) use self::read::Cost;
 pub(crate) use self::released::Released;

@@ -1,10 +1,12 @@
 //! Lookups. They take no lock.
 
+use std::any::TypeId;
+use std::iter;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::entry::{Entry, Probe, ShortKey};
-use super::raw::{Cell, View};
+use super::raw::{Cell, Unfound, View};
 use super::state::{Held, Local, Memory, Search};
 use super::word::Kind;
 use crate::key::Slot;
@@ -49,21 +51,27 @@ impl Memory {
     /// Whether a value of this type can live in the table itself.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn is_word<V: 'static>() -> bool {
-        Kind::of(std::any::TypeId::of::<V>()) != Kind::BOXED
+        Kind::of(TypeId::of::<V>()) != Kind::BOXED
     }
 
     /// [`get`](Self::get) for such a value, if it is the first guess. Short of success it calls
     /// nothing, which keeps all of it in registers.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(crate) fn guess<V: 'static>(&self, slot: Slot<'_>) -> Option<V> {
-        let (key, kind) = (ShortKey::new(slot)?, Kind::of(std::any::TypeId::of::<V>()));
-        let hash = self.table.seeds.hash_short(key);
-        let search = self.table.try_search(hash)?;
-        let (cell, entry) = search.guess_exactly(hash, Entry::inline_identity(key, kind))?;
-        let value = unpack(kind, entry.word)?;
-        (search.local().counts).try_count_hit(slot.function, entry.nanos)?;
+    pub(crate) fn guess<V: 'static>(&self, slot: Slot<'_>) -> Result<V, Unfound> {
+        let key = ShortKey::new(slot).ok_or(Unfound::Unsure)?;
+        let (hash, kind) = (
+            self.table.seeds.hash_short(key),
+            Kind::of(TypeId::of::<V>()),
+        );
+        let search = self.table.try_search(hash).ok_or(Unfound::Unsure)?;
+        let wanted = Entry::inline_identity(key, kind);
+        let is_wanted = |found| iter::zip(found, wanted).all(|(one, other)| one == other);
+        let (cell, entry) = search.guess(hash, is_wanted)?;
+        let value = unpack(kind, entry.word).ok_or(Unfound::Unsure)?;
+        let counted = (search.local().counts).try_count_hit(slot.function, entry.nanos);
+        counted.ok_or(Unfound::Unsure)?;
         self.note_use(cell, &entry, search.local());
-        Some(value)
+        Ok(value)
     }
 
     /// False if the slot is empty. It is quicker than a lookup that finds nothing.

@@ -110,7 +110,8 @@ impl Memory {
 
     #[inline]
     pub(super) fn prefetch_ghosts(&self, hash: u64) {
-        (self.ghost_hints[shard_of(hash)].address(hash)).inspect(|set| prefetch(*set));
+        let sets = self.ghost_hints[shard_of(hash)].addresses(hash);
+        sets.into_iter().flatten().for_each(prefetch);
     }
 
     pub(super) fn lock_all(&self) -> Vec<Editor<'_>> {

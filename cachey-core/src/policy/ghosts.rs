@@ -88,11 +88,17 @@ impl GhostsHint {
         }
     }
 
+    /// Of this hash's set, and those beside it, where its neighbours' may be.
     #[inline]
-    pub(crate) fn address(&self, hash: u64) -> Option<usize> {
+    pub(crate) fn addresses(&self, hash: u64) -> Option<[usize; 3]> {
         let sets = Some(self.sets.load(Relaxed)).filter(|sets| *sets > 0)?;
         let offset = set_index(name_of(hash), sets) * size_of::<Set>();
-        Some(self.start.load(Relaxed).wrapping_add(offset))
+        let own = self.start.load(Relaxed).wrapping_add(offset);
+        Some([
+            own,
+            own.wrapping_sub(size_of::<Set>()),
+            own.wrapping_add(size_of::<Set>()),
+        ])
     }
 }
 

@@ -64,9 +64,12 @@ impl Shortcut {
             return false;
         }
         let slot = function.slot(self.key.bytes());
-        self.leader = shared.flights.lead_if_idle(slot);
+        let Some(leader) = shared.flights.lead_if_idle(slot) else {
+            return false;
+        };
+        self.leader = Some(leader);
         // An earlier run may have ended between the lookup and now.
-        if self.leader.is_none() || !shared.note_miss_if_absent(function, slot) {
+        if !shared.note_miss_if_absent(function, slot) {
             return false;
         }
         let run = Run {

@@ -153,6 +153,13 @@ impl Cell {
     }
 }
 
+/// Why a guess found nothing.
+#[derive(Clone, Copy, Eq, PartialEq)]
+pub(crate) enum Unfound {
+    Absent,
+    Unsure,
+}
+
 /// Where an entry is in an array.
 #[derive(Clone, Copy)]
 pub(super) struct Position {
@@ -227,14 +234,24 @@ impl Array {
         &self,
         hash: u64,
         may_be: impl FnOnce([u64; 3]) -> bool,
-    ) -> Option<(&Cell, Entry)> {
+    ) -> Result<(&Cell, Entry), Unfound> {
         let home = self.home(hash);
-        let (group, cells) = (self.groups.get(home)?, self.cells.get(home)?);
+        let (Some(group), Some(cells)) = (self.groups.get(home), self.cells.get(home)) else {
+            return Err(Unfound::Unsure);
+        };
         prefetch(ptr::from_ref(&cells[usual_cell(hash)]).addr() + size_of::<Cell>() / 2);
         let (version, control) = group.open();
-        let cell = cells.get(matches(control, hash).next()?)?;
-        let entry = cell.load_rest(Some(cell.identity()).filter(|identity| may_be(*identity))?);
-        group.is_still(version).then_some((cell, entry))
+        let cell = match matches(control, hash)
+            .next()
+            .and_then(|cell| cells.get(cell))
+        {
+            Some(cell) => cell,
+            None if control < ONE_OVERFLOW => return Err(Unfound::Absent),
+            None => return Err(Unfound::Unsure),
+        };
+        let identity = Some(cell.identity()).filter(|identity| may_be(*identity));
+        let entry = cell.load_rest(identity.ok_or(Unfound::Unsure)?);
+        (group.is_still(version).then_some((cell, entry))).ok_or(Unfound::Unsure)
     }
 
     /// False if no entry has this hash. It reads only the control words.
@@ -257,10 +274,8 @@ impl Array {
     /// Fetches the cells among which a new entry with this hash will find a place, or a victim.
     #[inline]
     pub(super) fn prefetch_home(&self, hash: u64) {
-        prefetch_all(
-            ptr::from_ref(&self.cells[self.home(hash)]).addr(),
-            size_of::<[Cell; CELLS]>(),
-        );
+        let cells = &self.cells[self.home(hash)];
+        prefetch_all(ptr::from_ref(cells).addr(), size_of_val(cells));
     }
 
     /// Offers `wanted` a whole copy of each entry that may have this hash.
@@ -309,7 +324,7 @@ impl Array {
     }
 
     /// There must be room.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn insert(&self, hash: u64, entry: &Entry) {
         let mut index = self.home(hash);
         loop {

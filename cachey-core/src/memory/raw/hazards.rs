@@ -5,7 +5,8 @@
 //! nothing behind, and a lookup made from `Clone` or a thread-local's destructor is like any other.
 
 use std::cell::Cell;
-use std::sync::OnceLock;
+
+use once_cell::race::OnceBox;
 
 use super::array::shard_of;
 use super::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
@@ -114,7 +115,7 @@ impl<L> Hazard<L> {
 #[derive(Default)]
 pub(super) struct Hazards<L> {
     /// From index 1, so that a new thread finds none.
-    all: GrowingArray<OnceLock<Box<Hazard<L>>>, 32>,
+    all: GrowingArray<OnceBox<Hazard<L>>, 32>,
     /// The index of the last hazard that is not closed.
     opened: AtomicUsize,
     /// Held to change `opened`. It counts the threads that have arrived.
@@ -136,7 +137,7 @@ impl<L: Default> Hazards<L> {
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn get(&self, index: usize) -> Option<&Hazard<L>> {
-        self.all.get(index)?.get().map(|hazard| &**hazard)
+        self.all.get(index)?.get()
     }
 
     #[cold]
@@ -214,6 +215,6 @@ impl<L: Default> Hazards<L> {
 
     /// Closed ones too.
     pub(super) fn iter(&self) -> impl Iterator<Item = &Hazard<L>> {
-        (self.all.iter()).filter_map(|(_, hazard)| Some(&**hazard.get()?))
+        (self.all.iter()).filter_map(|(_, hazard)| hazard.get())
     }
 }

@@ -23,6 +23,7 @@ mod reader;
 mod sync;
 mod table;
 
+pub(crate) use array::Unfound;
 pub(super) use array::{Cell, SHARDS, shard_of};
 pub(super) use boxed::{Boxed, View};
 pub(super) use editor::{Editor, Garbage, Located, Value};

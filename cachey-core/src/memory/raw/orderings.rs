@@ -107,7 +107,7 @@ impl Scene {
         let hash = self.probe().hash;
         let search = self.table.search(hash);
         search.local().0.with_mut(|_| ());
-        search.guess(hash).inspect(|(_, entry)| self.check(entry));
+        _ = (search.guess(hash, |_| true)).inspect(|(_, entry)| self.check(entry));
     }
 
     fn read(&self) {

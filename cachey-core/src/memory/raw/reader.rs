@@ -2,9 +2,9 @@
 
 #![allow(unsafe_code)]
 
-use std::{iter, mem};
+use std::mem;
 
-use super::array::{Array, Cell, shard_of};
+use super::array::{Array, Cell, Unfound, shard_of};
 use super::boxed::View;
 use super::hazards::{Hazard, IDLE, searching};
 use super::sync::atomic::Ordering::{Relaxed, SeqCst};
@@ -111,10 +111,14 @@ impl<'a, S, L: Default> Search<'a, S, L> {
         self.array().inspect(|array| array.prefetch_home(hash));
     }
 
-    /// An entry that probably has this hash.
+    /// An entry that probably has this hash. `may_be` sees an identity that may be torn.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(in crate::memory) fn guess(&self, hash: u64) -> Option<(&Cell, Entry)> {
-        self.array()?.guess(hash, |_| true)
+    pub(in crate::memory) fn guess(
+        &self,
+        hash: u64,
+        may_be: impl FnOnce([u64; 3]) -> bool,
+    ) -> Result<(&Cell, Entry), Unfound> {
+        self.array().ok_or(Unfound::Absent)?.guess(hash, may_be)
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -122,8 +126,9 @@ impl<'a, S, L: Default> Search<'a, S, L> {
         &self,
         probe: &Probe<'_>,
     ) -> Option<(&Cell, Entry, Option<View<'_>>)> {
-        let (cell, entry) = match self.guess(probe.hash) {
-            Some((cell, entry)) if self.is_in_slot(&entry, probe) => (cell, entry),
+        let (cell, entry) = match self.guess(probe.hash, |_| true) {
+            Ok((cell, entry)) if self.is_in_slot(&entry, probe) => (cell, entry),
+            Err(Unfound::Absent) => return None,
             _ => self.find_further(probe.slot, probe.hash)?,
         };
         // SAFETY: it is a whole copy, and a writer that removes it waits for this search.
@@ -141,7 +146,7 @@ impl<'a, S, L: Default> Search<'a, S, L> {
     /// Takes the probe in pieces, so that the caller's needs no address.
     #[inline(never)]
     fn find_further(&self, slot: Slot<'_>, hash: u64) -> Option<(&Cell, Entry)> {
-        let array = self.array().filter(|array| array.may_have(hash))?;
+        let array = self.array()?;
         let probe = Probe::with_hash(slot, hash);
         let (at, entry) = array.find(hash, |entry| self.is_in_slot(entry, &probe))?;
         Some((array.cell(at), entry))
@@ -151,18 +156,6 @@ impl<'a, S, L: Default> Search<'a, S, L> {
         let (array, seeds) = (self.array()?, &self.guard.0.seeds);
         let (at, entry) = array.find(hash, |entry| seeds.hash_of(entry) == hash)?;
         Some((array.cell(at), entry))
-    }
-
-    /// The first guess, if it has this identity.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(in crate::memory) fn guess_exactly(
-        &self,
-        hash: u64,
-        identity: [u64; 3],
-    ) -> Option<(&Cell, Entry)> {
-        self.array()?.guess(hash, |found| {
-            iter::zip(found, identity).all(|(one, other)| one == other)
-        })
     }
 
     /// Finds an entry and shows it to `see`. Then ends the search, so that user code may run.
