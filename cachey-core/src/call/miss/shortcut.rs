@@ -26,6 +26,8 @@ pub(crate) struct Shortcut {
     function: &'static Function,
     key: Key,
     leader: Option<Leader>,
+    /// Memory has been asked again under the lead, and the miss is counted.
+    is_absent: bool,
     running: Option<Running>,
     cost: Duration,
 }
@@ -51,6 +53,7 @@ impl Shortcut {
                 function,
                 key: key(),
                 leader: None,
+                is_absent: false,
                 running: None,
                 cost: Duration::ZERO,
             },
@@ -60,7 +63,7 @@ impl Shortcut {
     /// Leads the key's run, enters its context and starts the clock.
     pub(crate) fn try_start(&mut self, options: &Options) -> bool {
         let (shared, function) = (&**self.shared, self.function);
-        if !options.are_none() || function.adopts().is_some() || shared.tracks_calls_of(function) {
+        if options.codec.is_some() {
             return false;
         }
         let slot = function.slot(self.key.bytes());
@@ -69,7 +72,9 @@ impl Shortcut {
         };
         self.leader = Some(leader);
         // An earlier run may have ended between the lookup and now.
-        if !shared.note_miss_if_absent(function, slot) {
+        self.is_absent = shared.note_miss_if_absent(function, slot);
+        let needs_record = !options.are_none() || shared.tracks_calls_of(function);
+        if !self.is_absent || needs_record || function.adopts().is_some() {
             return false;
         }
         let run = Run {
@@ -128,12 +133,15 @@ impl Shortcut {
         miss.leader = self.leader.take();
         if miss.leader.is_some() {
             miss.is_noted = !self.function.has_entry();
-            miss.ask_memory();
+            miss.state = if self.is_absent {
+                State::Run
+            } else {
+                State::Recall
+            };
         }
         if let Some(running) = self.running.take() {
             (miss.context, miss.is_entered) = (running.outer.into_context(), true);
             (miss.since, miss.started) = (running.since, Some(running.started));
-            miss.state = State::Run;
         }
         miss
     }
