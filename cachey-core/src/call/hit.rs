@@ -111,18 +111,15 @@ pub(super) fn look<S: Shape<Value: Value>>(
             if !Memory::is_word::<S::Value>() {
                 return look_tiny(shared, function, key, is_direct);
             }
-            let mut unfound = Unfound::Unsure;
-            if is_direct && !shared.is_observed() {
-                match shared.memory.guess(function.slot(key.padded())) {
-                    Ok(value) => return Begun::Hit(value),
-                    Err(why) => unfound = why,
-                }
+            if !is_direct || shared.is_observed() {
+                return look_tiny_apart(shared, function, key.moved(), is_direct);
             }
-            return match unfound {
-                Unfound::Absent => {
+            return match shared.memory.guess(function.slot(key.padded())) {
+                Ok(value) => Begun::Hit(value),
+                Err(Unfound::Absent) => {
                     Begun::Miss(miss_tiny(shared, function, key.moved(), Some(false)))
                 }
-                Unfound::Unsure => look_tiny_apart(shared, function, key.moved(), is_direct),
+                Err(Unfound::Unsure) => look_further(shared, function, key.moved()),
             };
         }
         let begun = look_apart(shared, function, &mut writer, is_direct);
@@ -157,6 +154,19 @@ fn look_tiny<V: Value>(
 }
 
 /// After a guess has failed. Out of line, it leaves the guess all the registers.
+#[inline(never)]
+fn look_further<V: Value>(
+    shared: &Arc<Shared>,
+    function: &'static Function,
+    key: Tiny,
+) -> Begun<V, Way> {
+    match shared.memory.find_word(function.slot(key.padded())) {
+        Ok(value) => Begun::Hit(value),
+        Err(Unfound::Absent) => Begun::Miss(miss_tiny(shared, function, key, Some(false))),
+        Err(Unfound::Unsure) => look_tiny_apart(shared, function, key, true),
+    }
+}
+
 #[inline(never)]
 fn look_tiny_apart<V: Value>(
     shared: &Arc<Shared>,

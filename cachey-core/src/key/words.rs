@@ -35,8 +35,8 @@ impl Words {
 
     #[inline]
     pub(super) fn starting(start: [u64; 3], length: usize) -> Self {
-        let mut words = [0; _];
-        words[..3].copy_from_slice(&start);
+        let [first, second, third] = start;
+        let words = [first, second, third, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0];
         Self { words, length }
     }
 

@@ -334,10 +334,8 @@ impl KeyWriter {
     }
 
     fn long_text(&mut self, tag: Tag, bytes: &[u8]) {
-        let mut head = [u8::MAX; 10];
-        head[0] = tag as u8;
-        head[2..].copy_from_slice(&(bytes.len() as u64).to_le_bytes());
-        self.raw(&head);
+        self.raw(&[tag as u8, u8::MAX]);
+        self.raw(&(bytes.len() as u64).to_le_bytes());
         self.raw(bytes);
     }
 

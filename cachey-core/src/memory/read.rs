@@ -58,15 +58,42 @@ impl Memory {
     /// nothing, which keeps all of it in registers.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn guess<V: 'static>(&self, slot: Slot<'_>) -> Result<V, Unfound> {
+        self.get_word(
+            slot,
+            #[cfg_attr(not(debug_assertions), inline(always))]
+            |search, hash, wanted| {
+                search.guess(hash, |found| {
+                    iter::zip(found, wanted).all(|(one, other)| one == other)
+                })
+            },
+        )
+    }
+
+    /// The same wherever it is.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(crate) fn find_word<V: 'static>(&self, slot: Slot<'_>) -> Result<V, Unfound> {
+        self.get_word(slot, |search, hash, wanted| {
+            let found =
+                search.find_by(hash, |entry| entry.has_identity(wanted) || entry.is_boxed());
+            Some(found.ok_or(Unfound::Absent)?)
+                .filter(|(_, entry)| !entry.is_boxed())
+                .ok_or(Unfound::Unsure)
+        })
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn get_word<V: 'static>(
+        &self,
+        slot: Slot<'_>,
+        find: impl for<'a> FnOnce(&'a Search<'_>, u64, [u64; 3]) -> Result<(&'a Cell, Entry), Unfound>,
+    ) -> Result<V, Unfound> {
         let key = ShortKey::new(slot).ok_or(Unfound::Unsure)?;
         let (hash, kind) = (
             self.table.seeds.hash_short(key),
             Kind::of(TypeId::of::<V>()),
         );
         let search = self.table.try_search(hash).ok_or(Unfound::Unsure)?;
-        let wanted = Entry::inline_identity(key, kind);
-        let is_wanted = |found| iter::zip(found, wanted).all(|(one, other)| one == other);
-        let (cell, entry) = search.guess(hash, is_wanted)?;
+        let (cell, entry) = find(&search, hash, Entry::inline_identity(key, kind))?;
         let value = unpack(kind, entry.word).ok_or(Unfound::Unsure)?;
         let counted = (search.local().counts).try_count_hit(slot.function, entry.nanos);
         counted.ok_or(Unfound::Unsure)?;
@@ -165,7 +192,8 @@ impl Memory {
     #[cold]
     fn note_use_of(&self, hash: u64) {
         let search = self.table.search(hash);
-        if let Some((cell, entry)) = search.find_hash(hash) {
+        let has_hash = |entry: &Entry| self.table.seeds.hash_of(entry) == hash;
+        if let Some((cell, entry)) = search.find_by(hash, has_hash) {
             self.note_use(cell, &entry, search.local());
         }
     }

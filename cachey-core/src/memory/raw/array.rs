@@ -59,10 +59,11 @@ fn matches(control: u64, hash: u64) -> impl Iterator<Item = usize> {
     cells_in(differences.wrapping_sub(LOW_BITS) & !differences)
 }
 
-/// Where in its group an entry goes if it can, so that a search can ask for that cell at once.
+/// Where in its group an entry goes if it can, so that a search can ask for that cell at once. One in
+/// eight is past the last cell, and takes the first that is vacant.
 #[inline]
 fn usual_cell(hash: u64) -> usize {
-    (usize::from((hash >> 8) as u8) * CELLS) >> 8
+    (hash >> 8) as usize % 8
 }
 
 #[derive(Default)]
@@ -112,7 +113,7 @@ pub(in crate::memory) struct Cell {
 
 impl Cell {
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn load(&self) -> Entry {
+    fn load(&self) -> Entry {
         self.load_rest(self.identity())
     }
 
@@ -239,7 +240,8 @@ impl Array {
         let (Some(group), Some(cells)) = (self.groups.get(home), self.cells.get(home)) else {
             return Err(Unfound::Unsure);
         };
-        prefetch(ptr::from_ref(&cells[usual_cell(hash)]).addr() + size_of::<Cell>() / 2);
+        let usual = cells.as_ptr().wrapping_add(usual_cell(hash));
+        prefetch(usual.addr() + size_of::<Cell>() / 2);
         let (version, control) = group.open();
         let cell = match matches(control, hash)
             .next()
@@ -306,21 +308,39 @@ impl Array {
         }
     }
 
-    /// Where the entries in this hash's home group are.
+    /// The entries in this hash's home group. They may be torn, unless the caller is the writer.
     #[inline]
-    pub(super) fn neighbours(&self, hash: u64) -> impl Iterator<Item = Position> {
-        self.positions_in(self.home(hash))
+    pub(super) fn neighbours(&self, hash: u64) -> impl Iterator<Item = Entry> {
+        self.entries_of(self.home(hash))
+    }
+
+    /// The one of lowest rank, but for the last three bits, if there are several.
+    #[inline]
+    pub(super) fn lowest_neighbour(
+        &self,
+        hash: u64,
+        rank: impl Fn(&Entry) -> u64,
+    ) -> Option<(Position, Entry)> {
+        let (group, mut lowest) = (self.home(hash), u64::MAX);
+        let (control, cells) = (self.groups[group].control.load(Relaxed), &self.cells[group]);
+        cells_in(control).nth(1)?;
+        for cell in cells_in(control) {
+            // In one word with its cell, a rank is compared without a branch.
+            lowest = lowest.min(rank(&cells[cell].load()) & !7 | cell as u64);
+        }
+        let cell = lowest as usize & 7;
+        Some((Position { group, cell }, cells[cell].load()))
     }
 
     /// Every entry. They may be torn, unless the caller is the writer.
     pub(super) fn entries(&self) -> impl Iterator<Item = Entry> {
-        let positions = (0..self.groups.len()).flat_map(|group| self.positions_in(group));
-        positions.map(|at| self.cell(at).load())
+        (0..self.groups.len()).flat_map(|group| self.entries_of(group))
     }
 
     #[inline]
-    fn positions_in(&self, group: usize) -> impl Iterator<Item = Position> {
-        cells_in(self.groups[group].control.load(Relaxed)).map(move |cell| Position { group, cell })
+    fn entries_of(&self, group: usize) -> impl Iterator<Item = Entry> {
+        let cells = &self.cells[group];
+        cells_in(self.groups[group].control.load(Relaxed)).map(|cell| cells[cell].load())
     }
 
     /// There must be room.

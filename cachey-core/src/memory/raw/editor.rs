@@ -84,10 +84,7 @@ impl<'a, S, L: Default> Editor<'a, S, L> {
         hash: u64,
         rank: impl Fn(&Entry) -> u64,
     ) -> Option<Located> {
-        let array = self.shard.array.as_ref()?;
-        array.neighbours(hash).nth(1)?;
-        let at = (array.neighbours(hash)).min_by_key(|at| rank(&array.cell(*at).load()))?;
-        let entry = array.cell(at).load();
+        let (at, entry) = self.shard.array.as_ref()?.lowest_neighbour(hash, rank)?;
         let hash = self.table.seeds.hash_of(&entry);
         Some(Located { hash, at, entry })
     }

@@ -68,10 +68,8 @@ impl<'a, S, L> Guard<'a, S, L> {
 
     /// Shows `see` the few entries that lie where this hash would. They may be torn.
     #[inline]
-    pub(in crate::memory) fn sample(&mut self, hash: u64, mut see: impl FnMut(Entry)) {
-        self.glance(hash, |array| {
-            (array.neighbours(hash)).for_each(|at| see(array.cell(at).load()))
-        });
+    pub(in crate::memory) fn sample(&mut self, hash: u64, see: impl FnMut(Entry)) {
+        self.glance(hash, |array| array.neighbours(hash).for_each(see));
     }
 }
 
@@ -146,15 +144,19 @@ impl<'a, S, L: Default> Search<'a, S, L> {
     /// Takes the probe in pieces, so that the caller's needs no address.
     #[inline(never)]
     fn find_further(&self, slot: Slot<'_>, hash: u64) -> Option<(&Cell, Entry)> {
-        let array = self.array()?;
         let probe = Probe::with_hash(slot, hash);
-        let (at, entry) = array.find(hash, |entry| self.is_in_slot(entry, &probe))?;
-        Some((array.cell(at), entry))
+        self.find_by(hash, |entry| self.is_in_slot(entry, &probe))
     }
 
-    pub(in crate::memory) fn find_hash(&self, hash: u64) -> Option<(&Cell, Entry)> {
-        let (array, seeds) = (self.array()?, &self.guard.0.seeds);
-        let (at, entry) = array.find(hash, |entry| seeds.hash_of(entry) == hash)?;
+    /// Offers `wanted` a whole copy of each entry that may have this hash.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(in crate::memory) fn find_by(
+        &self,
+        hash: u64,
+        wanted: impl Fn(&Entry) -> bool,
+    ) -> Option<(&Cell, Entry)> {
+        let array = self.array()?;
+        let (at, entry) = array.find(hash, wanted)?;
         Some((array.cell(at), entry))
     }
 
