@@ -8,7 +8,9 @@ use crate::policy::{Learner, Now, Policy};
 const NANOS_PER_SAMPLE: u64 = 256;
 const FEWEST_SAMPLES: u64 = 2;
 pub(super) const MOST_SAMPLES: u64 = 16;
-const AMPLE_NANOS: u64 = 2 * MOST_SAMPLES * NANOS_PER_SAMPLE;
+/// What is worth the most samples.
+pub(super) const COSTLY_NANOS: u64 = MOST_SAMPLES * NANOS_PER_SAMPLE;
+const AMPLE_NANOS: u64 = 2 * COSTLY_NANOS;
 /// About as many entries lie beside a newcomer's place.
 const NEIGHBOURS: u64 = 4;
 

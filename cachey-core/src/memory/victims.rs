@@ -4,7 +4,7 @@ use hashbrown::HashTable;
 use smallvec::SmallVec;
 
 use super::entry::Entry;
-use super::pace::{MOST_SAMPLES, Pace};
+use super::pace::{COSTLY_NANOS, MOST_SAMPLES, Pace};
 use super::raw::{Located, SHARDS, shard_of};
 use super::state::{Editor, Guard, Memory, Sampler};
 use crate::policy::{Candidate, Ghosts, Now, SURVEY, SizeClasses};
@@ -14,6 +14,8 @@ const FEW_ENTRIES: usize = 32;
 /// How many samples at a time come from one size class.
 const RUN: usize = 4;
 const RUNS: u64 = (SURVEY / 2 / RUN) as u64;
+/// In a smaller cache, a newcomer has too few neighbours to choose from.
+const FEWEST_FOR_NEIGHBOURS: usize = 1024;
 /// However hurried, one newcomer in so many surveys the whole cache, where a far better victim may be.
 const NEWCOMERS_PER_SURVEY: u64 = 32;
 /// 2⁶⁴ over the golden ratio. Steps of this size visit the table evenly, and seldom return to a
@@ -277,8 +279,8 @@ impl Chooser<'_, '_> {
     }
 }
 
-/// The lowest of a hurried newcomer's neighbours, with its score. They are under the newcomer's own
-/// lock, and already on their way from memory.
+/// The lowest of a hurried newcomer's neighbours, with its score, unless it is too costly to choose
+/// in a hurry. They are under the newcomer's own lock, and already on their way from memory.
 #[inline]
 pub(super) fn neighbour(
     memory: &Memory,
@@ -287,14 +289,14 @@ pub(super) fn neighbour(
     hash: u64,
     now: Now,
 ) -> Option<(Located, f64)> {
-    if residents <= FEW_ENTRIES || (hash >> 16).is_multiple_of(NEWCOMERS_PER_SURVEY) {
+    if residents < FEWEST_FOR_NEIGHBOURS || (hash >> 16).is_multiple_of(NEWCOMERS_PER_SURVEY) {
         return None;
     }
     let score = |entry: &Entry| memory.policy.score(&entry.usage(), now);
     // No score is negative, so its bits sort as it does.
     let lowest = shard.lowest_neighbour(hash, |entry| score(entry).to_bits())?;
     let score = score(lowest.entry());
-    Some((lowest, score))
+    (lowest.entry().nanos < COSTLY_NANOS).then_some((lowest, score))
 }
 
 #[inline]

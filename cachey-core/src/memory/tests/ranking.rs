@@ -5,6 +5,8 @@ use crate::policy::Usage;
 
 const RANKINGS: [Ranking; 2] = [Ranking::Learned, Ranking::HalfLife(1000)];
 const MILLISECOND: u64 = 1_000_000;
+/// Results that cost so many nanoseconds evict their neighbours.
+const CHEAP: u64 = 100;
 /// Sizes are in these units, each of which is more than an entry's overhead.
 const UNIT: u64 = 201;
 
@@ -98,6 +100,59 @@ fn one_large_entry_is_found_among_many_small_ones() {
         cache.request(10_001, 1, MILLISECOND);
         assert_eq!((cache.resident([0]), tally(&cache.0).entries), (0, 10_001));
     }
+}
+
+#[test]
+fn cheap_entries_in_use_outlast_a_cheap_scan() {
+    for ranking in RANKINGS {
+        let mut cache = Simulation::new(ranking, 2000);
+        let mut round = |round: u64| {
+            (0..1000).for_each(|key| _ = cache.request(1000 + round * 1000 + key, 1, CHEAP));
+            (0..300).filter(|&key| cache.request(key, 1, CHEAP)).count()
+        };
+        (0..20).for_each(|early| _ = round(early));
+        let hits = round(20);
+        assert!(hits >= 270, "{ranking:?}: {hits}");
+    }
+}
+
+#[test]
+fn among_cheap_newcomers_a_costly_one_still_takes_a_cheap_ones_place() {
+    let mut cache = Simulation::new(Ranking::Learned, 2000);
+    (0..1000).for_each(|key| _ = cache.request(key, 1, MILLISECOND));
+    for costly in 1000..1300 {
+        (0..50).for_each(|key| _ = cache.request(costly * 50 + key, 1, CHEAP));
+        cache.request(costly, 1, 2 * MILLISECOND);
+    }
+    assert_eq!(cache.resident(0..1300), 1300);
+}
+
+#[test]
+fn cheap_newcomers_soon_find_one_large_entry() {
+    let mut cache = Simulation::new(Ranking::Learned, 2000);
+    (1..20_000).for_each(|key| _ = cache.request(key, 1, CHEAP));
+    drop(cache.0.resize(4000 * UNIT));
+    cache.request(0, 2000, CHEAP);
+    assert_eq!(cache.resident([0]), 1);
+    (20_000..21_000).for_each(|key| _ = cache.request(key, 1, CHEAP));
+    assert_eq!(cache.resident([0]), 0);
+}
+
+#[test]
+fn the_policy_knows_the_number_of_entries_to_a_few_in_a_hundred() {
+    let memory = learned(u64::MAX);
+    let known = || memory.totals.entries.load(SeqCst).unsigned_abs() as u64;
+    for key in 1..=20_000 {
+        put(&memory, key, key, weight(8, 1));
+        assert!(known().abs_diff(key) <= key / 32);
+    }
+    for left in (0..20_000).rev() {
+        drop(memory.remove(slot(&u64::to_le_bytes(left + 1))));
+        assert!(known().abs_diff(left) <= left / 32);
+    }
+    (0..5000).for_each(|key| _ = put(&memory, key, key, weight(8, 1)));
+    drop(memory.clear());
+    assert_eq!(known(), 0);
 }
 
 #[test]

@@ -124,34 +124,31 @@ fn after_a_burst_of_readers_writers_look_at_as_few_hazards_as_before() {
 
 #[test]
 fn numbers_are_never_torn_and_the_budget_is_never_passed() {
-    const BUDGET: u64 = 200 * ENTRY_BYTES;
-    let memory = learned(BUDGET);
-    thread::scope(|scope| {
-        for seed in 0..4 {
-            let (memory, mut random) = (&memory, fastrand::Rng::with_seed(seed));
-            scope.spawn(move || {
-                for _ in 0..10_000 {
-                    let (key, version) = (random.u64(..400), random.u64(..1000));
-                    match memory.get::<u64>(slot(&key.to_le_bytes()), |_| true) {
-                        Some((value, cost)) if version > 100 => {
-                            assert_eq!(
-                                (value / 1000, Duration::from_nanos(value)),
-                                (key, cost.into())
-                            );
-                        }
-                        _ => {
-                            _ = put(
-                                memory,
-                                key,
-                                key * 1000 + version,
-                                weight(8, key * 1000 + version),
-                            )
-                        }
-                    }
-                    assert!(memory.bytes() <= BUDGET);
+    race_numbers(200, |value| value);
+    // These are many and cheap, so they evict their neighbours.
+    race_numbers(1200, |value| value % 997);
+}
+
+fn race_numbers(entries: u64, nanos_of: fn(u64) -> u64) {
+    let budget = entries * ENTRY_BYTES;
+    let memory = learned(budget);
+    let work = |seed| {
+        let mut random = fastrand::Rng::with_seed(seed);
+        for _ in 0..10_000 {
+            let (key, version) = (random.u64(..2 * entries), random.u64(..1000));
+            match memory.get::<u64>(slot(&key.to_le_bytes()), |_| true) {
+                Some((value, cost)) if version > 100 => {
+                    let its_cost = Duration::from_nanos(nanos_of(value));
+                    assert_eq!((value / 1000, its_cost), (key, cost.into()));
                 }
-            });
+                _ => {
+                    let value = key * 1000 + version;
+                    put(&memory, key, value, weight(8, nanos_of(value)));
+                }
+            }
+            assert!(memory.bytes() <= budget);
         }
-    });
+    };
+    thread::scope(|scope| (0..4).for_each(|seed| _ = scope.spawn(move || work(seed))));
     assert_eq!(tally(&memory).entries * ENTRY_BYTES, memory.bytes());
 }
