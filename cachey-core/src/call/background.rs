@@ -11,9 +11,9 @@ use std::thread;
 
 use super::blocking::Found;
 use super::future::search;
-use super::hit::Pending;
 use super::miss::{Miss, Stop, Value};
 use super::options::Options;
+use super::pending::Pending;
 use super::shape::Shape;
 use crate::context::{CallContext, Context, Run};
 use crate::guarded::{discard, guarded};

@@ -1,8 +1,8 @@
 //! The shell of a sync function.
 
-use super::hit::{Pending, Way};
 use super::miss::{AnyValue, Miss, Output, Stop, Value};
 use super::options::Options;
+use super::pending::{Pending, Way};
 use super::shape::Shape;
 use crate::guarded::guarded;
 use std::time::Duration;

@@ -4,7 +4,7 @@
 
 use std::ops::Deref;
 
-use super::hit::{Pending, Way};
+use super::pending::{Pending, Way};
 use crate::context::Context;
 use crate::guarded::guarded;
 use crate::key::{CacheKey, Cells, Fingerprint, KeyWriter};

@@ -6,9 +6,9 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use super::blocking::unboxed;
-use super::hit::{Pending, Way};
 use super::miss::{Miss, Value};
 use super::options::Options;
+use super::pending::{Pending, Way};
 use super::shape::Shape;
 use super::site::Instance;
 use crate::Error;

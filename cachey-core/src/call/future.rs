@@ -6,9 +6,9 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use super::blocking::{Found, keep, unboxed};
-use super::hit::Pending;
 use super::miss::{AnyValue, Miss, Output, Step, Stop, Value};
 use super::options::Options;
+use super::pending::Pending;
 use super::shape::Shape;
 use crate::clock::{Clock, Instant};
 use crate::flight::InPoll;

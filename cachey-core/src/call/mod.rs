@@ -14,6 +14,7 @@ mod manual;
 mod miss;
 mod name;
 mod options;
+mod pending;
 mod shape;
 mod site;
 

@@ -12,8 +12,10 @@
 //!
 //! Each shard has a lock, and a [writer] holds one at a time. There is still one budget, and a victim
 //! may be any entry: a writer chooses its [victims] with no lock held, evicts each under its own
-//! shard's, and keeps the room that it made as credit until its entry is in. What leaves the cache is
-//! handed to the caller as [`Released`], so no `Clone` or `Drop` of a value runs under any lock.
+//! shard's, and keeps the room that it made as credit until its entry is in. While results are
+//! [cheap](pace), it first tries the newcomer's neighbours, under the lock that it already holds.
+//! What leaves the cache is handed to the caller as [`Released`], so no `Clone` or `Drop` of a value
+//! runs under any lock.
 //!
 //! # Lock order
 //!

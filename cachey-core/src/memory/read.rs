@@ -101,20 +101,13 @@ impl Memory {
         Ok(value)
     }
 
-    /// False if the slot is empty. It is quicker than a lookup that finds nothing.
-    #[inline]
-    pub(crate) fn may_have(&self, slot: Slot<'_>) -> bool {
-        let (probe, search) = self.begin(slot);
-        search.may_have(probe.hash)
-    }
-
     /// Counts a miss if the slot is empty, and gets ready to fill it.
     #[inline]
     pub(crate) fn count_miss_if_empty(&self, slot: Slot<'_>) -> bool {
         let (probe, search) = self.begin(slot);
         search.prefetch_home(probe.hash);
         self.prefetch_ghosts(probe.hash);
-        if search.may_have(probe.hash) && search.find(&probe).is_some() {
+        if search.find(&probe).is_some() {
             return false;
         }
         search.local().counts.of(slot.function).misses.add(1);

@@ -176,14 +176,6 @@ impl Miss {
             return None;
         }
         self.since = revision();
-        if !self.shared.memory.may_have(self.slot()) {
-            return None;
-        }
-        self.recall_present(output)
-    }
-
-    #[inline(never)]
-    fn recall_present(&mut self, output: &mut dyn Output) -> Option<State> {
         let (shared, slot, mut seen, mut error) =
             (&self.shared, self.slot(), None, None::<SharedError>);
         let accept = &mut |record: &Arc<Record>| {

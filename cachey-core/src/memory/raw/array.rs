@@ -1,20 +1,17 @@
 //! One shard's entries, by open addressing. Any thread may search while one thread edits.
 //!
-//! All of it is atomics, so a race is never undefined. A group's version is odd while one of its
-//! cells is being written, and a reader trusts a copy only if the version stood still (Boehm, "Can
-//! seqlocks get along with programming language memory models?", 2012).
-//!
 //! An entry never moves within an array, so a search cannot pass one that is present throughout.
 //! A group counts the entries that overflowed past it, so removal leaves no tombstones.
 
-use std::{iter, ptr};
+use std::ptr;
 
+use super::group::{
+    CELLS, Cell, Group, HIGH_BITS, MAX_OVERFLOW, ONE_OVERFLOW, cells_in, matches, tag, usual_cell,
+};
 use super::prefetch::{prefetch, prefetch_all};
-use super::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use super::sync::atomic::{AtomicU64, fence};
-use super::sync::{UnmodelledU64, pause};
+use super::sync::atomic::Ordering::Relaxed;
+use super::sync::pause;
 use crate::memory::entry::Entry;
-use crate::policy::Stamp;
 
 /// A hash's highest bits choose its shard, the next its home group, and the lowest its tag.
 pub(super) const SHARD_BITS: u32 = if cfg!(any(cachey_shuttle, cachey_loom)) {
@@ -24,134 +21,9 @@ pub(super) const SHARD_BITS: u32 = if cfg!(any(cachey_shuttle, cachey_loom)) {
 };
 pub(in crate::memory) const SHARDS: usize = 1 << SHARD_BITS;
 
-const CELLS: usize = 7;
-const LOW_BITS: u64 = 0x0001_0101_0101_0101;
-const HIGH_BITS: u64 = LOW_BITS << 7;
-const ONE_OVERFLOW: u64 = 1 << 56;
-/// A count that got this far stays.
-const MAX_OVERFLOW: u64 = 0xff << 56;
-
 #[inline]
 pub(in crate::memory) fn shard_of(hash: u64) -> usize {
     (hash >> (u64::BITS - SHARD_BITS)) as usize
-}
-
-#[inline]
-fn tag(hash: u64) -> u64 {
-    hash & 0xff | 0x80
-}
-
-/// The cells whose bytes have their high bit set in `bits`.
-#[cfg_attr(not(debug_assertions), inline(always))]
-fn cells_in(mut bits: u64) -> impl Iterator<Item = usize> {
-    bits &= HIGH_BITS;
-    iter::from_fn(move || {
-        let cell = (bits != 0).then(|| bits.trailing_zeros() as usize / 8)?;
-        bits &= bits - 1;
-        Some(cell)
-    })
-}
-
-/// The occupied cells that may hold this hash.
-#[cfg_attr(not(debug_assertions), inline(always))]
-fn matches(control: u64, hash: u64) -> impl Iterator<Item = usize> {
-    let differences = control ^ (tag(hash) * LOW_BITS);
-    cells_in(differences.wrapping_sub(LOW_BITS) & !differences)
-}
-
-/// Where in its group an entry goes if it can, so that a search can ask for that cell at once. One in
-/// eight is past the last cell, and takes the first that is vacant.
-#[inline]
-fn usual_cell(hash: u64) -> usize {
-    (hash >> 8) as usize % 8
-}
-
-#[derive(Default)]
-#[repr(align(16))]
-struct Group {
-    version: AtomicU64,
-    /// A byte for each cell, zero or the entry's tag, then the overflow count.
-    control: AtomicU64,
-}
-
-impl Group {
-    /// The version and the control word. Sequentially consistent, so that a reader whose claim a
-    /// writer did not see finds nothing that the writer removed.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn open(&self) -> (u64, u64) {
-        let version = self.version.load(SeqCst);
-        let control = self.control.load(SeqCst);
-        (version, control)
-    }
-
-    /// Whether what was copied since `open` gave this version is whole.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn is_still(&self, version: u64) -> bool {
-        fence(Acquire);
-        self.version.load(Relaxed) == version & !1
-    }
-
-    #[inline]
-    fn write(&self, cell: &Cell, entry: &Entry, control: u64) {
-        let version = self.version.load(Relaxed);
-        self.version.store(version + 1, Relaxed);
-        fence(Release);
-        cell.store(entry);
-        self.control.store(control, Relaxed);
-        self.version.store(version + 2, Release);
-    }
-}
-
-#[derive(Default)]
-#[repr(align(16))]
-pub(in crate::memory) struct Cell {
-    identity: (UnmodelledU64, UnmodelledU64, AtomicU64),
-    word: AtomicU64,
-    nanos: AtomicU64,
-    stamp: UnmodelledU64,
-}
-
-impl Cell {
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn load(&self) -> Entry {
-        self.load_rest(self.identity())
-    }
-
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn identity(&self) -> [u64; 3] {
-        let (first, second, last) = &self.identity;
-        [
-            first.load(Relaxed),
-            second.load(Relaxed),
-            last.load(Relaxed),
-        ]
-    }
-
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn load_rest(&self, identity: [u64; 3]) -> Entry {
-        Entry {
-            identity,
-            word: self.word.load(Relaxed),
-            nanos: self.nanos.load(Relaxed),
-            stamp: Stamp(self.stamp.load(Relaxed)),
-        }
-    }
-
-    #[inline]
-    fn store(&self, entry: &Entry) {
-        self.identity.0.store(entry.identity[0], Relaxed);
-        self.identity.1.store(entry.identity[1], Relaxed);
-        self.identity.2.store(entry.identity[2], Relaxed);
-        self.word.store(entry.word, Relaxed);
-        self.nanos.store(entry.nanos, Relaxed);
-        self.set_stamp(entry.stamp);
-    }
-
-    /// A reader that races with a writer may stamp the cell's next entry, which affects only its rank.
-    #[inline]
-    pub(in crate::memory) fn set_stamp(&self, stamp: Stamp) {
-        self.stamp.store(stamp.0, Relaxed);
-    }
 }
 
 /// Why a guess found nothing.
@@ -254,23 +126,6 @@ impl Array {
         let identity = Some(cell.identity()).filter(|identity| may_be(*identity));
         let entry = cell.load_rest(identity.ok_or(Unfound::Unsure)?);
         (group.is_still(version).then_some((cell, entry))).ok_or(Unfound::Unsure)
-    }
-
-    /// False if no entry has this hash. It reads only the control words.
-    #[inline]
-    pub(super) fn may_have(&self, hash: u64) -> bool {
-        let home = self.home(hash);
-        let mut group = home;
-        loop {
-            let control = self.groups[group].control.load(Relaxed);
-            if matches(control, hash).next().is_some() {
-                return true;
-            }
-            group = self.after(group);
-            if control < ONE_OVERFLOW || group == home {
-                return false;
-            }
-        }
     }
 
     /// Fetches the cells among which a new entry with this hash will find a place, or a victim.
@@ -385,16 +240,6 @@ impl Array {
                 (self.groups[passed].control).store(control - ONE_OVERFLOW, Relaxed);
             }
             passed = self.after(passed);
-        }
-    }
-}
-
-/// `loom` reports an access that does not come before this.
-#[cfg(cachey_loom)]
-impl Drop for Array {
-    fn drop(&mut self) {
-        for group in &mut self.groups {
-            group.version.with_mut(|_| ());
         }
     }
 }

@@ -10,11 +10,9 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::{iter, mem, slice};
 
-use super::prefetch::prefetch;
+use super::prefetch::{LINE, prefetch, prefetch_all};
 use crate::guarded::guarded;
 use crate::record::Record;
-
-const LINE: usize = 64;
 
 pub(in crate::memory) struct Header {
     pub(in crate::memory) record: Option<Arc<Record>>,
@@ -164,9 +162,7 @@ impl<'a> View<'a> {
         let own = self.0.addr().get() + size_of::<Header>();
         prefetch(own + key.len());
         if key.len() > LINE {
-            (0..key.len().min(8 * LINE))
-                .step_by(LINE)
-                .for_each(|offset| prefetch(own + offset));
+            prefetch_all(own, key.len().min(8 * LINE));
         }
         if self.header().key_len != key.len() {
             return false;

@@ -56,10 +56,6 @@ impl<'a, S, L: Default> Editor<'a, S, L> {
     /// The entry in the probe's slot.
     #[inline]
     pub(in crate::memory) fn find(&self, probe: &Probe<'_>) -> Option<Located> {
-        self.shard
-            .array
-            .as_ref()
-            .filter(|array| array.may_have(probe.hash))?;
         self.locate(probe.hash, |entry, view| {
             entry.may_be(probe) && view.is_none_or(|view| view.has_key(probe.slot.arguments))
         })

@@ -15,6 +15,7 @@
 mod array;
 mod boxed;
 mod editor;
+mod group;
 mod hazards;
 #[cfg(all(test, cachey_loom))]
 mod orderings;
@@ -24,9 +25,10 @@ mod sync;
 mod table;
 
 pub(crate) use array::Unfound;
-pub(super) use array::{Cell, SHARDS, shard_of};
+pub(super) use array::{SHARDS, shard_of};
 pub(super) use boxed::{Boxed, View};
 pub(super) use editor::{Editor, Garbage, Located, Value};
+pub(super) use group::Cell;
 pub(super) use prefetch::prefetch;
 pub(super) use reader::{Guard, Held, Search};
 pub(super) use table::Table;

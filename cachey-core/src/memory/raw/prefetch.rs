@@ -1,6 +1,6 @@
 //! Asking for a cache line ahead of its use. In a large table, most waiting is for memory.
 
-const LINE: usize = 64;
+pub(super) const LINE: usize = 64;
 
 /// Every line of so many bytes.
 #[inline]

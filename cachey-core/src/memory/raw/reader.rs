@@ -4,8 +4,9 @@
 
 use std::mem;
 
-use super::array::{Array, Cell, Unfound, shard_of};
+use super::array::{Array, Unfound, shard_of};
 use super::boxed::View;
+use super::group::Cell;
 use super::hazards::{Hazard, IDLE, searching};
 use super::sync::atomic::Ordering::{Relaxed, SeqCst};
 use super::table::{Table, view};
@@ -96,12 +97,6 @@ impl<'a, S, L: Default> Search<'a, S, L> {
     fn array(&self) -> Option<&Array> {
         // SAFETY: it was loaded after the hazard was set, so a writer that replaces it will wait.
         unsafe { self.array.as_ref() }
-    }
-
-    /// False if no entry has this hash.
-    #[inline]
-    pub(in crate::memory) fn may_have(&self, hash: u64) -> bool {
-        self.array().is_some_and(|array| array.may_have(hash))
     }
 
     #[inline]
