@@ -27,6 +27,16 @@ fn depth(cache: &Cache, levels: u32) -> u32 {
         .map_or(0, |rest| depth(cache, rest) + 1)
 }
 
+#[memoize(cache = cache, skip(cache))]
+fn above_leaf(cache: &Cache, levels: u32) -> u32 {
+    match levels {
+        0 => 0,
+        // By now the function is known to recurse.
+        1 => above_leaf(cache, 0) + leaf(cache, 0),
+        _ => above_leaf(cache, levels - 1),
+    }
+}
+
 fn runs(cache: &Cache, call: impl Fn() -> u32) -> bool {
     let before = cache.stats().misses;
     call();
@@ -42,6 +52,16 @@ fn a_record_is_charged_to_the_budget_and_a_recursion_has_none() {
     };
     assert_eq!(bytes(depth, 50), bytes(depth, 0));
     assert!(bytes(with_tags, 1000) >= bytes(with_tags, 0) + 1000 * 16);
+}
+
+#[test]
+fn a_recursion_rests_on_what_its_deepest_level_calls() {
+    let cache = Cache::new(BUDGET);
+    above_leaf(&cache, 9);
+    leaf_entry(&cache, 0).invalidate().unwrap();
+    let before = cache.stats().misses;
+    above_leaf(&cache, 9);
+    assert_eq!(cache.stats().misses - before, 9 + 1);
 }
 
 #[test]

@@ -172,6 +172,14 @@ fn a_disabled_cache_runs_every_call_and_keeps_its_entries() {
 }
 
 #[test]
+fn a_cache_that_is_disabled_during_a_run_does_not_store_it() {
+    let cache = Cache::new(1 << 20);
+    cache.get_or_compute("k", || cache.set_enabled(false));
+    cache.set_enabled(true);
+    assert!(!cache.contains("k"));
+}
+
+#[test]
 fn overlapping_refreshes_each_store_unless_a_later_one_has() {
     let scene = Scene::new();
     assert_eq!(block_on(scene.later()), 1);

@@ -228,3 +228,22 @@ fn nothing_built_from_old_entries_outlives_their_removal() {
         assert!((0..=2 * KEYS).all(|key| read(&cache, &data, key) == 1));
     }
 }
+
+#[test]
+fn waiting_is_not_counted_as_cost_at_any_level() {
+    const WAIT: Duration = Duration::from_secs(1);
+    let builder = Cache::builder(1 << 20).max_wait(Duration::MAX);
+    let (cache, started) = (builder.min_cost(WAIT).build(), Barrier::new(2));
+    let slow = || {
+        started.wait();
+        sleep(WAIT * 3 / 2);
+    };
+    thread::scope(|scope| {
+        scope.spawn(|| cache.get_or_compute("slow", slow));
+        started.wait();
+        let inner = || cache.get_or_compute("inner", || cache.get_or_compute("slow", || ()));
+        cache.get_or_compute("outer", inner);
+    });
+    let kept = ["slow", "inner", "outer"].map(|key| cache.contains(key));
+    assert_eq!(kept, [true, false, false]);
+}
