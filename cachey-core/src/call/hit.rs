@@ -75,7 +75,8 @@ pub(super) fn look<S: Shape<Value: Value>>(
                 Err(Unfound::Absent) => {
                     Begun::Miss(miss_tiny(shared, function, key.moved(), Some(false)))
                 }
-                Err(Unfound::Unsure) => look_further(shared, function, key.moved()),
+                Err(Unfound::Away) => look_further(shared, function, key.moved()),
+                Err(Unfound::Unsure) => look_tiny_apart(shared, function, key.moved(), true),
             };
         }
         let begun = look_apart(shared, function, &mut writer, is_direct);
@@ -119,7 +120,7 @@ fn look_further<V: Value>(
     match shared.memory.find_word(function.slot(key.padded())) {
         Ok(value) => Begun::Hit(value),
         Err(Unfound::Absent) => Begun::Miss(miss_tiny(shared, function, key, Some(false))),
-        Err(Unfound::Unsure) => look_tiny_apart(shared, function, key, true),
+        Err(_) => look_tiny_apart(shared, function, key, true),
     }
 }
 

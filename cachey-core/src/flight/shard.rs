@@ -141,7 +141,10 @@ impl Flight {
 
 #[derive(Default)]
 pub(super) struct Shard {
-    flights: HashTable<Flight>,
+    /// Side by side, so that a recursion reuses the memory that it has just left.
+    flights: Vec<Flight>,
+    /// Indexes into `flights`, by their hashes.
+    places: HashTable<usize>,
     serial: u64,
 }
 
@@ -163,56 +166,75 @@ impl Shard {
             runners: SmallVec::from_buf([caller.runner.clone()]),
             queue: None,
         };
-        self.flights
-            .insert_unique(hash, flight, |flight| flight.run.hash);
+        self.flights.push(flight);
+        self.index(self.flights.len() - 1);
         run
     }
 
     #[inline]
+    fn index(&mut self, place: usize) {
+        let hash_of = |&place: &usize| self.flights[place].run.hash;
+        self.places.insert_unique(hash_of(&place), place, hash_of);
+    }
+
+    #[inline]
+    fn find(&mut self, hash: u64, wanted: impl Fn(&Flight) -> bool) -> Option<&mut Flight> {
+        let place = *self
+            .places
+            .find(hash, |&place| wanted(&self.flights[place]))?;
+        self.flights.get_mut(place)
+    }
+
+    #[inline]
     pub(super) fn by_slot(&mut self, hash: u64, slot: Slot<'_>) -> Option<&mut Flight> {
-        self.flights.find_mut(hash, |flight| {
+        self.find(hash, |flight| {
             flight.function == slot.function && *flight.arguments == *slot.arguments
         })
     }
 
     pub(super) fn by_run(&mut self, run: RunId) -> Option<&mut Flight> {
-        self.flights.find_mut(run.hash, |flight| flight.run == run)
+        self.find(run.hash, |flight| flight.run == run)
     }
 
     pub(super) fn remove(&mut self, run: RunId) -> Option<Flight> {
-        let entry = (self.flights).find_entry(run.hash, |flight| flight.run == run);
-        let (flight, _) = entry.ok()?.remove();
-        self.shrink_if_idle();
-        Some(flight)
+        self.remove_if(run, |_| true)
     }
 
     /// Removes a leader's flight, if nobody else has a part in it.
     #[inline]
     pub(super) fn end_if_alone(&mut self, leader: &Leader) -> bool {
         let is_alone = |flight: &Flight| {
-            (flight.run, flight.round) == (leader.run, leader.round)
-                && flight.queue.is_none()
-                && flight.runners.len() == 1
+            flight.round == leader.round && flight.queue.is_none() && flight.runners.len() == 1
         };
-        let Ok(entry) = self.flights.find_entry(leader.run.hash, is_alone) else {
-            return false;
-        };
-        entry.remove();
-        self.shrink_if_idle();
-        true
+        self.remove_if(leader.run, is_alone).is_some()
     }
 
     #[inline]
-    fn shrink_if_idle(&mut self) {
-        if self.flights.is_empty() && self.flights.capacity() > IDLE_CAPACITY {
-            self.flights = HashTable::new();
+    fn remove_if(&mut self, run: RunId, wanted: impl Fn(&Flight) -> bool) -> Option<Flight> {
+        let is_it = |&place: &usize| self.flights[place].run == run && wanted(&self.flights[place]);
+        let (place, _) = self.places.find_entry(run.hash, is_it).ok()?.remove();
+        let last = self.flights.len() - 1;
+        if let Some(moved) = self
+            .places
+            .find_mut(self.flights[last].run.hash, |other| *other == last)
+        {
+            *moved = place;
         }
+        let flight = self.flights.swap_remove(place);
+        if self.flights.is_empty() && self.flights.capacity() > IDLE_CAPACITY {
+            (self.flights, self.places) = Default::default();
+        }
+        Some(flight)
     }
 
     pub(super) fn remove_functions(&mut self, chosen: impl Fn(FunctionId) -> bool) -> Vec<Flight> {
-        self.flights
-            .extract_if(|flight| chosen(flight.function))
-            .collect()
+        let removed = self
+            .flights
+            .extract_if(.., |flight| chosen(flight.function));
+        let removed = removed.collect();
+        self.places.clear();
+        (0..self.flights.len()).for_each(|place| self.index(place));
+        removed
     }
 
     /// After someone left `run`: if nobody leads it, gives the waiter to wake, or else ends it.

@@ -30,6 +30,8 @@ pub(in crate::memory) fn shard_of(hash: u64) -> usize {
 #[derive(Clone, Copy, Eq, PartialEq)]
 pub(crate) enum Unfound {
     Absent,
+    /// It is not at home, and others have overflowed from there.
+    Away,
     Unsure,
 }
 
@@ -121,7 +123,7 @@ impl Array {
         {
             Some(cell) => cell,
             None if control < ONE_OVERFLOW => return Err(Unfound::Absent),
-            None => return Err(Unfound::Unsure),
+            None => return Err(Unfound::Away),
         };
         let identity = Some(cell.identity()).filter(|identity| may_be(*identity));
         let entry = cell.load_rest(identity.ok_or(Unfound::Unsure)?);
