@@ -6,6 +6,9 @@ mod costly_work;
 mod extremes;
 mod long_changes;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
+#[path = "../rerun/mod.rs"]
+mod rerun;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod resident_set;
 mod time_saved;
 

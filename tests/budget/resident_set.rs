@@ -1,7 +1,6 @@
 //! Memory as the system sees it. Each case has a process of its own.
 
-use std::process::Command;
-use std::{env, fs};
+use std::fs;
 
 use super::*;
 
@@ -21,16 +20,8 @@ fn resident_bytes() -> usize {
 }
 
 fn stays_near_the_budget<V: CacheSize + Clone + Send + Sync + 'static>(make: fn(usize) -> V) {
-    if env::var_os("RESIDENT_SET_CHILD").is_none() {
-        let test = std::thread::current().name().unwrap().to_owned();
-        let mut child = Command::new(env::current_exe().unwrap());
-        let output = child
-            .args(["--exact", &test])
-            .env("RESIDENT_SET_CHILD", "1")
-            .output()
-            .unwrap();
-        let printed = String::from_utf8_lossy(&output.stdout);
-        return assert!(printed.contains("1 passed"), "{printed}");
+    if rerun::stderr_of_child().is_some() {
+        return;
     }
     let (before, cache) = (resident_bytes(), Cache::new(BUDGET as u64));
     for key in 0..2 * BUDGET / make(0).cache_size() {

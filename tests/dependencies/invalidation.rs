@@ -105,6 +105,10 @@ fn a_tag_that_was_invalidated_before_the_body_set_it_stops_the_storing() {
 
 #[test]
 fn files_and_invalidations_pass_between_caches() {
+    // A stored result cannot name the other cache, so it would take any test's invalidation for that one's.
+    if crate::rerun::stderr_of_child().is_some() {
+        return;
+    }
     let other = Arc::new(Cache::new(BUDGET));
     let elsewhere = move |lab: &Lab| {
         let mut lab = lab.clone();

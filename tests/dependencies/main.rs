@@ -8,4 +8,6 @@ mod graph;
 mod invalidation;
 mod lab;
 mod limits;
+#[path = "../rerun/mod.rs"]
+mod rerun;
 mod threads;

@@ -191,7 +191,7 @@ fn a_value_with_no_room_for_a_copy_is_returned() {
         });
         (value, cache.stats().disk.stores)
     }
-    if crate::stderr_of_child().is_some() {
+    if crate::rerun::stderr_of_child().is_some() {
         return;
     }
     let pages = std::fs::read_to_string("/proc/self/statm").unwrap();

@@ -8,11 +8,12 @@ mod mapped;
 #[cfg(feature = "ndarray")]
 mod ndarrays;
 mod refusals;
+#[path = "../rerun/mod.rs"]
+mod rerun;
 
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::time::Duration;
-use std::{env, fs, thread};
+use std::{fs, thread};
 
 use cachey::{Cache, CacheSize, Disk, memoize};
 use serde::{Serialize, de::DeserializeOwned};
@@ -97,29 +98,6 @@ fn assert_held_once<V: Storable + PartialEq>(value: V) {
         copy == value && held < size + spare,
         "a hit took {held} for {size}"
     );
-}
-
-/// Runs the calling test again in a process of its own, and gives its standard error. There it is
-/// `None`.
-fn stderr_of_child() -> Option<String> {
-    if env::var_os("IS_CHILD").is_some() {
-        return None;
-    }
-    let output = Command::new(env::current_exe().unwrap())
-        .args([thread::current().name().unwrap(), "--exact", "--nocapture"])
-        .env("IS_CHILD", "1")
-        .env_remove("CACHEY_LOG")
-        .output()
-        .unwrap();
-    let (out, errors) = (
-        String::from_utf8(output.stdout).unwrap(),
-        String::from_utf8(output.stderr).unwrap(),
-    );
-    assert!(
-        output.status.success() && out.contains("1 passed"),
-        "{out}{errors}"
-    );
-    Some(errors)
 }
 
 /// Numbers that do not compress.

@@ -7,7 +7,8 @@ use std::sync::OnceLock;
 use cachey::CacheSize;
 use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::{Folder, Storable, made, stderr_of_child};
+use crate::rerun::stderr_of_child;
+use crate::{Folder, Storable, made};
 
 #[derive(CacheSize, Clone, Default, Deserialize, Serialize)]
 struct Summary {
