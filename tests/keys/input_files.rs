@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::time::Duration;
 
 use cachey::{Cache, Fingerprint, InputFile, memoize};
@@ -303,7 +302,7 @@ fn a_pipe_is_uncacheable_and_is_not_opened() {
     let folder = tempfile::tempdir().unwrap();
     let pipe = folder.path().join("pipe");
     assert!(
-        Command::new("mkfifo")
+        std::process::Command::new("mkfifo")
             .arg(&pipe)
             .status()
             .unwrap()
@@ -316,16 +315,8 @@ fn a_pipe_is_uncacheable_and_is_not_opened() {
 /// Runs in a process of its own, since the working directory is shared by all tests.
 #[test]
 fn a_relative_path_follows_the_working_directory() {
-    const CHILD: &str = "KEYS_TEST_MAY_CHANGE_DIRECTORY";
-    if std::env::var_os(CHILD).is_none() {
-        let name = "input_files::a_relative_path_follows_the_working_directory";
-        let child = Command::new(std::env::current_exe().unwrap())
-            .args(["--exact", name])
-            .env(CHILD, "1")
-            .output()
-            .unwrap();
-        let report = String::from_utf8_lossy(&child.stdout);
-        return assert!(report.contains("1 passed"), "{report}");
+    if crate::rerun::stderr_of_child().is_some() {
+        return;
     }
 
     let [(first, _, cache), (second, ..), (copy, ..)] = ["a", "b", "a"].map(setting);

@@ -7,6 +7,8 @@ mod input_files;
 mod memoized;
 mod nesting;
 mod properties;
+#[path = "../rerun/mod.rs"]
+mod rerun;
 mod sizes;
 
 use std::collections::HashMap;
