@@ -1,5 +1,7 @@
 //! Every reading of the time.
 
+mod stopwatch;
+
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 #[cfg(not(all(target_family = "wasm", target_os = "unknown")))]
@@ -8,6 +10,8 @@ use std::time::{Duration, SystemTime};
 
 #[cfg(all(target_family = "wasm", target_os = "unknown"))]
 pub(crate) use web_time::Instant;
+
+pub(crate) use self::stopwatch::Stopwatch;
 
 /// A browser or Node, where the standard library has no clock, thread, process or file.
 pub(crate) const IS_WEB: bool = cfg!(all(target_family = "wasm", target_os = "unknown"));
