@@ -258,7 +258,7 @@ impl<'a> Expansion<'a> {
         } = self;
         let name = function.signature.ident.unraw().to_string();
         let hash = hash_tokens([
-            options.tokens.clone(),
+            options.versioned(),
             function.signature.to_token_stream(),
             function.body.stream(),
         ]);

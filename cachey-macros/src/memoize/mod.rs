@@ -4,13 +4,14 @@ mod arguments;
 mod background;
 mod code;
 mod eager;
+mod errors;
 mod expand;
 mod fragments;
-mod from_cached;
 mod function;
 mod hash;
 mod lazy;
 mod options;
+mod other_crates;
 mod types;
 mod validate;
 

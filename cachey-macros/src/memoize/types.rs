@@ -143,6 +143,16 @@ pub(super) fn is_future(ty: &Type) -> bool {
     }
 }
 
+/// Whether it is a `&mut` map, as a hand-written table is.
+pub(super) fn is_mutable_map(ty: &Type) -> bool {
+    let Type::Reference(reference) = bare(ty) else {
+        return false;
+    };
+    let is_map = |last: &PathSegment| last.ident.to_string().ends_with("Map");
+    reference.mutability.is_some()
+        && matches!(bare(&reference.elem), Type::Path(path) if last_segment(path).is_some_and(is_map))
+}
+
 /// The first borrow in `ty` that is not `'static`.
 pub(super) fn borrow(ty: &Type) -> Option<TokenStream> {
     struct Search(Option<TokenStream>);

@@ -1,28 +1,13 @@
 //! What cannot be memoized, and what to write instead.
 
-use std::fmt::Display;
-
 use quote::ToTokens;
-use syn::{Error, Ident};
+use syn::{Expr, ExprLit, Ident, Lit};
 
 use super::arguments::Argument;
+use super::errors::Errors;
 use super::function::Function;
-use super::options::{Options, same_name};
+use super::options::{Batch, Options, bare, same_name};
 use super::types;
-
-/// Reports every independent problem at once.
-#[derive(Default)]
-struct Errors(Option<Error>);
-
-impl Errors {
-    fn add(&mut self, at: impl ToTokens, message: impl Display) {
-        let error = Error::new_spanned(at, message);
-        match &mut self.0 {
-            Some(earlier) => earlier.combine(error),
-            None => self.0 = Some(error),
-        }
-    }
-}
 
 pub(super) fn validate(
     function: &Function,
@@ -31,15 +16,21 @@ pub(super) fn validate(
 ) -> syn::Result<()> {
     let mut errors = Errors::default();
     check_function(function, &mut errors);
-    check_options(function, options, &mut errors);
-    check_names(options, arguments, &mut errors);
-    if options.lazy {
-        check_lazy(function, options, arguments, &mut errors);
+    if options.scoped {
+        check_scoped(function, options, &mut errors);
+    } else {
+        check_options(function, options, &mut errors);
+        if let Some(batch) = &options.batch {
+            check_batch(batch, function, options, &mut errors);
+        } else if options.lazy {
+            check_lazy(function, options, arguments, &mut errors);
+        }
     }
+    check_names(options, arguments, &mut errors);
     for argument in arguments {
         check_argument(argument, function, options, &mut errors);
     }
-    errors.0.map_or(Ok(()), Err)
+    errors.into_result()
 }
 
 fn check_function(function: &Function, errors: &mut Errors) {
@@ -56,11 +47,23 @@ fn check_function(function: &Function, errors: &mut Errors) {
     }
     let returned = function.return_type();
     if types::is_future(&returned) {
+        let is_trait_method = returned
+            .to_token_stream()
+            .to_string()
+            .contains("'async_trait");
+        let remedy = match is_trait_method {
+            true => {
+                "move the body to an inherent `async fn` with `#[memoize]`, and call that from the \
+                 `#[async_trait]` method"
+            }
+            false => {
+                "memoize an `async fn` instead\n\
+                 if `#[async_recursion]` is above `#[memoize]`, swap them"
+            }
+        };
         errors.add(
             &function.signature.ident,
-            "a returned future cannot be stored: memoize an `async fn` instead\n\
-             under `#[async_trait]`, move the body to an inherent `async fn` with `#[memoize]` \
-             and call that from the trait's method",
+            format!("a returned future cannot be stored: {remedy}"),
         );
     } else if let Some(borrow) = types::stored_borrow(&returned) {
         errors.add(
@@ -87,13 +90,16 @@ fn check_options(function: &Function, options: &Options, errors: &mut Errors) {
     if let Some(idle) = options.idle.as_ref().filter(|_| options.persist) {
         errors.add(idle, "a store does not see the uses of a result in memory: replace `idle` with `ttl`, or remove `persist`");
     }
-    for (name, value) in options.durations().filter(|_| !options.lazy) {
+    for (name, value) in times(options).filter(|_| !options.lazy) {
         if name.starts_with("stale") && options.ttl.is_none() {
             errors.add(
                 value,
                 format!("`{name}` counts from the end of a `ttl`: add one"),
             );
         }
+    }
+    if let Some(count) = options.max_entries.as_ref().filter(|count| is_zero(count)) {
+        errors.add(count, "`max_entries` is at least 1");
     }
     if let Some(entry) = &options.entry {
         if same_name(entry, &function.signature.ident) {
@@ -111,6 +117,77 @@ fn check_options(function: &Function, options: &Options, errors: &mut Errors) {
     }
 }
 
+/// The options on time other than `ttl`, in either form.
+fn times(options: &Options) -> impl Iterator<Item = (&'static str, &Expr)> {
+    let closure = options.stale_if_error_closure();
+    (options.durations()).chain(closure.map(|closure| ("stale_if_error", closure)))
+}
+
+fn is_zero(count: &Expr) -> bool {
+    matches!(bare(count), Expr::Lit(ExprLit { lit: Lit::Int(count), .. }) if count.base10_digits() == "0")
+}
+
+fn check_scoped(function: &Function, options: &Options, errors: &mut Errors) {
+    if let Some(asyncness) = function.signature.asyncness {
+        errors.add(
+            asyncness,
+            "a `scoped` table belongs to one thread, which a future may leave: remove `async`\n\
+             without `scoped`, no result may depend on a skipped argument",
+        );
+    }
+    let allowed = ["scoped", "skip", "key", "cache_if", "crate"];
+    for name in &options.given {
+        if !allowed.iter().any(|allowed| name == allowed) {
+            errors.add(
+                name,
+                format!(
+                    "a `scoped` table lasts one call and is in no cache: remove `{name}`, or put \
+                     it on a memoized function that calls this one"
+                ),
+            );
+        }
+    }
+}
+
+fn check_batch(batch: &Batch, function: &Function, options: &Options, errors: &mut Errors) {
+    for (name, count) in [("max", &batch.max), ("concurrency", &batch.concurrency)] {
+        if let Some(count) = count.as_ref().filter(|count| is_zero(count)) {
+            errors.add(count, format!("`{name}` is at least 1"));
+        }
+    }
+    if let (Some(concurrency), None) = (&batch.concurrency, function.signature.asyncness) {
+        errors.add(
+            concurrency,
+            "only the runs of an `async fn` can overlap: remove `concurrency`, and use threads \
+             inside the body",
+        );
+    }
+    if let Some(lazy) = options.given.iter().find(|name| *name == "lazy") {
+        errors.add(
+            lazy,
+            "a `lazy` stage has one result: remove `lazy`, and call this function from a stage",
+        );
+    }
+    for name in &options.given {
+        if name == "background" || name == "error_ttl" || name.to_string().starts_with("stale") {
+            errors.add(
+                name,
+                format!(
+                    "`{name}` needs a run for each result, and a batch's items share one: remove \
+                     it, or memoize a function of one item"
+                ),
+            );
+        }
+    }
+    let argument = &batch.argument;
+    if options.skips(argument) {
+        errors.add(
+            argument,
+            format!("each item of a batch is keyed: remove `{argument}` from `skip`"),
+        );
+    }
+}
+
 fn check_lazy(function: &Function, options: &Options, arguments: &[Argument], errors: &mut Errors) {
     if let Some(asyncness) = function.signature.asyncness {
         errors.add(
@@ -125,7 +202,7 @@ fn check_lazy(function: &Function, options: &Options, arguments: &[Argument], er
              date or period as an argument",
         );
     }
-    for (name, value) in options.durations() {
+    for (name, value) in times(options) {
         errors.add(
             value,
             format!("a `lazy` result stands for its fingerprint at any time: remove `{name}`"),
@@ -135,6 +212,13 @@ fn check_lazy(function: &Function, options: &Options, arguments: &[Argument], er
         errors.add(
             background,
             "a `lazy` stage runs inside `get`: remove `background`",
+        );
+    }
+    if let Some(count) = &options.max_entries {
+        errors.add(
+            count,
+            "stages are ranked by their bytes: remove `max_entries`, and give `size` if the result \
+             has no `CacheSize`",
         );
     }
     if let Some(cache_if) = &options.cache_if {
@@ -172,8 +256,9 @@ fn check_names(options: &Options, arguments: &[Argument], errors: &mut Errors) {
         .iter()
         .flat_map(|argument| &argument.names)
         .collect();
-    for skipped in &options.skip {
-        if !names.iter().any(|name| same_name(name, skipped)) {
+    let batched = options.batch.as_ref().map(|batch| &batch.argument);
+    for named in options.skip.iter().chain(batched) {
+        if !names.iter().any(|name| same_name(name, named)) {
             let known: Vec<String> = names.iter().map(|name| format!("`{name}`")).collect();
             let known = if known.is_empty() {
                 "none".to_owned()
@@ -181,8 +266,8 @@ fn check_names(options: &Options, arguments: &[Argument], errors: &mut Errors) {
                 known.join(", ")
             };
             errors.add(
-                skipped,
-                format!("there is no argument `{skipped}`; this function has {known}"),
+                named,
+                format!("there is no argument `{named}`; this function has {known}"),
             );
         }
     }
@@ -215,22 +300,32 @@ fn check_argument(
     let is_keyed = argument.keyed(options).next().is_some();
     let is_replaced = argument.names.iter().any(|name| options.replaces(name));
     if is_keyed && types::has_closure(&argument.ty, &function.signature.generics) {
+        let remedy = match options.scoped {
+            true => format!("take it by reference, and write `skip({name})`"),
+            false => "take a `cachey::Closure<F>`, and pass `cachey::closure!(|..| ..)`".to_owned(),
+        };
         errors.add(
             &argument.tokens,
-            format!(
-                "a closure cannot be part of a key: write `skip({name}), key(name = ..)` with a \
-                 value that identifies it\nwhat it captures is not keyed, so that value must cover it"
-            ),
+            format!("a bare closure has no key: {remedy}"),
         );
     } else if !options.lazy
         && (is_keyed || is_replaced)
         && types::has_mutable_reference(&argument.ty)
     {
+        let remedy = if name == "self" {
+            "take `&self`\n\
+             then derive `CacheKey` for the type, or write `scoped, skip(self)` for a table that \
+             lasts one call"
+        } else if types::is_mutable_map(&argument.ty) {
+            "take `&` instead\n\
+             if this is the function's table of results, remove it and write `#[memoize(scoped)]`"
+        } else {
+            "take `&` instead, and return what changed"
+        };
         errors.add(
             &argument.tokens,
             format!(
-                "a hit would not make the changes that the body makes through `&mut`: take `&` \
-                 instead, or write `skip({name})` if they do not matter"
+                "a hit would not make the changes that the body makes through `&mut`: {remedy}"
             ),
         );
     }
