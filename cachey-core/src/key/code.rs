@@ -3,8 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::path::Path;
-
-use once_cell::sync::Lazy;
+use std::sync::LazyLock;
 
 use super::Fingerprint;
 
@@ -25,6 +24,9 @@ pub struct Code {
     pub calls: Option<&'static [&'static str]>,
     /// False only if it surely hands no work to another thread or task.
     pub may_spawn: bool,
+    /// It says what it rests on, with an `InputFile`, a `key`, a `ttl`, a tag or a label. A read that
+    /// cannot be tracked is then taken to be covered.
+    pub declares_reads: bool,
     /// A narrower version, for a generic function whose type arguments are all standard types.
     pub for_std_types: Option<&'static Code>,
 }
@@ -44,7 +46,8 @@ pub fn code_of<F: Versioned>() -> &'static Code {
 }
 
 /// The digest of the running program, or a value unique to this process if it cannot be known.
-static PROGRAM: Lazy<Fingerprint> = Lazy::new(|| program().unwrap_or_else(Fingerprint::unique));
+static PROGRAM: LazyLock<Fingerprint> =
+    LazyLock::new(|| program().unwrap_or_else(Fingerprint::unique));
 
 impl Code {
     /// The code of one instantiation, given its `type_name` and whether its type arguments name
@@ -123,6 +126,7 @@ mod tests {
         needs_executable: false,
         calls: None,
         may_spawn: true,
+        declares_reads: false,
         for_std_types: None,
     };
     const WIDE: Code = Code {

@@ -143,6 +143,7 @@ impl Fields<'_> {
                 needs_executable: #needs_executable,
                 calls: #calls,
                 may_spawn: #may_spawn,
+                declares_reads: true,
                 for_std_types: #for_std_types,
             }
         }
