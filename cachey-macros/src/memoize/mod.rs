@@ -12,6 +12,7 @@ mod hash;
 mod lazy;
 mod options;
 mod other_crates;
+mod scoped;
 mod types;
 mod validate;
 
@@ -36,7 +37,9 @@ fn try_memoize(options: &TokenStream, item: &TokenStream) -> syn::Result<TokenSt
     let arguments = arguments::arguments(&function.signature, &options);
     validate::validate(&function, &options, &arguments)?;
     let expansion = expand::Expansion::new(&function, &options, &arguments);
-    Ok(if options.lazy {
+    Ok(if options.scoped {
+        expansion.scoped()
+    } else if options.lazy {
         expansion.lazy()
     } else {
         expansion.eager()

@@ -131,6 +131,19 @@ fn pointee(segment: &PathSegment) -> Option<&Type> {
     type_arguments(segment).next().filter(|_| is_pointer)
 }
 
+/// Whether it is written as a reference, an `Rc` or an `Arc`, or an `Option` of one.
+pub(super) fn is_pointer(ty: &Type) -> bool {
+    match bare(ty) {
+        Type::Reference(_) => true,
+        Type::Path(path) => last_segment(path).is_some_and(|last| {
+            last.ident == "Rc"
+                || last.ident == "Arc"
+                || (last.ident == "Option" && pointee(last).is_some_and(is_pointer))
+        }),
+        _ => false,
+    }
+}
+
 /// `impl Future`, or a boxed future as `#[async_trait]` writes it.
 pub(super) fn is_future(ty: &Type) -> bool {
     match bare(ty) {

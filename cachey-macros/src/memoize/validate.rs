@@ -1,5 +1,6 @@
 //! What cannot be memoized, and what to write instead.
 
+use proc_macro2::{TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::{Expr, ExprLit, Ident, Lit};
 
@@ -17,7 +18,7 @@ pub(super) fn validate(
     let mut errors = Errors::default();
     check_function(function, &mut errors);
     if options.scoped {
-        check_scoped(function, options, &mut errors);
+        check_scoped(function, options, arguments, &mut errors);
     } else {
         check_options(function, options, &mut errors);
         if let Some(batch) = &options.batch {
@@ -127,13 +128,30 @@ fn is_zero(count: &Expr) -> bool {
     matches!(bare(count), Expr::Lit(ExprLit { lit: Lit::Int(count), .. }) if count.base10_digits() == "0")
 }
 
-fn check_scoped(function: &Function, options: &Options, errors: &mut Errors) {
+fn check_scoped(
+    function: &Function,
+    options: &Options,
+    arguments: &[Argument],
+    errors: &mut Errors,
+) {
     if let Some(asyncness) = function.signature.asyncness {
         errors.add(
             asyncness,
             "a `scoped` table belongs to one thread, which a future may leave: remove `async`\n\
              without `scoped`, no result may depend on a skipped argument",
         );
+    }
+    if uses_rayon(function.body.stream()) {
+        let is_skipped = |it: &&Argument| it.names.iter().any(|name| options.skips(name));
+        for argument in arguments.iter().filter(is_skipped) {
+            if !types::is_pointer(&argument.ty) && !types::is_plain_copy(&argument.ty) {
+                errors.add(
+                    &argument.tokens,
+                    "`rayon` may run another caller's job inside this call, and a skipped value \
+                     cannot tell the two apart: take it by reference",
+                );
+            }
+        }
     }
     let allowed = ["scoped", "skip", "key", "cache_if", "crate"];
     for name in &options.given {
@@ -147,6 +165,16 @@ fn check_scoped(function: &Function, options: &Options, errors: &mut Errors) {
             );
         }
     }
+}
+
+fn uses_rayon(tokens: TokenStream) -> bool {
+    tokens.into_iter().any(|token| match token {
+        TokenTree::Ident(word) => {
+            word == "rayon" || word == "into_par_iter" || word.to_string().starts_with("par_")
+        }
+        TokenTree::Group(group) => uses_rayon(group.stream()),
+        _ => false,
+    })
 }
 
 fn check_batch(batch: &Batch, function: &Function, options: &Options, errors: &mut Errors) {

@@ -1,0 +1,101 @@
+//! The `scoped` option: a table that lasts one call.
+
+use proc_macro2::TokenStream;
+use quote::{ToTokens, quote, quote_spanned};
+use syn::Type;
+
+use super::arguments::Argument;
+use super::expand::{Expansion, ends, local};
+use super::types;
+
+impl Expansion<'_> {
+    pub(super) fn scoped(&self) -> TokenStream {
+        let (span, _) = ends(&self.returned);
+        let private = self.private(span);
+        let [call, hit, watch, returned] = ["call", "hit", "watch", "returned"].map(local);
+        let (shape, describe, rebindings) = (self.shape(), self.describe(), self.rebindings());
+        let (block, declared) = (&self.function.body, types::inferable(&self.returned));
+        let cache_if = (self.options.cache_if.as_ref())
+            .map_or_else(|| quote!(#private::always), ToTokens::to_token_stream);
+        let copies = self.copies_with_cells();
+        let before = (copies.as_ref()).map(|copies| quote!(let #watch = #call.watch(|| #copies);));
+        let after = copies.map(|_| quote!(#call.compare(#watch);));
+        let statements = quote_spanned! {span=>
+            let mut #call = #private::scoped::Call::new(#shape);
+            if let ::core::option::Option::Some(#hit) = #call.find(|| (), #describe) {
+                return #hit;
+            }
+            #before
+            #rebindings
+            let #returned = #private::scoped::body(|| -> #declared #block)();
+            #after
+            #call.keep(&#returned, #cache_if);
+            #returned
+        };
+        self.function.rewritten(&self.signature(), &statements)
+    }
+
+    /// A closure that gives the call's `Arguments`.
+    fn describe(&self) -> TokenStream {
+        let krate = &self.krate;
+        let scoped = quote!(#krate::__private::scoped);
+        let [content, parts] = ["content", "parts"].map(local);
+        let add_part = |kind: &str, value: TokenStream, shown_at: &TokenStream| {
+            let (first, last) = ends(shown_at);
+            let (private, kind) = (self.private(first), syn::Ident::new(kind, first));
+            let call = quote_spanned!(last=> .part(#content));
+            quote_spanned!(first=> let #parts = (#parts, #private::scoped::#kind(&(#value)) #call);)
+        };
+        let [mut keyed, mut skipped, mut anchors] = <[TokenStream; 3]>::default();
+        for argument in &self.arguments {
+            let conditions = &argument.conditions;
+            for name in argument.variables() {
+                let probe = quote!(#(#conditions)* #scoped::argument(&#name));
+                if argument.keyed(self.options).any(|keyed| keyed == name) {
+                    let part = add_part("argument", quote!(#name), &argument.tokens);
+                    keyed.extend(quote!(#(#conditions)* #part));
+                } else if self.options.replaces(name) {
+                    skipped.extend(quote!(#(#conditions)* #scoped::KEYED_BY_EXPRESSION,));
+                } else {
+                    skipped.extend(quote!(#probe.skipped(#content),));
+                }
+                if !types::is_plain_copy(&argument.ty) {
+                    anchors.extend(quote!(#probe.anchor(),));
+                }
+            }
+        }
+        // An expression may consume an argument, so these come last.
+        let expressions = self.options.key.iter().map(|(_, value)| {
+            let value = value.to_token_stream();
+            add_part("expression", value.clone(), &value)
+        });
+        let [identities, spans] = ["skipped", "anchors"].map(local);
+        quote! {
+            |#content| {
+                let _ = &#content;
+                let (#parts, #identities, #spans) = ((), [#skipped], [#anchors]);
+                #keyed
+                #(#expressions)*
+                #scoped::Arguments { parts: #parts, skipped: #identities, anchors: #spans }
+            }
+        }
+    }
+
+    /// An expression that copies those keyed arguments which hold a cell, if any can.
+    pub(super) fn copies_with_cells(&self) -> Option<TokenStream> {
+        let krate = &self.krate;
+        let may_have_cells =
+            |it: &&&Argument| it.conditions.is_empty() && !types::is_plain_data(&it.ty);
+        let mut copies = None;
+        for argument in self.arguments.iter().filter(may_have_cells) {
+            let is_reference = matches!(types::bare(&argument.ty), Type::Reference(_));
+            for name in argument.keyed(self.options) {
+                let rest = copies.unwrap_or_else(|| quote!(()));
+                let copy =
+                    quote!(#krate::__private::Argument(&#name).copy_with_cells(#is_reference));
+                copies = Some(quote!((#copy, #rest)));
+            }
+        }
+        copies
+    }
+}
