@@ -19,6 +19,7 @@ mod model;
 mod offload;
 mod policy;
 mod record;
+mod scoped;
 mod size;
 mod sync;
 mod task;

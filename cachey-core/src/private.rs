@@ -10,3 +10,8 @@ pub use crate::key::{
 pub use crate::size::{Measure, serde_heap_size, skipped};
 pub use crate::task::{Abilities, Probe, key_stage, probe_value, refused};
 pub use serde::Serialize;
+
+/// For `scoped` functions.
+pub mod scoped {
+    pub use crate::scoped::*;
+}

@@ -66,7 +66,7 @@ impl<T: CacheKey> Drop for CellGuard<T> {
     }
 }
 
-fn survey(value: &impl CacheKey) -> Option<(Fingerprint, Cells)> {
+pub(crate) fn survey(value: &impl CacheKey) -> Option<(Fingerprint, Cells)> {
     guarded(|| {
         let mut writer = KeyWriter::new();
         writer.part(value);

@@ -25,6 +25,7 @@ use serde::de::DeserializeOwned;
 
 pub(crate) use callers::{Callers, edge};
 pub use cells::Argument;
+pub(crate) use cells::survey;
 pub use entry::{Entry, entry};
 pub use hit::{Begun, begin, once};
 pub(crate) use miss::{AnyValue, Miss, Stop};

@@ -58,6 +58,8 @@ pub(crate) struct Run {
     pub(crate) longest_inner: Duration,
     /// Whether it has changed a cell in its key.
     pub(crate) changed_a_cell: bool,
+    /// Zero until [`name_run`] is called in it.
+    pub(crate) id: u64,
 }
 
 impl Run {
@@ -221,6 +223,24 @@ pub(crate) fn is_followed() -> bool {
 pub(crate) fn set_noted(callee: u64, adopters: u64, is_in_run: bool) {
     let is_idle = !is_in_run && adopters == 0;
     NOTED.with(|noted| noted.set(if is_idle { IDLE } else { (callee, adopters) }));
+}
+
+/// Tells the innermost run from any that has been named, and from none.
+#[inline]
+pub(crate) fn run_id() -> u64 {
+    Context::with(|current| current.run.as_ref().map_or(u64::MAX, |run| run.id))
+}
+
+/// Gives the innermost run a [`run_id`] that no other has.
+pub(crate) fn name_run() -> u64 {
+    use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+    static NEXT: AtomicU64 = AtomicU64::new(1);
+    Context::with(|current| {
+        let unnamed = current.run.iter_mut().filter(|run| run.id == 0);
+        unnamed.for_each(|run| run.id = NEXT.fetch_add(1, Relaxed));
+    });
+    run_id()
 }
 
 pub(crate) fn scope() -> Option<Scope> {

@@ -10,7 +10,8 @@ mod watch;
 
 pub use call_context::CallContext;
 pub(crate) use current::{
-    Context, Outer, Run, Scope, has_noted, is_followed, note_wait, reads, scope, set_noted,
+    Context, Outer, Run, Scope, has_noted, is_followed, name_run, note_wait, reads, run_id, scope,
+    set_noted,
 };
 pub(crate) use refresh::Refresh;
 pub use scopes::{bypass, bypass_async, refresh, refresh_async, untracked, untracked_async};
