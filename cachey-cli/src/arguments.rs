@@ -2,17 +2,21 @@
 
 use std::{env, ffi::OsString, path::PathBuf, time::Duration};
 
-use cachey_store::{Redis, default_dir, inspect::Inspector};
+use cachey_store::{
+    Redis, default_dir,
+    inspect::{Inspector, StoredFunction},
+};
 use clap::{
     ArgGroup, Args, CommandFactory, Parser, Subcommand,
     builder::{PathBufValueParser, TypedValueParser},
     error::ErrorKind,
 };
 
-use crate::{failure::Failure, text};
+use crate::{failure::Failure, names, text};
 
 /// A person can wait longer for a server than a memoized call should.
 const REDIS_TIMEOUT: Duration = Duration::from_secs(5);
+const DEFAULT_NAMESPACE: &str = "default";
 const MISPLACED_URL: &str = "a server's URL belongs only after --redis";
 
 /// Shows and tidies the results that `#[memoize(persist)]` functions have stored.
@@ -50,6 +54,9 @@ pub struct Place {
     /// The cache folder [default: CACHEY_DIR, or else `cachey` in your cache folder]
     #[arg(long, global = true, value_parser = PathBufValueParser::new().try_map(folder))]
     dir: Option<PathBuf>,
+    /// Work on this namespace only [default: all of a folder's; elsewhere CACHEY_NAMESPACE, or else default]
+    #[arg(long, global = true, value_name = "NAME")]
+    namespace: Option<String>,
 }
 
 #[derive(Args)]
@@ -57,9 +64,6 @@ pub struct Server {
     /// Work on this Redis or Valkey server, and on no folder
     #[arg(long, value_name = "URL")]
     redis: Option<String>,
-    /// The namespace on that server [default: CACHEY_NAMESPACE, or else default]
-    #[arg(long, value_name = "NAME", requires = "redis")]
-    namespace: Option<String>,
 }
 
 #[derive(Args)]
@@ -161,24 +165,54 @@ impl Place {
     pub fn open(&self) -> Result<Inspector, Failure> {
         Ok(Inspector::open(&self.dir()?)?)
     }
+
+    pub fn namespace(&self) -> String {
+        let named = self.namespace.clone().or(variable("CACHEY_NAMESPACE"));
+        named.unwrap_or_else(|| DEFAULT_NAMESPACE.to_owned())
+    }
+
+    /// Those of every namespace, unless `--namespace` names one.
+    pub fn functions(&self, inspector: &Inspector) -> Result<Vec<StoredFunction>, Failure> {
+        let mut functions = inspector.functions()?;
+        functions
+            .retain(|it| (self.namespace.as_ref()).is_none_or(|name| name == namespace_of(it)));
+        Ok(functions)
+    }
+
+    /// Of a function that is in several namespaces, the one that a program would use.
+    pub fn find<'a>(
+        &self,
+        typed: &str,
+        functions: &'a [StoredFunction],
+    ) -> Result<&'a StoredFunction, Failure> {
+        let by_name: Vec<_> = functions.chunk_by(|a, b| a.name == b.name).collect();
+        match *names::find(typed, &by_name, |all| &all[0].name)? {
+            [only] => Ok(only),
+            all => (all.iter().find(|it| namespace_of(it) == self.namespace())).ok_or_else(|| {
+                Failure::listing(
+                    format_args!("`{typed}` is in several namespaces; give one to --namespace:"),
+                    all.iter().map(namespace_of),
+                )
+            }),
+        }
+    }
 }
 
 impl Server {
     /// Only `--redis` names a server. `CACHEY_REDIS` must never point `clear` at a shared one.
-    pub fn open(&self) -> Result<Option<Redis>, Failure> {
+    pub fn open(&self, place: &Place) -> Result<Option<Redis>, Failure> {
         let Some(url) = &self.redis else {
             return Ok(None);
         };
         let redis = Redis::open(url)?.timeout(REDIS_TIMEOUT);
         let is_on = |value: String| ["1", "true", "yes", "on"].contains(&&*value.to_lowercase());
         let redis = redis.read_only(variable("CACHEY_REDIS_READ_ONLY").is_some_and(is_on));
-        Ok(Some(redis.namespace(&self.namespace())))
+        Ok(Some(redis.namespace(&place.namespace())))
     }
+}
 
-    pub fn namespace(&self) -> String {
-        let named = self.namespace.clone().or(variable("CACHEY_NAMESPACE"));
-        named.unwrap_or_else(|| "default".to_owned())
-    }
+fn namespace_of(function: &StoredFunction) -> &str {
+    function.namespace.as_deref().unwrap_or(DEFAULT_NAMESPACE)
 }
 
 /// As the library reads it: trimmed, and unset when empty.

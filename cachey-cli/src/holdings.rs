@@ -4,7 +4,7 @@ use std::{cmp::Reverse, collections::HashMap, slice, time::SystemTime};
 
 use cachey_store::inspect::{CodeVersion, Condition, EntryId, Inspector, Listed, StoredFunction};
 
-use crate::{failure::Failure, terminal};
+use crate::{failure::Failure, terminal, text};
 
 pub struct Holding<'a> {
     pub function: &'a StoredFunction,
@@ -51,6 +51,10 @@ impl<'a> Holding<'a> {
             entries,
             later_format: later.len() as u64,
         }
+    }
+
+    pub fn label(&self) -> String {
+        text::qualified(&self.function.name, self.function.namespace.as_deref())
     }
 
     pub fn record_bytes(&self) -> u64 {

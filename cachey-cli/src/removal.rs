@@ -38,7 +38,7 @@ impl<'a> Plan<'a> {
         let entries = self.entries.iter().map(|entry| entry.bytes);
         let records = self.records.iter().map(|record| record.bytes);
         Removed {
-            function: self.holding.function.name.clone(),
+            function: self.holding.label(),
             entries: self.entries.len() as u64,
             bytes: entries.chain(records).sum(),
         }
@@ -63,7 +63,7 @@ pub fn carry_out(
         }
         inspector.remove_empty_folders(plan.holding.function);
         removed.push(Removed {
-            function: plan.holding.function.name.clone(),
+            function: plan.holding.label(),
             entries: gone.len() as u64,
             bytes,
         });

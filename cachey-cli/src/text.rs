@@ -52,6 +52,11 @@ pub fn table<const N: usize>(
     table.trim_fmt() + "\n"
 }
 
+/// A function's name, with its namespace unless that is the default one.
+pub fn qualified(function: &str, namespace: Option<&str>) -> String {
+    namespace.map_or_else(|| function.to_owned(), |it| format!("{function} [{it}]"))
+}
+
 pub fn count(number: u64, one: &str, many: &str) -> String {
     format!("{number} {}", if number == 1 { one } else { many })
 }

@@ -12,6 +12,8 @@ use crate::{failure::Failure, holdings::Holding, terminal};
 #[derive(Default)]
 pub struct Usage {
     pub function: String,
+    /// Only in a folder, and not for the default one.
+    pub namespace: Option<String>,
     /// With the expired and the damaged, which take room too, but not those of a later format.
     pub entries: u64,
     pub bytes: u64,
@@ -31,6 +33,7 @@ impl Usage {
     pub fn in_folder(holding: &Holding<'_>) -> Self {
         let mut usage = Self {
             function: holding.function.name.clone(),
+            namespace: holding.function.namespace.clone(),
             bytes: holding.record_bytes(),
             later_format: holding.later_format,
             ..Self::default()
@@ -103,6 +106,7 @@ impl Usage {
         let saved = functions.iter().filter_map(|it| it.saved);
         Self {
             function: "total".to_owned(),
+            namespace: None,
             entries: sum(|it| it.entries),
             bytes: sum(|it| it.bytes),
             compute: compute.fold(Duration::ZERO, Duration::saturating_add),

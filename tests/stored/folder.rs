@@ -71,6 +71,32 @@ fn a_subfolder_opened_to_a_group_passes_that_on() {
 }
 
 #[test]
+#[cfg(unix)]
+fn a_subfolder_that_anyone_can_write_is_not_used_and_one_line_says_how_to_mend_it() {
+    use std::os::unix::fs::PermissionsExt;
+
+    use crate::child::Child;
+
+    let folder = Folder::new();
+    let run = || {
+        let mut child = Child::new("global::doubler", folder.path(), "");
+        (child.hear(), child.finish())
+    };
+    let set_mode = |mode| fs::set_permissions(folder.root(), PermissionsExt::from_mode(mode));
+    run();
+    set_mode(0o1777).unwrap();
+    let before = tree(folder.path());
+    let (outcome, errors) = run();
+    assert!(outcome.starts_with("1 run") && tree(folder.path()) == before);
+    assert!(errors.lines().count() == 1 && errors.contains("chmod -R o-w"));
+    let refusal = Disk::open(folder.path(), BUDGET).unwrap_err();
+    assert_eq!(refusal.kind(), std::io::ErrorKind::PermissionDenied);
+
+    set_mode(0o700).unwrap();
+    assert_eq!(run().0, "0 run, 0 fault");
+}
+
+#[test]
 fn a_moved_folder_still_hits() {
     let folder = Folder::new();
     let (old, new) = (folder.path().join("a/b"), folder.path().join("elsewhere"));

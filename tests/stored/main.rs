@@ -12,6 +12,7 @@ mod faults;
 mod folder;
 mod global;
 mod invalidation;
+mod platforms;
 mod processes;
 mod support;
 mod values;

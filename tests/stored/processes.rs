@@ -84,6 +84,24 @@ fn a_live_holder_is_waited_for_longer_than_a_stopped_one() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_holder_with_little_address_space_is_waited_for_until_it_dies() {
+    let start = |test, folder: &Folder| {
+        let mut command = child::command_after("ulimit -v 600000", test, folder.path(), "");
+        let mut child = Child::spawn(&mut command);
+        child.hear();
+        child
+    };
+    let folders = [Folder::new(), Folder::new()];
+    let [mut holder, doomed] = folders.each_ref().map(|folder| start(HOLDER, folder));
+    let [mut asker, mut heir] = folders.each_ref().map(|folder| start(ASKER, folder));
+    thread::sleep(Duration::from_secs(5));
+    holder.proceed();
+    drop(doomed);
+    assert_eq!([asker.hear(), heir.hear()], ["1, 0 run", "2, 1 run"]);
+}
+
+#[test]
 fn one_waiter_takes_over_from_a_killed_holder() {
     let folder = Folder::new();
     let (holder, first) = holder_and_asker(&folder, "");

@@ -19,8 +19,8 @@ use crate::{
 };
 
 pub fn run(place: &Place, options: &Clear) -> Result<Report, Failure> {
-    let removed = match options.server.open()? {
-        Some(redis) => on_server(&redis, options)?,
+    let removed = match options.server.open(place)? {
+        Some(redis) => on_server(&redis, place, options)?,
         None => in_folder(place, options)?,
     };
     Ok(Report::done(removal::describe(removed, options.dry_run)))
@@ -28,9 +28,9 @@ pub fn run(place: &Place, options: &Clear) -> Result<Report, Failure> {
 
 fn in_folder(place: &Place, options: &Clear) -> Result<Vec<Removed>, Failure> {
     let inspector = place.open()?;
-    let all = inspector.functions()?;
+    let all = place.functions(&inspector)?;
     let typed = options.function.as_deref();
-    let one = typed.map(|typed| names::find(typed, &all, |it| &it.name));
+    let one = typed.map(|typed| place.find(typed, &all));
     let one = one.transpose()?;
 
     if options.dry_run || must_ask(options)? {
@@ -46,11 +46,12 @@ fn in_folder(place: &Place, options: &Clear) -> Result<Vec<Removed>, Failure> {
     // A run that began before this has by now either stored its result or lost the right to,
     // so only a listing made afterwards is complete.
     inspector.revoke_runs(one)?;
-    let announced = one.map_or(Ok(()), |one| inspector.announce(one));
     let functions = match one {
         Some(one) => vec![one.clone()],
-        None => inspector.functions()?,
+        None => place.functions(&inspector)?,
     };
+    let announce = || functions.iter().try_for_each(|it| inspector.announce(it));
+    let announced = announce();
     let holdings = holdings::scan(&inspector, &functions)?;
     let plans = plan(&inspector, &holdings);
     let removed = removal::carry_out(&inspector, &plans, Removal::Invalidated)?;
@@ -59,7 +60,7 @@ fn in_folder(place: &Place, options: &Clear) -> Result<Vec<Removed>, Failure> {
     }
     // Only now, since clearing must free a file system that is too full for the announcement.
     if announced.is_err() {
-        one.map_or(Ok(()), |one| inspector.announce(one))?;
+        announce()?;
     }
     Ok(removed)
 }
@@ -70,7 +71,7 @@ fn plan<'a>(inspector: &Inspector, holdings: &'a [Holding<'a>]) -> Vec<Plan<'a>>
 }
 
 /// The server reports no sizes as it removes, so what is printed is what was there just before.
-fn on_server(redis: &Redis, options: &Clear) -> Result<Vec<Removed>, Failure> {
+fn on_server(redis: &Redis, place: &Place, options: &Clear) -> Result<Vec<Removed>, Failure> {
     let must_ask = must_ask(options)?;
     let all = Usage::on_server(redis)?;
     let typed = options.function.as_deref();
@@ -85,7 +86,7 @@ fn on_server(redis: &Redis, options: &Clear) -> Result<Vec<Removed>, Failure> {
     });
     let removed: Vec<_> = removed.collect();
     if must_ask {
-        let namespace = options.server.namespace();
+        let namespace = place.namespace();
         ask(&removed, &format!("the shared namespace `{namespace}`"))?;
     }
     if !options.dry_run {

@@ -21,13 +21,13 @@ const HEADER: [&str; 7] = [
 ];
 
 pub fn run(place: &Place, options: &Ls) -> Result<Report, Failure> {
-    let (functions, nothing) = if let Some(redis) = options.server.open()? {
-        let namespace = options.server.namespace();
+    let (functions, nothing) = if let Some(redis) = options.server.open(place)? {
+        let namespace = place.namespace();
         let nothing = format!("Nothing is stored in the namespace `{namespace}`.");
         (Usage::on_server(&redis)?, nothing)
     } else {
         let inspector = place.open()?;
-        let functions = inspector.functions()?;
+        let functions = place.functions(&inspector)?;
         let holdings = holdings::scan(&inspector, &functions)?;
         let nothing = format!("Nothing is stored in {}.", place.dir()?.display());
         (holdings.iter().map(Usage::in_folder).collect(), nothing)
@@ -60,7 +60,7 @@ fn table(functions: &[Usage]) -> String {
 fn row(usage: &Usage) -> [String; HEADER.len()] {
     let unknown = || "-".to_owned();
     [
-        usage.function.clone(),
+        text::qualified(&usage.function, usage.namespace.as_deref()),
         usage.entries.to_string(),
         text::size(usage.bytes),
         text::duration(usage.compute),
@@ -79,6 +79,8 @@ struct Listing<'a> {
 #[derive(Serialize)]
 struct Function<'a> {
     name: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    namespace: Option<&'a str>,
     entries: u64,
     bytes: u64,
     compute_seconds: f64,
@@ -94,6 +96,7 @@ impl<'a> From<&'a Usage> for Function<'a> {
     fn from(usage: &'a Usage) -> Self {
         Self {
             name: &usage.function,
+            namespace: usage.namespace.as_deref(),
             entries: usage.entries,
             bytes: usage.bytes,
             compute_seconds: usage.compute.as_secs_f64(),

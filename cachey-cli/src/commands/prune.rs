@@ -17,7 +17,7 @@ pub fn run(place: &Place, options: &Prune) -> Result<Report, Failure> {
     let now = SystemTime::now();
     let cutoff = options.older_than.and_then(|age| now.checked_sub(age));
     let inspector = place.open()?;
-    let functions = inspector.functions()?;
+    let functions = place.functions(&inspector)?;
     let holdings = holdings::scan(&inspector, &functions)?;
 
     let (mut going, mut staying) = (HashSet::new(), Vec::new());

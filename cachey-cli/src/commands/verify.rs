@@ -18,7 +18,7 @@ use crate::{
 
 pub fn run(place: &Place, options: &Verify) -> Result<Report, Failure> {
     let inspector = place.open()?;
-    let functions = inspector.functions()?;
+    let functions = place.functions(&inspector)?;
     let findings = check(&inspector, &functions, options.repair && !options.dry_run)?;
     let exit = if findings.damaged.iter().any(|file| !file.removed) {
         Exit::DamageRemains

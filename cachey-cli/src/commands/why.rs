@@ -12,13 +12,13 @@ use crate::{
     history::{self, History, are_as_wide},
     holdings,
     latest::LatestResult,
-    names, text,
+    text,
 };
 
 pub fn run(place: &Place, options: &Why) -> Result<Report, Failure> {
     let inspector = place.open()?;
-    let functions = inspector.functions()?;
-    let function = names::find(&options.function, &functions, |it| &it.name)?;
+    let functions = place.functions(&inspector)?;
+    let function = place.find(&options.function, &functions)?;
     let holding = holdings::scan_one(&inspector, function)?;
     let history = History::read(&inspector, &holding);
     let (latest, previous) = pair(&history).ok_or_else(|| {
@@ -34,6 +34,7 @@ pub fn run(place: &Place, options: &Why) -> Result<Report, Failure> {
     });
     let explanation = Explanation {
         function: &function.name,
+        namespace: function.namespace.as_deref(),
         changes: changes.collect(),
         result: LatestResult::read(&inspector, &holding, history.current[0].id),
         latest,
@@ -64,6 +65,8 @@ fn pair(history: &History) -> Option<(Version<'_>, Option<Version<'_>>)> {
 #[derive(Serialize)]
 struct Explanation<'a> {
     function: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    namespace: Option<&'a str>,
     latest: Version<'a>,
     previous: Option<Version<'a>>,
     changes: Vec<Item<'a>>,
@@ -93,7 +96,10 @@ struct Item<'a> {
 impl Explanation<'_> {
     fn lines(&self) -> Vec<String> {
         let Self { latest, .. } = self;
-        let mut lines = vec![self.function.to_owned(), latest.heading("latest")];
+        let mut lines = vec![
+            text::qualified(self.function, self.namespace),
+            latest.heading("latest"),
+        ];
         lines.extend(self.previous.as_ref().map(|it| it.heading("previous")));
         lines.push(String::new());
         match &self.result.cause {

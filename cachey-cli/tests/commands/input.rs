@@ -64,7 +64,6 @@ fn options_that_make_no_sense_together_are_refused() {
     let folder = Folder::filled();
     for (words, cause) in [
         ("clear --yes --redis nowhere", "--dir cannot be used"),
-        ("clear --yes --namespace team", "--redis"),
         ("verify --dry-run", "--repair"),
     ] {
         assert_says(&folder.cachey(words).fails(2), cause);

@@ -6,6 +6,7 @@ mod forge;
 mod functions;
 mod input;
 mod ls;
+mod namespaces;
 mod output;
 mod program;
 mod prune;

@@ -62,7 +62,7 @@ impl Charge {
 
 /// A charge, and its place in the index.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Record {
+pub(super) struct IndexedCharge {
     pub(super) charge: Charge,
     /// How many entries it stands for in a sample.
     pub(super) weight: f64,
@@ -71,7 +71,7 @@ pub(super) struct Record {
 }
 
 /// The lengths of the books at one moment.
-pub(super) struct Mark {
+pub(super) struct Lengths {
     used: u64,
     indexes: [u64; 2],
 }
@@ -95,7 +95,7 @@ impl Books<'_> {
         self.path(COMPLETE).exists().then(records)
     }
 
-    pub(super) fn add(self, charge: Charge) -> io::Result<Record> {
+    pub(super) fn add(self, charge: Charge) -> io::Result<IndexedCharge> {
         let _guard = self.guard(File::try_lock_shared);
         let append = |name| (self.folder.options().append(true).create(true)).open(self.path(name));
         let (index, mut offset) = (charge.index(), 0);
@@ -112,7 +112,7 @@ impl Books<'_> {
             &mut io::repeat(0).take(charge.blocks),
             &mut append("usage")?,
         )?;
-        Ok(Record {
+        Ok(IndexedCharge {
             charge,
             weight: 1.0,
             index,
@@ -121,7 +121,7 @@ impl Books<'_> {
     }
 
     /// Up to `count` records of small entries and as many of large ones, at random.
-    pub(super) fn sample(self, count: u64) -> io::Result<Vec<Record>> {
+    pub(super) fn sample(self, count: u64) -> io::Result<Vec<IndexedCharge>> {
         let (mut records, mut random) = (
             Vec::new(),
             fastrand::Rng::with_seed(u64::from_le_bytes(unique_id().0)),
@@ -137,7 +137,7 @@ impl Books<'_> {
                 (0..count).map(|_| random.u64(..len)).collect()
             };
             for offset in places.iter().map(|place| place * RECORD_LEN) {
-                records.push(Record {
+                records.push(IndexedCharge {
                     charge: Charge::read(at(&mut file, offset)?)?,
                     weight: len as f64 / places.len() as f64,
                     index,
@@ -149,7 +149,7 @@ impl Books<'_> {
     }
 
     /// Strikes out the records that are still in their places, and frees their blocks.
-    pub(super) fn remove(self, mut records: Vec<Record>) -> io::Result<()> {
+    pub(super) fn remove(self, mut records: Vec<IndexedCharge>) -> io::Result<()> {
         let _guard = self.guard(File::try_lock);
         // From the end, since the last record moves into each hole.
         records.sort_unstable_by_key(|record| std::cmp::Reverse((record.index, record.offset)));
@@ -157,7 +157,7 @@ impl Books<'_> {
         for records in records.chunk_by(|a, b| a.index == b.index) {
             let mut file = self.open(INDEXES[records[0].index])?;
             let mut len = file.metadata()?.len() / RECORD_LEN * RECORD_LEN;
-            for &Record { charge, offset, .. } in records {
+            for &IndexedCharge { charge, offset, .. } in records {
                 if offset < len && Charge::read(at(&mut file, offset)?)? == charge {
                     len -= RECORD_LEN;
                     let last = Charge::read(at(&mut file, len)?)?;
@@ -171,17 +171,17 @@ impl Books<'_> {
             .set_len(self.used().saturating_sub(freed))
     }
 
-    pub(super) fn mark(self) -> Mark {
-        Mark {
+    pub(super) fn lengths(self) -> Lengths {
+        Lengths {
             used: self.used(),
             indexes: INDEXES.map(|name| self.len(name)),
         }
     }
 
-    /// Puts what a scan found in place of all that was added before `mark`.
-    pub(super) fn replace(self, mark: &Mark, charges: &[Charge], used: u64) -> io::Result<()> {
+    /// Puts what a scan found in place of all that was the books held `before` it.
+    pub(super) fn replace(self, before: &Lengths, charges: &[Charge], used: u64) -> io::Result<()> {
         let _guard = self.guard(File::try_lock);
-        let added_meanwhile = self.used().saturating_sub(mark.used);
+        let added_meanwhile = self.used().saturating_sub(before.used);
         self.open("usage")?.set_len(used + added_meanwhile)?;
         folder::remove(&self.path(COMPLETE))?;
         if !self.has_index {
@@ -191,7 +191,7 @@ impl Books<'_> {
         let scanned: HashSet<_> = charges.iter().map(|it| (it.id, it.checksum)).collect();
         for (index, name) in INDEXES.into_iter().enumerate() {
             let mut file = self.open(name)?;
-            at(&mut file, mark.indexes[index])?;
+            at(&mut file, before.indexes[index])?;
             let later = std::iter::from_fn(|| Charge::read(&mut file).ok())
                 .filter(|it| !scanned.contains(&(it.id, it.checksum)));
             let ours = charges.iter().copied().filter(|it| it.index() == index);

@@ -4,7 +4,7 @@ use std::{io, sync::Arc};
 
 use super::{
     BLOCK,
-    books::{Books, Record},
+    books::{Books, IndexedCharge},
     eviction::{Eviction, Evictions, MOST_SCANNED, SAMPLE_HEADROOM},
     folder::Folder,
     log,
@@ -36,7 +36,7 @@ impl Budget {
         self,
         folder: &Folder,
         owner: &Arc<Owner>,
-        newcomer: Record,
+        newcomer: IndexedCharge,
         was_counted: bool,
         evictions: &mut Evictions,
     ) -> io::Result<()> {

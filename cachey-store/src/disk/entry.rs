@@ -4,21 +4,21 @@ use std::{
     fs::{File, Metadata, OpenOptions},
     io::{self, Read, Seek, Write},
     path::Path,
-    sync::Arc,
     time::SystemTime,
 };
 
 use super::folder::present;
 use crate::{
-    Digest, Header,
+    Bytes, Digest, Header,
     envelope::{self, Checksum, Envelope, Fields, Flaw, PREFIX_LEN, Prefix},
-    payload::{Source, allocate},
+    payload::{OpenFile, Source, allocate},
     store::Fetched,
-    sync::Mutex,
 };
 
 /// A shorter file is read into memory at once.
 const LARGE: u64 = 1 << 20;
+/// The first read of a file that is to be used takes this much, which is all of most entries.
+const FIRST_READ: u64 = 16 << 10;
 pub(super) const USES_LEN: usize = 24;
 
 /// Each hit rewrites this in place, unless the entry is mapped. Two hits at the same moment may count as one.
@@ -69,35 +69,36 @@ pub(super) struct EntryFile {
     file: File,
     pub(super) len: u64,
     pub(super) metadata: Metadata,
-    start: Vec<u8>,
+    start: Bytes,
     uses: Result<Uses, Flaw>,
 }
 
 impl EntryFile {
     pub(super) fn open(path: &Path) -> io::Result<Option<Self>> {
-        present(File::open(path))?.map(Self::new).transpose()
+        let new = |file| Self::new(file, (USES_LEN + PREFIX_LEN) as u64);
+        present(File::open(path))?.map(new).transpose()
     }
 
     /// So that [`Self::count_hit`] works, where the folder allows it.
     pub(super) fn open_for_use(path: &Path) -> io::Result<Option<Self>> {
         match present(OpenOptions::new().read(true).write(true).open(path)) {
-            Ok(file) => file.map(Self::new).transpose(),
+            Ok(file) => file.map(|file| Self::new(file, FIRST_READ)).transpose(),
             Err(_) => Self::open(path),
         }
     }
 
-    fn new(mut file: File) -> io::Result<Self> {
+    fn new(mut file: File, first_read: u64) -> io::Result<Self> {
         let metadata = file.metadata()?;
         let len = metadata.len();
-        let mut start = vec![0; len.min((USES_LEN + PREFIX_LEN) as u64) as usize];
-        file.read_exact(&mut start)?;
+        let read = |file: &mut File| allocate(len.min(first_read), 0, |it| file.read_exact(it));
+        let mut start = read(&mut file)?;
         let mut uses = Uses::parse(&start);
         // A read can overlap another process's hit and see half of its tally.
         for _ in 0..3 {
             if uses.is_err() {
                 std::thread::yield_now();
                 file.rewind()?;
-                file.read_exact(&mut start)?;
+                start = read(&mut file)?;
                 uses = Uses::parse(&start);
             }
         }
@@ -141,7 +142,9 @@ impl EntryFile {
             return Ok(Fetched(Err(flaw)));
         }
         let source = if self.len >= LARGE {
-            Source::File(Arc::new(Mutex::new(self.file)))
+            Source::File(OpenFile::new(self.file, &self.metadata))
+        } else if self.len == self.start.len() as u64 {
+            Source::Memory(self.start)
         } else {
             self.file.rewind()?;
             Source::Memory(allocate(self.len, 0, |all| self.file.read_exact(all))?)
@@ -152,7 +155,7 @@ impl EntryFile {
     /// The header alone, taken on trust.
     pub(super) fn header(self) -> Option<Header> {
         self.summary().ok()?;
-        let source = Source::File(Arc::new(Mutex::new(self.file)));
+        let source = Source::File(OpenFile::new(self.file, &self.metadata));
         let opened = envelope::read(source, USES_LEN as u64..self.len, Checksum::Trust);
         Some(opened.ok()?.ok()?.0)
     }
@@ -160,8 +163,13 @@ impl EntryFile {
     /// Writes through the open handle, so it cannot bring back an entry that was just removed.
     pub(super) fn count_hit(&mut self) -> io::Result<()> {
         if let Ok(Summary { uses, .. }) = self.summary() {
-            self.file.rewind()?;
-            self.file.write_all(&uses.after_hit().to_bytes())?;
+            let uses = uses.after_hit().to_bytes();
+            #[cfg(unix)]
+            std::os::unix::fs::FileExt::write_all_at(&self.file, &uses, 0)?;
+            #[cfg(not(unix))]
+            self.file
+                .rewind()
+                .and_then(|()| self.file.write_all(&uses))?;
         }
         Ok(())
     }

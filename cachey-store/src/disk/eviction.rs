@@ -7,7 +7,7 @@ use std::{collections::HashSet, fs, io};
 
 use super::{
     BLOCK,
-    books::{Books, Charge, Record},
+    books::{Books, Charge, IndexedCharge},
     folder::{self, EntryId, Folder, FunctionId},
     listing::{Condition, Listed},
     parallel, prune,
@@ -46,7 +46,7 @@ pub(super) struct Eviction<'a> {
     books: Books<'a>,
     room: u64,
     /// `None` when the file system is full, and the newcomer is yet to be written.
-    pub(super) newcomer: Option<Record>,
+    pub(super) newcomer: Option<IndexedCharge>,
     /// Entries with a higher score stay, whatever that leaves.
     pub(super) ceiling: f64,
     evictions: &'a mut Evictions,
@@ -101,7 +101,7 @@ impl<'a> Eviction<'a> {
             records.retain(|it| it.charge != newcomer.charge);
             records.push(newcomer);
         }
-        let read = |&record: &Record| {
+        let read = |&record: &IndexedCharge| {
             let entry = Listed::read(self.folder, &ageing, record.charge.id);
             (
                 record,
@@ -143,7 +143,7 @@ impl<'a> Eviction<'a> {
     }
 
     fn evict_from_all(&mut self) -> io::Result<()> {
-        let (folder, mark) = (self.folder, self.books.mark());
+        let (folder, before) = (self.folder, self.books.lengths());
         let _ = running::sweep(folder);
         let ageing = Ageing::load(folder);
         let mut entries = scan(folder, &ageing)?;
@@ -175,7 +175,7 @@ impl<'a> Eviction<'a> {
         let charges: Vec<_> = entries.iter().map(charge).collect();
         let used = charges.iter().map(|it| it.blocks).sum::<u64>()
             + kept.into_iter().map(record_bytes).sum::<u64>() / BLOCK;
-        self.books.replace(&mark, &charges, used).and(outcome)
+        self.books.replace(&before, &charges, used).and(outcome)
     }
 
     /// Lets `choose` divide the entries that are of use. The others leave in any case.
@@ -209,7 +209,7 @@ impl<'a> Eviction<'a> {
     ) -> (HashSet<EntryId>, io::Result<()>) {
         let (mut gone, mut reasons, mut displaced) = (HashSet::new(), Vec::new(), 0.0);
         let mut outcome = Ok(());
-        let remove = |&victim: &Listed| (folder::remove(&self.folder.entry(victim.id)), victim);
+        let remove = |&victim: &Listed| (self.folder.remove_entry(victim.id), victim);
         for (removal, victim) in parallel::map(victims, remove) {
             match removal {
                 Ok(true) if victim.is_usable() => {

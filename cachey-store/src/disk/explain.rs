@@ -12,7 +12,7 @@ use crate::{Address, Outline};
 const NAMED: usize = 4;
 
 pub(super) fn miss(folder: &Folder, address: &Address) -> String {
-    let id = EntryId::from(address);
+    let id = folder.id_of(address);
     let removal = match EntryFile::open(&folder.entry(id)) {
         Ok(None) => removals::recall(folder, id),
         Ok(Some(file)) if file.has_expired() => Some(Removal::Expired),
@@ -29,7 +29,7 @@ pub(super) fn outlines(folder: &Folder, address: &Address) -> Vec<Outline> {
     /// It bounds the pause before the first line of the log.
     const MAX_READ: usize = 4_096;
 
-    let id = EntryId::from(address);
+    let id = folder.id_of(address);
     let entries = folder.entries_of(id.function).unwrap_or_default();
     let siblings = (entries.into_iter()).filter(|other| other.name.version == id.name.version);
     let read = |id| {

@@ -4,163 +4,107 @@
 //! parse is not ours, and is never listed.
 
 use std::{
-    fmt,
     fs::{self, DirBuilder, OpenOptions},
     io::{self, ErrorKind, Write},
     path::{Path, PathBuf},
     str::FromStr,
+    sync::{Arc, OnceLock},
 };
 
-use crate::{Address, Digest};
+pub(super) use super::id::{EntryId, FunctionId, Id, VersionId};
+use super::{
+    id::{EntryName, unique_id},
+    namespace::NamespaceId,
+    trust,
+};
+use crate::{Address, Error};
 
 /// Holds everything of ours. A later layout takes another name, and the two never meet.
 const ROOT: &str = "cachey-v1";
+/// The file that holds a namespace's name.
+const NAME: &str = "name";
 /// Tells backup programs to skip the folder: <https://bford.info/cachedir/>.
 const TAG: &str = "Signature: 8a477f597d28d172789f06886806bc55\n\
                    # Results stored by cachey. Deleting this folder is safe.\n";
 
-/// `N` bytes that stand in a file name, in lower-case hex.
-#[derive(Clone, Copy, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
-pub(super) struct Id<const N: usize>(pub(super) [u8; N]);
-
-pub(super) type FunctionId = Id<8>;
-pub(super) type VersionId = Id<8>;
-
-impl<const N: usize> Id<N> {
-    pub(super) fn of(digest: Digest) -> Self {
-        Self(std::array::from_fn(|index| digest[index]))
-    }
-
-    pub(super) fn of_name(name: &str) -> Self {
-        Self::of(blake3::hash(name.as_bytes()).into())
-    }
-}
-
-impl<const N: usize> fmt::Display for Id<N> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let number = (self.0.iter()).fold(0, |number, &byte| number << 8 | u128::from(byte));
-        write!(f, "{number:00$x}", 2 * N)
-    }
-}
-
-impl<const N: usize> FromStr for Id<N> {
-    type Err = ();
-
-    fn from_str(text: &str) -> Result<Self, ()> {
-        let is_digit = |byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f');
-        if text.len() != 2 * N || !text.bytes().all(is_digit) {
-            return Err(());
-        }
-        let number = u128::from_str_radix(text, 16).map_err(drop)?;
-        Ok(Self(std::array::from_fn(|index| {
-            number.to_be_bytes()[16 - N + index]
-        })))
-    }
-}
-
-/// An entry's file name within its function's folder.
-#[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
-pub(super) struct EntryName {
-    pub(super) version: VersionId,
-    arguments: Id<16>,
-}
-
-impl fmt::Display for EntryName {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}-{}", self.version, self.arguments)
-    }
-}
-
-impl FromStr for EntryName {
-    type Err = ();
-
-    fn from_str(text: &str) -> Result<Self, ()> {
-        let (version, arguments) = text.split_once('-').ok_or(())?;
-        Ok(Self {
-            version: version.parse()?,
-            arguments: arguments.parse()?,
-        })
-    }
-}
-
-/// Names one entry in the whole folder.
-#[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
-pub struct EntryId {
-    pub(super) function: FunctionId,
-    pub(super) name: EntryName,
-}
-
-impl EntryId {
-    /// The same call under another version of its code.
-    pub(super) fn with_version(mut self, version: VersionId) -> Self {
-        self.name.version = version;
-        self
-    }
-
-    pub(super) fn to_bytes(self) -> [u8; 32] {
-        let [version, function] = [self.name.version.0, self.function.0];
-        bytemuck::cast([bytemuck::cast([function, version]), self.name.arguments.0])
-    }
-
-    pub(super) fn from_bytes(bytes: [u8; 32]) -> Self {
-        let [ids, arguments]: [[u8; 16]; 2] = bytemuck::cast(bytes);
-        let [function, version] = bytemuck::cast::<_, [[u8; 8]; 2]>(ids).map(Id);
-        let arguments = Id(arguments);
-        let name = EntryName { version, arguments };
-        Self { function, name }
-    }
-}
-
-impl From<&Address> for EntryId {
-    fn from(address: &Address) -> Self {
-        Self {
-            function: Id::of_name(address.function),
-            name: EntryName {
-                version: Id::of(address.version),
-                arguments: Id::of(address.arguments),
-            },
-        }
-    }
-}
-
-impl fmt::Display for EntryId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}-{}", self.function, self.name)
-    }
-}
-
-impl FromStr for EntryId {
-    type Err = ();
-
-    fn from_str(text: &str) -> Result<Self, ()> {
-        let (function, name) = text.split_once('-').ok_or(())?;
-        Ok(Self {
-            function: function.parse()?,
-            name: name.parse()?,
-        })
-    }
-}
-
-/// Our part of a cache folder.
+/// Our part of a cache folder, as one namespace sees it.
 #[derive(Clone, Debug)]
 pub(super) struct Folder {
     root: PathBuf,
     /// The root's permissions, which all within it inherit.
     #[cfg(unix)]
     mode: u32,
+    namespace: NamespaceId,
+    namespace_name: Arc<str>,
+    /// Set once the root has been found open to strangers.
+    objection: Arc<OnceLock<String>>,
 }
 
 impl Folder {
     /// Creates nothing.
     pub(super) fn within(dir: &Path) -> Self {
         let root = dir.join(ROOT);
+        let found = fs::metadata(&root).ok();
+        let objection = found.as_ref().and_then(|it| trust::objection(&root, it));
         Self {
             #[cfg(unix)]
-            mode: fs::metadata(&root).map_or(0o700, |root| {
+            mode: found.map_or(0o700, |root| {
                 std::os::unix::fs::MetadataExt::mode(&root) & 0o777 | 0o700
             }),
             root,
+            namespace: NamespaceId::DEFAULT,
+            namespace_name: Arc::default(),
+            objection: Arc::new(objection.map_or_else(OnceLock::new, OnceLock::from)),
         }
+    }
+
+    pub(super) fn in_namespace(&self, namespace: NamespaceId, name: &str) -> Self {
+        Self {
+            namespace,
+            namespace_name: name.into(),
+            ..self.clone()
+        }
+    }
+
+    pub(super) fn namespace(&self) -> NamespaceId {
+        self.namespace
+    }
+
+    /// The name of a namespace that has used the folder, unless it is the default one.
+    pub(super) fn namespace_name(&self, namespace: NamespaceId) -> Option<String> {
+        let name = || fs::read_to_string(self.dir_of(namespace).join(NAME)).ok();
+        (namespace != NamespaceId::DEFAULT)
+            .then(|| name().unwrap_or_else(|| format!("unnamed-{}", namespace.0)))
+    }
+
+    /// Holds what belongs to one namespace, other than its results.
+    pub(super) fn dir_of(&self, namespace: NamespaceId) -> PathBuf {
+        match namespace {
+            NamespaceId::DEFAULT => self.root.clone(),
+            NamespaceId(id) => self.root.join("namespaces").join(id.to_string()),
+        }
+    }
+
+    pub(super) fn own_dir(&self) -> PathBuf {
+        self.dir_of(self.namespace)
+    }
+
+    pub(super) fn id_of(&self, address: &Address) -> EntryId {
+        EntryId {
+            function: self.namespace.function(address.function),
+            name: EntryName {
+                version: Id::of(address.version),
+                arguments: Id::of(address.arguments),
+            },
+        }
+    }
+
+    /// Fails if a program must neither read nor write here. It makes no system call.
+    pub(super) fn check_trust(&self) -> Result<(), Error> {
+        self.objection.get().map_or(Ok(()), |objection| {
+            let cause = io::Error::new(ErrorKind::PermissionDenied, objection.clone());
+            Err(Error::io("the cache folder is not used", &cause))
+        })
     }
 
     pub(super) fn root(&self) -> &Path {
@@ -173,9 +117,23 @@ impl Folder {
     }
 
     pub(super) fn create(&self) -> io::Result<()> {
+        // A stranger may have made it since it was last looked at.
+        self.create_dir(&self.root)?;
+        if let Some(objection) = trust::objection(&self.root, &fs::metadata(&self.root)?) {
+            self.objection.get_or_init(|| objection);
+        }
+        self.check_trust()?;
         self.create_dir(&self.running())?;
-        match self.options().create_new(true).open(self.tag()) {
-            Ok(mut tag) => tag.write_all(TAG.as_bytes()),
+        if self.namespace != NamespaceId::DEFAULT {
+            self.create_dir(&self.own_dir())?;
+            self.write_once(&self.own_dir().join(NAME), &self.namespace_name)?;
+        }
+        self.write_once(&self.tag(), TAG)
+    }
+
+    fn write_once(&self, path: &Path, text: &str) -> io::Result<()> {
+        match self.options().create_new(true).open(path) {
+            Ok(mut file) => file.write_all(text.as_bytes()),
             Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(()),
             Err(error) => Err(error),
         }
@@ -201,6 +159,28 @@ impl Folder {
 
     pub(super) fn entry(&self, id: EntryId) -> PathBuf {
         self.results_of(id.function).join(id.name.to_string())
+    }
+
+    /// Whether there was such an entry.
+    pub(super) fn remove_entry(&self, id: EntryId) -> io::Result<bool> {
+        let path = self.entry(id);
+        match remove(&path) {
+            Err(refusal) if self.set_aside(&path, &refusal) => Ok(true),
+            outcome => outcome,
+        }
+    }
+
+    /// Windows refuses to delete or replace a file that is mapped, but lets it be renamed. It
+    /// becomes a temporary file with no author, which a later sweep deletes.
+    pub(super) fn set_aside(&self, path: &Path, refusal: &io::Error) -> bool {
+        const USER_MAPPED_FILE: i32 = 1224;
+        let is_in_use = refusal.kind() == ErrorKind::PermissionDenied
+            || (cfg!(windows) && refusal.raw_os_error() == Some(USER_MAPPED_FILE));
+        let serial = unique_id();
+        let aside = self
+            .running()
+            .join(format!("upkeep.{}.{serial}.tmp", Id([0; 8])));
+        is_in_use && path.is_file() && fs::rename(path, aside).is_ok()
     }
 
     /// Holds a folder of code versions for each function.

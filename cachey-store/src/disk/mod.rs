@@ -4,25 +4,29 @@ mod books;
 mod budget;
 mod entry;
 mod eviction;
+mod expiring;
 mod explain;
 mod folder;
+mod id;
 pub mod inspect;
 mod listing;
 mod log;
 mod log_record;
 mod mapped;
+mod namespace;
 mod owner;
 mod parallel;
 mod prune;
 mod refusals;
 mod removals;
-mod run;
 mod running;
 mod score;
+mod standing;
 mod store;
 mod table;
 #[cfg(test)]
 mod tests;
+mod trust;
 mod versions;
 
 use std::{
@@ -31,7 +35,7 @@ use std::{
     sync::Arc,
 };
 
-use self::{budget::Budget, folder::Folder, store::DiskStore};
+use self::{budget::Budget, folder::Folder, namespace::NamespaceId, store::DiskStore};
 use super::Stores;
 use crate::Error;
 
@@ -59,7 +63,8 @@ impl Disk {
     ///
     /// # Errors
     ///
-    /// When `dir` is not a folder and cannot be made one.
+    /// When `dir` is not a folder and cannot be made one, or on Unix when the subfolder can be
+    /// written by anyone or belongs to a stranger.
     pub fn open(dir: impl AsRef<Path>, budget: u64) -> Result<Disk, Error> {
         let dir = dir.as_ref();
         // The program may change its directory later.
@@ -79,6 +84,15 @@ impl Disk {
         ))
     }
 
+    /// The same folder and budget, sharing no result or invalidation with other namespaces. For the
+    /// core alone.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn in_namespace(&self, name: &str) -> Disk {
+        let folder = self.0.folder.in_namespace(NamespaceId::of(name), name);
+        Self(DiskStore::new(folder, self.0.budget))
+    }
+
     /// Does the rest of what `open` does. For the core alone.
     #[doc(hidden)]
     pub fn create(&self) -> Result<(), Error> {
@@ -88,7 +102,7 @@ impl Disk {
     fn create_named(&self, name: &Path) -> Result<(), Error> {
         match self.0.folder.create() {
             Err(cause) if !self.dir().is_dir() => Err(cannot_open(name, &cause)),
-            _ => Ok(()),
+            _ => self.0.folder.check_trust(),
         }
     }
 

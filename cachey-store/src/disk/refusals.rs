@@ -48,13 +48,13 @@ pub(super) fn remember(
         .for_each(|(to, from)| *to = *from);
     let len = (budget.bytes / 1024).clamp(BLOCK, 1 << 20);
     let _ = Table::open_to_write(folder, &path(folder), len)
-        .and_then(|mut table| table.put(&key(budget, header), &value));
+        .and_then(|mut table| table.put(&key(folder, budget, header), &value));
 }
 
 /// The reason for which this result was refused, if that still holds.
 pub(super) fn recall(folder: &Folder, budget: Budget, header: &Header) -> Option<String> {
     let mut table = Table::<VALUE_LEN>::open(&path(folder)).ok()?;
-    let value = table.get(&key(budget, header)).ok()??;
+    let value = table.get(&key(folder, budget, header)).ok()??;
     let mut fields = Fields(&value);
     let [until, cost, blocks] = [(); 3].map(|()| fields.number().unwrap_or(0));
     let left = envelope::time(until).duration_since(SystemTime::now());
@@ -70,8 +70,12 @@ pub(super) fn forget_all(folder: &Folder) {
     let _ = folder::remove(&path(folder));
 }
 
-fn key(budget: Budget, header: &Header) -> Vec<u8> {
-    let mut key = [&header.key[..], &budget.bytes.to_le_bytes()].concat();
+fn key(folder: &Folder, budget: Budget, header: &Header) -> Vec<u8> {
+    let mut key = [
+        &folder.namespace().mix(header.key)[..],
+        &budget.bytes.to_le_bytes(),
+    ]
+    .concat();
     let files = header.dependencies.files.iter();
     key.extend(files.filter_map(|file| file.content).flatten());
     key

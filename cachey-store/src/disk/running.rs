@@ -18,7 +18,7 @@ use std::{
 
 use super::{
     folder::{self, EntryId, Folder, Id, present},
-    owner::{self, Health, Owner, OwnerId, Probe},
+    owner::{self, Health, Owner, OwnerId, OwnerStatus},
 };
 
 /// What a lock or a temporary file is for.
@@ -120,7 +120,7 @@ impl Lock {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
             outcome => outcome.map(|()| true),
         };
-        let holder = |path: &Path| Probe::of(path).map(|it| it.map(|it| (it.id, it.health)));
+        let holder = |path: &Path| OwnerStatus::of(path).map(|it| it.map(|it| (it.id, it.health)));
         for _ in 0..8 {
             if link(path)? {
                 return Ok(true);
@@ -153,7 +153,7 @@ impl Drop for Lock {
     fn drop(&mut self) {
         // It may have passed to another while this process was stopped.
         if let Some(path) = &self.path
-            && holder_of(path).is_none_or(|holder| holder == self.owner.id)
+            && holder_of(path).is_none_or(|it| [self.owner.id, owner::NOBODY].contains(&it))
             && folder::remove(path).is_err()
         {
             self.owner.resign();
@@ -208,7 +208,11 @@ impl TempFile {
         drop(file);
         // The target's folder may be new, or have been removed as empty.
         for _ in 0..4 {
-            self.published = present(fs::rename(&self.path, target))?.is_some();
+            let rename = || present(fs::rename(&self.path, target));
+            self.published = match rename() {
+                Err(refusal) if folder.set_aside(target, &refusal) => rename()?.is_some(),
+                outcome => outcome?.is_some(),
+            };
             if self.published || !self.path.exists() {
                 return Ok(self.published);
             }
@@ -264,14 +268,18 @@ pub(super) fn sweep(folder: &Folder) -> io::Result<()> {
             }
         } else if let Kind::Temporary(author) = name.kind {
             let is_dead = *dead_authors.entry(author).or_insert_with(|| {
-                let probe = Probe::of(&owner::path_of(folder, author));
-                probe.is_ok_and(|probe| probe.is_none_or(|it| it.health == Health::Dead))
+                let status = OwnerStatus::of(&owner::path_of(folder, author));
+                status.is_ok_and(|status| status.is_none_or(|it| it.health == Health::Dead))
             });
-            if is_dead {
-                folder::remove(&path)?;
+            // An entry that was set aside may still be mapped.
+            if is_dead
+                && let Err(error) = folder::remove(&path)
+                && author != owner::NOBODY
+            {
+                return Err(error);
             }
-        } else if let Ok(Some(probe)) = Probe::of(&path)
-            && probe.health == Health::Dead
+        } else if let Ok(Some(status)) = OwnerStatus::of(&path)
+            && status.health == Health::Dead
         {
             folder::remove(&path)?;
         }

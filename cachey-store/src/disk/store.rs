@@ -17,8 +17,9 @@ use super::{
     budget::Budget,
     entry::{self, EntryFile, USES_LEN},
     eviction::Evictions,
+    expiring::Expiring,
     explain,
-    folder::{self, EntryId, Folder, FunctionId, Id, VersionId},
+    folder::{EntryId, Folder, FunctionId, VersionId},
     inspect::Inspector,
     listing::short_checksum,
     log::DiskLog,
@@ -26,8 +27,8 @@ use super::{
     owner::Owner,
     parallel, refusals,
     removals::{self, Removal},
-    run::Run,
     running, score,
+    standing::Standing,
     table::{DIGESTS, Table},
     versions::{self, VersionRecord},
 };
@@ -66,6 +67,7 @@ struct State {
     evicted: AtomicU64,
     /// The score that a newcomer last needed, and when.
     bar: Mutex<Option<(f64, Instant)>>,
+    expiring: Expiring,
 }
 
 impl DiskStore {
@@ -82,6 +84,12 @@ impl DiskStore {
     fn fault(&self, action: &str, cause: &io::Error) -> Error {
         let root = self.folder.root().display();
         Error::io(format_args!("cannot {action} {root}"), cause)
+    }
+
+    /// The entry's place, if the folder may be used.
+    fn locate(&self, address: &Address) -> Result<EntryId, Error> {
+        self.folder.check_trust()?;
+        Ok(self.folder.id_of(address))
     }
 
     fn survive(&self, fault: Error) {
@@ -193,7 +201,7 @@ impl DiskStore {
 
     /// Records the version of an entry just stored, if need be. Gives the blocks that took.
     fn record_version(&self, owner: &Arc<Owner>, address: &Address) -> io::Result<u64> {
-        let (folder, id) = (&self.folder, EntryId::from(address));
+        let (folder, id) = (&self.folder, self.folder.id_of(address));
         let is_recorded = if self.is_first_use(id) {
             VersionRecord::read(folder, id.function, id.name.version).is_some()
                 && versions::touch(folder, id).is_ok()
@@ -209,7 +217,7 @@ impl DiskStore {
     /// Removes entries whose temporary files have been revoked, and gives how many there were.
     fn remove(&self, ids: &[EntryId]) -> io::Result<u64> {
         let remove = |&id: &EntryId| {
-            let was_there = folder::remove(&self.folder.entry(id))?;
+            let was_there = self.folder.remove_entry(id)?;
             Ok(was_there.then_some((id, Removal::Invalidated)))
         };
         let outcomes = parallel::map(ids, remove).into_iter();
@@ -234,19 +242,19 @@ impl Store for DiskStore {
     }
 
     fn read(&self, address: &Address) -> Result<Option<Fetched>, Error> {
-        EntryFile::open(&self.folder.entry(address.into()))
+        EntryFile::open(&self.folder.entry(self.locate(address)?))
             .and_then(|file| file.map(|file| self.fetch(file, false)).transpose())
             .map_err(|cause| self.fault("read from", &cause))
     }
 
     fn contains(&self, address: &Address) -> Result<bool, Error> {
-        let file = EntryFile::open(&self.folder.entry(address.into()));
+        let file = EntryFile::open(&self.folder.entry(self.locate(address)?));
         let file = file.map_err(|cause| self.fault("read from", &cause))?;
         Ok(file.is_some_and(|file| file.summary().is_ok() && !file.has_expired()))
     }
 
     fn invalidate(&self, address: &Address) -> Result<bool, Error> {
-        let id = EntryId::from(address);
+        let id = self.locate(address)?;
         let has_expired = || {
             let file = EntryFile::open(&self.folder.entry(id));
             file.is_ok_and(|file| file.is_some_and(|file| file.has_expired()))
@@ -263,13 +271,15 @@ impl Store for DiskStore {
     }
 
     fn invalidate_function(&self, name: &str) -> Result<u64, Error> {
-        let function = Id::of_name(name);
+        self.folder.check_trust()?;
+        let function = self.folder.namespace().function(name);
         running::revoke(&self.folder, |id| id.function == function)
             .and_then(|()| self.remove(&self.folder.entries_of(function)?))
             .map_err(|cause| self.fault("remove results from", &cause))
     }
 
     fn log(&self) -> Option<&dyn Log> {
+        self.folder.check_trust().ok()?;
         Some(&*self.log)
     }
 
@@ -288,13 +298,14 @@ impl Store for DiskStore {
     }
 
     fn digests(&self) -> Option<&dyn DigestStore> {
+        self.folder.check_trust().ok()?;
         Some(self)
     }
 }
 
 impl Leases for DiskStore {
     fn look(&self, address: &Address, access: Access) -> Result<Found, Error> {
-        let id = address.into();
+        let id = self.locate(address)?;
         match self.hit(id) {
             Ok(Some(envelope)) => return Ok(Found::Entry(envelope)),
             Ok(None) => {}
@@ -315,7 +326,8 @@ impl Leases for DiskStore {
     }
 
     fn claim(&self, address: &Address, access: Access) -> Result<Found, Error> {
-        let begin = || Run::begin(&self.folder, &self.owner()?, address.into(), access);
+        let id = self.locate(address)?;
+        let begin = || Standing::begin(&self.folder, &self.owner()?, id, access);
         match self.with_room(0, f64::INFINITY, begin) {
             Ok(Some(run)) => Ok(Found::Absent(Some(Box::new(DiskReservation {
                 store: self.clone(),
@@ -335,7 +347,9 @@ impl Diagnostics for DiskStore {
 
     fn function_names(&self) -> Vec<String> {
         let functions = Inspector::of(self.folder.clone()).functions();
-        functions.into_iter().flatten().map(|it| it.name).collect()
+        let functions = functions.into_iter().flatten();
+        let ours = functions.filter(|it| it.namespace_id() == self.folder.namespace());
+        ours.map(|it| it.name).collect()
     }
 
     fn outlines(&self, address: &Address) -> Vec<Outline> {
@@ -351,20 +365,20 @@ impl Diagnostics for DiskStore {
 impl DigestStore for DiskStore {
     fn recall(&self, stamp: &Digest) -> Option<Digest> {
         let mut table = Table::open(&self.folder.root().join(DIGESTS)).ok()?;
-        table.get(stamp).ok()?
+        table.get(&self.folder.namespace().mix(*stamp)).ok()?
     }
 
     fn remember(&self, stamp: &Digest, content: &Digest) {
         let len = (self.budget.bytes / 256).clamp(BLOCK, 32 << 20);
         let _ = Table::open_to_write(&self.folder, &self.folder.root().join(DIGESTS), len)
-            .and_then(|mut table| table.put(stamp, content));
+            .and_then(|mut table| table.put(&self.folder.namespace().mix(*stamp), content));
     }
 }
 
 struct DiskReservation {
     store: DiskStore,
     address: Address,
-    run: Run,
+    run: Standing,
 }
 
 impl Reservation for DiskReservation {
@@ -397,8 +411,15 @@ impl Reservation for DiskReservation {
 
         let recorded = store.with_room(0, score, || store.record_version(owner, &address));
         let recorded = recorded.map_err(|cause| store.survive(store.fault("write to", &cause)));
+        let (folder, expiring) = (&store.folder, &store.state.expiring);
+        let id = folder.id_of(&address);
+        // What these miss is left to eviction.
+        let _ = expiring.remove_some(folder, store.budget);
+        if let Some(expires) = entry.header.expires {
+            let _ = expiring.add(folder, store.budget, id, expires);
+        }
         let charge = Charge {
-            id: (&address).into(),
+            id,
             checksum: short_checksum(checksum),
             blocks: blocks(len) + recorded.unwrap_or(0),
         };

@@ -114,7 +114,7 @@ pub(super) fn touch(folder: &Folder, id: EntryId) -> io::Result<()> {
 
 /// Writes the record of `address`'s version, and gives the blocks that it takes.
 pub(super) fn write(folder: &Folder, owner: &Arc<Owner>, address: &Address) -> io::Result<u64> {
-    let EntryId { function, name } = address.into();
+    let EntryId { function, name } = folder.id_of(address);
     let code = address.code;
     let bytes = rmp_serde::to_vec(&(code.items, code.widened, code.needs_executable));
     let value = &Encoded::from_bytes(0, bytes.map_err(io::Error::other)?);

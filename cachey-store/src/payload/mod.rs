@@ -2,6 +2,8 @@
 
 mod compression;
 mod encoded;
+#[cfg(feature = "disk")]
+mod file;
 mod source;
 
 use std::{
@@ -12,6 +14,8 @@ use std::{
 use bytes::Bytes;
 
 pub use self::encoded::{Declined, Encoded};
+#[cfg(feature = "disk")]
+pub(crate) use self::file::OpenFile;
 pub(crate) use self::{
     compression::{Blocks, Compressor},
     encoded::over_limit,

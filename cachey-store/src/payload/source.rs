@@ -1,11 +1,7 @@
 //! Where an envelope's bytes lie: in memory, or in an open file.
 
 #[cfg(feature = "disk")]
-use std::{
-    fs::File,
-    io::{Read, Seek, SeekFrom},
-    sync::Arc,
-};
+use std::{io::Read, sync::Arc};
 use std::{
     io::{self, ErrorKind},
     ops::Range,
@@ -14,7 +10,7 @@ use std::{
 use bytes::Bytes;
 
 #[cfg(feature = "disk")]
-use crate::sync::Mutex;
+use super::OpenFile;
 
 /// A payload starts at a multiple of this, in its file and in memory.
 pub(crate) const ALIGNMENT: u64 = 64;
@@ -25,9 +21,8 @@ const LEAST_MAPPED: u64 = 64 << 10;
 #[derive(Clone, Debug)]
 pub(crate) enum Source {
     Memory(Bytes),
-    /// An entry's file, which is replaced or deleted whole and never cut short.
     #[cfg(feature = "disk")]
-    File(Arc<Mutex<File>>),
+    File(Arc<OpenFile>),
 }
 
 impl Source {
@@ -39,11 +34,7 @@ impl Source {
                 Ok(())
             }
             #[cfg(feature = "disk")]
-            Self::File(file) => {
-                let mut file = file.lock();
-                file.seek(SeekFrom::Start(offset))?;
-                file.read_exact(target)
-            }
+            Self::File(file) => file.reader(offset).read_exact(target),
         }
     }
 
@@ -54,7 +45,10 @@ impl Source {
             #[cfg(feature = "disk")]
             Self::File(_) if range.end - range.start < LEAST_MAPPED => return Ok(None),
             #[cfg(feature = "disk")]
-            Self::File(file) => map(&file.lock(), range)?,
+            Self::File(file) => match file.map(range)? {
+                Some(bytes) => bytes,
+                None => return Ok(None),
+            },
         };
         let is_aligned = bytes.as_ptr().addr() as u64 % ALIGNMENT == phase % ALIGNMENT;
         Ok(is_aligned.then_some(bytes))
@@ -66,9 +60,7 @@ impl Source {
             Self::Memory(bytes) => Ok(blake3::hash(&bytes[within(bytes, range)?])),
             #[cfg(feature = "disk")]
             Self::File(file) => {
-                let mut file = file.lock();
-                file.seek(SeekFrom::Start(range.start))?;
-                let part = (&*file).take(range.end - range.start);
+                let part = file.reader(range.start).take(range.end - range.start);
                 Ok(blake3::Hasher::new().update_reader(part)?.finalize())
             }
         }
@@ -80,18 +72,6 @@ fn within(bytes: &[u8], range: Range<u64>) -> io::Result<Range<usize>> {
         return Err(ErrorKind::UnexpectedEof.into());
     }
     Ok(range.start as usize..range.end as usize)
-}
-
-#[cfg(feature = "disk")]
-#[allow(unsafe_code, reason = "mapping a file has no safe form")]
-fn map(file: &File, range: Range<u64>) -> io::Result<Bytes> {
-    let len = usize::try_from(range.end - range.start).map_err(|_| ErrorKind::OutOfMemory)?;
-    let mut options = memmap2::MmapOptions::new();
-    // SAFETY: the range is within the envelope, which no release changes once its file is in place.
-    // Removing or replacing the file leaves the mapping whole. The manual says that others who can
-    // write to the folder are trusted likewise.
-    let mapping = unsafe { options.offset(range.start).len(len).map(file) }?;
-    Ok(Bytes::from_owner(mapping))
 }
 
 /// `len` bytes from `fill`, at `phase` bytes past a multiple of [`ALIGNMENT`]. Want of memory is an

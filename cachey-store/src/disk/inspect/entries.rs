@@ -2,7 +2,7 @@
 
 use std::{io, path::PathBuf};
 
-use super::{CodeVersion, Inspector, StoredFunction, Verdict, names, unreadable, verified_name};
+use super::{CodeVersion, Inspector, StoredFunction, Verdict, names, unreadable};
 use crate::{
     Error, Header,
     disk::{
@@ -66,7 +66,11 @@ impl Inspector {
     pub fn verify_entry(&self, entry: EntryId) -> Option<Verdict> {
         let EntryId { function, name } = entry;
         match self.envelope(entry) {
-            Ok(fetched) => Some(Verdict::of(verified_name(fetched?, function, name.version))),
+            Ok(fetched) => Some(Verdict::of(self.verified_name(
+                fetched?,
+                function,
+                name.version,
+            ))),
             Err(cause) => {
                 let path = self.entry_path(entry);
                 (!path.is_dir()).then(|| Verdict::Unreadable(unreadable(&path, &cause)))
@@ -77,7 +81,7 @@ impl Inspector {
     pub(super) fn name_of(&self, entry: EntryId) -> Option<String> {
         let EntryId { function, name } = entry;
         let fetched = self.envelope(entry).ok()??;
-        verified_name(fetched, function, name.version).ok()
+        self.verified_name(fetched, function, name.version).ok()
     }
 
     fn envelope(&self, entry: EntryId) -> io::Result<Option<Fetched>> {

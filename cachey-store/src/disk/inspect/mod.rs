@@ -15,15 +15,16 @@ use std::{
 };
 
 pub use self::records::{CodeRecord, RecordRef};
+use super::{
+    folder::{self, Folder, FunctionId, Id, VersionId},
+    namespace::NamespaceId,
+    score::Ageing,
+};
 pub use super::{
-    folder::EntryId,
+    id::EntryId,
     listing::{Condition, EntryStats, Listed},
     removals::Removal,
     versions::Change,
-};
-use super::{
-    folder::{self, Folder, FunctionId, Id, VersionId},
-    score::Ageing,
 };
 use crate::{Digest, Error, envelope::Flaw, store::Fetched};
 
@@ -39,8 +40,17 @@ pub struct StoredFunction {
     id: FunctionId,
     /// As in `Stats`, or `unnamed-` and a digest when no sound file holds it. Arbitrary text.
     pub name: String,
+    /// `None` for the default one. Arbitrary text.
+    pub namespace: Option<String>,
+    namespace_id: NamespaceId,
     /// Latest first.
     pub records: Vec<RecordRef>,
+}
+
+impl StoredFunction {
+    pub(super) fn namespace_id(&self) -> NamespaceId {
+        self.namespace_id
+    }
 }
 
 /// A version of a function's code, shown as in file names.
@@ -98,7 +108,7 @@ impl Inspector {
         Self { folder, ageing }
     }
 
-    /// Every function, in order of name.
+    /// Every function of every namespace, in order of name.
     pub fn functions(&self) -> Result<Vec<StoredFunction>, Error> {
         let mut ids = BTreeSet::from_iter(names::<FunctionId>(&self.folder.results())?);
         ids.extend(names::<FunctionId>(&self.folder.versions())?);
@@ -113,23 +123,33 @@ impl Inspector {
                 }
                 name = entries.iter().find_map(|&entry| self.name_of(entry));
             }
-            let name = name.unwrap_or_else(|| format!("unnamed-{id}"));
-            functions.push(StoredFunction { id, name, records });
+            let namespace_id =
+                (name.as_ref()).map_or(NamespaceId::DEFAULT, |name| NamespaceId::holding(id, name));
+            functions.push(StoredFunction {
+                id,
+                name: name.unwrap_or_else(|| format!("unnamed-{id}")),
+                namespace: self.folder.namespace_name(namespace_id),
+                namespace_id,
+                records,
+            });
         }
-        functions.sort_by(|a, b| a.name.cmp(&b.name));
+        functions.sort_by(|a, b| (&a.name, &a.namespace).cmp(&(&b.name, &b.namespace)));
         Ok(functions)
     }
-}
 
-/// The function's name, from an envelope that is sound and belongs where it was found.
-fn verified_name(
-    fetched: Fetched,
-    function: FunctionId,
-    version: VersionId,
-) -> Result<String, Flaw> {
-    let (header, _) = fetched.0?;
-    let belongs = Id::of_name(&header.name) == function && Id::of(header.version) == version;
-    belongs.then_some(header.name).ok_or(Flaw::Damaged)
+    /// The function's name, from an envelope that is sound and belongs where it was found.
+    fn verified_name(
+        &self,
+        fetched: Fetched,
+        function: FunctionId,
+        version: VersionId,
+    ) -> Result<String, Flaw> {
+        let (header, _) = fetched.0?;
+        let namespace = NamespaceId::holding(function, &header.name);
+        let is_known = namespace == NamespaceId::DEFAULT || self.folder.dir_of(namespace).is_dir();
+        let belongs = is_known && Id::of(header.version) == version;
+        belongs.then_some(header.name).ok_or(Flaw::Damaged)
+    }
 }
 
 impl Verdict {

@@ -2,7 +2,7 @@
 
 use std::{fs, path::PathBuf, time::SystemTime};
 
-use super::{Change, CodeVersion, Inspector, Verdict, unreadable, verified_name};
+use super::{Change, CodeVersion, Inspector, Verdict, unreadable};
 use crate::disk::{
     BLOCK, blocks,
     folder::{FunctionId, present},
@@ -79,18 +79,16 @@ impl Inspector {
     /// `None` when it has gone.
     pub fn verify_record(&self, record: &RecordRef) -> Option<Verdict> {
         Some(match present(fs::read(&record.path)) {
-            Ok(bytes) => Verdict::of(verified_name(
-                bytes?.into(),
-                record.function,
-                record.version.0,
-            )),
+            Ok(bytes) => {
+                Verdict::of(self.verified_name(bytes?.into(), record.function, record.version.0))
+            }
             Err(cause) => Verdict::Unreadable(unreadable(&record.path, &cause)),
         })
     }
 
     pub(super) fn name_in(&self, record: &RecordRef) -> Option<String> {
         let bytes = fs::read(&record.path).ok()?;
-        let name = verified_name(bytes.into(), record.function, record.version.0);
+        let name = self.verified_name(bytes.into(), record.function, record.version.0);
         name.ok()
     }
 }

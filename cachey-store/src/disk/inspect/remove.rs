@@ -33,14 +33,19 @@ impl Inspector {
     ///
     /// When the folder cannot be changed.
     pub fn announce(&self, function: &StoredFunction) -> Result<(), Error> {
-        let subject = Subject::Function(NameHash(function.id.0));
+        let subject = Subject::Function(NameHash(function.namespace_id.mix(function.id.0)));
         // The programs' budget is not known here, so it is left to them to move the log on.
-        DiskLog::new(self.folder.clone(), u64::MAX).append(Announcement::anonymous(subject))
+        DiskLog::new(
+            self.folder.in_namespace(function.namespace_id, ""),
+            u64::MAX,
+        )
+        .append(Announcement::anonymous(subject))
     }
 
     /// Whether it was still there.
     pub fn remove_entry(&self, entry: EntryId) -> Result<bool, Error> {
-        remove(&self.entry_path(entry))
+        (self.folder.remove_entry(entry))
+            .map_err(|cause| cannot_remove(&self.entry_path(entry), &cause))
     }
 
     /// Removes many at once, and gives those that were still there. The miss log will say `why`.
@@ -88,8 +93,11 @@ impl Inspector {
 }
 
 fn remove(path: &Path) -> Result<bool, Error> {
-    folder::remove(path)
-        .map_err(|cause| Error::io(format_args!("cannot remove {}", path.display()), &cause))
+    folder::remove(path).map_err(|cause| cannot_remove(path, &cause))
+}
+
+fn cannot_remove(path: &Path, cause: &io::Error) -> Error {
+    Error::io(format_args!("cannot remove {}", path.display()), cause)
 }
 
 fn failure(dir: &Path, cause: &io::Error) -> Error {

@@ -4,7 +4,7 @@ use std::{cell::Cell, fs, io, path::Path, time::Duration};
 
 use tempfile::TempDir;
 
-use super::{SECOND, address, hit, look, open, store};
+use super::{SECOND, address, hit, id, look, open, store};
 use crate::{
     Address, Declined, Disk, Encoded, Lookup, Note, Stores,
     disk::{BLOCK, folder, score},
@@ -71,7 +71,7 @@ fn costly_ones_stay(stores: &Stores) -> bool {
 fn a_large_folder_is_kept_to_its_budget_without_a_scan() {
     let (dir, stores) = indexed_folder();
     // A scan would remove this, and no sample can meet it.
-    let planted = folder::Folder::within(dir.path()).entry((&address("f", 9999)).into());
+    let planted = folder::Folder::within(dir.path()).entry(id(&address("f", 9999)));
     fs::write(&planted, "").unwrap();
     for call in 1000..1400 {
         let evicted = store(&open(dir.path(), 1000), &address("f", call), 1, SECOND);
@@ -99,7 +99,7 @@ fn entries_that_were_replaced_or_removed_cost_no_live_one_its_place() {
     let dir = TempDir::new().unwrap();
     let stores = open(dir.path(), 1000);
     (0..100).for_each(|call| assert_eq!(store(&stores, &address("kept", call), 1, SECOND), 0));
-    let path = folder::Folder::within(dir.path()).entry((&address("busy", 0)).into());
+    let path = folder::Folder::within(dir.path()).entry(id(&address("busy", 0)));
     for _ in 0..1500 {
         assert_eq!(store(&stores, &address("busy", 0), 1, 9 * SECOND), 0);
         fs::remove_file(&path).unwrap();

@@ -9,7 +9,7 @@ use std::{
 
 use tempfile::TempDir;
 
-use super::open;
+use super::{id, open};
 use crate::{
     Access, Address, ArgumentOutline, Code, Dependencies, Encoded, FileDependency, Header, Lookup,
     NameHash, Outline, Payload, Subject, SubjectDependency,
@@ -142,8 +142,7 @@ fn the_golden_folder_is_read_and_its_entries_are_written_alike() {
                 value,
             };
             crate::disk::entry::write(file.as_file(), &envelope).unwrap();
-            let [new, old] =
-                [file.path(), &folder.entry((&at).into())].map(|it| fs::read(it).unwrap());
+            let [new, old] = [file.path(), &folder.entry(id(&at))].map(|it| fs::read(it).unwrap());
             assert_eq!(new[USES_LEN..], old[USES_LEN..], "entry {call}");
         }
     }
@@ -155,7 +154,7 @@ fn the_golden_folder_is_read_and_its_entries_are_written_alike() {
         .iter()
         .map(|it| it.charge.id)
         .collect();
-    assert!((0..4).all(|call| indexed.contains(&(&address(FUNCTION, call)).into())));
+    assert!((0..4).all(|call| indexed.contains(&id(&address(FUNCTION, call)))));
     let inspector = Inspector::open(dir.path()).unwrap();
     let record = inspector.read_record(&inspector.functions().unwrap()[0].records[0]);
     assert!(record.is_some_and(|record| !record.needs_executable()));

@@ -8,7 +8,7 @@ use std::{
 
 use tempfile::TempDir;
 
-use super::{SECOND, address, open, store};
+use super::{SECOND, address, id, open, store};
 use crate::{
     Access, Bytes,
     disk::{folder::Folder, inspect::Inspector},
@@ -17,7 +17,7 @@ use crate::{
 fn stored() -> (TempDir, PathBuf) {
     let dir = TempDir::new().unwrap();
     store(&open(dir.path(), 9999), &address("f", 0), 1024, SECOND);
-    let path = Folder::within(dir.path()).entry((&address("f", 0)).into());
+    let path = Folder::within(dir.path()).entry(id(&address("f", 0)));
     (dir, path)
 }
 
@@ -63,7 +63,7 @@ fn its_hits_are_tallied_without_touching_its_file() {
     (0..3).for_each(|_| assert!(read(&dir).is_some()));
     let entry = Inspector::open(dir.path())
         .unwrap()
-        .inspect((&address("f", 0)).into());
+        .inspect(id(&address("f", 0)));
     assert_eq!(entry.unwrap().stats().unwrap().hits, 3);
     assert!(fs::read(&path).unwrap() == before);
 }

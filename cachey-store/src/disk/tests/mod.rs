@@ -1,8 +1,11 @@
 //! What needs chosen costs, names or code versions. The rest is in `tests/stored`.
 
 mod eviction;
+mod expiring;
 mod golden;
 mod mapping;
+mod namespaces;
+mod owners;
 mod runs;
 
 use std::{fs, path::Path, time::Duration, time::SystemTime};
@@ -46,6 +49,10 @@ fn address_with(function: &'static str, code: Code, call: u32) -> Address {
 
 pub(super) fn address(function: &'static str, call: u32) -> Address {
     address_with(function, code(ITEMS), call)
+}
+
+fn id(address: &Address) -> EntryId {
+    folder::Folder::within(Path::new("")).id_of(address)
 }
 
 fn look(stores: &Stores, address: &Address) -> Lookup {
@@ -161,6 +168,7 @@ fn expired_entries_go_first() {
         9999 * SECOND,
         Some(SystemTime::now()),
     );
+    fs::remove_dir_all(dir.path().join("cachey-v1/expiring")).unwrap();
     assert!((0..20).all(|call| store(&stores, &address("filler", call), 1, SECOND) == 0));
     assert_eq!(
         stores.explain(&expired).unwrap(),
@@ -221,7 +229,7 @@ fn hits_are_tallied_and_peeks_are_not() {
             .peek(&at, &mut |_, _| Ok(()), &mut Vec::new())
             .is_some()
     );
-    let path = folder::Folder::within(dir.path()).entry((&at).into());
+    let path = folder::Folder::within(dir.path()).entry(id(&at));
     let uses = EntryFile::open(&path)
         .unwrap()
         .unwrap()
@@ -274,12 +282,12 @@ fn version_records_are_bounded_and_leave_with_their_function() {
     for n in 0..20 {
         store(&stores, &version(n), 1, SECOND);
     }
-    let recorded = || versions::list(&folder, EntryId::from(&version(0)).function);
+    let recorded = || versions::list(&folder, id(&version(0)).function);
     assert_eq!(recorded().len(), 8);
-    assert_eq!(recorded()[0].1, EntryId::from(&version(19)).name.version);
+    assert_eq!(recorded()[0].1, id(&version(19)).name.version);
 
     hit(&open(dir.path(), 60), &version(15));
-    assert_eq!(recorded()[0].1, EntryId::from(&version(15)).name.version);
+    assert_eq!(recorded()[0].1, id(&version(15)).name.version);
     hit(&stores, &version(0));
 
     for call in 0..70 {

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::Access;
 
-pub(super) struct Run {
+pub(super) struct Standing {
     folder: Folder,
     id: EntryId,
     began: SystemTime,
@@ -33,7 +33,7 @@ impl Drop for Contest {
     }
 }
 
-impl Run {
+impl Standing {
     /// `None` when it gives way to the holder of the lock.
     pub(super) fn begin(
         folder: &Folder,
