@@ -61,7 +61,7 @@ impl DiskLog {
     pub(super) fn new(folder: Folder, budget: u64) -> Self {
         let len = segment_blocks(budget).max(1) * BLOCK;
         Self {
-            dir: folder.root().join("invalidations"),
+            dir: folder.own_dir().join("invalidations"),
             folder,
             // The closing byte must not take a block of its own.
             capacity: len / RECORD_LEN - 1,
