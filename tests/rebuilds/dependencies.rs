@@ -198,3 +198,21 @@ fn a_path_dependency_is_read_even_where_it_looks_published() {
         assert_eq!(project.run().output, sum);
     }
 }
+
+/// Cargo goes by modification times, so it takes the other checkout's library for this one's.
+#[test]
+fn a_library_that_another_checkout_built_does_not_file_results_under_the_wrong_code() {
+    let project = Project::package("checkouts", "tool = { path = 'tool' }");
+    add_path_package(&project, "tool", "", "pub fn get() -> u8 { 1 }");
+    project.write("src/main.rs", r#"#[cachey::memoize(persist)] fn f() -> u8 { tool::get() } fn main() { print!("{}", f()); }"#);
+    let mut other = project.clone();
+    other.folder.set_file_name("other");
+    other.copy_from(&project.folder);
+    other.edit("tool/src/lib.rs", "1", "2");
+    other.build();
+
+    project.edit("src/main.rs", "fn main", "\nfn main");
+    assert_eq!(project.run().output, "2");
+    project.write("tool/src/lib.rs", &project.read("tool/src/lib.rs"));
+    assert_eq!(project.run().output, "1");
+}

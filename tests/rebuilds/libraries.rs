@@ -187,3 +187,89 @@ fn what_is_registered_at_link_time_counts_from_any_block_or_crate() {
     project.edit("src/main.rs", "Rule(1)", "Rule(2)");
     assert_eq!(project.run().output, "2 2");
 }
+
+#[test]
+fn a_dependency_that_is_also_a_dynamic_library_is_followed_like_any_other() {
+    let both = "[lib]\ncrate-type = ['cdylib', 'rlib']\n";
+    let manifest = format!("bound = {SHELF}\nboth = {{ path = 'both' }}");
+    let project = Project::package("dynamic", &manifest);
+    publish(&project, "bound", "1.0.0", both, "pub const N: u8 = 1;");
+    add_path_package(&project, "under", "", "pub const N: u8 = 2;");
+    let manifest = format!("{both}[dependencies]\nunder = {{ path = '../under' }}");
+    add_path_package(
+        &project,
+        "both",
+        &manifest,
+        "pub fn get() -> u8 { under::N }",
+    );
+    project.write(
+        "src/main.rs",
+        r#"#[cachey::memoize(persist)] fn published() -> u8 { bound::N }
+        #[cachey::memoize(persist)] fn by_path() -> u8 { both::get() }
+        fn main() { print!("{} {}", published(), by_path()); }"#,
+    );
+    project.run();
+    project.edit("src/main.rs", "print!", "println!");
+    project.run().expect_recomputed(&[]);
+    project.edit("under/src/lib.rs", "2", "3");
+    assert_eq!(
+        project.run().expect_recomputed(&["by_path"]).output,
+        "1 3\n"
+    );
+}
+
+/// Like `sccache`, it skips a library whose listed inputs and dependencies' metadata are unchanged.
+#[cfg(target_os = "linux")]
+const COMPILER_CACHE: &str = r#"#!/bin/bash
+[[ "$*" == *"--crate-name wrapped "*"--crate-type lib"* ]] || exec "$@"
+listing=() metadata=()
+for argument; do
+    [[ $argument == *=*.rmeta ]] && metadata+=("${argument#*=}")
+    [[ $last == --out-dir ]] && out=$argument
+    [[ $argument == --emit=* || $argument == --out-dir || $last == --out-dir ]] || listing+=("$argument")
+    last=$argument
+done
+"${listing[@]}" --emit dep-info -o inputs.d 2>/dev/null || exit
+kept=kept/$(sed -n '/^[^#].*:$/ { s/:$//; s/\\ / /g; p }' inputs.d | xargs -d '\n' cat "${metadata[@]}" | md5sum | cut -c-32)
+[[ -d $kept ]] && exec cp "$kept"/* "$out"
+"$@" && mkdir -p "$kept" && cp "$out"/libwrapped-*.r* "$kept"
+"#;
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_change_to_a_dependencys_c_file_is_seen_through_a_cache_of_compilations() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let project = Project::package("wrapped", &format!("native = {SHELF}"));
+    let code = r#"unsafe extern "C" { safe fn rate() -> u8; } pub fn get() -> u8 { rate() }"#;
+    publish(&project, "native", "1.0.0", "", code);
+    project.write(
+        "vendor/native-1.0.0/build.rs",
+        r#"fn main() {
+            let script = "cc -c rate.c -o \"$OUT_DIR/rate.o\" && cd \"$OUT_DIR\" && ar crs librate.a rate.o";
+            assert!(std::process::Command::new("sh").args(["-c", script]).status().unwrap().success());
+            println!("cargo::rerun-if-changed=rate.c\ncargo::rustc-link-lib=static=rate");
+            println!("cargo::rustc-link-search={}", std::env::var("OUT_DIR").unwrap());
+        }"#,
+    );
+    let source = "vendor/native-1.0.0/rate.c";
+    project.write(source, "unsigned char rate(void) { return 1; }");
+    project.write("wrapper", COMPILER_CACHE);
+    let executable = std::fs::Permissions::from_mode(0o755);
+    std::fs::set_permissions(project.folder.join("wrapper"), executable).unwrap();
+    let config = project.read(".cargo/config.toml") + "[build]\nrustc-wrapper = './wrapper'\n";
+    project.write(".cargo/config.toml", &config);
+    project.write(
+        "src/lib.rs",
+        "#[cachey::memoize(persist)] pub fn rate() -> u8 { native::get() }",
+    );
+    project.write(
+        "src/main.rs",
+        r#"fn main() { print!("{}", wrapped::rate()); }"#,
+    );
+    assert_eq!(project.run().output, "1");
+    project.edit(source, "1", "2");
+    assert_eq!(project.run().output, "2");
+    project.edit("src/main.rs", "print!", "println!");
+    project.run().expect_recomputed(&[]);
+}

@@ -15,6 +15,7 @@ pub fn target() -> PathBuf {
     Path::new(env!("CARGO_TARGET_TMPDIR")).join(folder)
 }
 
+#[derive(Clone)]
 pub struct Project {
     name: &'static str,
     pub folder: PathBuf,
@@ -22,7 +23,7 @@ pub struct Project {
 }
 
 /// One run of a program.
-pub struct Run {
+pub struct Execution {
     pub succeeded: bool,
     pub output: String,
     pub log: String,
@@ -106,7 +107,7 @@ impl Project {
         command
     }
 
-    pub fn cargo(&self, arguments: &[&str]) -> Run {
+    pub fn cargo(&self, arguments: &[&str]) -> Execution {
         let mut cargo = self.command(env!("CARGO"));
         cargo.args(["--offline", "--quiet"]).args(arguments);
         cargo
@@ -121,7 +122,7 @@ impl Project {
     }
 
     /// Runs the program as last built.
-    pub fn execute(&self, cached: bool) -> Run {
+    pub fn execute(&self, cached: bool) -> Execution {
         let mut command = self.command(self.executable());
         if !cached {
             command.env("CACHEY_DISABLE", "1");
@@ -136,7 +137,7 @@ impl Project {
 
     /// Builds and runs the program, and checks that the cache changes nothing that it prints.
     #[track_caller]
-    pub fn run(&self) -> Run {
+    pub fn run(&self) -> Execution {
         self.build();
         let run = self.execute(true).expect_success();
         assert_eq!(
@@ -149,7 +150,7 @@ impl Project {
     }
 }
 
-impl From<Output> for Run {
+impl From<Output> for Execution {
     fn from(output: Output) -> Self {
         Self {
             succeeded: output.status.success(),
@@ -159,7 +160,7 @@ impl From<Output> for Run {
     }
 }
 
-impl Run {
+impl Execution {
     #[track_caller]
     pub fn expect_success(self) -> Self {
         assert!(self.succeeded, "{}\n{}", self.output, self.log);

@@ -128,7 +128,7 @@ fn code_in_a_dynamic_library_depends_on_that_library() {
             .unwrap()
             .success()
     );
-    let run = || -> crate::project::Run {
+    let run = || -> crate::project::Execution {
         let mut host = project.command(project.folder.join("host"));
         host.env("LD_LIBRARY_PATH", &libraries)
             .output()
@@ -140,4 +140,28 @@ fn code_in_a_dynamic_library_depends_on_that_library() {
     project.edit("src/lib.rs", "{ 1 }", "{ 2 }");
     project.build();
     assert_eq!(run().output, "2");
+}
+
+#[test]
+fn a_mocks_result_from_a_test_or_a_doctest_does_not_reach_the_program() {
+    let project = Project::package("mocked", "");
+    project.write(
+        "src/lib.rs",
+        "//! ```\n//! assert_eq!(mocked::price(&mocked::Client(1), 0), 1);\n//! ```
+        pub struct Client(pub u8);
+        #[cachey::memoize(persist, skip(client))] pub fn price(client: &Client, item: u8) -> u8 { client.0 + item }",
+    );
+    project.write(
+        "tests/mocking.rs",
+        "#[test] fn it() { assert_eq!(mocked::price(&mocked::Client(1), 1), 2); }",
+    );
+    project.write(
+        "src/main.rs",
+        r#"fn main() { print!("{:?}", [0, 1].map(|item| mocked::price(&mocked::Client(50), item))); }"#,
+    );
+    project.cargo(&["test", "--doc"]).expect_success();
+    project
+        .cargo(&["test", "--test", "mocking"])
+        .expect_success();
+    assert_eq!(project.run().output, "[50, 51]");
 }

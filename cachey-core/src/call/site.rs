@@ -3,18 +3,18 @@
 use std::any::TypeId;
 use std::collections::HashMap;
 use std::hash::BuildHasher;
-use std::sync::{Mutex, PoisonError};
+use std::path::Path;
+use std::sync::{LazyLock, Mutex, OnceLock, PoisonError};
 
 use foldhash::fast::FixedState;
-use once_cell::sync::{Lazy, OnceCell};
 
 use super::name::{Name, has_ambiguous_type};
 use crate::cache::{Definition, Function};
 use crate::key::{Code, Fingerprint};
 
 /// Functions that have an `entry`, by pair and identity, so that both sides find the same one.
-static PAIRED: Lazy<Mutex<HashMap<(u128, Fingerprint), &'static Function>>> =
-    Lazy::new(Mutex::default);
+static PAIRED: LazyLock<Mutex<HashMap<(u128, Fingerprint), &'static Function>>> =
+    LazyLock::new(Mutex::default);
 
 const FAN_OUT: usize = 32;
 
@@ -62,7 +62,7 @@ impl Pair {
 /// A static inside a memoized function, and so shared by all its instantiations.
 pub struct Site {
     source: Source,
-    first: OnceCell<Instance>,
+    first: OnceLock<Instance>,
 }
 
 /// One instantiation at a site.
@@ -72,7 +72,7 @@ pub struct Instance {
     /// An `entry` that cannot tell which instantiation it stands for is not.
     pub(crate) is_exact: bool,
     /// Later instantiations, in a trie by the hashes of their closures' types.
-    later: OnceCell<Box<[OnceCell<&'static Instance>; FAN_OUT]>>,
+    later: OnceLock<Box<[OnceLock<&'static Instance>; FAN_OUT]>>,
 }
 
 impl Site {
@@ -81,7 +81,7 @@ impl Site {
     pub const fn new(source: Source) -> Self {
         Self {
             source,
-            first: OnceCell::new(),
+            first: OnceLock::new(),
         }
     }
 
@@ -173,19 +173,25 @@ impl Site {
             closure,
             function,
             is_exact: usable_pair.is_some() == pair.is_some(),
-            later: OnceCell::new(),
+            later: OnceLock::new(),
         }
     }
 }
 
-/// A library is not compiled for its integration tests, but Cargo runs only tests and benchmarks
-/// from a folder called `deps`.
+/// A library is not compiled for its integration tests or its doctests, so only the name of the
+/// program shows one.
 fn is_test_program() -> bool {
-    std::env::current_exe().is_ok_and(|program| {
-        program
-            .parent()
-            .is_some_and(|folder| folder.ends_with("deps"))
-    })
+    std::env::current_exe().is_ok_and(|program| names_a_test(&program))
+}
+
+/// Cargo runs tests and benchmarks under names that end in a hash, in any layout of its build
+/// folder, and takes the hash off any other program. Rustdoc calls each doctest `rust_out`.
+fn names_a_test(program: &Path) -> bool {
+    let name = program.file_stem().unwrap_or_default().to_string_lossy();
+    let is_hash = |end: &str| end.len() == 16 && end.bytes().all(|it| it.is_ascii_hexdigit());
+    name == "rust_out"
+        || name.rsplit_once('-').is_some_and(|(_, end)| is_hash(end))
+        || program.parent().is_some_and(|it| it.ends_with("deps"))
 }
 
 #[cfg(test)]
@@ -217,6 +223,23 @@ mod tests {
             .filter_map(|next| Some(depth(next.get()?)))
             .max()
             .unwrap_or(0)
+    }
+
+    #[test]
+    fn a_test_is_told_from_a_program_in_either_layout() {
+        for (program, is_test) in [
+            ("target/debug/deps/it-0123456789abcdef", true),
+            (
+                "target/debug/build/app/0123456789abcdef/out/it-0123456789abcdef",
+                true,
+            ),
+            ("out/it-0123456789abcdef.exe", true),
+            ("/tmp/rustdoctestAb12Cd/rust_out", true),
+            ("target/debug/my-app", false),
+            ("target/release/examples/tour", false),
+        ] {
+            assert_eq!(names_a_test(Path::new(program)), is_test, "{program}");
+        }
     }
 
     #[test]

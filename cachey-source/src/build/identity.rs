@@ -4,11 +4,13 @@
 //! Cargo's suffix will not do. It leaves out a build script's output, a vendored crate's content and
 //! at times the flags, and it takes in settings such as `incremental` that change no result.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::flags;
-use super::libraries::{Libraries, Library, Origin};
+use super::libraries::Libraries;
+use super::library::{Library, Origin};
 use super::units::{Unit, modified, names_in};
 use crate::harmless::{self, lists};
 
@@ -18,28 +20,28 @@ pub(crate) type Identity = Result<blake3::Hash, String>;
 impl Libraries {
     /// Covers a library and everything below it.
     pub(crate) fn identity(&self, library: &Library) -> Identity {
-        if let Some(known) = self.identities.borrow().get(&library.suffix) {
+        if let Some(known) = self.identities.borrow().get(&library.unit) {
             return known.clone();
         }
         let identity = self.sources(library).and_then(|sources| {
             let settings = self.settings(library, &|_| true)?;
             Ok(blake3::hash(format!("{sources}{settings}").as_bytes()))
         });
-        (self.identities.borrow_mut()).insert(library.suffix.clone(), identity.clone());
+        (self.identities.borrow_mut()).insert(library.unit.clone(), identity.clone());
         identity
     }
 
     /// Covers how a library was built, apart from its own sources, and the dependencies that `count`.
     pub(crate) fn settings(&self, library: &Library, count: &dyn Fn(&str) -> bool) -> Identity {
         let unknown = || format!("how `{}` was built is not known", library.name);
-        let unit = (self.units.with_suffix(&library.suffix)).ok_or_else(unknown)?;
-        let record = self.units.record(unit).ok_or_else(unknown)?;
-        let rustflags = flags::parse(&record.rustflags);
+        let unit = (self.units.with_suffix(&library.unit)).ok_or_else(unknown)?;
+        let recipe = self.units.recipe(unit).ok_or_else(unknown)?;
+        let rustflags = flags::parse(&recipe.rustflags);
         let cfg: Vec<_> = flags::values_of(&rustflags, "--cfg").collect();
         let described = flags::describe(&rustflags);
-        let mut text = format!("{} {cfg:?} {described}", record.features);
+        let mut text = format!("{} {cfg:?} {described}", recipe.features);
         let mut is_ambiguous = false;
-        for (name, hash) in &record.dependencies {
+        for (name, hash) in &recipe.dependencies {
             let is_script = name.starts_with("build_script_");
             if !is_script && !count(name) {
                 continue;
@@ -48,7 +50,8 @@ impl Libraries {
             let mut parts = Vec::new();
             for unit in units.into_iter().filter(|unit| unit.package != "cachey-rs") {
                 parts.push(if unit.is_build_script_run() {
-                    script_output(unit, &library.package_folder).ok_or_else(unknown)?
+                    self.script_output(unit, &library.package_folder)
+                        .ok_or_else(unknown)?
                 } else {
                     let below = self.describe(&unit.dep_info().ok_or_else(unknown)?);
                     self.identity(&below)?.to_string()
@@ -61,21 +64,28 @@ impl Libraries {
         }
         // Only the suffix tells which profile a package got.
         if is_ambiguous || self.may_override_profiles() {
-            text += &library.suffix;
+            text += Some(&library.suffix)
+                .filter(|it| !it.is_empty())
+                .ok_or_else(unknown)?;
         }
         Ok(blake3::hash(text.as_bytes()))
     }
 
     /// The libraries that one was built against directly, as far as they are known.
     pub(crate) fn dependencies(&self, library: &Library) -> Vec<Library> {
-        let find = || {
-            let unit = self.units.with_suffix(&library.suffix)?;
-            let named = self.units.record(unit)?.dependencies.into_iter();
-            let units = named.filter_map(|(name, hash)| self.units.dependency(unit, &name, hash));
-            let dep_infos = units.flatten().filter_map(Unit::dep_info);
-            Some(dep_infos.map(|file| self.describe(&file)).collect())
-        };
-        find().unwrap_or_default()
+        let dep_infos = self.recorded_below(library).unwrap_or_default();
+        dep_infos.iter().map(|file| self.describe(file)).collect()
+    }
+
+    /// Their `.d` files, by Cargo's record.
+    pub(super) fn recorded_below(&self, library: &Library) -> Option<Vec<PathBuf>> {
+        let unit = self.units.with_suffix(&library.unit)?;
+        let mut dep_infos = Vec::new();
+        for (name, hash) in self.units.recipe(unit)?.dependencies {
+            let units = self.units.dependency(unit, &name, hash)?;
+            dep_infos.extend(units.into_iter().filter_map(Unit::dep_info));
+        }
+        Some(dep_infos)
     }
 
     fn sources(&self, library: &Library) -> Result<String, String> {
@@ -121,36 +131,61 @@ impl Libraries {
         }
         Ok(library.name.clone() + &text)
     }
-}
 
-/// What a build script told Cargo, and the native libraries that it made.
-fn script_output(run: &Unit, package: &Path) -> Option<String> {
-    let stdout = fs::read(&run.stdout).ok()?;
-    let out_dir = fs::read_to_string(run.stdout.with_file_name("root-output")).ok()?;
-    let mut text = String::new();
-    for line in String::from_utf8_lossy(&stdout).lines() {
-        let directive = line.trim().strip_prefix("cargo:");
-        let Some((key, value)) = directive.and_then(|rest| rest.trim_matches(':').split_once('='))
-        else {
-            continue;
-        };
-        if !lists(harmless::BUILD_SCRIPT_KEYS, key) {
-            text += &format!("{key}={}\n", relocate(value, &out_dir, package));
-        }
-        let folder = Path::new(value.rsplit('=').next()?);
-        if key == "rustc-link-search" && folder.starts_with(&out_dir) {
-            let is_archive = |name: &String| name.ends_with(".a") || name.ends_with(".lib");
-            let names = names_in(folder).filter(is_archive);
-            let mut archives: Vec<PathBuf> = names.map(|name| folder.join(name)).collect();
-            archives.sort();
-            for archive in archives {
-                let mut hasher = blake3::Hasher::new();
-                hasher.update_reader(fs::File::open(archive).ok()?).ok()?;
-                text += &hasher.finalize().to_hex();
+    /// What a build script told Cargo, and the static libraries that it made or found.
+    fn script_output(&self, run: &Unit, package: &Path) -> Option<String> {
+        let stdout = fs::read(&run.stdout).ok()?;
+        let stdout = String::from_utf8_lossy(&stdout);
+        let out_dir = fs::read_to_string(run.stdout.with_file_name("root-output")).ok()?;
+        let mut text = String::new();
+        for (key, value) in directives(&stdout) {
+            if !lists(harmless::BUILD_SCRIPT_KEYS, key) {
+                text += &format!("{key}={}\n", relocate(value, &out_dir, package));
             }
         }
+        let archives = archives(&stdout, &out_dir);
+        for archive in &archives {
+            let mut hasher = blake3::Hasher::new();
+            hasher.update_reader(fs::File::open(archive).ok()?).ok()?;
+            text += &hasher.finalize().to_hex();
+        }
+        let mut products = self.script_products.borrow_mut();
+        products.extend(archives.into_iter().chain([run.stdout.clone()]));
+        Some(text)
     }
-    Some(text)
+}
+
+/// Each `cargo::KEY=VALUE` that a build script printed.
+fn directives(stdout: &str) -> impl Iterator<Item = (&str, &str)> {
+    let lines = stdout
+        .lines()
+        .filter_map(|line| line.trim().strip_prefix("cargo:"));
+    lines.filter_map(|rest| rest.trim_matches(':').split_once('='))
+}
+
+/// Every static library that a build script made, and those elsewhere that it asked for by name.
+fn archives(stdout: &str, out_dir: &str) -> Vec<PathBuf> {
+    // Each value may start with a kind, as in `static=` and `native=`.
+    let values = |wanted| {
+        let given = directives(stdout).filter(move |&(key, _)| key == wanted);
+        given.filter_map(|(_, value)| value.rsplit('=').next())
+    };
+    let mut archives = Vec::new();
+    for folder in values("rustc-link-search").map(Path::new) {
+        let counts = |name: &String| {
+            let stem = name
+                .strip_suffix(".a")
+                .or_else(|| name.strip_suffix(".lib"));
+            let is_linked = |stem: &str| {
+                let spellings = [name, stem, stem.strip_prefix("lib").unwrap_or(stem)];
+                values("rustc-link-lib").any(|library| spellings.contains(&library))
+            };
+            stem.is_some_and(|stem| folder.starts_with(out_dir) || is_linked(stem))
+        };
+        let names: BTreeSet<String> = names_in(folder).filter(counts).collect();
+        archives.extend(names.iter().map(|name| folder.join(name)));
+    }
+    archives
 }
 
 /// Takes out of `text` where a package and its generated files are.
@@ -158,4 +193,34 @@ fn relocate(text: &str, out_dir: &str, package: &Path) -> String {
     let folders = [out_dir, &package.to_string_lossy()];
     let known = folders.into_iter().filter(|folder| !folder.is_empty());
     known.fold(text.to_owned(), |text, folder| text.replace(folder, "\0"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_static_library_counts_if_the_script_made_it_or_links_it() {
+        let home = tempfile::tempdir().unwrap();
+        let [out, system] = ["out", "system"].map(|name| home.path().join(name));
+        for (folder, files) in [
+            (&out, ["libmade.a", "made.o"]),
+            (&system, ["libfound.a", "libother.a"]),
+        ] {
+            fs::create_dir(folder).unwrap();
+            files
+                .iter()
+                .for_each(|name| fs::write(folder.join(name), "").unwrap());
+        }
+        let stdout = format!(
+            "cargo:rustc-link-search=native={}\ncargo::rustc-link-search={}\n\
+             cargo:rustc-link-lib=static=found",
+            out.display(),
+            system.display()
+        );
+        assert_eq!(
+            archives(&stdout, out.to_str().unwrap()),
+            [out.join("libmade.a"), system.join("libfound.a")]
+        );
+    }
 }

@@ -15,6 +15,8 @@ pub struct Build {
     pub(crate) edition: String,
     /// Nothing can link against this crate and call into it.
     pub(crate) is_program: bool,
+    /// It compiles nothing. A cache such as `sccache` asks this way what a compilation would read.
+    pub(crate) only_lists_inputs: bool,
     /// Each `--cfg`, as `name` or `name="value"`.
     pub(crate) cfg: Vec<String>,
     pub(crate) externs: Vec<(String, PathBuf)>,
@@ -86,6 +88,7 @@ impl Build {
                 "--edition" => build.edition = value.to_owned(),
                 "--cfg" => build.cfg.push(value.to_owned()),
                 "--test" => is_test = true,
+                "--emit" if value == "dep-info" => build.only_lists_inputs = true,
                 "--emit" if !value.contains("link") && !value.contains("obj") => {
                     return Err("the crate was only checked".to_owned());
                 }

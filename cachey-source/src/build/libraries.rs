@@ -5,18 +5,19 @@
 //! describe the build in progress, which manifests and lock files may not.
 
 use std::cell::{OnceCell, RefCell};
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Component, Path, PathBuf};
 use std::time::SystemTime;
 
 use super::invocation::Build;
+use super::library::{Library, LibraryId, Origin};
 use super::lock_file::LockFile;
 use super::manifest::Manifest;
 use super::profiles;
 use super::units::{SUFFIX_LENGTH, Unit, Units, is_suffix, modified, split_suffix};
-use crate::harmless::any_lists;
+use crate::harmless::lists;
 
 /// Room for the names of several thousand crates.
 const METADATA_PREFIX: u64 = 256 << 10;
@@ -24,104 +25,22 @@ const METADATA_PREFIX: u64 = 256 << 10;
 const MAX_GAP: usize = 16 << 10;
 /// What `cargo vendor` leaves in each package.
 const CHECKSUMS: &str = ".cargo-checksum.json";
-
-pub(crate) type LibraryId = usize;
-
-#[derive(Debug, PartialEq)]
-pub(crate) enum Origin {
-    Registry,
-    /// Checked out by Cargo, at this commit.
-    Git(String),
-    /// Copied by `cargo vendor`, with this digest of its checksums, which may list nothing.
-    Vendored(String),
-    /// A path dependency, which can be edited.
-    Editable,
-    /// One of cachey's own crates.
-    Cachey,
-    Unknown,
-}
-
-pub(crate) struct Library {
-    pub(crate) name: String,
-    pub(crate) suffix: String,
-    pub(crate) origin: Origin,
-    pub(crate) file: PathBuf,
-    pub(crate) file_hash: OnceCell<Option<blake3::Hash>>,
-    source_digests: OnceCell<HashSet<[u8; 16]>>,
-    pub(crate) package_folder: PathBuf,
-    /// Every file that the compiler read, as it named them. The crate root is first.
-    pub(crate) inputs: Vec<PathBuf>,
-    /// Every variable that the code read at compile time and that was set.
-    pub(crate) env: BTreeMap<String, String>,
-    pub(crate) started: Option<SystemTime>,
-    pub(crate) is_macro: bool,
-    /// It may be built from editable code that is not read, so its compiled form counts.
-    pub(crate) has_hidden_sources: bool,
-    /// Everything below it, once [`Libraries::open_below`] has run.
-    pub(crate) below: Vec<LibraryId>,
-}
-
-impl Library {
-    /// Whether it is a published library that is named in `rows`.
-    pub(crate) fn is_listed(&self, rows: &[&str]) -> bool {
-        match self.origin {
-            Origin::Cachey => true,
-            Origin::Editable | Origin::Unknown => false,
-            _ => any_lists(rows, &self.name),
-        }
-    }
-
-    pub(super) fn manifest_text(&self) -> String {
-        let manifest = Manifest::read(&self.package_folder).unwrap_or_default();
-        format!("{} {}", manifest.edition, manifest.metadata)
-    }
-
-    /// A source file's content, provided that it is what the library was compiled from.
-    pub(crate) fn read(&self, path: &Path) -> Result<Vec<u8>, String> {
-        let (bytes, metadata) = read_unedited(path, self.started)?;
-        // Cargo does not rebuild a library when an older file is moved into place.
-        if self.started.is_some()
-            && status_changed(&metadata) > self.started
-            && !self.was_compiled_from(&bytes)
-        {
-            let file = path.file_name().unwrap_or_default().display();
-            return Err(format!(
-                "{file} was replaced after `{}` was compiled",
-                self.name
-            ));
-        }
-        Ok(bytes)
-    }
-
-    /// Whether the library's metadata holds the MD5 digest that the compiler would keep of this source.
-    pub(super) fn was_compiled_from(&self, source: &[u8]) -> bool {
-        const PADDING: usize = 16;
-        let digests = self.source_digests.get_or_init(|| {
-            let bytes = fs::read(&self.file).unwrap_or_default();
-            let mut digests = HashSet::new();
-            let mut zeros = 0;
-            for (at, &byte) in bytes.iter().enumerate() {
-                zeros = if byte == 0 { zeros + 1 } else { 0 };
-                // A digest is padded with zeros to twice its length, and may end in some itself.
-                if (PADDING..PADDING + 4).contains(&zeros) {
-                    digests.extend(bytes[..=at - PADDING.min(at)].last_chunk::<16>());
-                }
-            }
-            digests
-        });
-        digests.contains(&md5::compute(source).0)
-    }
-}
+const OWN_CRATES: &str =
+    "cachey_core cachey_macros cachey_persist cachey_source cachey_store cachey_terms";
 
 pub(crate) struct Libraries {
     pub(crate) all: Vec<Library>,
     by_stem: HashMap<String, LibraryId>,
     pub(super) units: Units,
-    /// By suffix.
+    /// By unit.
     pub(super) identities: RefCell<HashMap<String, Result<blake3::Hash, String>>>,
+    /// What build scripts made, as far as it went into an identity.
+    pub(crate) script_products: RefCell<BTreeSet<PathBuf>>,
     /// The compiler's working folder.
     pub(super) directory: PathBuf,
     may_override_profiles: OnceCell<bool>,
+    /// `--remap-path-prefix` hides where a library was compiled.
+    renames_files: bool,
     /// What relative paths in `.d` files start from, if this compilation runs there too.
     workspace: Option<PathBuf>,
     lock_file: OnceCell<Option<LockFile>>,
@@ -134,6 +53,8 @@ impl Libraries {
             by_stem: HashMap::new(),
             units: Units::new(&build.search_paths),
             identities: RefCell::default(),
+            script_products: RefCell::default(),
+            renames_files: !build.path_prefixes.is_empty(),
             directory: build.directory.clone(),
             may_override_profiles: OnceCell::new(),
             // Cargo compiles what is inside the workspace from its root, by relative paths.
@@ -177,25 +98,22 @@ impl Libraries {
         if library.is_macro || library.origin == Origin::Unknown || !library.below.is_empty() {
             return;
         }
-        let mut prefix = Vec::new();
-        let read = File::open(&library.file)
-            .and_then(|file| file.take(METADATA_PREFIX).read_to_end(&mut prefix));
-        let suffixes = suffixes_in(&prefix);
-        // Every library is built against `core`, which has a suffix too.
-        if read.is_err() || suffixes.iter().all(|&suffix| suffix == library.suffix) {
+        // A package that is also a dynamic library has its metadata only deep inside an archive.
+        let is_archive = library.file.extension().is_some_and(|it| it == "rlib");
+        let found = if is_archive {
+            self.recorded_below(library)
+        } else {
+            self.listed_below(library)
+        };
+        let Some(found) = found else {
             self.all[id].origin = Origin::Unknown;
             return;
-        }
-        let is_named = |dep_info: &&PathBuf| {
-            let name = dep_info.file_stem().unwrap_or_default().as_encoded_bytes();
-            !name.is_empty() && prefix.windows(name.len()).any(|window| window == name)
         };
-        let found: Vec<PathBuf> = (suffixes.iter())
-            .filter_map(|&suffix| self.units.dep_infos.get(suffix))
-            .chain(self.units.unsuffixed.iter().filter(is_named))
-            .cloned()
-            .collect();
         let mut below: Vec<LibraryId> = found.iter().map(|dep_info| self.open(dep_info)).collect();
+        for direct in below.clone().into_iter().filter(|_| is_archive) {
+            self.open_below(direct);
+            below.extend(&self.all[direct].below);
+        }
         below.retain(|&other| other != id);
         below.sort_unstable();
         below.dedup();
@@ -208,6 +126,25 @@ impl Libraries {
             self.all[id].origin = Origin::Cachey;
         }
         self.all[id].below = below;
+    }
+
+    /// The `.d` files of all that a library's metadata names.
+    fn listed_below(&self, library: &Library) -> Option<Vec<PathBuf>> {
+        let mut prefix = Vec::new();
+        let file = File::open(&library.file).ok()?;
+        file.take(METADATA_PREFIX).read_to_end(&mut prefix).ok()?;
+        let suffixes = suffixes_in(&prefix);
+        // Every library is built against `core`, which has a suffix too.
+        if suffixes.iter().all(|&suffix| suffix == library.suffix) {
+            return None;
+        }
+        let is_named = |dep_info: &&PathBuf| {
+            let name = dep_info.file_stem().unwrap_or_default().as_encoded_bytes();
+            !name.is_empty() && prefix.windows(name.len()).any(|window| window == name)
+        };
+        let suffixed = (suffixes.iter()).filter_map(|&suffix| self.units.dep_infos.get(suffix));
+        let all = suffixed.chain(self.units.unsuffixed.iter().filter(is_named));
+        Some(all.cloned().collect())
     }
 
     fn open(&mut self, dep_info: &Path) -> LibraryId {
@@ -236,12 +173,14 @@ impl Libraries {
         let is_macro = linkable.is_none();
         let file = linkable.or_else(|| beside(format!("{prefix}{stem}{ending}")));
         let package_folder = inputs.first().and_then(|root| self.package_of(root));
-        let origin = match (name, &package_folder, &file) {
-            ("cachey_core" | "cachey_macros" | "cachey_source" | "cachey_store", ..) => {
-                Origin::Cachey
-            }
-            (_, Some(_), Some(_)) if self.is_path_package(&inputs[0], suffix) => Origin::Editable,
-            (_, Some(folder), Some(_)) => origin_of(folder),
+        let unit = match suffix {
+            "" => self.units.writer_of(dep_info),
+            _ => self.units.with_suffix(suffix),
+        };
+        let origin = match (&package_folder, &file) {
+            _ if lists(OWN_CRATES, name) => Origin::Cachey,
+            (Some(_), Some(_)) if self.is_path_package(&inputs[0], unit) => Origin::Editable,
+            (Some(folder), Some(_)) => origin_of(folder),
             _ => Origin::Unknown,
         };
         let package_folder = package_folder.unwrap_or_default();
@@ -252,14 +191,18 @@ impl Libraries {
             Origin::Vendored(_) => self.lock_file().is_none(),
             Origin::Registry | Origin::Git(_) | Origin::Editable => false,
         };
-        let unit = self.units.with_suffix(suffix);
         Library {
             name: name.to_owned(),
             suffix: suffix.to_owned(),
+            unit: unit.map_or(suffix, |unit| &unit.suffix).to_owned(),
             origin,
             file: file.unwrap_or_default(),
             file_hash: OnceCell::new(),
             source_digests: OnceCell::new(),
+            recorded_root: (inputs.first())
+                .filter(|root| root.is_relative() && !is_macro && !self.renames_files)
+                .map(|root| self.directory.join(root)),
+            built_elsewhere: OnceCell::new(),
             package_folder,
             inputs,
             env,
@@ -288,8 +231,7 @@ impl Libraries {
     }
 
     /// Whether Cargo took a package by its path, whatever its folder looks like.
-    fn is_path_package(&self, root: &Path, suffix: &str) -> bool {
-        let unit = self.units.with_suffix(suffix);
+    fn is_path_package(&self, root: &Path, unit: Option<&Unit>) -> bool {
         let is_listed =
             |(lock_file, unit): (&LockFile, &Unit)| lock_file.has_path_package(&unit.package);
         root.is_relative() || self.lock_file().zip(unit).is_some_and(is_listed)
@@ -301,40 +243,6 @@ impl Libraries {
             _ => *origin == Origin::Registry,
         }
     }
-}
-
-/// A file's content, unless it was edited after a compilation `started`.
-pub(crate) fn read_unedited(
-    path: &Path,
-    started: Option<SystemTime>,
-) -> Result<(Vec<u8>, fs::Metadata), String> {
-    let name = path.file_name().unwrap_or_default().display();
-    let mut bytes = Vec::new();
-    let metadata = File::open(path)
-        .and_then(|mut file| {
-            file.read_to_end(&mut bytes)?;
-            file.metadata()
-        })
-        .map_err(|error| format!("{name} cannot be read: {error}"))?;
-    if started.is_some() && metadata.modified().ok() > started {
-        return Err(format!("{name} was edited during the build"));
-    }
-    Ok((bytes, metadata))
-}
-
-#[cfg(unix)]
-fn status_changed(metadata: &fs::Metadata) -> Option<SystemTime> {
-    use std::os::unix::fs::MetadataExt;
-    let (seconds, nanoseconds) = (
-        metadata.ctime().try_into(),
-        metadata.ctime_nsec().try_into(),
-    );
-    Some(SystemTime::UNIX_EPOCH + std::time::Duration::new(seconds.ok()?, nanoseconds.ok()?))
-}
-
-#[cfg(not(unix))]
-fn status_changed(_: &fs::Metadata) -> Option<SystemTime> {
-    None
 }
 
 fn origin_of(package: &Path) -> Origin {

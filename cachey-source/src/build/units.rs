@@ -8,7 +8,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use super::manifest;
+use jzon::JsonValue;
 
 pub(super) const SUFFIX_LENGTH: usize = "-0123456789abcdef".len();
 /// The longest that one compilation waits, in all, for the records of others.
@@ -32,7 +32,7 @@ pub(super) struct Unit {
 }
 
 /// What a finished unit was built with.
-pub(super) struct Record {
+pub(super) struct Recipe {
     pub(super) features: String,
     pub(super) rustflags: Vec<String>,
     /// The name that it knows each dependency by, and Cargo's hash of that one's record.
@@ -79,37 +79,30 @@ impl Unit {
         (self.finished()).is_some_and(|(name, _)| name.starts_with("run-build-script"))
     }
 
-    fn record(&self) -> Option<Record> {
+    fn recipe(&self) -> Option<Recipe> {
         let hash = self.fingerprint.join(&self.finished()?.0);
         let json = hash.with_extension("json");
         // The hash is written first, so for a moment the rest is that of the build before.
         if modified(&json) < modified(&hash) && is_within(modified(&hash), GRACE) {
             return None;
         }
-        Record::parse(&fs::read_to_string(json).ok()?)
+        Recipe::parse(&fs::read_to_string(json).ok()?)
     }
 }
 
-impl Record {
+impl Recipe {
     fn parse(json: &str) -> Option<Self> {
-        let between = |start, end| Some(json.split_once(start)?.1.split_once(end)?.0);
-        let dependency = |entry: &str| match *entry.split(',').collect::<Vec<_>>() {
-            [_, name, .., hash] => Some((
-                name.trim_matches('"').to_owned(),
-                hash.trim_end_matches(']').parse().ok()?,
-            )),
+        let record = jzon::parse(json).ok()?;
+        let dependency = |entry: &JsonValue| match entry.as_array()?.as_slice() {
+            [_, name, .., hash] => Some((name.as_str()?.to_owned(), hash.as_u64()?)),
             _ => None,
         };
-        let dependencies = between(r#""deps":["#, r#"],"local":"#)?.split_terminator("],[");
-        // A JSON array of strings is a TOML one too.
-        let rustflags = format!("a = {}", between(r#""rustflags":"#, r#","config":"#)?);
-        let rustflags = manifest::parse(&rustflags)?;
-        let rustflags = manifest::get(&rustflags, &["a"])?.as_array()?.iter();
+        let flag = |flag: &JsonValue| flag.as_str().map(str::to_owned);
         Some(Self {
-            features: between(r#""features":""#, r#"",""#)?.to_owned(),
-            rustflags: (rustflags.map(|flag| Some(flag.get_ref().as_str()?.to_owned())))
+            features: record["features"].as_str()?.to_owned(),
+            rustflags: (record["rustflags"].as_array()?.iter().map(flag)).collect::<Option<_>>()?,
+            dependencies: (record["deps"].as_array()?.iter().map(dependency))
                 .collect::<Option<_>>()?,
-            dependencies: dependencies.map(dependency).collect::<Option<_>>()?,
         })
     }
 }
@@ -178,6 +171,12 @@ impl Units {
         Some(&self.all[*self.by_suffix.get(suffix)?])
     }
 
+    /// The unit that last wrote a `.d` file whose name has no suffix.
+    pub(super) fn writer_of(&self, dep_info: &Path) -> Option<&Unit> {
+        let writes = |unit: &&Unit| unit.dep_info().is_some_and(|file| file == dep_info);
+        (self.all.iter().filter(writes)).max_by_key(|unit| unit.started())
+    }
+
     /// When the compilation in progress began. Not every kind of output has a suffix.
     pub(super) fn current_start(
         &self,
@@ -197,8 +196,8 @@ impl Units {
         candidates.filter_map(Unit::started).max()
     }
 
-    pub(super) fn record(&self, unit: &Unit) -> Option<Record> {
-        self.wait_for(|| unit.record())
+    pub(super) fn recipe(&self, unit: &Unit) -> Option<Recipe> {
+        self.wait_for(|| unit.recipe())
     }
 
     /// The units whose record has this hash. Only runs of one build script can share it.
@@ -280,8 +279,8 @@ mod tests {
 
     #[test]
     fn a_record_gives_features_flags_and_dependencies() {
-        let record = Record::parse(JSON).unwrap();
-        assert_eq!(record.features, r#"[\"x\"]"#);
+        let record = Recipe::parse(JSON).unwrap();
+        assert_eq!(record.features, r#"["x"]"#);
         assert_eq!(record.rustflags, ["--cfg", r#"a="b""#]);
         let expected = [("either".to_owned(), 2), ("b".to_owned(), u64::MAX)];
         assert_eq!(record.dependencies, expected);
@@ -290,7 +289,7 @@ mod tests {
     #[test]
     fn a_record_of_another_form_is_not_guessed_at() {
         for key in ["\"features", "deps", "rustflags"] {
-            assert!(Record::parse(&JSON.replace(key, "other")).is_none());
+            assert!(Recipe::parse(&JSON.replace(key, "other")).is_none());
         }
     }
 
@@ -304,7 +303,7 @@ mod tests {
         fs::write(deps.join("a-0123456789abcdef.d"), "").unwrap();
         let units = Units::new(std::slice::from_ref(&deps));
         let unit = units.with_suffix("-0123456789abcdef").unwrap();
-        assert!(units.record(unit).is_none());
+        assert!(units.recipe(unit).is_none());
 
         fs::write(deps.join("liba-0123456789abcdef.rmeta"), "").unwrap();
         let cargo = std::thread::spawn(move || {
@@ -313,7 +312,7 @@ mod tests {
             fs::write(record.join("lib-a"), "0100000000000000").unwrap();
             fs::write(record.join("lib-a.json"), JSON).unwrap();
         });
-        assert!(units.record(unit).is_some());
+        assert!(units.recipe(unit).is_some());
         assert_eq!(units.dependency(unit, "renamed", 1).unwrap().len(), 1);
         cargo.join().unwrap();
     }

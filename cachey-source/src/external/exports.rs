@@ -11,6 +11,8 @@ use crate::syntax::{Kind, Source, Symbols, symbol as s};
 pub(crate) enum Export {
     /// A struct, an enum, a constant, a static or a derive.
     Plain,
+    /// A struct or an enum that holds a closure or a function pointer which returns something.
+    Callback,
     /// A type alias, with what it stands for.
     Alias(String),
     /// A trait, with its methods and constants.
@@ -42,6 +44,7 @@ impl Exports {
             };
             let statement = || rest.split(';').next().unwrap_or(rest);
             let export = match keyword {
+                "struct" | "enum" if definition(rest).is_some_and(has_callback) => Export::Callback,
                 "struct" | "enum" | "union" | "const" | "static" | "proc_macro_derive" => {
                     Export::Plain
                 }
@@ -64,16 +67,35 @@ impl Exports {
     }
 }
 
+/// The item that starts `text`, going by its indentation.
+fn definition(text: &str) -> Option<&str> {
+    let mut lines = text.split_inclusive('\n');
+    let first = lines.next()?;
+    let indent = &first[..first.len() - first.trim_start().len()];
+    if first.trim_end().ends_with(['}', ';']) {
+        return Some(first);
+    }
+    let mut end = first.len();
+    let is_last = |line: &str| {
+        end += line.len();
+        let rest = line.strip_prefix(indent).unwrap_or("");
+        rest.starts_with('}') || rest.starts_with(");")
+    };
+    lines.any(is_last).then(|| &text[..end])
+}
+
+fn has_callback(definition: &str) -> bool {
+    definition.lines().any(|line| {
+        let code = line.split("//").next().unwrap_or(line);
+        (code.contains("Fn") && code.contains("dyn ") || code.contains("fn("))
+            && code.contains("->")
+            && !code.contains("PhantomData")
+    })
+}
+
 /// The members of the trait that starts `text`, unless a macro may add to them.
 fn members(text: &str) -> Option<Vec<String>> {
-    let first = text.lines().next()?;
-    let indent = &first[..first.len() - first.trim_start().len()];
-    let end = if first.trim_end().ends_with('}') {
-        first.len()
-    } else {
-        text.find(&format!("\n{indent}}}"))? + indent.len() + 2
-    };
-    let source = Source::new(&text[..end], &mut Symbols::new()).ok()?;
+    let source = Source::new(definition(text)?, &mut Symbols::new()).ok()?;
     let body = source.find_outside_angles(source.all(), |sym| sym == s::BRACE)?;
     let mut names = Vec::new();
     for at in source.top_level(source.inside(body)) {
@@ -85,4 +107,23 @@ fn members(text: &str) -> Option<Vec<String>> {
         }
     }
     Some(names)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_type_that_can_hold_its_users_function_is_told_from_one_that_cannot() {
+        let mut exports = Exports::default();
+        exports.add(
+            "pub struct Unit;\npub struct Marker<T>(PhantomData<fn() -> T>);\n\
+             pub struct Logger {\n    // fn() -> u8\n    log: Box<dyn Fn(&str)>,\n}\n\
+             pub struct Stage {\n    step: Arc<dyn Fn(u8) -> u8 + Send>,\n}\n\
+             pub enum Rule {\n    Fixed,\n    Custom(fn(u8) -> bool),\n}\n",
+        );
+        let holds = |name| exports.0[name] == [Export::Callback];
+        let names = ["Unit", "Marker", "Logger", "Stage", "Rule"];
+        assert_eq!(names.map(holds), [false, false, false, true, true]);
+    }
 }

@@ -113,6 +113,20 @@ pub(crate) fn is_unversioned(source: &Source, at: usize) -> bool {
     source.sym(name) == s::UNVERSIONED && source.sym(name + 1) != s::PATH_SEPARATOR
 }
 
+/// The options of the `memoize` whose arguments open at `open`, as far as they can change a result.
+///
+/// A comma between a closure's parameters parts them too.
+pub(crate) fn counted_options(source: &Source, open: usize) -> Vec<Range<usize>> {
+    let counted = |option: Range<usize>| match source.spelling(option.start) {
+        "max_entries" if source.sym(option.start + 1) == s::EQUALS => None,
+        // After the argument's name comes only how its items are shared out among runs.
+        "batch" if source.sym(option.start + 1) == s::PAREN => Some(option.start..option.start + 3),
+        _ => Some(option),
+    };
+    let options = source.parts(source.inside(open)).into_iter();
+    options.filter_map(counted).collect()
+}
+
 /// Whether every derive in the list that opens at `open` is well known.
 pub(super) fn are_plain_derives(symbols: &Symbols, source: &Source, open: usize) -> bool {
     let is_plain = |path: &Range<usize>| symbols.is(source.sym(path.end - 1), Class::PLAIN_DERIVE);

@@ -15,7 +15,7 @@ mod model;
 mod resolve;
 mod split;
 
-pub(crate) use attributes::{Attributes, is_inert, is_unversioned};
+pub(crate) use attributes::{Attributes, counted_options, is_inert, is_unversioned};
 pub(crate) use crates::is_rust;
 pub(crate) use item::{Expansion, Glob, Item, ItemKind, Scope, Target, Visibility};
 pub(crate) use krate::{Crate, CrateId, File, FileId, ItemId, LOCAL_CRATE, ScopeId};

@@ -1,5 +1,7 @@
 //! Works out the version of a memoized function.
 
+use std::path::PathBuf;
+
 use super::function::Function;
 use super::graph::Graph;
 use super::summary::{Component, Summary, Widening};
@@ -30,6 +32,19 @@ impl Analyser {
     pub fn function(&mut self, request: &Request) -> Analysis {
         self.try_function(request)
             .unwrap_or_else(|reason| Analysis::blind(request, reason))
+    }
+
+    /// The files that versions so far rest on and that the compiler does not read, if it was asked
+    /// for a list of its inputs.
+    ///
+    /// The macro must have the compiler read them. Otherwise a cache of compilations would hand back
+    /// a library with its old versions after a dependency's C code has changed.
+    pub fn unlisted_inputs(&mut self) -> Vec<PathBuf> {
+        let program = &self.current.program;
+        let products = program.libraries.script_products.take().into_iter();
+        products
+            .filter(|_| program.build.only_lists_inputs)
+            .collect()
     }
 
     fn try_function(&mut self, request: &Request) -> Result<Analysis, String> {
@@ -65,8 +80,9 @@ impl Graph {
                 Some(impls) => impls
                     .into_iter()
                     .for_each(|id| traversal.seed(id, Depth::Behaviour)),
-                None => (traversal.widening)
-                    .absorb(&self.supplied(function, "a trait object or a function pointer")),
+                None => (traversal.widening).absorb(
+                    &self.supplied(function, "a trait object, a function pointer or a worker"),
+                ),
             }
         }
         traversal.run();

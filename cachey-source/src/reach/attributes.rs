@@ -6,7 +6,7 @@ use super::macros::MACROS;
 use super::scan::{Mode, Scan, Tokens};
 use super::vocabulary::words;
 use crate::harmless;
-use crate::program::{ItemKind, ResolveOptions, Target, is_inert};
+use crate::program::{ItemKind, ResolveOptions, Target, counted_options, is_inert};
 use crate::syntax::{Class, Kind, Sym, format, symbol as s};
 
 impl<'a> Scan<'a> {
@@ -55,7 +55,7 @@ impl<'a> Scan<'a> {
                     "entry" => program.is_frozen || source.sym(option.start + 1) != s::EQUALS,
                     _ => true,
                 };
-                for option in parts.into_iter().filter(counts) {
+                for option in counted_options(source, end).into_iter().filter(counts) {
                     // After a comma in a closure's parameters or in generics there is no option's name.
                     let is_option = option.len() == 1
                         || matches!(source.sym(option.start + 1), s::EQUALS | s::PAREN);

@@ -7,7 +7,7 @@ use super::layout::{
     write_imports,
 };
 use crate::program::grammar::{after_item, is_import, is_one_expression};
-use crate::program::{ItemKind, Program, is_inert, is_unversioned};
+use crate::program::{ItemKind, Program, counted_options, is_inert, is_unversioned};
 use crate::syntax::{Class, Kind, Source, Sym, symbol as s};
 
 pub(super) fn write(
@@ -246,6 +246,19 @@ impl Writer<'_> {
         }
         if is_unversioned(source, open + 1) {
             return after_item(source, rest.start, rest.end);
+        }
+        let (path, arguments) = source.path(open + 1);
+        if path.last() == Some(&s::MEMOIZE) {
+            push(self.out, "#memoize");
+            for option in counted_options(source, arguments) {
+                if source.spelling(option.start) == "batch" && option.len() == 3 {
+                    self.verbatim(option);
+                } else {
+                    self.code(option);
+                }
+                self.mark(s::COMMA);
+            }
+            return Some(source.after(open));
         }
         if source.sym(open + 1) != s::DERIVE || source.sym(open + 2) != s::PAREN {
             return None;

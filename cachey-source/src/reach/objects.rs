@@ -13,6 +13,9 @@ impl Graph {
         let mut pending: Vec<Span> = program.input_types(function);
         while !pending.is_empty() {
             let spans = program.types_within(std::mem::take(&mut pending));
+            if program.leads_to_worker(&spans) {
+                return None;
+            }
             for (id, at) in program.code_in(&spans)? {
                 let source = program.source(&program.items[id]);
                 if source.sym(at) != s::DYN || !source.starts_path(at + 1) {

@@ -63,13 +63,15 @@ impl Program {
             || source
                 .names(signature)
                 .any(|name| self.symbols.text(name).starts_with("Fn"));
+        let is_given_code = || {
+            let inputs = self.types_within(self.input_types(user));
+            self.holds_code(&inputs) || self.leads_to_worker(&inputs)
+        };
         if uses.is_empty() {
             Usage::Closed
         } else if item.kind != ItemKind::Function || !only_calls || may_return_closure {
             Usage::Escapes
-        } else if self.may_be_generic(user)
-            || self.holds_code(&self.types_within(self.input_types(user)))
-        {
+        } else if self.may_be_generic(user) || is_given_code() {
             Usage::PassesOn
         } else {
             Usage::Closed

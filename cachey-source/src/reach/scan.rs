@@ -145,6 +145,13 @@ impl<'a> Scan<'a> {
         let item = &program.items[self.id];
         let widening = &mut self.found.widening;
         let label = || program.label(self.id);
+        // A declaration that nothing uses runs no code, and nor does an import of one.
+        let is_extern = |&&id: &&ItemId| program.items[id].kind == ItemKind::ExternBlock;
+        if let Some(&block) = self.found.items.iter().find(is_extern)
+            && !matches!(item.kind, ItemKind::Import | ItemKind::ExternBlock)
+        {
+            widening.executable(format!("it uses {}", program.label(block)));
+        }
         match item.kind {
             ItemKind::Import => {
                 let found = program.resolve(&self.from, &item.path, ResolveOptions::import(true));
@@ -156,7 +163,6 @@ impl<'a> Scan<'a> {
                 }
                 self.add(found);
             }
-            ItemKind::ExternBlock => widening.executable(format!("it uses {}", label())),
             ItemKind::Missing => {
                 widening.executable(format!("the file of `{}` was not found", label()))
             }

@@ -179,7 +179,7 @@ fn library_members(program: &Program, id: LibraryId, name: &str) -> Option<Vec<S
                     Export::Trait(names) => {
                         methods.extend(names.iter().filter_map(|name| program.symbols.find(name)))
                     }
-                    Export::Plain | Export::Alias(_) => {}
+                    Export::Plain | Export::Callback | Export::Alias(_) => {}
                     Export::Unknown => return None,
                 }
             }

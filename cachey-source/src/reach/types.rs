@@ -16,6 +16,8 @@ struct ExternalType {
     /// As its library calls it.
     name: Sym,
     is_renamed: bool,
+    /// What is between its angle brackets.
+    arguments: Span,
     /// Those that it may come from and that are not known to be plain.
     libraries: Vec<LibraryId>,
 }
@@ -31,6 +33,8 @@ const TYPES: ResolveOptions = ResolveOptions {
 /// Parts of the names of types that change behind a shared reference.
 const CELLS: &str = "Atomic Cell Dash Lock Mutex Once Swap";
 const CHANNELS: &str = "Receiver Sender";
+/// What actor libraries call the address of a worker.
+const ADDRESSES: &str = "ActorRef Addr Recipient";
 
 impl Program {
     /// The spans given, and the definition of every type that they name, directly or not.
@@ -137,6 +141,7 @@ impl Program {
                 types.push(ExternalType {
                     name,
                     is_renamed: name != written,
+                    arguments: (*id, at..source.after_angles(at, range.end)),
                     libraries,
                 });
             }
@@ -144,11 +149,11 @@ impl Program {
         types
     }
 
-    /// Where the spans have a trait object or a function pointer; `None` if a library's alias has one.
+    /// Where the spans have a trait object or a function pointer; `None` if a library's type has one.
     pub(super) fn code_in(&self, spans: &[Span]) -> Option<Vec<(ItemId, usize)>> {
         let has_code = |external: &ExternalType| {
             let name = self.symbols.text(external.name);
-            (external.libraries.iter()).any(|&library| self.alias_has_code(library, name, 0))
+            (external.libraries.iter()).any(|&library| self.export_has_code(library, name, 0))
         };
         if self.external_types(spans).iter().any(has_code) {
             return None;
@@ -162,16 +167,39 @@ impl Program {
         )
     }
 
+    /// Whether a value can pass work to code on another thread or task, and hear back from it.
+    pub(super) fn leads_to_worker(&self, spans: &[Span]) -> bool {
+        self.external_types(spans).into_iter().any(|external| {
+            let (name, length) = (self.symbols.text(external.name), external.arguments.1.len());
+            let message = || self.types_within(vec![external.arguments.clone()]);
+            let (id, range) = &external.arguments;
+            let is_signal = self.source(&self.items[*id]).sym(range.start + 2) == s::PAREN_END;
+            match name {
+                "Condvar" => true,
+                _ if length == 0 || is_signal => false,
+                // A sender alone only reports, as one for progress does.
+                _ if name.ends_with("Sender") => {
+                    self.count_mutable(&message()) > 0
+                        || self.holds_code(&message())
+                        || self.count_named(spans, CELLS) > 0
+                }
+                _ => name.ends_with("Receiver") || harmless::lists(ADDRESSES, name),
+            }
+        })
+    }
+
     pub(super) fn holds_code(&self, spans: &[Span]) -> bool {
         self.code_in(spans).is_none_or(|places| !places.is_empty())
     }
 
-    fn alias_has_code(&self, library: LibraryId, name: &str, depth: usize) -> bool {
+    fn export_has_code(&self, library: LibraryId, name: &str, depth: usize) -> bool {
         const MAX_DEPTH: usize = 4;
         let declarations = self.external.declarations(&self.libraries, library, name);
         declarations.into_iter().any(|declaration| {
-            let Export::Alias(text) = declaration else {
-                return false;
+            let text = match declaration {
+                Export::Callback => return true,
+                Export::Alias(text) => text,
+                _ => return false,
             };
             let mut words = text.split(|letter: char| letter != '_' && !letter.is_alphanumeric());
             words.any(|word| match word {
@@ -182,7 +210,7 @@ impl Program {
                 {
                     false
                 }
-                _ => self.alias_has_code(library, word, depth + 1),
+                _ => self.export_has_code(library, word, depth + 1),
             })
         })
     }

@@ -104,3 +104,47 @@ fn a_trait_object_behind_an_associated_type_is_found() {
         }
     }
 }
+
+#[test]
+fn a_channel_that_can_bring_an_answer_leads_to_the_workers_code() {
+    for parameter in [
+        "&Sender<(u64, Sender<u64>)>",
+        "&mpsc::UnboundedSender<Job>",
+        "&Tx<Job>",
+        "&Handle",
+        "(&Sender<u64>, &Receiver<u64>)",
+        "(&Sender<u64>, &Mutex<Vec<u64>>)",
+        "&Arc<(Mutex<Vec<u64>>, Condvar)>",
+        "&ActorRef<Job>",
+    ] {
+        assert_widens(&format!(
+            "use std::sync::mpsc::SyncSender as Tx;
+            enum Job {{ Embed {{ reply: oneshot::Sender<u64> }} }} struct Handle(Sender<Job>);
+            #[memoize(persist, skip(queue))] fn f(queue: {parameter}) {{}}"
+        ));
+    }
+}
+
+#[test]
+fn a_channel_that_only_reports_or_signals_brings_no_code() {
+    for parameter in [
+        "&Sender<Step>",
+        "(Sender<u8>, Sender<String>)",
+        "Receiver<()>",
+        "SocketAddr",
+    ] {
+        check(&format!(
+            "struct Step(u8); #[memoize(persist, skip(p))] fn f(p: {parameter}) {{}}
+            fn main() {{ «hit:1¦2»; }}"
+        ));
+    }
+}
+
+#[test]
+fn how_a_batch_is_shared_out_and_how_many_entries_are_kept_do_not_count() {
+    check(
+        "fn show() { «hit:1¦2»; } const MOST: usize = «hit:1¦2»;
+        #[memoize(persist, batch(«miss:a¦b», max = MOST«hit:¦, concurrency = 2», progress = |done, total| show())«hit:¦, max_entries = 9»)]
+        fn f(a: &[u8], b: &[u8]) -> Vec<u8> {}",
+    );
+}

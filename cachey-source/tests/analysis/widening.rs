@@ -237,3 +237,25 @@ fn a_build_folder_that_is_not_recognised_needs_the_executable() {
     };
     assert!(sketch.first().version.needs_executable);
 }
+
+#[test]
+fn the_whole_crate_needs_the_executable_only_if_it_uses_a_foreign_function() {
+    let text = |call| {
+        format!(
+            r#"mod system {{ unsafe extern "C" {{ pub fn native(); }} }} pub use system::native;
+            #[memoize(persist)] fn f(g: fn() -> u8) {{}} fn other() {{ {call} }}"#
+        )
+    };
+    assert_eq!(extent("bin", &text("")), Extent::Crate);
+    for call in ["native()", "system::native()", "use system::*; native()"] {
+        assert_eq!(extent("bin", &text(call)), Extent::Executable, "{call}");
+    }
+}
+
+#[test]
+fn another_crate_may_supply_the_worker_behind_a_channel() {
+    let function = "#[memoize(persist, skip(queue))] fn f(queue: &Sender<Sender<u8>>) {}";
+    assert_eq!(extent("lib", function), Extent::Crate);
+    let text = format!("{function} pub fn g(queue: &Sender<Sender<u8>>) {{ f(queue) }}");
+    assert_eq!(extent("lib", &text), Extent::Executable);
+}

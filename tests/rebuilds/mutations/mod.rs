@@ -9,7 +9,7 @@ mod tokens;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::project::{Project, Run, files_in};
+use crate::project::{Execution, Project, files_in};
 use edit::{Edit, Kind};
 
 /// Most tokens are names, and few edits to a name compile, so each kind gets a fixed share of turns.
@@ -75,7 +75,7 @@ struct Tally {
 
 impl Tally {
     /// The fixture prints one `function: result` line for each memoized function.
-    fn count(&mut self, original: &Run, edited: &Run) {
+    fn count(&mut self, original: &Execution, edited: &Execution) {
         self.edits += 1;
         let recomputed = edited.recomputed();
         let after: Vec<&str> = edited.output.lines().collect();
