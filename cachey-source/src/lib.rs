@@ -23,13 +23,23 @@ pub use analysis::{Analysis, Behaviour, Position, Request, Version};
 pub use build::Build;
 pub use reach::Analyser;
 
+static ANALYSER: Mutex<Option<Result<Analyser, String>>> = Mutex::new(None);
+
+/// [`Analyser::unlisted_inputs`], for the crate that this process is compiling.
+#[must_use]
+pub fn unlisted_inputs() -> Vec<std::path::PathBuf> {
+    match &mut *ANALYSER.lock().unwrap_or_else(PoisonError::into_inner) {
+        Some(Ok(analyser)) => analyser.unlisted_inputs(),
+        _ => Vec::new(),
+    }
+}
+
 /// Analyses a function in the crate that this process is compiling.
 ///
 /// The sources are read on the first call. A compiler's process builds one crate, so they stay valid.
 /// An editor's macro server lives on, but has no compiler arguments and so never reads any.
 #[must_use]
 pub fn analyse(request: &Request) -> Analysis {
-    static ANALYSER: Mutex<Option<Result<Analyser, String>>> = Mutex::new(None);
     let mut state = ANALYSER.lock().unwrap_or_else(PoisonError::into_inner);
     let attempt = panic::catch_unwind(AssertUnwindSafe(|| {
         match state.get_or_insert_with(|| Build::current().map(Analyser::new)) {

@@ -26,8 +26,14 @@ struct Fields<'a> {
 /// A constant expression of type `fn() -> &'static Code`.
 pub(super) fn code(request: &CodeRequest<'_>) -> TokenStream {
     let (krate, version) = (request.krate, version(request));
+    #[cfg(feature = "source")]
+    let inputs = cachey_source::unlisted_inputs();
+    #[cfg(not(feature = "source"))]
+    let inputs = Vec::<std::path::PathBuf>::new();
+    let inputs = inputs.iter().filter_map(|file| file.to_str());
     quote! {
         {
+            #(const _: &[u8] = ::core::include_bytes!(#inputs);)*
             enum __CacheyCode {}
             impl #krate::__private::Versioned for __CacheyCode {
                 const CODE: &'static #krate::__private::Code = &#version;
