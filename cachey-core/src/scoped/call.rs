@@ -1,38 +1,43 @@
 //! One call of a scoped function, as generated code makes it.
 
-use std::any::TypeId;
+use std::cell::RefCell;
 use std::hash::Hash;
-use std::marker::PhantomData;
 use std::ops::Range;
+use std::rc::Rc;
 
-use super::arguments::{Content, Identity, Part};
-use super::session::{Lasts, Session};
+use super::content::{Collected, Content};
+use super::identity::Identity;
+use super::places::Anchors;
+use super::session::{Began, Scope};
 use super::table::{Key, Table};
 use crate::call::{Shape, survey};
 use crate::context;
 use crate::guarded::guarded;
 use crate::key::{CacheKey, Fingerprint, KeyWriter};
 
-/// What a call's arguments say.
-pub struct Arguments<P, const SKIPPED: usize, const ANCHORS: usize> {
-    /// Its key, apart from what was written as content.
-    pub parts: P,
-    /// One for each argument that is not keyed as it is.
-    pub skipped: [Identity; SKIPPED],
-    /// The memory that cannot change until it returns.
-    pub anchors: [Range<usize>; ANCHORS],
-}
-
 /// Lives in the function's frame, at every level of a recursion, so it is small.
-pub struct Call<S, K, const SKIPPED: usize> {
+///
+/// `K` is what the table holds of the arguments beside their [`Content`], and `SKIPPED` counts
+/// those that are skipped or replaced.
+pub struct Call<S: Shape, K, const SKIPPED: usize> {
+    /// Dropped first, so that a table's last owner is its session.
+    scope: Option<Rc<Scope<Table<K, S::Value>, SKIPPED>>>,
     /// Present while a result is wanted.
     key: Option<Key<K>>,
-    table: u32,
     /// How many cells its key holds.
     cells: u32,
-    /// What it began, and so has to end.
-    began: Option<Lasts>,
-    shape: PhantomData<S>,
+    began: Ending,
+}
+
+struct Ending(Option<Began>);
+
+impl Drop for Ending {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(began) = self.0 {
+            began.end();
+        }
+    }
 }
 
 /// Copies of the arguments that hold cells, and their fingerprint before the body ran.
@@ -47,106 +52,78 @@ pub fn body<R, F: FnOnce() -> R>(closure: F) -> F {
 impl<S, K, const SKIPPED: usize> Call<S, K, SKIPPED>
 where
     S: Shape<Value: Clone + 'static>,
-    K: Copy + Eq + Hash + 'static,
+    K: Eq + Hash + 'static,
 {
-    const LASTS: Lasts = match SKIPPED {
-        0 => Lasts::Session,
-        _ => Lasts::Call,
-    };
-
     /// One that has not looked yet.
     #[inline]
     pub fn new(_shape: S) -> Self {
         Self {
+            scope: None,
             key: None,
-            table: 0,
             cells: 0,
-            began: None,
-            shape: PhantomData,
+            began: Ending(None),
         }
     }
 
-    /// Looks for the result. The type of `_function`, a closure declared in the function, differs
-    /// with `Self` and every generic argument.
+    /// Looks for the result. `search` calls [`enter`](Self::enter), and then one of the lookups.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn find<F: FnOnce() + 'static, P: Part<Bits = K>, const ANCHORS: usize>(
+    pub fn find(
         &mut self,
-        _function: F,
-        describe: impl FnOnce(&mut Content) -> Arguments<P, SKIPPED, ANCHORS>,
+        search: impl FnOnce(&mut Self) -> Option<S::Value>,
     ) -> Option<S::Return> {
         let found = guarded(
             #[cfg_attr(not(debug_assertions), inline(always))]
-            || {
-                let mut content = Content(None);
-                let arguments = describe(&mut content);
-                Session::with(
-                    #[cfg_attr(not(debug_assertions), inline(always))]
-                    |current| self.look(current, TypeId::of::<F>(), arguments, &mut content),
-                )
-            },
+            || search(self),
         );
         found?.map(S::join)
     }
 
+    /// Chooses the table. The type of `_function`, a closure declared in the function, differs with
+    /// `Self` and every generic argument. `anchors` gives the memory that cannot change in this call.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn look<P: Part<Bits = K>, const ANCHORS: usize>(
+    pub fn enter<F: FnOnce() + 'static, const ANCHORS: usize>(
         &mut self,
-        current: &mut Option<Session>,
-        function: TypeId,
-        arguments: Arguments<P, SKIPPED, ANCHORS>,
-        content: &mut Content,
-    ) -> Option<S::Value> {
-        let (skipped, anchors) = (&arguments.skipped, &arguments.anchors);
-        let session = match current {
-            Some(session) if session.is_of_this_run() => session,
-            _ => {
-                self.began = Some(Lasts::Session);
-                Session::open(current, anchors)
-            }
-        };
-        let at = match session.position(Self::LASTS, function, skipped) {
-            Some(at) => at,
+        _function: F,
+        skipped: [Identity; SKIPPED],
+        anchors: impl FnOnce() -> [Range<usize>; ANCHORS],
+    ) {
+        let scope = match Scope::recent::<F>(&skipped) {
+            Some(scope) => scope,
             None => {
-                self.began = self.began.or((SKIPPED > 0).then_some(Lasts::Call));
-                session.add(Self::LASTS, function, skipped, anchors, |anchors| {
-                    Box::new(Table::<K, S::Value>::new(anchors))
-                })
+                let (scope, began) = Scope::find::<F>(skipped, &anchors(), Table::new);
+                self.began.0 = began;
+                scope
             }
         };
-        self.table = u32::try_from(at).ok()?;
-        let table: &mut Table<K, S::Value> = session.table(Self::LASTS, at)?;
-        let bits = arguments.parts.bits(&table.anchors, content);
-        let Some(writer) = &mut content.0 else {
-            let found = table.get_short(&bits).cloned();
-            self.key = Some(Key {
-                bits,
-                content: 0..0,
-            });
-            return found;
-        };
-        let Some(content) = writer.plain() else {
-            let (cells, key) = finish(writer)?;
-            self.cells = cells;
-            return self.look_long(table, bits, key.bytes());
-        };
-        let found = self.look_long(table, bits, content);
-        writer.recycle();
-        found
+        self.scope = Some(scope);
     }
 
+    /// Keys the call, and asks its table.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn look_long(
+    pub fn look<'a>(
         &mut self,
-        table: &mut Table<K, S::Value>,
-        bits: K,
-        content: &[u8],
+        key: impl FnOnce(&Anchors, &mut Content<'_, 'a>) -> K,
     ) -> Option<S::Value> {
-        if let Some(value) = table.get_long(&bits, content) {
-            return Some(value.clone());
-        }
-        let content = table.hold(content);
-        self.key = Some(Key { bits, content });
-        None
+        let found;
+        (found, self.cells) = look_keyed(self.scope.as_ref()?, key);
+        found.map_err(|key| self.key = key).ok()
+    }
+
+    /// The same for a key of slices, which is most likely short. Inlined, the way to key them by
+    /// content would take the usual way's registers.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn look_by_place<'a>(
+        &mut self,
+        key: impl Fn(&Anchors, &mut Content<'_, 'a>) -> K,
+    ) -> Option<S::Value> {
+        let (scope, mut trial) = (self.scope.as_ref()?, Content::new(None));
+        let bits = key(&scope.anchors, &mut trial);
+        let found;
+        (found, self.cells) = match trial.is_absent() {
+            true => (look(&scope.table, bits, &[]), 0),
+            false => look_keyed_apart(scope, key),
+        };
+        found.map_err(|key| self.key = key).ok()
     }
 
     /// Before the body. One that changes a cell in its key must run each time, or the change is lost.
@@ -171,42 +148,75 @@ where
     /// Puts what the body returned in the table.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn keep(&mut self, returned: &S::Return, cache_if: impl FnOnce(&S::Value) -> bool) {
-        let Some(key) = self.key.take() else {
+        let (Some(key), Some(scope)) = (self.key.take(), &self.scope) else {
             return;
         };
         let value = S::stored(returned).filter(|_| self.cells == 0);
         let value = value.and_then(|value| guarded(|| cache_if(value).then(|| value.clone()))?);
-        Session::with(
-            #[cfg_attr(not(debug_assertions), inline(always))]
-            |current| {
-                let table: &mut Table<K, S::Value> =
-                    current.as_mut()?.table(Self::LASTS, self.table as usize)?;
-                match value {
-                    Some(value) => table.insert(key, value),
-                    None => table.release(key.content),
-                }
-                Some(())
-            },
-        );
+        if let Ok(mut table) = scope.table.try_borrow_mut() {
+            match value {
+                Some(value) => table.insert(key, value),
+                None => table.release(&key),
+            }
+        }
     }
 }
 
-/// Ends a key that is very long, or holds a cell or a file. Gives the number of cells too.
-#[cold]
-fn finish(writer: &mut KeyWriter) -> Option<(u32, crate::key::Key)> {
+/// The result, or else the key to keep one under, if there is one.
+type Found<K, V> = Result<V, Option<Key<K>>>;
+
+/// The table is in use if a result's `Clone` or `Drop` has made this call.
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn look<K: Eq + Hash, V: Clone>(
+    table: &RefCell<Table<K, V>>,
+    bits: K,
+    content: &[u8],
+) -> Found<K, V> {
+    let mut table = table.try_borrow_mut().map_err(|_| None)?;
+    table.get(bits, content).cloned().map_err(Some)
+}
+
+/// Gives the number of cells in the key too.
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn look_keyed<'a, K: Eq + Hash, V: Clone, const SKIPPED: usize>(
+    scope: &Scope<Table<K, V>, SKIPPED>,
+    key: impl FnOnce(&Anchors, &mut Content<'_, 'a>) -> K,
+) -> (Found<K, V>, u32) {
+    let mut writer = None;
+    let mut content = Content::new(Some(&mut writer));
+    let bits = key(&scope.anchors, &mut content);
+    match content.collected() {
+        Collected::Bytes(bytes) => (look(&scope.table, bits, bytes), 0),
+        Collected::Written(writer) => look_written(&scope.table, bits, writer),
+    }
+}
+
+#[inline(never)]
+fn look_keyed_apart<'a, K: Eq + Hash, V: Clone, const SKIPPED: usize>(
+    scope: &Scope<Table<K, V>, SKIPPED>,
+    key: impl FnOnce(&Anchors, &mut Content<'_, 'a>) -> K,
+) -> (Found<K, V>, u32) {
+    look_keyed(scope, key)
+}
+
+#[inline(never)]
+fn look_written<K: Eq + Hash, V: Clone>(
+    table: &RefCell<Table<K, V>>,
+    bits: K,
+    writer: &mut KeyWriter,
+) -> (Found<K, V>, u32) {
+    if let Some(content) = writer.plain() {
+        let found = look(table, bits, content);
+        writer.recycle();
+        return (found, 0);
+    }
     let cells = writer.cells().count;
     let key = std::mem::replace(writer, KeyWriter::new()).finish(None);
     if key.reads_files() {
         context::reads().inspect(|reads| reads.add_files(key.files()));
     }
-    key.is_cacheable().then_some((cells, key))
-}
-
-impl<S, K, const SKIPPED: usize> Drop for Call<S, K, SKIPPED> {
-    #[inline]
-    fn drop(&mut self) {
-        if let Some(what) = self.began {
-            Session::close(what);
-        }
+    match key.is_cacheable() {
+        true => (look(table, bits, key.bytes()), cells),
+        false => (Err(None), cells),
     }
 }

@@ -5,9 +5,12 @@
 
 mod arguments;
 mod call;
+mod content;
+mod identity;
 mod places;
 mod session;
 mod table;
 
-pub use arguments::{Content, KEYED_BY_EXPRESSION, argument, expression};
-pub use call::{Arguments, Call, body};
+pub use arguments::{argument, expression};
+pub use call::{Call, body};
+pub use identity::NO_IDENTITY;

@@ -10,30 +10,70 @@ use crate::key::CacheKey;
 
 /// A type that nothing can change through a shared reference, at any depth.
 pub trait Frozen: CacheKey {
-    /// Whether its bytes say all about it. Slices whose items have no size differ in length alone.
+    /// Whether its addresses say all about it. Slices of items with no size differ in length alone.
     const HAS_A_PLACE: bool = true;
+
+    /// Its memory, if that is all there is to it.
+    #[inline]
+    fn bytes(&self) -> Option<&[u8]> {
+        None
+    }
+
+    /// The same for a slice.
+    #[inline]
+    fn bytes_of(_items: &[Self]) -> Option<&[u8]>
+    where
+        Self: Sized,
+    {
+        None
+    }
+}
+
+macro_rules! scalars {
+    ($($scalar:ty)*) => {$(
+        impl Frozen for $scalar {
+            #[inline]
+            fn bytes_of(items: &[Self]) -> Option<&[u8]> {
+                Some(bytemuck::cast_slice(items))
+            }
+        }
+    )*};
+}
+
+scalars!(u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize f32 f64 bool char);
+
+macro_rules! sequences {
+    ($([$($generics:tt)*] $sequence:ty, |$items:ident| $bytes:expr;)*) => {$(
+        impl<$($generics)*> Frozen for $sequence {
+            #[inline]
+            fn bytes(&self) -> Option<&[u8]> {
+                let $items = self;
+                $bytes
+            }
+        }
+    )*};
+}
+
+sequences! {
+    [] str, |text| Some(text.as_bytes());
+    [] String, |text| Some(text.as_bytes());
+    [T: Frozen] Vec<T>, |items| T::bytes_of(items);
+    [T: Frozen, const N: usize] [T; N], |items| T::bytes_of(items);
 }
 
 impl<T: Frozen> Frozen for [T] {
     const HAS_A_PLACE: bool = size_of::<T>() > 0;
+
+    #[inline]
+    fn bytes(&self) -> Option<&[u8]> {
+        T::bytes_of(self)
+    }
 }
 
-macro_rules! frozen {
-    ($($plain:ty)*; $([$($generics:tt)*] $compound:ty,)*) => {
-        $(impl Frozen for $plain {})*
-        $(impl<$($generics)*> Frozen for $compound {})*
-    };
-}
-
-frozen! {
-    u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize f32 f64 bool char str String;
-    [T: Frozen, const N: usize] [T; N],
-    [T: Frozen] Vec<T>,
-    [T: Frozen] Option<T>,
-    [T: Frozen + ?Sized] &T,
-    [A: Frozen, B: Frozen] (A, B),
-    [A: Frozen, B: Frozen, C: Frozen] (A, B, C),
-}
+impl<T: Frozen + ?Sized> Frozen for &T {}
+impl<T: Frozen> Frozen for Option<T> {}
+impl<A: Frozen, B: Frozen> Frozen for (A, B) {}
+impl<A: Frozen, B: Frozen, C: Frozen> Frozen for (A, B, C) {}
 
 /// The addresses of a value's own bytes.
 #[inline]
@@ -49,46 +89,47 @@ pub struct Place(u64);
 impl Place {
     /// Of all empty slices, wherever they point.
     const EMPTY: Self = Self(0);
-    /// Of a value that is told apart by what it writes. No other place has this offset and no length.
-    pub(super) const WRITTEN: Self = Self(1 << 32);
+    /// Of a value that is keyed by its content. No other place has an offset and no length.
+    pub(super) const NONE: Self = Self(1 << 32);
 }
 
 /// The frozen arguments of the call that a table ends with, as if laid end to end.
-#[derive(Clone)]
-pub struct Anchors(Box<[Range<usize>]>);
+#[derive(Clone, Default)]
+pub struct Anchors([Anchor; 8]);
 
-/// Where a slice lies.
-pub(super) enum Found {
-    At(Place),
-    /// Inside an anchor, but too far in for a [`Place`].
-    Far,
-    Outside,
+#[derive(Clone, Default)]
+struct Anchor {
+    addresses: Range<usize>,
+    offset: u32,
 }
 
 impl Anchors {
+    /// Leaves out those past the eighth, and what would take them past 4 GiB.
     pub(super) fn new(arguments: &[Range<usize>]) -> Self {
+        let mut total: u32 = 0;
+        let anchor = |addresses: &Range<usize>| {
+            let end = total.checked_add(addresses.len().try_into().ok()?)?;
+            Some(Anchor {
+                addresses: addresses.clone(),
+                offset: std::mem::replace(&mut total, end),
+            })
+        };
         let with_bytes = arguments.iter().filter(|argument| !argument.is_empty());
-        Self(with_bytes.cloned().collect())
+        let mut anchors = with_bytes.filter_map(anchor);
+        Self(std::array::from_fn(|_| anchors.next().unwrap_or_default()))
     }
 
-    #[inline]
-    pub(super) fn find(&self, slice: Range<usize>) -> Found {
-        let length = (slice.end - slice.start) as u64;
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn find(&self, slice: Range<usize>) -> Option<Place> {
+        let length = slice.end - slice.start;
         if length == 0 {
-            return Found::At(Place::EMPTY);
+            return Some(Place::EMPTY);
         }
-        let mut earlier = 0;
-        for anchor in &self.0 {
-            if anchor.start <= slice.start && slice.end <= anchor.end {
-                let offset = earlier + (slice.start - anchor.start) as u64;
-                return match (offset | length) >> 32 {
-                    0 => Found::At(Place(offset << 32 | length)),
-                    _ => Found::Far,
-                };
-            }
-            earlier += (anchor.end - anchor.start) as u64;
-        }
-        Found::Outside
+        let holds_it =
+            |it: &&Anchor| it.addresses.start <= slice.start && slice.end <= it.addresses.end;
+        let anchor = self.0.iter().find(holds_it)?;
+        let offset = u64::from(anchor.offset) + (slice.start - anchor.addresses.start) as u64;
+        Some(Place(offset << 32 | length as u64))
     }
 }
 
@@ -104,19 +145,21 @@ mod tests {
         let (anchors, mut places) = (Anchors::new(&arguments), HashSet::new());
         for (start, end) in (0..40).flat_map(|start| (start + 1..40).map(move |end| (start, end))) {
             let is_inside = (arguments.iter()).any(|it| it.start <= start && end <= it.end);
-            match anchors.find(start..end) {
-                Found::At(place) => assert!(is_inside && places.insert(place)),
-                _ => assert!(!is_inside),
-            }
+            let place = anchors.find(start..end);
+            assert_eq!(place.is_some_and(|place| places.insert(place)), is_inside);
         }
-        assert!(!places.contains(&Place::EMPTY) && !places.contains(&Place::WRITTEN));
+        assert!(!places.contains(&Place::EMPTY) && !places.contains(&Place::NONE));
     }
 
     #[test]
     #[cfg(target_pointer_width = "64")]
-    fn an_offset_or_length_past_4_gib_is_not_cut_short() {
-        let anchors = Anchors::new(&[8..16, 16..1 << 40]);
-        assert!(matches!(anchors.find(16..17 + (1 << 32)), Found::Far));
-        assert!(matches!(anchors.find(1 << 33..1 + (1 << 33)), Found::Far));
+    fn no_place_lies_past_4_gib() {
+        const GIB: usize = 1 << 30;
+        let anchors = Anchors::new(&[GIB..4 * GIB, 4 * GIB..6 * GIB, 8 * GIB..16 * GIB, 8..16]);
+        let has_place = |start| anchors.find(start..start + 1).is_some();
+        assert_eq!(
+            [GIB, 4 * GIB, 8 * GIB, 8].map(has_place),
+            [true, false, false, true]
+        );
     }
 }

@@ -1,11 +1,12 @@
 //! The tables under one outermost scoped call.
 
 use std::any::{Any, TypeId};
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::mem::ManuallyDrop;
 use std::ops::Range;
+use std::rc::Rc;
 
-use super::arguments::Identity;
+use super::identity::Identity;
 use super::places::Anchors;
 use crate::context;
 use crate::guarded::discard;
@@ -15,126 +16,157 @@ use crate::guarded::discard;
 const MAX_SEARCHED: usize = 8;
 
 crate::sync::thread_local! {
-    /// Always empty when its thread ends, so it needs no destructor.
-    static CURRENT: ManuallyDrop<RefCell<Option<Session>>> =
-        const { ManuallyDrop::new(RefCell::new(None)) };
+    /// Innermost last. Always empty when its thread ends, so it needs no destructor.
+    static SESSIONS: ManuallyDrop<RefCell<Vec<Session>>> =
+        const { ManuallyDrop::new(RefCell::new(Vec::new())) };
+    static RECENT: Cell<Recent> = const { Cell::new(Recent::NONE) };
 }
 
-pub(super) struct Session {
+struct Session {
     /// The memoized run around it. Another run gets a session of its own, since a hit here would
     /// hide from it what the body read.
     run: u64,
     anchors: Anchors,
-    /// By [`Lasts`].
-    tables: [Vec<Slot>; 2],
-    outer: Option<Box<Session>>,
+    /// Of functions that key every argument.
+    lasting: Vec<Slot>,
+    /// Of the others, innermost last. Each ends with the call that made it.
+    stacked: Vec<Slot>,
 }
 
 struct Slot {
     function: TypeId,
-    skipped: Box<[Identity]>,
-    table: Box<dyn Any>,
+    scope: Rc<dyn Any>,
 }
 
-/// Which call a table ends with.
-#[derive(Clone, Copy, Eq, PartialEq)]
-pub(super) enum Lasts {
-    /// The outermost scoped call.
+/// A table, and what it is for.
+pub(super) struct Scope<T, const SKIPPED: usize> {
+    skipped: [Identity; SKIPPED],
+    pub(super) anchors: Anchors,
+    pub(super) table: RefCell<T>,
+}
+
+/// The last scope that was asked for. Searching and downcasting would take as long as the lookup.
+#[derive(Clone, Copy)]
+struct Recent {
+    /// Of the function and the scope's type, as a pair.
+    kind: Option<TypeId>,
+    run: u64,
+    /// From `Rc::as_ptr` of a [`Slot`] that is still in `SESSIONS`.
+    scope: *const (),
+}
+
+impl Recent {
+    const NONE: Self = Self {
+        kind: None,
+        run: 0,
+        scope: std::ptr::null(),
+    };
+}
+
+/// What a call began, and so has to end.
+#[derive(Clone, Copy)]
+pub(super) enum Began {
     Session,
-    /// The call that made it.
-    Call,
+    Scope,
 }
 
-impl Session {
-    /// Gives `None` inside another `action`, which a result's `Clone` or `Drop` could bring about.
+impl<T: 'static, const SKIPPED: usize> Scope<T, SKIPPED> {
+    /// The scope of the function `F`, if that was the last to be asked for.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn with<T>(action: impl FnOnce(&mut Option<Self>) -> Option<T>) -> Option<T> {
+    #[allow(unsafe_code, reason = "a checked downcast is a virtual call")]
+    pub(super) fn recent<F: 'static>(skipped: &[Identity; SKIPPED]) -> Option<Rc<Self>> {
         // Unlike `with`, this is inlined.
-        let outcome = CURRENT.try_with(
-            #[cfg_attr(not(debug_assertions), inline(always))]
-            |current| action(&mut *current.try_borrow_mut().ok()?),
-        );
-        outcome.ok()?
-    }
-
-    #[inline]
-    pub(super) fn is_of_this_run(&self) -> bool {
-        self.run == context::run_id()
-    }
-
-    #[cold]
-    pub(super) fn open<'a>(
-        current: &'a mut Option<Self>,
-        anchors: &[Range<usize>],
-    ) -> &'a mut Self {
-        let session = Self {
-            run: context::name_run(),
-            anchors: Anchors::new(anchors),
-            tables: Default::default(),
-            outer: current.take().map(Box::new),
-        };
-        current.insert(session)
-    }
-
-    #[inline]
-    pub(super) fn position(
-        &self,
-        lasts: Lasts,
-        function: TypeId,
-        skipped: &[Identity],
-    ) -> Option<usize> {
-        let slots = self.tables[lasts as usize].iter().enumerate().rev();
-        let mut own = slots.filter(|(_, slot)| slot.function == function);
-        let found = match lasts {
-            Lasts::Session => own.next(),
-            Lasts::Call => (own.take(MAX_SEARCHED)).find(|(_, slot)| *slot.skipped == *skipped),
-        };
-        found.map(|(at, _)| at)
-    }
-
-    /// Returns its position. `anchors` are those of the call that is being made.
-    #[cold]
-    pub(super) fn add(
-        &mut self,
-        lasts: Lasts,
-        function: TypeId,
-        skipped: &[Identity],
-        anchors: &[Range<usize>],
-        make: fn(Anchors) -> Box<dyn Any>,
-    ) -> usize {
-        let table = make(match lasts {
-            Lasts::Session => self.anchors.clone(),
-            Lasts::Call => Anchors::new(anchors),
-        });
-        let slots = &mut self.tables[lasts as usize];
-        slots.push(Slot {
-            function,
-            skipped: skipped.into(),
-            table,
-        });
-        slots.len() - 1
-    }
-
-    #[inline]
-    pub(super) fn table<T: 'static>(&mut self, lasts: Lasts, at: usize) -> Option<&mut T> {
-        self.tables[lasts as usize]
-            .get_mut(at)?
-            .table
-            .downcast_mut()
-    }
-
-    /// Ends what the returning call began. Results are dropped once the session is free again.
-    #[cold]
-    pub(super) fn close(what: Lasts) {
-        match what {
-            Lasts::Call => discard(Self::with(|current| {
-                current.as_mut()?.tables[Lasts::Call as usize].pop()
-            })),
-            Lasts::Session => discard(Self::with(|current| {
-                let mut ended = current.take()?;
-                *current = ended.outer.take().map(|outer| *outer);
-                Some(ended)
-            })),
+        let recent = RECENT.try_with(Cell::get).ok()?;
+        if recent.kind != Some(TypeId::of::<(F, Self)>()) || recent.run != context::run_id() {
+            return None;
         }
+        // SAFETY: `find` set `kind` together with the pointer of an `Rc<Self>` that a slot owns, on
+        // this thread. Only `end` drops a slot, and it clears `RECENT` first.
+        let scope = unsafe {
+            Rc::increment_strong_count(recent.scope.cast::<Self>());
+            Rc::from_raw(recent.scope.cast::<Self>())
+        };
+        (scope.skipped == *skipped).then_some(scope)
+    }
+
+    /// Finds or makes it. `anchors` are those of the call that is being made.
+    #[cold]
+    pub(super) fn find<F: 'static>(
+        skipped: [Identity; SKIPPED],
+        anchors: &[Range<usize>],
+        new_table: fn() -> T,
+    ) -> (Rc<Self>, Option<Began>) {
+        let (function, run) = (TypeId::of::<(F, Self)>(), context::name_run());
+        let (scope, began) = with_session(run, anchors, |session| {
+            let slots = match SKIPPED {
+                0 => &mut session.lasting,
+                _ => &mut session.stacked,
+            };
+            let own = slots.iter().rev().filter(|slot| slot.function == function);
+            let own = own.filter_map(|slot| Rc::clone(&slot.scope).downcast::<Self>().ok());
+            if let Some(scope) = own.take(MAX_SEARCHED).find(|it| it.skipped == skipped) {
+                return (scope, None);
+            }
+            let scope = Rc::new(Self {
+                skipped,
+                anchors: match SKIPPED {
+                    0 => session.anchors.clone(),
+                    _ => Anchors::new(anchors),
+                },
+                table: RefCell::new(new_table()),
+            });
+            slots.push(Slot {
+                function,
+                scope: Rc::clone(&scope) as _,
+            });
+            (scope, (SKIPPED > 0).then_some(Began::Scope))
+        });
+        let recent = Recent {
+            kind: Some(function),
+            run,
+            scope: Rc::as_ptr(&scope).cast(),
+        };
+        RECENT.with(|it| it.set(recent));
+        (scope, began)
+    }
+}
+
+/// Runs `action` in the session of `run`, which it begins if there is none.
+fn with_session<T>(
+    run: u64,
+    anchors: &[Range<usize>],
+    action: impl FnOnce(&mut Session) -> (T, Option<Began>),
+) -> (T, Option<Began>) {
+    SESSIONS.with(|sessions| {
+        let mut sessions = sessions.borrow_mut();
+        if let Some(session) = sessions.last_mut().filter(|session| session.run == run) {
+            return action(session);
+        }
+        let mut session = Session {
+            run,
+            anchors: Anchors::new(anchors),
+            lasting: Vec::new(),
+            stacked: Vec::new(),
+        };
+        let (found, _) = action(&mut session);
+        sessions.push(session);
+        (found, Some(Began::Session))
+    })
+}
+
+impl Began {
+    /// Results are dropped once `SESSIONS` is free again, since a `Drop` may make a scoped call.
+    #[cold]
+    pub(super) fn end(self) {
+        RECENT.with(|recent| recent.set(Recent::NONE));
+        let ended = SESSIONS.with(|sessions| {
+            let mut sessions = sessions.borrow_mut();
+            match self {
+                Self::Scope => (None, sessions.last_mut().and_then(|it| it.stacked.pop())),
+                Self::Session if sessions.len() > 1 => (sessions.pop(), None),
+                Self::Session => (std::mem::take(&mut *sessions).pop(), None),
+            }
+        });
+        discard(ended);
     }
 }

@@ -6,10 +6,7 @@ use std::ops::Range;
 use foldhash::fast::RandomState;
 use hashbrown::{HashMap, HashTable};
 
-use super::places::Anchors;
-
 pub(super) struct Table<K, V> {
-    pub(super) anchors: Anchors,
     /// Calls whose keys have no content, laid out as a hand-written table would be.
     short: HashMap<K, V, RandomState>,
     long: HashTable<(K, Range<usize>, V)>,
@@ -19,48 +16,44 @@ pub(super) struct Table<K, V> {
 
 /// The key of a call that missed.
 pub(super) struct Key<K> {
-    pub(super) bits: K,
+    bits: K,
     /// In [`Table::contents`]. Empty for a short key.
-    pub(super) content: Range<usize>,
+    content: Range<usize>,
 }
 
 impl<K: Eq + Hash, V> Table<K, V> {
-    pub(super) fn new(anchors: Anchors) -> Self {
+    pub(super) fn new() -> Self {
         Self {
-            anchors,
             short: HashMap::default(),
             long: HashTable::new(),
             contents: Vec::new(),
         }
     }
 
-    #[inline]
-    pub(super) fn get_short(&self, bits: &K) -> Option<&V> {
-        self.short.get(bits)
-    }
-
-    #[inline]
-    pub(super) fn get_long(&self, bits: &K, content: &[u8]) -> Option<&V> {
+    /// A miss copies the content at once, since the body may consume the arguments.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn get(&mut self, bits: K, content: &[u8]) -> Result<&V, Key<K>> {
+        if content.is_empty() {
+            let content = 0..0;
+            return self.short.get(&bits).ok_or(Key { bits, content });
+        }
         let is_it = |(other, at, _): &(K, Range<usize>, V)| {
-            other == bits && self.contents[at.clone()] == *content
+            *other == bits && self.contents.get(at.clone()) == Some(content)
         };
-        let entry = (self.long).find(hash(self.short.hasher(), bits, content), is_it)?;
-        Some(&entry.2)
-    }
-
-    /// Keeps the content of a key while its body runs, which may consume the arguments.
-    #[inline]
-    pub(super) fn hold(&mut self, content: &[u8]) -> Range<usize> {
+        if let Some(entry) = (self.long).find(hash(self.short.hasher(), &bits, content), is_it) {
+            return Ok(&entry.2);
+        }
         let start = self.contents.len();
         self.contents.extend_from_slice(content);
-        start..self.contents.len()
+        let content = start..self.contents.len();
+        Err(Key { bits, content })
     }
 
     /// For a key that gets no value.
     #[inline]
-    pub(super) fn release(&mut self, content: Range<usize>) {
-        if !content.is_empty() && content.end == self.contents.len() {
-            self.contents.truncate(content.start);
+    pub(super) fn release(&mut self, key: &Key<K>) {
+        if key.content.end == self.contents.len() {
+            self.contents.truncate(key.content.start);
         }
     }
 
@@ -86,10 +79,11 @@ impl<K: Eq + Hash, V> Table<K, V> {
     }
 }
 
-#[inline]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn hash(state: &RandomState, bits: &impl Hash, content: &[u8]) -> u64 {
     let mut hasher = state.build_hasher();
-    bits.hash(&mut hasher);
     hasher.write(content);
+    // As in `Hash for [u8]`, which puts a word through the hasher too.
+    (bits, content.len()).hash(&mut hasher);
     hasher.finish()
 }

@@ -13,7 +13,7 @@ impl Expansion<'_> {
         let (span, _) = ends(&self.returned);
         let private = self.private(span);
         let [call, hit, watch, returned] = ["call", "hit", "watch", "returned"].map(local);
-        let (shape, describe, rebindings) = (self.shape(), self.describe(), self.rebindings());
+        let (shape, search, rebindings) = (self.shape(), self.search(), self.rebindings());
         let (block, declared) = (&self.function.body, types::inferable(&self.returned));
         let cache_if = (self.options.cache_if.as_ref())
             .map_or_else(|| quote!(#private::always), ToTokens::to_token_stream);
@@ -22,7 +22,7 @@ impl Expansion<'_> {
         let after = copies.map(|_| quote!(#call.compare(#watch);));
         let statements = quote_spanned! {span=>
             let mut #call = #private::scoped::Call::new(#shape);
-            if let ::core::option::Option::Some(#hit) = #call.find(|| (), #describe) {
+            if let ::core::option::Option::Some(#hit) = #call.find(#search) {
                 return #hit;
             }
             #before
@@ -35,18 +35,19 @@ impl Expansion<'_> {
         self.function.rewritten(&self.signature(), &statements)
     }
 
-    /// A closure that gives the call's `Arguments`.
-    fn describe(&self) -> TokenStream {
+    /// A closure that chooses the call's table, and asks it.
+    fn search(&self) -> TokenStream {
         let krate = &self.krate;
         let scoped = quote!(#krate::__private::scoped);
-        let [content, parts] = ["content", "parts"].map(local);
+        let [call, content, places, parts] = ["call", "content", "anchors", "parts"].map(local);
         let add_part = |kind: &str, value: TokenStream, shown_at: &TokenStream| {
             let (first, last) = ends(shown_at);
             let (private, kind) = (self.private(first), syn::Ident::new(kind, first));
-            let call = quote_spanned!(last=> .part(#content));
-            quote_spanned!(first=> let #parts = (#parts, #private::scoped::#kind(&(#value)) #call);)
+            let part = quote_spanned!(last=> .part(#places, #content));
+            quote_spanned!(first=> let #parts = (#parts, #private::scoped::#kind(&(#value)) #part);)
         };
         let [mut keyed, mut skipped, mut anchors] = <[TokenStream; 3]>::default();
+        let mut has_reference = false;
         for argument in &self.arguments {
             let conditions = &argument.conditions;
             for name in argument.variables() {
@@ -54,10 +55,13 @@ impl Expansion<'_> {
                 if argument.keyed(self.options).any(|keyed| keyed == name) {
                     let part = add_part("argument", quote!(#name), &argument.tokens);
                     keyed.extend(quote!(#(#conditions)* #part));
+                    has_reference |= matches!(types::bare(&argument.ty), Type::Reference(_));
                 } else if self.options.replaces(name) {
-                    skipped.extend(quote!(#(#conditions)* #scoped::KEYED_BY_EXPRESSION,));
+                    // `key(text = text.len())` is exact within one outermost call, and no longer.
+                    skipped.extend(quote!(#(#conditions)* #scoped::NO_IDENTITY,));
                 } else {
-                    skipped.extend(quote!(#probe.skipped(#content),));
+                    skipped.extend(quote!(#probe.identity(),));
+                    keyed.extend(quote!(#probe.skipped(#content);));
                 }
                 if !types::is_plain_copy(&argument.ty) {
                     anchors.extend(quote!(#probe.anchor(),));
@@ -69,14 +73,21 @@ impl Expansion<'_> {
             let value = value.to_token_stream();
             add_part("expression", value.clone(), &value)
         });
-        let [identities, spans] = ["skipped", "anchors"].map(local);
+        // That one may key twice, and an expression is evaluated once.
+        let look = match has_reference && self.options.key.is_empty() {
+            true => quote!(look_by_place),
+            false => quote!(look),
+        };
+        let inline = quote!(#[cfg_attr(not(debug_assertions), inline(always))]);
         quote! {
-            |#content| {
-                let _ = &#content;
-                let (#parts, #identities, #spans) = ((), [#skipped], [#anchors]);
-                #keyed
-                #(#expressions)*
-                #scoped::Arguments { parts: #parts, skipped: #identities, anchors: #spans }
+            |#call| {
+                #call.enter(|| (), [#skipped], || [#anchors]);
+                #call.#look(#inline |#places, #content| {
+                    let (_, _, #parts) = (&#places, &#content, ());
+                    #keyed
+                    #(#expressions)*
+                    #parts
+                })
             }
         }
     }
