@@ -3,11 +3,12 @@
 use std::{
     cmp::Reverse,
     collections::{BTreeMap, BTreeSet},
+    time::SystemTime,
 };
 
 use cachey_store::{
     Header, Outline, Subject,
-    inspect::{CodeVersion, Inspector},
+    inspect::{CodeVersion, Inspector, StoredFunction},
 };
 use serde::Serialize;
 
@@ -22,7 +23,7 @@ pub struct LatestResult {
     /// Why it was computed, if that was not its own code or arguments.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cause: Option<String>,
-    /// Which arguments were new, if that was all.
+    /// Which arguments were new, or that the function was, if that was all.
     #[serde(skip)]
     pub new_arguments: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -35,9 +36,23 @@ struct Dependency {
     name: String,
 }
 
+/// How well an earlier result explains the latest. The least is the best.
+#[derive(Eq, Ord, PartialEq, PartialOrd)]
+enum Nearness {
+    SameArguments(Reverse<Option<SystemTime>>),
+    /// How many differ, whether the code does, and how many inputs do. Of equals the oldest is taken:
+    /// after `model` changes, the last call differs in `text`, but an older one shows that it is not new.
+    OtherArguments(usize, bool, usize, Option<SystemTime>),
+}
+
 impl LatestResult {
     /// Of the results of `version`.
-    pub fn read(inspector: &Inspector, holding: &Holding<'_>, version: CodeVersion) -> Self {
+    pub fn read(
+        inspector: &Inspector,
+        holding: &Holding<'_>,
+        functions: &[StoredFunction],
+        version: CodeVersion,
+    ) -> Self {
         let mut entries: Vec<_> = holding.entries.iter().map(|entry| entry.id).collect();
         entries.retain(|&id| id.version() == version);
         let headers = entries
@@ -61,13 +76,24 @@ impl LatestResult {
             let difference = outline.difference(header.outline.as_ref()?);
             Some((difference, header.version == latest.version, header.made))
         });
-        let nearest = differences.min_by_key(|(it, _, made)| (it.distance().0, Reverse(*made)));
+        let nearest = differences.min_by_key(|&(ref it, is_same_code, made)| match it.distance() {
+            (0, _) => Nearness::SameArguments(Reverse(made)),
+            distance => Nearness::OtherArguments(distance.0, !is_same_code, distance.1, made),
+        });
         let reason = outline.reason.as_deref().or(inspector.earlier_removal(id));
         match (reason, nearest) {
             (Some(reason), _) => result.cause = Some(reason.to_owned()),
             (None, Some((it, true, _))) if it.is_in_inputs() => result.cause = Some(it.to_string()),
             (None, Some((it, true, _))) => result.new_arguments = Some(it.to_string()),
             (None, _) => {}
+        }
+        if result.cause.is_none()
+            && let Some(old) = former_name(inspector, holding, functions, outline)
+        {
+            result.new_arguments = Some(format!(
+                "the function is new. `{old}` has a result for the same arguments and has not run \
+                 since, so it may have been renamed or moved"
+            ));
         }
         result
     }
@@ -90,6 +116,45 @@ impl LatestResult {
         }
         lines
     }
+}
+
+/// A function that last ran before this one first did, and has a result for the same arguments.
+fn former_name<'a>(
+    inspector: &Inspector,
+    holding: &Holding<'_>,
+    functions: &'a [StoredFunction],
+    outline: &Outline,
+) -> Option<&'a str> {
+    let StoredFunction {
+        namespace, records, ..
+    } = holding.function;
+    // An edit since then is the later cause.
+    let [_] = records[..] else { return None };
+    let headers = holding
+        .entries
+        .iter()
+        .filter_map(|it| inspector.header(it.id));
+    let first_made = headers.map(|header| header.made).min()??;
+    let is_abandoned = |other: &&StoredFunction| {
+        other.name != holding.function.name
+            && other.namespace == *namespace
+            && other.records.iter().all(|it| it.last_run < first_made)
+    };
+    let has_the_call = |other: &&StoredFunction| {
+        let entries = inspector.entries(other).unwrap_or_default().into_iter();
+        let names = |it: &Outline| {
+            it.arguments
+                .iter()
+                .map(|it| it.name.clone())
+                .collect::<Vec<_>>()
+        };
+        (entries.filter_map(|id| inspector.header(id)?.outline))
+            .take_while(|theirs| names(theirs) == names(outline))
+            .any(|theirs| theirs.arguments == outline.arguments)
+    };
+    let is_telling = outline.arguments.iter().any(|it| it.digest.is_some());
+    let mut others = functions.iter().filter(|_| is_telling).filter(is_abandoned);
+    others.find(has_the_call).map(|other| &*other.name)
 }
 
 fn dependencies(header: &Header) -> Vec<Dependency> {

@@ -36,7 +36,7 @@ pub fn run(place: &Place, options: &Why) -> Result<Report, Failure> {
         function: &function.name,
         namespace: function.namespace.as_deref(),
         changes: changes.collect(),
-        result: LatestResult::read(&inspector, &holding, history.current[0].id),
+        result: LatestResult::read(&inspector, &holding, &functions, history.current[0].id),
         latest,
         previous,
     };

@@ -164,3 +164,45 @@ fn clearing_a_function_reaches_the_results_built_on_it() {
         "square` was invalidated",
     );
 }
+
+#[memoize(persist, cache = cache, skip(cache))]
+fn embed(cache: &Cache, model: &str, text: &str) -> usize {
+    model.len() + text.len()
+}
+
+fn embed_all(folder: &Folder, embed: fn(&Cache, &str, &str) -> usize, model: &str, texts: &[&str]) {
+    let cache = folder.cache();
+    for text in texts {
+        embed(&cache, model, text);
+    }
+}
+
+#[test]
+fn it_names_the_argument_whose_value_is_new_and_not_the_one_that_varies() {
+    let folder = Folder::new();
+    let why = |model, texts| {
+        embed_all(&folder, embed, model, texts);
+        folder.cachey("why embed").succeeds()
+    };
+    why("small", &["a", "b", "c"]);
+    assert_says(&why("large", &["a", "b", "c"]), "(`model` changed)");
+    assert_says(&why("large", &["a", "b", "c", "d"]), "(`text` changed)");
+}
+
+#[test]
+fn it_blames_no_argument_for_a_function_that_was_renamed() {
+    #[memoize(persist, cache = cache, skip(cache))]
+    fn encode(cache: &Cache, model: &str, text: &str) -> usize {
+        model.len() + text.len()
+    }
+
+    let folder = Folder::new();
+    embed_all(&folder, embed, "small", &["a", "b", "c"]);
+    embed_all(&folder, encode, "small", &["a", "b", "c"]);
+    let why = folder.cachey("why encode").succeeds();
+    assert!(!why.contains("changed"), "{why}");
+    assert_says(&why, "`commands::why::embed` has a result for the same");
+
+    embed_all(&folder, encode, "large", &["a", "b", "c"]);
+    assert_says(&folder.cachey("why encode").succeeds(), "(`model` changed)");
+}
