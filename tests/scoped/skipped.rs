@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use cachey::memoize;
 
@@ -124,6 +125,28 @@ fn a_counted_pointer_stands_for_its_object() {
     }
 
     assert_eq!(with_runs(|| twice(Some(Rc::new(1)), 10)), (1024, 21));
+}
+
+#[test]
+fn a_new_object_is_not_taken_for_one_that_the_body_has_freed() {
+    #[memoize(scoped, skip(base))]
+    fn local(base: Rc<u64>, is_nested: bool) -> u64 {
+        match is_nested {
+            true => *base,
+            false => local(base, true) + local(Rc::new(20), true),
+        }
+    }
+
+    #[memoize(scoped, skip(base))]
+    fn shared(base: Option<Arc<u64>>, is_nested: bool) -> u64 {
+        match is_nested {
+            true => base.map_or(0, |base| *base),
+            false => shared(base, true) + shared(Some(Arc::new(20)), true),
+        }
+    }
+
+    assert_eq!(local(Rc::new(1), false), 21);
+    assert_eq!(shared(Some(Arc::new(1)), false), 21);
 }
 
 #[test]

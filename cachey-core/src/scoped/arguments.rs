@@ -2,8 +2,8 @@
 //!
 //! Each wrapper here derefs to the next, so a method's first impl whose bounds hold is the one used.
 //! `part` gives what a table holds of an argument beside the [`Content`], `anchor` the memory that
-//! cannot change during the call, `identity` which object a skipped argument points at, and
-//! `skipped` what the key needs of one all the same.
+//! cannot change during the call, `identity` which object a skipped argument points at, `reserve`
+//! a hold on that object's address, and `skipped` what the key needs of one all the same.
 
 use std::hash::Hash;
 use std::ops::{Deref, Range};
@@ -125,6 +125,11 @@ impl<T: Pointer> First<'_, T> {
     }
 
     #[inline]
+    pub fn reserve(&self) -> T::Reservation {
+        self.value().reserve()
+    }
+
+    #[inline]
     pub fn skipped(&self, _: &mut Content<'_, '_>) {}
 }
 
@@ -192,6 +197,9 @@ impl<'a, T: ?Sized> Last<'a, T> {
     pub fn identity(&self) -> Identity {
         NO_IDENTITY
     }
+
+    #[inline]
+    pub fn reserve(&self) {}
 
     #[inline]
     pub fn skipped(&self, _: &mut Content<'_, '_>) {}

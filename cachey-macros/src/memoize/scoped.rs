@@ -20,11 +20,13 @@ impl Expansion<'_> {
         let copies = self.copies_with_cells();
         let before = (copies.as_ref()).map(|copies| quote!(let #watch = #call.watch(|| #copies);));
         let after = copies.map(|_| quote!(#call.compare(#watch);));
+        let reservations = self.reservations();
         let statements = quote_spanned! {span=>
             let mut #call = #private::scoped::Call::new(#shape);
             if let ::core::option::Option::Some(#hit) = #call.find(#search) {
                 return #hit;
             }
+            #reservations
             #before
             #rebindings
             let #returned = #private::scoped::body(|| -> #declared #block)();
@@ -33,6 +35,25 @@ impl Expansion<'_> {
             #returned
         };
         self.function.rewritten(&self.signature(), &statements)
+    }
+
+    /// Statements that hold the address of each skipped `Rc` or `Arc`, which the body may free.
+    fn reservations(&self) -> TokenStream {
+        let (krate, held) = (&self.krate, local("_reserved"));
+        let owned = (self.arguments.iter()).filter(|it| {
+            !types::is_plain_copy(&it.ty) && !matches!(types::bare(&it.ty), Type::Reference(_))
+        });
+        let mut statements = TokenStream::new();
+        for argument in owned {
+            let conditions = &argument.conditions;
+            for name in (argument.variables().iter()).filter(|name| self.options.skips(name)) {
+                statements.extend(quote! {
+                    #(#conditions)*
+                    let (#held,) = (#krate::__private::scoped::argument(&#name).reserve(),);
+                });
+            }
+        }
+        statements
     }
 
     /// A closure that chooses the call's table, and asks it.
