@@ -39,6 +39,8 @@
 //! | Feature | Adds |
 //! |---|---|
 //! | `disk` (default) | `Disk`, which keeps `persist` results between runs |
+//! | `rayon-core` (default) | Tells when a thread is a `rayon` worker, so that it [does not wait](manual::waiting) for work that needs it |
+//! | `serde` (with any stored tier) | `Serde`, `serde_size`, `Codec`, `Mapped`, `Task::save` and `Task::load` |
 //! | `redis` | `Redis`, which shares them between machines |
 //! | `tokio` | Spawns the runs of async `background` functions on the caller's runtime |
 //! | `metrics` | Reports [counts](manual::services#metrics) through the `metrics` crate |
@@ -48,24 +50,38 @@
 
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
+#[doc(hidden)]
+#[path = "private.rs"]
+pub mod __private;
+mod builder;
+mod cache;
+mod environment;
 #[cfg(any(doc, doctest))]
 pub mod manual;
+mod refresh;
+mod stores;
+mod task;
 
-#[doc(hidden)]
-pub use cachey_core::__private;
+pub use builder::Builder;
+pub use cache::{Cache, GLOBAL};
+pub use cachey_core::{
+    CacheKey, CacheSize, CallContext, Entry, Error, Event, Fingerprint, FunctionStats, InputFile,
+    KeyWriter, Sandbox, Seen, Stats, Status, TaskError, Tier, TierStats, bypass, bypass_async, tag,
+    untracked, untracked_async, with_status, with_status_async,
+};
+#[cfg(feature = "serde")]
+pub use cachey_core::{Serde, serde_size};
+pub use cachey_macros::{CacheKey, CacheSize, memoize, unversioned};
 #[cfg(feature = "arrow")]
 #[cfg_attr(docsrs, doc(cfg(feature = "arrow")))]
-pub use cachey_core::ArrowIpc;
+pub use cachey_persist::ArrowIpc;
+#[cfg(feature = "serde")]
+pub use cachey_persist::{Codec, Mapped};
 #[cfg(feature = "disk")]
 #[cfg_attr(docsrs, doc(cfg(feature = "disk")))]
-pub use cachey_core::Disk;
+pub use cachey_store::Disk;
 #[cfg(feature = "redis")]
 #[cfg_attr(docsrs, doc(cfg(feature = "redis")))]
-pub use cachey_core::Redis;
-pub use cachey_core::{
-    Builder, Cache, CacheKey, CacheSize, CallContext, Codec, Entry, Error, Event, Fingerprint,
-    FunctionStats, GLOBAL, InputFile, KeyWriter, Mapped, Sandbox, Seen, Serde, Stats, Task,
-    TaskError, Tier, TierStats, bypass, bypass_async, refresh, refresh_async, serde_size, tag,
-    untracked, untracked_async,
-};
-pub use cachey_macros::{CacheKey, CacheSize, memoize, unversioned};
+pub use cachey_store::Redis;
+pub use refresh::{refresh, refresh_async};
+pub use task::Task;

@@ -4,8 +4,10 @@ use cachey::{Cache, memoize};
 
 static CACHE: Cache = Cache::new(1 << 24);
 
-/// An unoptimised frame is several times larger.
-const LEVELS: u64 = if cfg!(debug_assertions) { 500 } else { 2_000 };
+/// Three quarters of the 13,050 that `#[cached]` reaches in a debug build.
+const LEVELS: u64 = 9_800;
+/// A frame that holds strings and errors is larger.
+const SPELLED_LEVELS: u64 = 2_000;
 
 #[memoize(cache = CACHE)]
 fn depth(n: u64) -> u64 {
@@ -23,9 +25,14 @@ fn spelled(prefix: &str, n: u64) -> std::io::Result<String> {
 
 #[test]
 fn deep_recursion_fits_a_2_mib_thread() {
-    let recurse = || (depth(LEVELS), spelled("", LEVELS).unwrap().len() as u64);
+    let recurse = || {
+        (
+            depth(LEVELS),
+            spelled("", SPELLED_LEVELS).unwrap().len() as u64,
+        )
+    };
     let thread = std::thread::Builder::new()
         .stack_size(2 << 20)
         .spawn(recurse);
-    assert_eq!(thread.unwrap().join().unwrap(), (LEVELS, LEVELS));
+    assert_eq!(thread.unwrap().join().unwrap(), (LEVELS, SPELLED_LEVELS));
 }

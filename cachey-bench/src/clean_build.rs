@@ -1,6 +1,7 @@
-//! The `build` command: what depending on each library adds to a first `cargo build`, and what
-//! each memoized function adds to a later one.
+//! The `build` command: what depending on each library adds to a first `cargo build` and to a
+//! released program, and what each memoized function adds to a later build.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::num::NonZeroUsize;
 use std::path::Path;
@@ -13,6 +14,8 @@ use crate::measure::{Contender, interleave, nanos_per};
 use crate::table::Comparisons;
 
 const FUNCTIONS: usize = 200;
+const MOST_CRATES: usize = 25;
+const MOST_KIB: u64 = 300;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -51,7 +54,7 @@ pub fn run(options: &Options) -> Result<()> {
         "Clean debug build, no features",
         &series[1],
         &series[2],
-        None,
+        Some(1.1),
     );
     let series = interleave(
         options.rounds.saturating_add(3),
@@ -63,12 +66,21 @@ pub fn run(options: &Options) -> Result<()> {
     table.rows(
         "Debug build, for each function",
         &series,
-        &[("`cached`", 1.5)],
+        &[("`cached`", 1.4)],
     );
     println!("{table}");
     let [ours, theirs] = [full.megabytes()?, peer.megabytes()?];
     println!(
         "With {FUNCTIONS} functions the program has {ours:.1} MB, and {theirs:.1} MB with `cached`."
+    );
+    let [ours, theirs] = [bare.crates()?, peer.crates()?];
+    println!(
+        "Crates built with no features: {ours} (target {MOST_CRATES}), and {theirs} for `cached`."
+    );
+    let [ours, theirs] = [full.stripped_kib()?, peer.stripped_kib()?];
+    println!(
+        "One function in memory adds {ours} KiB to a stripped release program (target {MOST_KIB}), \
+         and {theirs} KiB with `cached`."
     );
     Ok(())
 }
@@ -85,10 +97,7 @@ impl Program {
             "[package]\nname = \"program\"\nedition = \"2024\"\n\
              [workspace]\n[dependencies]\n{dependency}\n"
         );
-        let main = format!(
-            "#[{attribute}]\nfn double(n: u64) -> u64 {{ n * 2 }}\n\
-             fn main() {{ println!(\"{{}}\", double(21)); }}\n"
-        );
+        let main = one_function(&format!("#[{attribute}]"));
         let folder = tempfile::tempdir()?;
         let path = folder.path();
         fs::create_dir(path.join("src"))?;
@@ -148,6 +157,38 @@ impl Program {
         Ok(fs::metadata(self.folder.path().join(name))?.len() as f64 / 1e6)
     }
 
+    /// Its dependencies, with those of build scripts and macros.
+    fn crates(&self) -> Result<usize> {
+        let mut cargo = self.cargo("tree");
+        let output = cargo
+            .args(["--edges=normal,build", "--prefix=none"])
+            .output()?;
+        ensure!(output.status.success(), "cargo failed ({})", output.status);
+        let lines = String::from_utf8(output.stdout)?;
+        let packages = lines
+            .lines()
+            .skip(1)
+            .map(|line| line.trim_end_matches(" (*)"));
+        Ok(packages.collect::<BTreeSet<_>>().len())
+    }
+
+    /// What the attribute adds to a program of one function.
+    fn stripped_kib(&self) -> Result<u64> {
+        let folder = self.folder.path();
+        let size = |attribute: &str| {
+            fs::write(folder.join("src/main.rs"), one_function(attribute))?;
+            let mut cargo = self.cargo("build");
+            cargo
+                .arg("--release")
+                .env("CARGO_TARGET_DIR", folder.join("target"))
+                .env("CARGO_PROFILE_RELEASE_STRIP", "true");
+            run_to_success(&mut cargo)?;
+            let name = format!("target/release/program{}", std::env::consts::EXE_SUFFIX);
+            anyhow::Ok(fs::metadata(folder.join(name))?.len())
+        };
+        Ok((size(&format!("#[{}]", self.attribute))?).saturating_sub(size("")?) / 1024)
+    }
+
     fn cargo(&self, subcommand: &str) -> Command {
         let mut cargo = Command::new("cargo");
         cargo
@@ -155,6 +196,13 @@ impl Program {
             .current_dir(self.folder.path());
         cargo
     }
+}
+
+fn one_function(attribute: &str) -> String {
+    format!(
+        "{attribute}\nfn double(n: u64) -> u64 {{ n * 2 }}\n\
+         fn main() {{ println!(\"{{}}\", double(21)); }}\n"
+    )
 }
 
 fn run_to_success(cargo: &mut Command) -> Result<()> {

@@ -8,7 +8,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 /// The plain function would never have run this `Clone`, size or listener, so its panic must not
 /// fail the call. The panic hook has already reported it.
 #[inline]
-pub(crate) fn guarded<T>(action: impl FnOnce() -> T) -> Option<T> {
+pub fn guarded<T>(action: impl FnOnce() -> T) -> Option<T> {
     catch_unwind(AssertUnwindSafe(action)).ok()
 }
 
@@ -20,7 +20,7 @@ pub(crate) fn discard<T>(value: T) {
 /// Whether the system would grant this many bytes more. Rust aborts when an allocation fails, so
 /// this is asked before making a copy that the plain function would not have made.
 #[inline]
-pub(crate) fn has_room_for(bytes: usize) -> bool {
+pub fn has_room_for(bytes: usize) -> bool {
     /// A process that lacks this much is about to fail anyway.
     const NEGLIGIBLE: usize = 4 << 20;
 
@@ -30,6 +30,9 @@ pub(crate) fn has_room_for(bytes: usize) -> bool {
         reason = "no safe call allocates without the program's own allocator"
     )]
     fn probe(bytes: usize) -> bool {
+        if crate::limits::room_in_group().is_some_and(|room| room < bytes as u64) {
+            return false;
+        }
         // Directly from the system, so that a heap profile does not count what is never touched.
         Layout::array::<u8>(bytes).is_ok_and(|layout| {
             // SAFETY: the size is not zero, and the block is freed with its own layout.

@@ -8,36 +8,52 @@ mod arrow_arrays;
 mod cache;
 mod call;
 mod clock;
-mod codec;
 mod context;
 mod flight;
-mod guarded;
+#[doc(hidden)]
+pub mod guarded;
 mod key;
+mod limits;
 mod memory;
 #[cfg(all(test, cachey_shuttle))]
 mod model;
 mod offload;
 mod policy;
+mod pool;
 mod record;
 mod scoped;
 mod size;
 mod sync;
 mod task;
-mod walk;
+#[cfg(feature = "serde")]
+#[doc(hidden)]
+pub mod walk;
 
-pub use cache::{Builder, Cache, Event, FunctionStats, GLOBAL, Sandbox, Stats, TierStats};
-#[cfg(feature = "disk")]
-pub use cachey_store::Disk;
-#[cfg(feature = "redis")]
-pub use cachey_store::Redis;
-pub use cachey_store::{Error, Tier};
+pub use cache::{Cache, Event, FunctionStats, Sandbox, Stats, TierStats, settings};
+pub use cachey_terms::{Error, Tier};
 pub use call::Entry;
-#[cfg(feature = "arrow")]
-pub use codec::ArrowIpc;
-pub use codec::{Codec, Mapped};
 pub use context::{
-    CallContext, bypass, bypass_async, refresh, refresh_async, tag, untracked, untracked_async,
+    CallContext, Status, bypass, bypass_async, refresh, refresh_async, tag, untracked,
+    untracked_async, with_status, with_status_async,
 };
-pub use key::{CacheKey, Fingerprint, InputFile, KeyWriter, Serde};
-pub use size::{CacheSize, Seen, serde_size};
-pub use task::{Task, TaskError};
+pub use key::{CacheKey, Fingerprint, InputFile, KeyWriter};
+pub use size::{CacheSize, Seen};
+pub use task::{TaskError, TaskHandle, WrapsTask};
+#[cfg(feature = "serde")]
+pub use {key::Serde, size::serde_size};
+
+/// What the implementation of a cache's stores needs.
+pub mod stored {
+    pub use crate::cache::{
+        Client, Hearer, Loaded, Lookup, Publication, Published, Request, Stores, Token, Usable,
+        ValueCodec, offer_stores,
+    };
+    pub use crate::size::{Unserialized, is_first, taking_notes};
+
+    /// The clock that also works on the web.
+    pub type Instant = crate::clock::Instant;
+
+    /// The newtype as which an `InputFile` is serialized.
+    #[cfg(feature = "serde")]
+    pub const INPUT_FILE: &str = crate::InputFile::SERDE_NAME;
+}

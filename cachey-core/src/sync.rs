@@ -11,6 +11,9 @@ use std as provider;
 pub(crate) use provider::sync::{MutexGuard, atomic};
 pub(crate) use provider::{thread, thread_local};
 
+/// Models keep their tables small, so that each step is quick and pages split soon.
+pub(crate) const IS_MODEL: bool = cfg!(any(cachey_shuttle, cachey_loom));
+
 /// A lock that is never poisoned: no user code runs under it, so no panic of theirs can leave its
 /// contents half changed.
 #[derive(Debug, Default)]

@@ -1,230 +1,60 @@
-//! What went into a call's key, in just enough detail to say how two calls differ. It holds no
-//! argument's value, and no result depends on it.
-
-use std::fmt;
+//! The encoding of an outline. `docs/format.md` specifies it.
 
 use crate::encoding::{Input, put_count, put_text};
+use crate::{ArgumentOutline, Outline, StageOutline};
 
 /// The most items that any list of an outline has.
 const MAX_ITEMS: usize = 1_024;
-/// Changes of one kind beyond these are only counted.
-const NAMED: usize = 4;
 
-/// The parts of one call's key.
-#[derive(Clone, Debug, Default, Eq, PartialEq)]
-pub struct Outline {
-    /// In order.
-    pub arguments: Vec<ArgumentOutline>,
-    /// The input files in its key and those of earlier stages: a path, and a digest of its content.
-    pub files: Vec<(String, u64)>,
-    /// The earlier stages, nearest first, with all the calls of one function taken together.
-    pub stages: Vec<StageOutline>,
-    /// Why an earlier result of this very call was no use, if there was one.
-    pub reason: Option<String>,
+pub(crate) fn encode(outline: &Outline) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    put_text(&mut bytes, outline.reason.as_deref().unwrap_or(""));
+    put_count(&mut bytes, outline.arguments.len());
+    for argument in &outline.arguments {
+        put_text(&mut bytes, &argument.name);
+        bytes.extend([argument.holds_task, argument.digest.is_some()].map(u8::from));
+        bytes.extend(argument.digest.iter().flat_map(|it| it.to_le_bytes()));
+    }
+    put_count(&mut bytes, outline.files.len());
+    for (path, content) in &outline.files {
+        put_text(&mut bytes, path);
+        bytes.extend(content.to_le_bytes());
+    }
+    put_count(&mut bytes, outline.stages.len());
+    for stage in &outline.stages {
+        put_text(&mut bytes, &stage.name);
+        bytes.extend([stage.code, stage.calls].map(u64::to_le_bytes).concat());
+        put_count(&mut bytes, stage.inputs.len());
+        stage
+            .inputs
+            .iter()
+            .for_each(|&at| put_count(&mut bytes, at));
+    }
+    bytes
 }
 
-/// One argument, or one `key` option.
-#[derive(Clone, Debug, Eq, Hash, PartialEq)]
-pub struct ArgumentOutline {
-    /// As in the signature.
-    pub name: String,
-    /// `None` for one so large that hashing it again would slow the call.
-    pub digest: Option<u32>,
-    /// Its digest then also changes with an earlier stage.
-    pub holds_task: bool,
-}
-
-/// The calls of one `lazy` function that a key rests on.
-#[derive(Clone, Debug, Eq, PartialEq)]
-pub struct StageOutline {
-    /// The function's.
-    pub name: String,
-    /// A digest of its code version.
-    pub code: u64,
-    /// The sum of digests of the calls' fingerprints.
-    pub calls: u64,
-    /// The places in [`Outline::stages`] of the stages that it reads.
-    pub inputs: Vec<usize>,
-}
-
-/// How a call differs from an earlier one. It prints as the reason for a miss.
-#[derive(Debug)]
-pub struct Difference<'a> {
-    /// Those where a change began, and whether it was in their code.
-    stages: Vec<(&'a str, bool)>,
-    files: Vec<&'a str>,
-    arguments: Vec<&'a str>,
-    /// Those that cannot be compared.
-    large_arguments: Vec<&'a str>,
-}
-
-impl Outline {
-    /// The most files that it lists.
-    pub const MAX_FILES: usize = 256;
-
-    /// How it differs from the most alike of `earlier`. Of equals, the first is taken.
-    pub fn difference_from_nearest<'a, 'b>(
-        &'a self,
-        earlier: impl IntoIterator<Item = &'b Self>,
-    ) -> Option<Difference<'a>> {
-        let differences = earlier.into_iter().map(|earlier| self.difference(earlier));
-        differences.min_by_key(Difference::distance)
-    }
-
-    /// How it differs from `earlier`.
-    pub fn difference(&self, earlier: &Self) -> Difference<'_> {
-        let stages = self.changed_stages(earlier);
-        let has_changed = |(path, content): &&(String, u64)| {
-            (earlier.files.iter()).any(|before| before.0 == *path && before.1 != *content)
-        };
-        let (mut arguments, mut large_arguments) = (Vec::new(), Vec::new());
-        for (now, before) in self.arguments.iter().zip(&earlier.arguments) {
-            if now.holds_task && !stages.is_empty() {
-                continue;
-            }
-            match (now.digest, before.digest) {
-                (Some(one), Some(other)) => arguments.extend((one != other).then_some(&*now.name)),
-                _ => large_arguments.push(&*now.name),
-            }
-        }
-        Difference {
-            stages,
-            files: (self.files.iter().filter(has_changed))
-                .map(|it| &*it.0)
-                .collect(),
-            arguments,
-            large_arguments,
-        }
-    }
-
-    /// Leaves out a stage that only changed because one before it did.
-    fn changed_stages(&self, earlier: &Self) -> Vec<(&str, bool)> {
-        // For each that changed, whether its code did.
-        let change = |now: &StageOutline| match earlier.stages.iter().find(|it| it.name == now.name)
-        {
-            Some(before) => (before.calls != now.calls).then_some(before.code != now.code),
-            None => Some(false),
-        };
-        let changes: Vec<_> = self.stages.iter().map(change).collect();
-        let changed = (self.stages.iter().enumerate())
-            .filter_map(|(at, stage)| Some((at, stage, changes[at]?)));
-        let is_origin = |&(at, stage, is_code): &(usize, &StageOutline, bool)| {
-            let has_changed =
-                |&input: &usize| input != at && matches!(changes.get(input), Some(Some(_)));
-            is_code || !stage.inputs.iter().any(has_changed)
-        };
-        // Functions that read one another in turn have no first.
-        let has_origin = changed.clone().any(|it| is_origin(&it));
-        let named = changed.filter(|it| !has_origin || is_origin(it));
-        named
-            .map(|(_, stage, is_code)| (&*stage.name, is_code))
-            .collect()
-    }
-
-    pub(crate) fn encode(&self) -> Vec<u8> {
-        let mut bytes = Vec::new();
-        put_text(&mut bytes, self.reason.as_deref().unwrap_or(""));
-        put_count(&mut bytes, self.arguments.len());
-        for argument in &self.arguments {
-            put_text(&mut bytes, &argument.name);
-            bytes.extend([argument.holds_task, argument.digest.is_some()].map(u8::from));
-            bytes.extend(argument.digest.iter().flat_map(|it| it.to_le_bytes()));
-        }
-        put_count(&mut bytes, self.files.len());
-        for (path, content) in &self.files {
-            put_text(&mut bytes, path);
-            bytes.extend(content.to_le_bytes());
-        }
-        put_count(&mut bytes, self.stages.len());
-        for stage in &self.stages {
-            put_text(&mut bytes, &stage.name);
-            bytes.extend([stage.code, stage.calls].map(u64::to_le_bytes).concat());
-            put_count(&mut bytes, stage.inputs.len());
-            stage
-                .inputs
-                .iter()
-                .for_each(|&at| put_count(&mut bytes, at));
-        }
-        bytes
-    }
-
-    /// A later release may add to the end.
-    pub(crate) fn decode(bytes: &[u8]) -> Option<Self> {
-        let mut input = Input(bytes);
-        Some(Self {
-            reason: Some(input.string()?).filter(|reason| !reason.is_empty()),
-            arguments: input.list(MAX_ITEMS, |input| {
-                Some(ArgumentOutline {
-                    name: input.string()?,
-                    holds_task: input.flag()?,
-                    digest: input.optional()?.map(u32::from_le_bytes),
-                })
-            })?,
-            files: input.list(MAX_ITEMS, |input| Some((input.string()?, input.number()?)))?,
-            stages: input.list(MAX_ITEMS, |input| {
-                Some(StageOutline {
-                    name: input.string()?,
-                    code: input.number()?,
-                    calls: input.number()?,
-                    inputs: input.list(MAX_ITEMS, Input::count)?,
-                })
-            })?,
-        })
-    }
-}
-
-impl Difference<'_> {
-    /// A call with the same arguments is nearer than any other.
-    pub fn distance(&self) -> (usize, usize) {
-        (self.arguments.len(), self.stages.len() + self.files.len())
-    }
-
-    /// Whether a file or an earlier stage changed.
-    pub fn is_in_inputs(&self) -> bool {
-        self.distance().1 > 0
-    }
-
-    /// Whether the outlines show no difference at all.
-    pub fn is_empty(&self) -> bool {
-        self.distance() == (0, 0)
-    }
-}
-
-impl fmt::Display for Difference<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let quoted = |names: &[&str], joint| {
-            let names: Vec<_> = names.iter().map(|name| format!("`{name}`")).collect();
-            names.join(joint)
-        };
-        let mut parts = Vec::new();
-        let stages = self.stages.iter().map(|&(name, is_code)| match is_code {
-            true => format!("the code of the earlier stage `{name}` changed"),
-            false => format!("the input of the earlier stage `{name}` changed"),
-        });
-        extend_with_few(&mut parts, stages, "stages");
-        let files = self.files.iter().map(|path| format!("{path:?} changed"));
-        extend_with_few(&mut parts, files, "files");
-        let arguments = match &self.arguments[..] {
-            [] if parts.is_empty() => quoted(&self.large_arguments, " or "),
-            names => quoted(names, " and "),
-        };
-        if !arguments.is_empty() {
-            parts.push(format!("the arguments are new ({arguments} changed)"));
-        } else if parts.is_empty() {
-            parts.push("the arguments are new".to_owned());
-        }
-        f.write_str(&parts.join(", "))
-    }
-}
-
-fn extend_with_few(
-    parts: &mut Vec<String>,
-    all: impl ExactSizeIterator<Item = String>,
-    kind: &str,
-) {
-    let rest = all.len().saturating_sub(NAMED);
-    parts.extend(all.take(NAMED));
-    parts.extend((rest > 0).then(|| format!("and {rest} more {kind}")));
+/// A later release may add to the end.
+pub(crate) fn decode(bytes: &[u8]) -> Option<Outline> {
+    let mut input = Input(bytes);
+    Some(Outline {
+        reason: Some(input.string()?).filter(|reason| !reason.is_empty()),
+        arguments: input.list(MAX_ITEMS, |input| {
+            Some(ArgumentOutline {
+                name: input.string()?,
+                holds_task: input.flag()?,
+                digest: input.optional()?.map(u32::from_le_bytes),
+            })
+        })?,
+        files: input.list(MAX_ITEMS, |input| Some((input.string()?, input.number()?)))?,
+        stages: input.list(MAX_ITEMS, |input| {
+            Some(StageOutline {
+                name: input.string()?,
+                code: input.number()?,
+                calls: input.number()?,
+                inputs: input.list(MAX_ITEMS, Input::count)?,
+            })
+        })?,
+    })
 }
 
 #[cfg(test)]
@@ -249,8 +79,8 @@ mod tests {
             }],
             reason: Some("it expired".into()),
         };
-        let bytes = outline.encode();
-        assert!((0..bytes.len()).all(|len| Outline::decode(&bytes[..len]).is_none()));
-        assert_eq!(Outline::decode(&bytes), Some(outline));
+        let bytes = encode(&outline);
+        assert!((0..bytes.len()).all(|len| decode(&bytes[..len]).is_none()));
+        assert_eq!(decode(&bytes), Some(outline));
     }
 }

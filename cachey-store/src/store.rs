@@ -8,31 +8,10 @@
 use std::time::SystemTime;
 
 use crate::{
-    Address, Digest, Error, Header, Outline, Payload, Tier,
+    Access, Address, DigestStore, Error, Header, Outline, Payload, Tier,
     envelope::{self, Envelope, Flaw},
     invalidation::Log,
 };
-
-/// How a caller treats the stored result, and others who compute it.
-#[derive(Clone, Copy, Debug, Eq, PartialEq)]
-pub enum Access {
-    /// Reads, and gives way to a live holder of the key.
-    Share,
-    /// Reads, and computes whoever holds the key.
-    Alone,
-    /// Does not read or give way. Runs that began earlier no longer publish.
-    Overwrite,
-    /// Computes beside a refresh. It does not read, and leaves the refresh its right to publish,
-    /// since this run may fail.
-    Beside,
-}
-
-impl Access {
-    /// Whether the stored result is out of date, and must not outlast this run's.
-    pub(super) fn replaces(self) -> bool {
-        matches!(self, Self::Overwrite | Self::Beside)
-    }
-}
 
 /// What a store held under an address.
 pub(crate) struct Fetched(pub(crate) Result<(Header, Payload), Flaw>);
@@ -148,13 +127,4 @@ pub(crate) trait Diagnostics {
     fn explain(&self, _address: &Address) -> Option<String> {
         None
     }
-}
-
-/// Keeps the digests of input files for later processes.
-pub trait DigestStore: Send + Sync {
-    /// `stamp` covers the file's absolute path and its metadata.
-    fn recall(&self, stamp: &Digest) -> Option<Digest>;
-
-    /// Called only once the stamp is old enough to trust.
-    fn remember(&self, stamp: &Digest, content: &Digest);
 }

@@ -7,8 +7,8 @@ use std::{
 };
 
 use crate::{
-    Access, Address, Declined, DigestStore, Encoded, Error, Header, Heard, NameHash, Outdated,
-    Outline, Payload, Position, Subject, Tier,
+    Access, Address, Declined, DigestStore, Encoded, Error, Header, Heard, NameHash, Note,
+    Outdated, Outline, Payload, Position, Refusal, Subject, Tier,
     envelope::{Envelope, Flaw},
     invalidation::Logs,
     payload::over_limit,
@@ -17,15 +17,6 @@ use crate::{
 
 /// The caller's test of an entry whose checksum holds. It keeps what it decodes.
 pub type Accept<'a> = &'a mut dyn FnMut(&Header, Payload) -> Result<(), Refusal>;
-
-/// Why the caller has no use for an entry, which is then replaced.
-#[derive(Debug)]
-pub enum Refusal {
-    /// It is no longer the function's result.
-    Outdated,
-    /// It cannot be decoded, for this reason. That counts as a fault.
-    Damaged(String),
-}
 
 /// The answer of [`Stores::look`].
 #[allow(clippy::large_enum_variant, reason = "it is matched at once")]
@@ -66,19 +57,6 @@ impl Claim {
             ..Header::default()
         }
     }
-}
-
-/// Something for the cache to count and log.
-#[derive(Debug)]
-pub enum Note {
-    /// A tier failed.
-    Fault(Tier, Error),
-    /// A tier took the entry.
-    Stored(Tier),
-    /// A tier declined it, for this reason.
-    NotStored(Tier, String),
-    /// This many entries left to make room.
-    Evicted(Tier, u64),
 }
 
 /// A list of stores, nearest first. Every method blocks.

@@ -2,6 +2,7 @@
 
 mod cache_api;
 mod cells;
+mod cycles;
 mod entries;
 mod environment;
 mod futures;

@@ -138,3 +138,31 @@ fn refresh_runs_every_stage() {
     task(3).get();
     assert_eq!(lab.runs(), NOTHING);
 }
+
+#[memoize(lazy, persist, cache = lab.cache, skip(lab))]
+fn odd_numbers(lab: Lab, listed: Vec<Task<u64>>, named: HashMap<u64, Task<u64>>) -> u64 {
+    lab.note("odd_numbers");
+    let inputs = listed.iter().chain(named.values());
+    inputs.map(|input| *input.get()).sum()
+}
+
+#[test]
+fn a_stage_with_thousands_of_inputs_hits_after_one_gives_an_equal_result() {
+    // One key is shorter than what is hashed at once, and the other longer.
+    for count in [500, 5_000] {
+        let folder = tempdir().unwrap();
+        let with = |first, last| {
+            let (total, runs, _) = run(folder.path(), |lab| {
+                let numbers = [first].into_iter().chain(1..count - 1).chain([last]);
+                let mut listed: Vec<_> = numbers.map(|it| parity(lab.clone(), it)).collect();
+                let named = (0..).zip(listed.split_off(count as usize * 4 / 5));
+                odd_numbers(lab, listed, named.collect())
+            });
+            (total - count / 2, runs.contains(&"odd_numbers".to_owned()))
+        };
+        assert_eq!(with(0, 10_001), (0, true));
+        assert_eq!(with(10_000, 10_001), (0, false));
+        assert_eq!(with(10_000, 10_003), (0, false));
+        assert_eq!(with(10_005, 10_003), (1, true));
+    }
+}

@@ -262,3 +262,37 @@ fn the_second_format_still_loads() {
     let (text, numbers, mapped) = &*loaded.get();
     assert!((text, numbers, &mapped[..]) == (&expected.0, &expected.1, &expected.2[..]));
 }
+
+#[derive(cachey::CacheKey, cachey::CacheSize, Clone, serde::Deserialize, serde::Serialize)]
+struct Indexed {
+    rows: Vec<u8>,
+    #[serde(skip)]
+    index: Vec<u8>,
+}
+
+/// It has no key.
+#[derive(cachey::CacheSize, serde::Deserialize, serde::Serialize)]
+struct Wrapped(Indexed);
+
+#[memoize(lazy)]
+fn wrapped(value: Indexed) -> Result<Wrapped, String> {
+    Ok(Wrapped(value))
+}
+
+#[test]
+fn a_filled_field_that_serde_skips_is_an_error() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("saved");
+    let with = |index: &[u8]| Indexed {
+        rows: vec![1],
+        index: index.to_vec(),
+    };
+    let from_stage = wrapped(with(&[0])).save(&path).unwrap_err().to_string();
+    assert!(from_stage.contains("index"), "{from_stage}");
+    let from_value = Task::value(with(&[0])).save(&path).unwrap_err().to_string();
+    assert!(from_value.contains("serde leaves out"), "{from_value}");
+    assert!(!path.exists());
+
+    wrapped(with(&[])).save(&path).unwrap();
+    Task::value(with(&[])).save(&path).unwrap();
+}

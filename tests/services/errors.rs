@@ -127,3 +127,30 @@ fn a_caller_that_used_a_kept_error_expires_with_it() {
         assert_eq!(sandbox.run(|| or_default(&upstream)), 2);
     }
 }
+
+/// Counts its copies, each of which stands for 10 KB.
+#[derive(Clone)]
+struct Opaque(#[expect(dead_code)] std::sync::Arc<()>);
+
+#[test]
+fn errors_of_100_000_keys_are_measured_or_held_to_a_count() {
+    #[memoize(cache = cache, skip(cache), error_ttl = HOUR)]
+    fn measured(cache: &cachey::Cache, key: u32) -> Result<u32, String> {
+        Err("x".repeat(10_000))
+    }
+    #[memoize(cache = cache, skip(cache, error), error_ttl = HOUR)]
+    fn unmeasured(cache: &cachey::Cache, error: &Opaque, key: u32) -> Result<u32, Opaque> {
+        Err(error.clone())
+    }
+    let cache = cachey::Cache::new(4 << 20);
+    (0..1_000).for_each(|key| assert!(measured(&cache, key).is_err()));
+    assert!((300..420).contains(&cache.stats().entries));
+
+    let (cache, copies) = (cachey::Cache::new(64 << 20), std::sync::Arc::new(()));
+    let error = Opaque(copies.clone());
+    (0..100_000).for_each(|key| assert!(unmeasured(&cache, &error, key).is_err()));
+    assert_eq!(cache.stats().entries, 1024);
+    assert!(std::sync::Arc::strong_count(&copies) < 2_000);
+    assert!(unmeasured(&cache, &error, 99_999).is_err());
+    assert_eq!(cache.stats().hits, 1);
+}

@@ -9,8 +9,10 @@ mod entries;
 mod errors;
 mod expiry;
 mod invalidation;
+mod revalidation;
 mod sandbox;
 mod stale;
+mod status;
 #[cfg(feature = "disk")]
 mod stored;
 mod support;

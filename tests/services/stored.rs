@@ -224,3 +224,15 @@ fn an_error_has_the_kind_and_source_of_its_cause() {
     assert_eq!(source.map(io::Error::kind), Some(cause.kind()));
     assert_eq!(io::Error::from(error).kind(), cause.kind());
 }
+
+#[test]
+fn a_result_that_is_set_while_the_cache_is_disabled_is_stored() {
+    let (folder, upstream) = (tempdir().unwrap(), Upstream::default());
+    let cache = on(&folder).build();
+    assert_eq!(account(&cache, &upstream), Ok(1));
+    cache.set_enabled(false);
+    account_entry(&cache, &upstream).set(Ok(7)).unwrap();
+    assert_eq!(account(&on(&folder).build(), &upstream), Ok(7));
+    cache.set_enabled(true);
+    assert_eq!(account(&cache, &upstream), Ok(7));
+}

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use crate::Error;
 use crate::guarded::guarded;
-use cachey_store::Tier;
+use cachey_terms::Tier;
 
-/// Something that happened in a cache. See [`Builder::on_event`](crate::Builder::on_event).
+/// Something that happened in a cache. See `Builder::on_event`.
 ///
 /// `function` is the name that [`Stats`](crate::Stats) uses.
 ///
@@ -76,7 +76,8 @@ pub enum Event {
     },
 }
 
-pub(super) type Listener = Box<dyn Fn(&Event) + Send + Sync>;
+/// What `Builder::on_event` is given.
+pub type Listener = Box<dyn Fn(&Event) + Send + Sync>;
 
 crate::sync::thread_local! {
     static IN_LISTENER: Cell<bool> = const { Cell::new(false) };
@@ -103,7 +104,7 @@ fn report(event: &Event) {
     match *event {
         Event::Hit { function, tier, .. } => increment_in("cachey_hits_total", function, tier),
         Event::Miss { function } => increment("cachey_misses_total", function),
-        Event::Store { function, tier } => increment_in("cachey_stores_total", function, tier),
+        Event::Store { function, tier } => increment_in("cachey_termss_total", function, tier),
         Event::Rejection { function, tier } => {
             increment_in("cachey_rejections_total", function, tier)
         }

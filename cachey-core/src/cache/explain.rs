@@ -4,7 +4,7 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use cachey_store::{Outdated, Outline};
+use cachey_terms::{Outdated, Outline};
 
 use super::function::Function;
 use super::settings;

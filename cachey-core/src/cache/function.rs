@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::settings;
 use crate::clock::nanos;
 use crate::key::{Code, Fingerprint, FunctionId, Key, Slot};
-use cachey_store::{Address, NameHash, Outline, Subject};
+use cachey_terms::{Address, NameHash, Outline, Subject};
 
 /// Runs shorter than this cannot lengthen a wait, so they are not worth a shared write.
 const NOTABLE_RUN: Duration = Duration::from_millis(100);
@@ -197,7 +197,7 @@ impl Function {
         let (code, arguments) = (code?, chain(identity, key));
         Some(Address {
             function: self.name(),
-            code: cachey_store::Code {
+            code: cachey_terms::Code {
                 items: code.items,
                 widened: code.widened,
                 needs_executable: code.needs_executable,

@@ -1,86 +1,63 @@
-//! The public face of a cache.
+//! A cache that sets itself up on first use. `cachey::Cache` wraps it, and documents its methods.
 
 use std::borrow::Cow;
 use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};
-use std::sync::Arc;
-
-use once_cell::sync::OnceCell;
+use std::sync::{Arc, OnceLock};
 
 use super::settings::{self, Settings};
 use super::shared::Shared;
 use super::stats::Stats;
-use super::stored_tiers::StoredTiers;
+use super::stores::Stores;
 use crate::Error;
 use crate::clock::Clock;
 use crate::context::tag_subject;
 use crate::key::CacheKey;
 
-/// The cache that `#[memoize]` uses unless it names another.
-///
-/// It reads `CACHEY_MEMORY`, `CACHEY_DIR` and the other variables in `cachey::manual::cache` once,
-/// on first use, and creates no file until a `persist` function runs.
-///
-/// ```
-/// #[cachey::memoize]
-/// fn square(n: u64) -> u64 {
-///     n * n
-/// }
-///
-/// assert_eq!(square(3), square(3));
-/// assert_eq!(cachey::GLOBAL.stats().hits, 1);
-/// ```
-pub static GLOBAL: Cache = Cache {
-    budget: None,
-    shared: OnceCell::new(),
-};
+/// The state of the global cache.
+static GLOBAL: OnceLock<Arc<Shared>> = OnceLock::new();
 
-/// One byte budget, shared by any number of functions, that keeps what saves the most time per byte.
-///
-/// ```
-/// use cachey::{Cache, memoize};
-///
-/// static CACHE: Cache = Cache::new(64 << 20);
-///
-/// #[memoize(cache = CACHE)]
-/// fn square(n: u64) -> u64 {
-///     n * n
-/// }
-///
-/// square(3);
-/// assert_eq!(CACHE.invalidate_function("square")?, 1);
-///
-/// CACHE.resize(1 << 20);
-/// CACHE.set_enabled(false);
-/// square(3);
-/// assert_eq!(CACHE.stats().entries, 0);
-/// # Ok::<(), cachey::Error>(())
-/// ```
+/// One byte budget, shared by any number of functions.
 pub struct Cache {
-    /// For setting up on first use. `None` asks the environment.
-    budget: Option<u64>,
+    set_up: SetUp,
     /// A call in progress holds this too, so that its body may consume what owns the cache.
-    shared: OnceCell<Arc<Shared>>,
+    shared: OnceLock<Arc<Shared>>,
+}
+
+enum SetUp {
+    Budget(u64),
+    /// By the environment, after this call.
+    Global(fn()),
 }
 
 // A panic in a body or in a value's own code leaves the cache whole.
 impl UnwindSafe for Cache {}
 impl RefUnwindSafe for Cache {}
 
+#[doc(hidden)]
 impl Cache {
-    /// A cache that holds at most `budget` bytes in memory, bookkeeping included.
     #[must_use]
     pub const fn new(budget: u64) -> Self {
         Self {
-            budget: Some(budget),
-            shared: OnceCell::new(),
+            set_up: SetUp::Budget(budget),
+            shared: OnceLock::new(),
         }
     }
 
-    pub(super) fn from_shared(shared: Arc<Shared>) -> Self {
+    /// The one cache that reads the environment. It calls `prepare` on first use.
+    #[must_use]
+    pub const fn global(prepare: fn()) -> Self {
         Self {
-            budget: None,
-            shared: OnceCell::with_value(shared),
+            set_up: SetUp::Global(prepare),
+            shared: OnceLock::new(),
+        }
+    }
+
+    #[must_use]
+    pub fn with(settings: Settings, stores: Option<Box<dyn Stores>>) -> Self {
+        Self {
+            set_up: SetUp::Budget(settings.budget),
+            shared: Shared::with(settings, stores).into(),
         }
     }
 
@@ -96,37 +73,25 @@ impl Cache {
 
     #[cold]
     fn set_up(&self) -> Arc<Shared> {
-        let (budget, stored) = match self.budget {
-            Some(budget) => (budget, StoredTiers::given(Default::default(), false)),
-            None => (settings::memory_budget(), StoredTiers::from_environment()),
-        };
-        Shared::new(Settings::new(budget), stored, Clock::System)
+        match self.set_up {
+            SetUp::Budget(budget) => Shared::with(Settings::new(budget), None),
+            SetUp::Global(prepare) => Arc::clone(GLOBAL.get_or_init(|| {
+                let shared = Shared::new(Settings::new(settings::memory_budget()), Clock::System);
+                prepare();
+                shared.connect_if_offered();
+                shared
+            })),
+        }
     }
 
-    /// Empties memory. Stored tiers and the counts of past calls stay.
     pub fn clear(&self) {
         self.active().clear();
     }
 
-    /// Removes every result of a function from every tier, with all that was built on them. Returns
-    /// the number that memory or the stored tiers held, whichever is larger.
-    ///
-    /// `name` is the function's in [`Stats`], or any ending of it that is unambiguous, such as
-    /// `Repo::user`. One that matches nothing gives zero, and a warning in the log. A run that has
-    /// already begun stores nothing.
-    ///
-    /// # Errors
-    ///
-    /// If the name is ambiguous, or a tier cannot be reached. The other tiers are cleared all the same.
     pub fn invalidate_function(&self, name: &str) -> Result<u64, Error> {
         self.active().invalidate_function(name)
     }
 
-    /// [`invalidate_function`](Self::invalidate_function), without blocking the executor.
-    ///
-    /// # Errors
-    ///
-    /// As for `invalidate_function`.
     pub async fn invalidate_function_async(&self, name: &str) -> Result<u64, Error> {
         let (shared, name) = (self.active().into_owned(), name.to_owned());
         Arc::clone(&shared)
@@ -134,22 +99,10 @@ impl Cache {
             .await
     }
 
-    /// Invalidates every result that has this [`tag`](crate::tag), or was built on one that has, in
-    /// every tier. The time that it takes does not grow with the number of entries.
-    /// [`tag`](crate::tag) has an example.
-    ///
-    /// # Errors
-    ///
-    /// If a tier cannot be reached. This cache then reads no such result from that tier.
     pub fn invalidate_tag(&self, key: &(impl CacheKey + ?Sized)) -> Result<(), Error> {
         self.active().invalidate_tag(tag_subject(key))
     }
 
-    /// [`invalidate_tag`](Self::invalidate_tag), without blocking the executor.
-    ///
-    /// # Errors
-    ///
-    /// As for `invalidate_tag`.
     pub fn invalidate_tag_async<K: CacheKey + ?Sized>(
         &self,
         key: &K,
@@ -163,19 +116,19 @@ impl Cache {
         }
     }
 
-    /// Changes the memory budget, evicting at once if need be.
     pub fn resize(&self, budget: u64) {
         self.active().resize(budget);
     }
 
-    /// While off, every call runs its body and nothing is read, stored or counted. Entries stay.
-    ///
-    /// `CACHEY_DISABLE=1` keeps a cache off whatever this says.
+    pub fn remove_expired(&self) {
+        let shared = self.active();
+        shared.announce_evictions(&shared.memory.remove_expired());
+    }
+
     pub fn set_enabled(&self, enabled: bool) {
         self.active().set_enabled(enabled);
     }
 
-    /// Exact counts, in total and for each function.
     #[must_use]
     pub fn stats(&self) -> Stats {
         Stats::of(std::slice::from_ref(&self.active()))
@@ -183,11 +136,17 @@ impl Cache {
 }
 
 impl Shared {
-    /// Keeps it alive. [`GLOBAL`] lasts anyway, and is spared the locked count of its owners.
+    fn with(settings: Settings, stores: Option<Box<dyn Stores>>) -> Arc<Self> {
+        let shared = Self::new(settings, Clock::System);
+        shared.connect(|| stores);
+        shared
+    }
+
+    /// Keeps it alive. A cache in a static lasts anyway, and is spared the locked count of its owners.
     #[inline]
     pub(crate) fn held(self: &Arc<Self>) -> Cow<'static, Arc<Self>> {
-        match GLOBAL.shared.get() {
-            Some(global) if Arc::ptr_eq(global, self) => Cow::Borrowed(global),
+        match self.lasting.get().copied().or(GLOBAL.get()) {
+            Some(lasting) if Arc::ptr_eq(lasting, self) => Cow::Borrowed(lasting),
             _ => Cow::Owned(Arc::clone(self)),
         }
     }

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::io::ErrorKind;
 use std::sync::atomic::Ordering::Relaxed;
 
-use cachey_store::{Error, Heard, NameHash, Subject};
+use cachey_terms::{Error, Heard, NameHash, Subject};
 
 use super::function::Function;
 use super::settings;
@@ -17,7 +17,7 @@ use crate::key::{FunctionId, Key, Slot};
 impl Shared {
     /// Removes `slot` from memory and calls off its run.
     pub(crate) fn forget(&self, slot: Slot<'_>) -> bool {
-        let (was_held, released) = self.flights.call_off(slot, || self.memory.remove(slot));
+        let (was_held, released) = self.memory.remove(slot);
         self.announce_evictions(&released);
         was_held
     }
@@ -30,10 +30,7 @@ impl Shared {
         if ids.is_empty() {
             return 0;
         }
-        let (removed, released) = self.flights.call_off_functions(
-            |id| ids.contains(&id),
-            || self.memory.remove_functions(&ids),
-        );
+        let (removed, released) = self.memory.remove_functions(&ids);
         self.announce_evictions(&released);
         removed
     }
@@ -42,7 +39,7 @@ impl Shared {
         let subject = function.subject(key);
         let _invalidating = self.invalidations.begin(subject, 0);
         let stored = match function.address(key) {
-            Some(address) => self.invalidate_stored(|stores| stores.invalidate(&address)),
+            Some(address) => self.stores().invalidate(&address),
             None => self.announce_call(function, subject, 0).map(|()| false),
         };
         let in_memory = self.forget(function.slot(key.bytes()));
@@ -137,7 +134,7 @@ impl Shared {
                 self.announce_call(function, subject, 0).map(|()| 0)
             }
             // A function that has not run yet may still have results from an earlier process.
-            _ => self.invalidate_stored(|stores| stores.invalidate_function(name)),
+            _ => self.stores().invalidate_function(name),
         };
         let in_memory = self.forget_functions(is_named);
         Ok(stored?.max(in_memory))

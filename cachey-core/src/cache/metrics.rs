@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use cachey_store::Tier;
+use cachey_terms::Tier;
 use metrics::{Key, Label, Level, Metadata};
 
 use crate::guarded::guarded;
@@ -10,16 +10,17 @@ use crate::guarded::guarded;
 /// One function's labels, made once so that a hit allocates nothing.
 struct Labels {
     function: &'static str,
-    by_tier: [[Label; 2]; 3],
+    /// In the order of `Tier`.
+    by_tier: [[Label; 2]; 4],
     next: OnceLock<Box<Labels>>,
 }
 
-fn labels(function: &'static str) -> &'static [[Label; 2]; 3] {
+fn labels(function: &'static str) -> &'static [[Label; 2]; 4] {
     static LISTS: [OnceLock<Box<Labels>>; 251] = [const { OnceLock::new() }; _];
     let label = Label::from_static_parts;
     let new = || Labels {
         function,
-        by_tier: ["memory", "disk", "redis"]
+        by_tier: ["memory", "disk", "redis", "bucket"]
             .map(|tier| [label("function", function), label("tier", tier)]),
         next: OnceLock::new(),
     };
@@ -45,10 +46,5 @@ pub(super) fn increment(name: &'static str, function: &'static str) {
 }
 
 pub(super) fn increment_in(name: &'static str, function: &'static str, tier: Tier) {
-    let tier = match tier {
-        Tier::Memory => 0,
-        Tier::Disk => 1,
-        _ => 2,
-    };
-    add_one(name, &labels(function)[tier]);
+    add_one(name, &labels(function)[tier as usize]);
 }

@@ -1,6 +1,6 @@
 //! The cache: joins memory, runs in progress and the stored tiers.
 
-mod builder;
+mod client;
 mod event;
 mod explain;
 mod function;
@@ -8,21 +8,26 @@ mod handle;
 mod invalidate;
 #[cfg(feature = "metrics")]
 mod metrics;
+mod reports;
 mod sandbox;
-mod settings;
+pub mod settings;
 mod shared;
 mod stats;
 mod stored;
-mod stored_tiers;
+mod stores;
 mod table;
+mod units;
 mod workers;
 
-pub use builder::Builder;
+pub use client::{Client, Hearer, Usable};
 pub use event::Event;
 pub(crate) use function::Definition;
 pub use function::Function;
-pub use handle::{Cache, GLOBAL};
+pub use handle::Cache;
+pub use reports::TierStats;
 pub use sandbox::Sandbox;
 pub(crate) use shared::{Count, Shared};
 pub use stats::{FunctionStats, Stats};
-pub use stored_tiers::TierStats;
+pub use stored::offer_stores;
+pub use stores::{Loaded, Lookup, Publication, Published, Request, Stores, Token, ValueCodec};
+pub(crate) use workers::STALL;

@@ -1,20 +1,21 @@
 //! A cache's state, and the changes that must keep its parts in step.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
-use cachey_store::Tier;
+use cachey_terms::Tier;
 
 use super::event::{self, Event, Listener};
 use super::explain::{Histories, print_folded};
 use super::function::Function;
+use super::reports::{Reports, Warning};
 use super::settings::{self, Settings, Spawner};
-use super::stored_tiers::{StoredTiers, Warning};
+use super::stores::Stores;
 use super::workers::Workers;
-use crate::clock::Clock;
-use crate::flight::{Flights, Patience};
+use crate::clock::{Clock, nanos};
+use crate::flight::Patience;
 use crate::key::{FunctionId, Slot};
 use crate::memory::{Memory, Released, Weight};
 use crate::offload::offload;
@@ -29,22 +30,30 @@ pub(crate) struct Shared {
     pub(crate) id: u32,
     pub(crate) clock: Clock,
     pub(crate) memory: Memory,
-    pub(crate) flights: Flights,
     pub(crate) invalidations: Arc<Invalidations>,
     pub(crate) are_manual_entries_read: AtomicBool,
     /// How many of others' invalidations it has heard of.
     pub(super) heard: AtomicU64,
     pub(crate) background: Workers,
-    pub(super) stored: StoredTiers,
+    /// The errors in memory whose size is not known, oldest first.
+    pub(crate) kept_errors: Mutex<VecDeque<KeptError>>,
+    /// Its own handle, once it is known to be in a static.
+    pub(crate) lasting: OnceLock<&'static Arc<Self>>,
+    pub(super) this: Weak<Self>,
+    /// Unset in the global cache until something needs them.
+    pub(super) stores: OnceLock<Option<Box<dyn Stores>>>,
+    pub(super) reports: Reports,
     pub(super) counts: Mutex<HashMap<(FunctionId, Count), u64>>,
     pub(super) histories: Mutex<Histories>,
     enabled: AtomicBool,
-    ranking: Ranking,
-    pub(crate) min_cost: Duration,
+    half_life: Option<u64>,
+    pub(crate) min_nanos: u64,
     pub(crate) max_wait: Option<Duration>,
     spawner: Option<Spawner>,
     listeners: Vec<Listener>,
 }
+
+type KeptError = (FunctionId, Box<[u8]>, Weak<Record>);
 
 /// What is too rare for memory to count.
 #[derive(Clone, Copy, Eq, Hash, PartialEq)]
@@ -55,46 +64,48 @@ pub(crate) enum Count {
 }
 
 impl Shared {
-    pub(super) fn new(settings: Settings, stored: StoredTiers, clock: Clock) -> Arc<Self> {
+    /// Its stores are yet to be connected.
+    pub(super) fn new(settings: Settings, clock: Clock) -> Arc<Self> {
         static CACHES: AtomicU32 = AtomicU32::new(0);
-        let shared = Arc::new(Self {
+        let ranking = (settings.half_life).map_or(Ranking::Learned, Ranking::HalfLife);
+        Arc::new_cyclic(|this| Self {
             id: CACHES.fetch_add(1, Relaxed) % (u32::MAX - 1) + 1,
-            memory: Memory::new(settings.budget, settings.ranking, clock.clone()),
+            memory: Memory::new(settings.budget, ranking, clock.clone(), Arc::default()),
             clock,
-            flights: Flights::new(),
             invalidations: Invalidations::new(settings.budget),
             are_manual_entries_read: AtomicBool::new(false),
             heard: AtomicU64::new(0),
             background: Workers::default(),
-            stored,
+            kept_errors: Mutex::default(),
+            lasting: OnceLock::new(),
+            this: this.clone(),
+            stores: OnceLock::new(),
+            reports: Reports::default(),
             counts: Mutex::default(),
             histories: Mutex::default(),
             enabled: AtomicBool::new(!*settings::DISABLED),
-            ranking: settings.ranking,
-            min_cost: settings.min_cost,
+            half_life: settings.half_life,
+            min_nanos: nanos(settings.min_cost),
             max_wait: settings.max_wait,
             spawner: settings.spawner,
             listeners: settings.listeners,
-        });
-        if shared.is_enabled() {
-            let hearer = Arc::downgrade(&shared);
-            shared.stores().subscribe(Box::new(move |heard| {
-                _ = Weak::upgrade(&hearer).map(|shared| shared.hear(heard))
-            }));
-        }
-        shared
+        })
     }
 
     /// An empty cache with the same settings, and no stores or listeners.
     pub(super) fn emptied(&self, clock: Clock) -> Arc<Self> {
         let settings = Settings {
-            ranking: self.ranking,
-            min_cost: self.min_cost,
+            half_life: self.half_life,
+            min_cost: Duration::from_nanos(self.min_nanos),
             max_wait: self.max_wait,
             spawner: self.spawner.clone(),
             ..Settings::new(self.memory.budget())
         };
-        Self::new(settings, StoredTiers::silent(), clock)
+        let emptied = Self::new(settings, clock);
+        emptied.connect(|| None);
+        // It has none on purpose.
+        emptied.reports.is_first(Warning::NoStoredTier);
+        emptied
     }
 
     /// A function in this cache, as one number.
@@ -120,7 +131,7 @@ impl Shared {
             let why = format_args!(
                 "`{name}` is `background`, but runs in its caller: give the cache a `spawner`, or use the `tokio` feature"
             );
-            self.stored.warn_once(Warning::NoSpawner, why);
+            self.reports.warn_once(Warning::NoSpawner, why);
         }
         spawner
     }
@@ -177,41 +188,21 @@ impl Shared {
         }
     }
 
-    /// A use of the entry in memory. Runs the value's `Clone`.
-    #[inline(always)]
-    pub(crate) fn get<V>(
-        &self,
-        function: &'static Function,
-        arguments: &[u8],
-        accept: impl FnOnce(&Arc<Record>) -> bool,
-    ) -> Option<V>
-    where
-        V: Clone + Send + Sync + 'static,
-    {
-        let (value, saved) = self.memory.get(function.slot(arguments), accept)?;
-        self.emit_hit(function, Tier::Memory, saved);
-        Some(value)
-    }
-
     #[inline]
-    pub(crate) fn emit_hit(
-        &self,
-        function: &'static Function,
-        tier: Tier,
-        saved: impl Into<Duration>,
-    ) {
+    pub(crate) fn emit_hit(&self, function: &'static Function, tier: Tier, nanos_saved: u64) {
         self.emit(|| Event::Hit {
             function: function.name(),
             tier,
-            saved: saved.into(),
+            saved: Duration::from_nanos(nanos_saved),
         });
     }
 
     /// Counts a hit that memory did not see.
     pub(crate) fn note_hit(&self, function: &'static Function, tier: Tier, saved: Duration) {
-        self.memory.count_hit(function.id, saved);
-        self.stored.count(function, tier, |counts| counts.hits += 1);
-        self.emit_hit(function, tier, saved);
+        self.memory.count_hit(function.id, nanos(saved));
+        self.reports
+            .count(function, tier, |counts| counts.hits += 1);
+        self.emit_hit(function, tier, nanos(saved));
     }
 
     pub(crate) fn logs_misses() -> bool {
@@ -225,40 +216,14 @@ impl Shared {
         });
     }
 
-    /// [`note_miss`](Self::note_miss), if memory lacks the slot.
-    #[inline]
-    pub(crate) fn note_miss_if_absent(&self, function: &'static Function, slot: Slot<'_>) -> bool {
-        let is_absent = self.memory.count_miss_if_empty(slot);
-        if is_absent {
-            self.emit(|| Event::Miss {
-                function: function.name(),
-            });
-        }
-        is_absent
-    }
-
     pub(crate) fn note_unstored(&self, function: &Function, reason: &Uncacheable) {
         if Self::logs_misses() {
             print_folded(format!("`{}` was not stored: {reason}", function.name()));
         }
     }
 
-    /// Whether `CACHEY_VERIFY` picks the next stored hit.
-    pub(crate) fn wants_verifying() -> bool {
-        *settings::VERIFY > 0.0
-            && (crate::key::Fingerprint::token() >> 11) as f64 / (1_u64 << 53) as f64
-                <= *settings::VERIFY
-    }
-
-    pub(crate) fn report_difference(function: &Function) {
-        settings::print(format_args!(
-            "`{}` gave a result that differs from the stored one: it reads something outside its key, or is not deterministic",
-            function.name()
-        ));
-    }
-
     pub(crate) fn report_unrepeatable(&self, function: &Function) {
-        if self.stored.is_first(Warning::Unrepeatable(function.id)) {
+        if self.reports.is_first(Warning::Unrepeatable(function.id)) {
             settings::print(format_args!(
                 "`{}` gave a result that differs from an earlier run's, so the stored stages after it may not agree with it: make it deterministic, then `refresh` them",
                 function.name()
@@ -268,15 +233,7 @@ impl Shared {
 
     /// Whether a result should be offered to memory at all.
     pub(crate) fn might_keep(&self, weight: Weight) -> bool {
-        weight.cost >= self.min_cost && weight.bytes <= self.memory.budget()
-    }
-
-    /// Evicts for a large result, which would keep other calls waiting if done under the flight lock.
-    #[inline]
-    pub(crate) fn prepare(&self, slot: Slot<'_>, weight: Weight, record: Option<&Record>) {
-        if let Some(released) = self.memory.prepare(slot, weight, record) {
-            self.announce_evictions(&released);
-        }
+        weight.nanos >= self.min_nanos && weight.bytes <= self.memory.budget()
     }
 
     /// Not a use.
@@ -290,16 +247,18 @@ impl Shared {
         record.is_valid() && record.is_fresh(&self.clock) && record.changed_file(None).is_none()
     }
 
-    /// Reports what offering a value did, once no lock is held.
+    /// Reports what offering a value did, once no lock is held. `None` is a run that was called off.
     #[inline]
     pub(crate) fn announce(
         &self,
         function: &'static Function,
-        admitted: bool,
+        admitted: Option<bool>,
         released: &Released,
     ) {
         self.announce_evictions(released);
-        let tier = Tier::Memory;
+        let (tier, Some(admitted)) = (Tier::Memory, admitted) else {
+            return;
+        };
         self.emit(|| match admitted {
             true => Event::Store {
                 function: function.name(),
@@ -330,10 +289,7 @@ impl Shared {
     }
 
     pub(super) fn clear(&self) {
-        drop(
-            self.flights
-                .call_off_functions(|_| true, || self.memory.clear()),
-        );
+        drop(self.memory.clear());
     }
 
     pub(super) fn resize(&self, budget: u64) {

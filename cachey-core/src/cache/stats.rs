@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::function::Function;
+use super::reports::TierStats;
 use super::shared::{Count, Shared};
-use super::stored_tiers::TierStats;
-use cachey_store::Tier;
+use cachey_terms::Tier;
 
 /// What a cache has done and holds. `Display` prints it as a table.
 ///
@@ -55,6 +55,8 @@ pub struct Stats {
     pub disk: TierStats,
     /// This process's use of the Redis tier.
     pub redis: TierStats,
+    /// This process's use of the bucket.
+    pub bucket: TierStats,
     /// The same for each function, sorted by name.
     pub functions: Vec<FunctionStats>,
 }
@@ -93,6 +95,8 @@ pub struct FunctionStats {
     pub disk: TierStats,
     /// Its use of the Redis tier.
     pub redis: TierStats,
+    /// Its use of the bucket.
+    pub bucket: TierStats,
 }
 
 impl Stats {
@@ -109,11 +113,12 @@ impl Stats {
             row.bytes += tally.bytes;
             row.time_saved = row.time_saved.saturating_add(tally.time_saved);
         }
-        for ((id, tier), counts) in caches.iter().flat_map(|shared| shared.stored.counts()) {
+        for ((id, tier), counts) in caches.iter().flat_map(|shared| shared.reports.counts()) {
             let row = by_name.entry(Function::by_id(id).name()).or_default();
             match tier {
                 Tier::Disk => row.disk.add(counts),
                 Tier::Redis => row.redis.add(counts),
+                Tier::Bucket => row.bucket.add(counts),
                 _ => {}
             }
         }
@@ -160,6 +165,7 @@ impl Stats {
         self.time_saved = self.time_saved.saturating_add(row.time_saved);
         self.disk.add(row.disk);
         self.redis.add(row.redis);
+        self.bucket.add(row.bucket);
         self.functions.push(row);
     }
 }

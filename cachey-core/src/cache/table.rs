@@ -3,11 +3,10 @@
 use std::fmt;
 use std::time::Duration;
 
-use bytesize::ByteSize;
-
+use super::reports::TierStats;
 use super::stats::Stats;
-use super::stored_tiers::TierStats;
-use cachey_store::Tier;
+use super::units;
+use cachey_terms::Tier;
 
 const HEADER: [&str; 8] = [
     "function",
@@ -28,7 +27,7 @@ fn row(name: &str, counts: [u64; 5], bytes: u64, saved: Duration) -> Vec<String>
     };
     let mut cells = vec![name.to_owned()];
     cells.extend(counts.map(|count| count.to_string()));
-    cells.extend([ByteSize(bytes).to_string(), saved]);
+    cells.extend([units::format(bytes), saved]);
     cells
 }
 
@@ -67,7 +66,7 @@ impl fmt::Display for Stats {
             }
             writeln!(f)?;
         }
-        write!(f, "memory budget: {}", ByteSize(self.budget))?;
+        write!(f, "memory budget: {}", units::format(self.budget))?;
         let rare = [
             (self.errors, "errors"),
             (self.expirations, "expired"),
@@ -77,7 +76,11 @@ impl fmt::Display for Stats {
         for (count, name) in rare.into_iter().filter(|(count, _)| *count > 0) {
             write!(f, ", {count} {name}")?;
         }
-        for (tier, counts) in [(Tier::Disk, self.disk), (Tier::Redis, self.redis)] {
+        for (tier, counts) in [
+            (Tier::Disk, self.disk),
+            (Tier::Redis, self.redis),
+            (Tier::Bucket, self.bucket),
+        ] {
             if counts != TierStats::default() {
                 let TierStats {
                     hits,

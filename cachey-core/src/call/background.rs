@@ -9,13 +9,12 @@ use std::sync::Arc;
 use std::task::{Context as Task, Poll, Waker};
 use std::thread;
 
-use super::blocking::Found;
-use super::future::search;
-use super::miss::{Miss, Stop, Value};
-use super::options::Options;
-use super::pending::Pending;
-use super::shape::Shape;
-use crate::context::{CallContext, Context, Run};
+use super::miss::{Answer, Audience, Body, Found, Search};
+use super::pending::{Miss, Pending, Phase};
+use super::shape::{AnyValue, Shape, Value};
+use super::table::ValueType;
+use crate::context::{CallContext, Context, Frame};
+use crate::flight::Runner;
 use crate::guarded::{discard, guarded};
 use crate::sync::Mutex;
 
@@ -23,81 +22,83 @@ use crate::sync::Mutex;
 fn unattended() -> CallContext {
     CallContext(Context {
         stage: None,
-        ..Context::for_run(Some(Run::default()))
+        ..Context::for_run(Some(Frame::default()))
     })
+}
+
+impl Miss {
+    /// Answers the caller, who then has no part in the run.
+    fn detach(&mut self, answer: Answer) -> AnyValue {
+        let value = self.call.deliver(answer);
+        self.call.audience = Audience::Nobody;
+        value
+    }
 }
 
 impl<S: Shape<Value: Value> + 'static> Pending<S> {
     /// Revalidates on a thread of the cache's. Any other run is the caller's.
     pub fn background(
         mut self,
-        options: Options,
         rest: impl FnOnce(Self) -> S::Return + Send + 'static,
     ) -> S::Return {
-        let Some(miss) = self.0.miss() else {
+        let Some(miss) = &mut self.0 else {
             return rest(self);
         };
-        (miss.options, miss.may_detach) = (options, true);
-        let mut output = None;
-        match miss.block(&mut output, None) {
-            Stop::Done => {}
-            Stop::Detach if miss.detach(&mut output) => {
-                let (shared, context) = (Arc::clone(&miss.shared), unattended());
-                shared.background.run(Box::new(move || {
-                    self.0.miss().into_iter().for_each(Miss::take_over_here);
-                    context.run(|| discard(rest(self)));
-                }));
-                return S::join(output.expect("a detached miss has answered"));
+        let how = Search {
+            body: Body::Background,
+            ..Search::new(ValueType::of::<S::Value>())
+        };
+        let value = match miss.call.find(how) {
+            Found::Meanwhile(answer) => miss.detach(answer),
+            found => {
+                miss.phase = Phase::Found(Box::new(found));
+                return rest(self);
             }
-            _ => return rest(self),
-        }
-        match Found::<S>::at(Stop::Done, miss, output) {
-            Found::Ready(returned) => returned,
-            _ => rest(self),
-        }
+        };
+        // Until a thread takes it up, what the caller's thread does says nothing of this run.
+        miss.call.hand_over(Runner::Future(Arc::default()));
+        let (workers, function) = (miss.call.shared.background.clone(), miss.call.function.id);
+        let context = unattended();
+        #[cfg(feature = "tokio")]
+        let runtime = tokio::runtime::Handle::try_current().ok();
+        let job = move || {
+            #[cfg(feature = "tokio")]
+            let _entered = runtime.as_ref().map(tokio::runtime::Handle::enter);
+            (self.0.iter_mut()).for_each(|miss| miss.call.hand_over(Runner::this_thread()));
+            context.run(|| discard(rest(self)));
+        };
+        workers.run(function, Box::new(job));
+        S::join_any(value)
     }
 
     /// Spawns every run, and waits for it unless there is a stale value.
-    pub async fn background_async<F>(
-        mut self,
-        options: Options,
-        rest: impl FnOnce(Self) -> F,
-    ) -> S::Return
+    pub async fn background_async<F>(mut self, rest: impl FnOnce(Self) -> F) -> S::Return
     where
         F: Future<Output = S::Return> + Send + 'static,
         S::Return: Send + 'static,
     {
-        let spawner = self
-            .0
-            .miss()
-            .and_then(|miss| miss.shared.spawner(miss.function));
-        let Some((spawn, mut miss)) = spawner.and_then(|spawn| Some((spawn, self.0.take()?)))
-        else {
+        let spawner =
+            (self.0.as_ref()).and_then(|miss| miss.call.shared.spawner(miss.call.function));
+        let Some((spawn, miss)) = spawner.and_then(|spawn| Some((spawn, self.0.take()?))) else {
             return rest(self).await;
         };
-        miss.may_detach = true;
-        let (miss, stop, mut output) = search(miss, options).await;
-        let miss = self.0.put(miss);
-        if stop == Stop::Detach && miss.detach(&mut output) {
+        let values = ValueType::of::<S::Value>();
+        let (miss, found) = miss.find_async(values, Body::Background).await;
+        let miss = self.0.insert(miss);
+        if let Found::Meanwhile(answer) = found {
+            let value = miss.detach(answer);
             let run = unattended().run_async(rest(self));
             guarded(|| spawn(Box::pin(async { discard(run.await) })));
-            return S::join(output.expect("a detached miss has answered"));
+            return S::join_any(value);
         }
-        match stop {
-            Stop::Done => {
-                if let Found::Ready(returned) = Found::<S>::at(stop, miss, output) {
-                    return returned;
-                }
-            }
-            Stop::Keep => {}
-            Stop::Detach | Stop::Run => {
-                let (spawned, joined) =
-                    detachable(Box::pin(CallContext::current().run_async(rest(self))));
-                guarded(|| spawn(Box::pin(spawned)));
-                return joined.await;
-            }
+        let must_run = matches!(found, Found::Nothing);
+        miss.phase = Phase::Found(Box::new(found));
+        if !must_run {
+            return rest(self).await;
         }
-        rest(self).await
+        let (spawned, joined) = detachable(Box::pin(CallContext::current().run_async(rest(self))));
+        guarded(|| spawn(Box::pin(spawned)));
+        joined.await
     }
 }
 

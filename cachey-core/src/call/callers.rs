@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use cachey_store::Subject;
+use cachey_terms::Subject;
 
 use crate::cache::{Function, Shared};
 use crate::context::{self, Context, Topic, subscribers_of};
-use crate::flight::is_pool_worker;
 use crate::key::{Key, Snapshot};
+use crate::pool;
 use crate::record::{Edge, Label, Reads, Record};
 
 /// Whoever depends on a call that this thread makes now.
@@ -36,7 +36,7 @@ impl<'a> Callers<'a> {
                 && context
                     .run
                     .as_ref()
-                    .is_none_or(|run| run.may_spawn && is_pool_worker()),
+                    .is_none_or(|run| run.may_spawn && pool::may_be_worker()),
             is_scoped: context.is_scoped(),
             adopters,
         })
@@ -68,7 +68,7 @@ impl<'a> Callers<'a> {
         }
         let (shared, function) = (self.shared, self.function);
         // A call that is given another cache is taken for someone else's, unless it is a pool's job.
-        let is_pool_job = self.running.is_none() && is_pool_worker();
+        let is_pool_job = self.running.is_none() && pool::may_be_worker();
         let is_open_to_all = is_pool_job || !function.is_given_its_cache();
         for (callee, reads) in subscribers_of(Topic::Function(function.bare_name())) {
             if (is_open_to_all || shared.owns(callee)) && Some(callee) != except {

@@ -4,7 +4,7 @@
 
 use std::ops::Deref;
 
-use super::pending::{Pending, Way};
+use super::pending::Pending;
 use crate::context::Context;
 use crate::guarded::guarded;
 use crate::key::{CacheKey, Cells, Fingerprint, KeyWriter};
@@ -46,13 +46,13 @@ impl<S> Pending<S> {
     /// Whether the key holds a cell.
     #[inline]
     pub fn has_cells(&self) -> bool {
-        matches!(&self.0, Way::Full(miss) if miss.cells > 0)
+        (self.0.as_ref()).is_some_and(|miss| miss.call.unguarded_cells() > 0)
     }
 
     /// Lets the result be stored, if `copies` hold every cell of the key.
     pub fn guard_cells<T: CacheKey>(&mut self, copies: T) -> Option<CellGuard<T>> {
-        let (miss, (before, cells)) = (self.0.miss()?, survey(&copies)?);
-        miss.cells = miss.cells.saturating_sub(cells.count);
+        let (miss, (before, cells)) = (self.0.as_mut()?, survey(&copies)?);
+        miss.call.note_guarded_cells(cells.count);
         Some(CellGuard(Box::new((copies, before))))
     }
 }

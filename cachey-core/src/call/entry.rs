@@ -2,21 +2,22 @@
 
 use std::fmt;
 use std::marker::PhantomData;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
 
-use super::blocking::unboxed;
-use super::miss::{Miss, Value};
-use super::options::Options;
-use super::pending::{Pending, Way};
-use super::shape::Shape;
+use cachey_terms::Subject;
+
+use super::miss::{Audience, Call, Found, Ran, Search, publish};
+use super::options::{Hooks, OfValue, Options, Verdict};
+use super::shape::{Shape, Value, unboxed};
 use super::site::Instance;
+use super::table::ValueType;
 use crate::Error;
 use crate::cache::{Cache, Shared};
-use crate::context::{Refresh, Scope};
-use crate::guarded::guarded;
+use crate::clock::nanos;
+use crate::context::{Refresh, Scope, Source};
 use crate::key::{Fingerprint, Key, KeyWriter};
-use crate::record::Record;
+use crate::record::{Label, Reads, Record, revision};
 
 /// The place of one call's result in a cache, from the function that `entry = NAME` defines.
 ///
@@ -41,18 +42,18 @@ use crate::record::Record;
 pub struct Entry<'a, R> {
     target: Arc<Target>,
     peek: fn(&Target) -> Option<R>,
-    /// Ends a miss with this result. `None` if the function's options cannot be kept for that.
+    /// Says whether it stored this result. `None` if the function's options cannot be kept for that.
     store: Option<Store<R>>,
     cache: PhantomData<&'a Cache>,
 }
 
-type Store<R> = Arc<dyn Fn(&Target, Box<Miss>, R) + Send + Sync>;
+type Store<R> = Arc<dyn Fn(Call, R) -> Result<bool, Error> + Send + Sync>;
 
 struct Target {
     shared: Arc<Shared>,
     instance: &'static Instance,
     key: Key,
-    options: Options,
+    options: Arc<Options>,
 }
 
 /// A call that has been keyed, whose options come next since they may consume its arguments.
@@ -79,78 +80,118 @@ pub fn entry<S: Shape<Value: Value>>(
             shared,
             instance,
             key,
-            options: Options::NONE,
+            options: Arc::new(Options::NONE),
         },
         PhantomData,
     )
 }
 
 impl<S: Shape<Value: Value>> Keyed<S> {
-    /// `run` goes on with a miss as the function would, given a result in place of the body.
+    /// `set` gives a result to [`Setter::set`], with the function's hooks.
     pub fn with(
         self,
         options: &Options,
-        run: impl Fn(Pending<S>, &Options, S::Return) -> S::Return + Send + Sync + 'static,
+        set: impl Fn(Setter<S>, S::Return) -> Result<bool, Error> + Send + Sync + 'static,
         can_set: bool,
     ) -> Entry<'static, S::Return> {
-        let store: Store<S::Return> = Arc::new(move |target, mut miss, result| {
-            miss.cost = target.usual_cost::<S::Value>();
-            let options = &target.options;
-            drop(run(Pending(Way::Full(miss), PhantomData), options, result))
-        });
+        self.entry(options, |target| target.peek().map(S::join), set, can_set)
+    }
+
+    fn entry<R>(
+        self,
+        options: &Options,
+        peek: fn(&Target) -> Option<R>,
+        set: impl Fn(Setter<S>, R) -> Result<bool, Error> + Send + Sync + 'static,
+        can_set: bool,
+    ) -> Entry<'static, R> {
+        let store: Store<R> = Arc::new(move |call, result| set(Setter(call, PhantomData), result));
         Entry {
             target: Arc::new(Target {
-                options: *options,
+                options: Arc::new(*options),
                 ..self.0
             }),
-            peek: |target| target.peek().map(S::join),
+            peek,
             store: can_set.then_some(store),
             cache: PhantomData,
         }
     }
 }
 
+/// A refresh of one call, whose result is given and not computed.
+pub struct Setter<S>(Call, PhantomData<S>);
+
+impl<S: Shape<Value: Value>> Setter<S> {
+    /// Says whether the result was stored.
+    pub fn set(
+        self,
+        result: S::Return,
+        size: impl FnOnce(&S::Value) -> usize,
+        cache_if: impl FnOnce(&S::Value) -> bool,
+        ttl: impl FnOnce(&S::Value) -> Duration,
+    ) -> Result<bool, Error> {
+        let Ok(value) = S::split(result) else {
+            return Ok(false);
+        };
+        let hooks = OfValue(size, cache_if, ttl);
+        let verdict = Hooks::<S>::judge(hooks, self.0.options(), true, &value);
+        self.0.set(value, verdict)
+    }
+}
+
+impl Call {
+    /// A claim with no run.
+    fn set<V: Value>(mut self, value: V, verdict: Verdict) -> Result<bool, Error> {
+        let (values, Some(bytes)) = (ValueType::of::<V>(), verdict.bytes) else {
+            return Ok(false);
+        };
+        // It takes on the cost of what it replaces, so that it is not the first to be evicted.
+        let replaced = (values.peek)(self.table(), &mut |_| true);
+        let cost = replaced.map_or_else(|| self.function.typical_run(), |(_, cost)| cost);
+        let Found::Nothing = self.find(Search::new(values)) else {
+            return Ok(false);
+        };
+        self.since = revision();
+        let reads = Reads::default();
+        // Nothing says which tags the body would have set.
+        reads.add_tag(Subject::AnyTag, Label::Function(self.function.name()));
+        let ran = Ran {
+            cost: nanos(cost).max(self.shared.min_nanos),
+            is_typical: false,
+            reads: Some(Arc::new(reads)),
+        };
+        let sealed = self.seal(&ran, self.lifetimes(verdict.ttl));
+        let fault = publish(&mut [(&mut self, &sealed, &value)]);
+        let (_, is_stored) = self.keep(value, bytes, &sealed);
+        fault.map_or(Ok(is_stored), Err)
+    }
+}
+
 impl Target {
-    fn miss(&self, scope: Option<Scope>) -> Box<Miss> {
-        let mut miss = Miss::new(
+    fn call(&self, scope: Option<Scope>) -> Call {
+        let mut call = Call::new(
             &self.shared,
             self.instance.function,
             self.key.clone(),
             scope,
         );
-        (miss.options, miss.only_looks) = (self.options, true);
-        miss
+        call.options = Some(Arc::clone(&self.options));
+        call
     }
 
     fn peek<V: Value>(&self) -> Option<V> {
-        let (shared, function) = (&self.shared, self.instance.function);
-        if !shared.is_enabled() || !self.key.is_cacheable() {
+        if !self.shared.is_enabled() || !self.key.is_cacheable() {
             return None;
         }
-        let (mut miss, mut seen) = (self.miss(None), None);
-        let holds = |record: &Arc<Record>| {
-            seen = Some(Arc::clone(record));
-            shared.holds(record)
-        };
-        let value = match guarded(|| shared.memory.peek(function.slot(self.key.bytes()), holds))? {
-            Some((value, _)) => {
-                miss.record = seen;
-                Some(value)
-            }
-            None => miss.peek_stores().map(unboxed),
+        let (mut call, mut seen) = (self.call(None), None);
+        let holds = &mut |record: &Arc<Record>| self.shared.holds(seen.insert(Arc::clone(record)));
+        let found = match (ValueType::of::<V>().peek)(call.table(), holds) {
+            Some((value, _)) => Some((value, seen)),
+            None => (call.peek_stores(self.key.fingerprint())).map(|it| (it.value, it.record)),
         };
         // A body that peeks depends on what it saw.
-        miss.tell_callers(miss.record.as_deref().filter(|_| value.is_some()), false);
-        value
-    }
-
-    /// What a result that is set is taken to have cost, so that it is not the first to be evicted.
-    fn usual_cost<V: Value>(&self) -> Duration {
-        let (shared, function) = (&self.shared, self.instance.function);
-        let slot = function.slot(self.key.bytes());
-        let replaced = guarded(|| Some(shared.memory.peek::<V>(slot, |_| true)?.1)).flatten();
-        let cost = replaced.map_or_else(|| function.typical_run(), Duration::from);
-        cost.max(shared.min_cost)
+        let (value, record) = found.unzip();
+        call.tell(record.flatten().as_deref(), Source::Body);
+        value.map(unboxed)
     }
 
     fn invalidate(&self) -> Result<bool, Error> {
@@ -168,33 +209,24 @@ impl Target {
 
     /// A refresh of this one call. Unless that leaves the result in every tier, the old one goes.
     fn set<R>(&self, store: Option<&Store<R>>, result: R) -> Result<(), Error> {
-        let outcome = Arc::new(OnceLock::new());
         let refusal = match store {
-            None => {
-                Some("its `ttl`, `size` or `cache_if` uses an argument that an entry cannot keep")
-            }
+            None => "its `ttl`, `size` or `cache_if` uses an argument that an entry cannot keep",
             Some(_) if !self.instance.is_exact => {
-                Some("its entry cannot tell which type it is for: add `where Self: Sized`")
+                "its entry cannot tell which type it is for: add `where Self: Sized`"
             }
             Some(store) => {
-                let mut miss = self.miss(Some(Scope::Refresh(Refresh::new())));
-                miss.tells_callers = false;
-                miss.extras().set = Some(Arc::clone(&outcome));
-                store(self, miss, result);
-                None
+                let mut call = self.call(Some(Scope::Refresh(Refresh::new())));
+                call.audience = Audience::Nobody;
+                return match store(call, result) {
+                    Ok(true) => Ok(()),
+                    outcome => self.invalidate().and(outcome).map(drop),
+                };
             }
         };
-        match (outcome.get().cloned(), refusal) {
-            (Some(Ok(())), _) => Ok(()),
-            (Some(Err(fault)), _) => self.invalidate().and(Err(fault)),
-            (None, None) => self.invalidate().map(drop),
-            (None, Some(why)) => {
-                let name = self.instance.function.name();
-                self.invalidate().and(Err(Error::new(format_args!(
-                    "cannot set a result of `{name}`, so it was invalidated: {why}"
-                ))))
-            }
-        }
+        let name = self.instance.function.name();
+        self.invalidate().and(Err(Error::new(format_args!(
+            "cannot set a result of `{name}`, so it was invalidated: {refusal}"
+        ))))
     }
 
     async fn apart<T: Send + 'static>(
@@ -222,7 +254,8 @@ impl<R> Entry<'_, R> {
     /// on the old one are invalidated, and a run that has already begun stores nothing.
     ///
     /// What the body's result would not have stored, such as an `Err`, only removes the old result.
-    /// The body's tags are not known, so invalidating any tag removes this result.
+    /// The body's tags are not known, so invalidating any tag removes this result. It is stored even
+    /// while the cache is disabled.
     ///
     /// # Errors
     ///

@@ -4,15 +4,15 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use super::callers::Callers;
-use super::miss::{Miss, Shortcut, Value};
-use super::pending::{Pending, Way};
-use super::shape::Shape;
+use super::pending::{Miss, Pending};
+use super::shape::{Shape, Value};
 use super::site::Instance;
+use crate::Tier;
 use crate::cache::{Cache, Function, Shared};
-use crate::context::{self, Scope};
+use crate::context;
 use crate::guarded::guarded;
 use crate::key::{KeyWriter, Tiny};
-use crate::memory::{Memory, Unfound};
+use crate::memory::Unfound;
 use crate::record::Record;
 
 /// How a call starts.
@@ -55,8 +55,8 @@ pub(super) fn look<S: Shape<Value: Value>>(
 ) -> Begun<S::Return, Pending<S>> {
     let is_direct = (shared.is_enabled() && context::has_noted(shared.callee(function)))
         || note_call(shared, function);
-    if !is_direct && !needs_miss(shared, function) {
-        return Begun::Miss(Pending(Way::Uncached, PhantomData));
+    if !is_direct && !Miss::is_needed(shared, function) {
+        return Begun::Miss(Pending(None, PhantomData));
     }
     let begun = guarded(|| {
         let mut writer = KeyWriter::new();
@@ -64,113 +64,57 @@ pub(super) fn look<S: Shape<Value: Value>>(
         // For a few numbers this is settled at compile time, and the writer never reaches the stack.
         if let Some(key) = writer.tiny() {
             std::mem::forget(writer);
-            if !Memory::is_word::<S::Value>() {
-                return look_tiny(shared, function, key, is_direct);
-            }
-            if !is_direct || shared.is_observed() {
-                return look_tiny_apart(shared, function, key.moved(), is_direct);
-            }
-            return match shared.memory.guess(function.slot(key.padded())) {
+            return match get(shared, function, key.padded(), is_direct) {
                 Ok(value) => Begun::Hit(value),
-                Err(Unfound::Absent) => {
-                    Begun::Miss(miss_tiny(shared, function, key.moved(), Some(false)))
-                }
-                Err(Unfound::Away) => look_further(shared, function, key.moved()),
-                Err(Unfound::Unsure) => look_tiny_apart(shared, function, key.moved(), true),
+                Err(why) => Begun::Miss(miss_tiny(shared, function, key.moved(), why)),
             };
         }
-        let begun = look_apart(shared, function, &mut writer, is_direct);
+        let begun = get_or_miss(shared, function, &mut writer, is_direct);
         // It owns nothing now, but its destructor would be a call.
         std::mem::forget(writer);
         begun
     });
     match begun {
         Some(Begun::Hit(value)) => Begun::Hit(S::join(value)),
-        Some(Begun::Miss(way)) => Begun::Miss(Pending(way, PhantomData)),
-        None => Begun::Miss(Pending(miss_unkeyed(shared, function), PhantomData)),
+        Some(Begun::Miss(miss)) => Begun::Miss(Pending(Some(miss), PhantomData)),
+        None => Begun::Miss(Pending(Some(miss_unkeyed(shared, function)), PhantomData)),
     }
 }
 
-#[cfg_attr(not(debug_assertions), inline(always))]
-fn look_tiny<V: Value>(
-    shared: &Arc<Shared>,
-    function: &'static Function,
-    key: Tiny,
-    is_direct: bool,
-) -> Begun<V, Way> {
-    let mut has_record = false;
-    if is_direct && let Some(value) = get(shared, function, key.padded(), &mut has_record) {
-        return Begun::Hit(value);
-    }
-    Begun::Miss(miss_tiny(
-        shared,
-        function,
-        key.moved(),
-        is_direct.then_some(has_record),
-    ))
-}
-
-/// After a guess has failed. Out of line, it leaves the guess all the registers.
+/// For a longer key, compiled once for each type. It leaves `writer` owning nothing.
 #[inline(never)]
-fn look_further<V: Value>(
-    shared: &Arc<Shared>,
-    function: &'static Function,
-    key: Tiny,
-) -> Begun<V, Way> {
-    match shared.memory.find_word(function.slot(key.padded())) {
-        Ok(value) => Begun::Hit(value),
-        Err(Unfound::Absent) => Begun::Miss(miss_tiny(shared, function, key, Some(false))),
-        Err(_) => look_tiny_apart(shared, function, key, true),
-    }
-}
-
-#[inline(never)]
-fn look_tiny_apart<V: Value>(
-    shared: &Arc<Shared>,
-    function: &'static Function,
-    key: Tiny,
-    is_direct: bool,
-) -> Begun<V, Way> {
-    look_tiny(shared, function, key, is_direct)
-}
-
-/// The lookup of any key, compiled once for each type. It leaves `writer` owning nothing.
-#[inline(never)]
-fn look_apart<V: Value>(
+fn get_or_miss<V: Value>(
     shared: &Arc<Shared>,
     function: &'static Function,
     writer: &mut KeyWriter,
     is_direct: bool,
-) -> Begun<V, Way> {
-    let mut has_record = false;
-    if is_direct
-        && let Some(arguments) = writer.plain()
-        && let Some(value) = get(shared, function, arguments, &mut has_record)
-    {
-        writer.recycle();
-        return Begun::Hit(value);
+) -> Begun<V, Box<Miss>> {
+    let arguments = writer.plain().ok_or(Unfound::Unsure);
+    match arguments.and_then(|arguments| get(shared, function, arguments, is_direct)) {
+        Ok(value) => {
+            writer.recycle();
+            Begun::Hit(value)
+        }
+        Err(why) => Begun::Miss(miss(shared, function, writer, why)),
     }
-    Begun::Miss(miss(
-        shared,
-        function,
-        writer,
-        is_direct.then_some(has_record),
-    ))
 }
 
-/// Takes an entry if its record can be judged without a file, and passes that on to the callers.
+/// The lookup. It takes an entry if its record can be judged without a file, and passes that on to
+/// the callers.
 #[cfg_attr(not(debug_assertions), inline(always))]
 fn get<V: Value>(
     shared: &Shared,
     function: &'static Function,
     arguments: &[u8],
-    has_record: &mut bool,
-) -> Option<V> {
-    shared.get(function, arguments, move |record| {
-        *has_record = true;
+    is_direct: bool,
+) -> Result<V, Unfound> {
+    is_direct.then_some(()).ok_or(Unfound::Unsure)?;
+    let (value, cost) = shared.memory.try_get(function.slot(arguments), |record| {
         record.take_hit(&shared.clock)
             && (!context::is_followed() || note_record(shared, function, record))
-    })
+    })?;
+    shared.emit_hit(function, Tier::Memory, cost);
+    Ok(value)
 }
 
 /// Whether the call may take the hit path, once its callers know of it.
@@ -185,30 +129,21 @@ fn note_record(shared: &Shared, function: &'static Function, record: &Record) ->
     true
 }
 
-/// A call that uses no cache needs a miss only if it has callers.
-#[cold]
-fn needs_miss(shared: &Arc<Shared>, function: &'static Function) -> bool {
-    let shared = shared.active();
-    (shared.is_enabled() && !matches!(context::scope(), Some(Scope::Bypass)))
-        || Callers::of(&shared, function).exist()
-}
-
-/// `asked` says, if memory was asked, whether it had a record that was not accepted.
 #[inline(never)]
 fn miss(
     shared: &Arc<Shared>,
     function: &'static Function,
     writer: &mut KeyWriter,
-    asked: Option<bool>,
-) -> Way {
-    if asked == Some(false) && writer.is_short() && !function.is_explained() {
-        return Way::Short(Shortcut::new(shared, function, || writer.short_key()));
+    why: Unfound,
+) -> Box<Miss> {
+    if why == Unfound::Absent && writer.is_short() && !function.is_explained() {
+        return Miss::absent(shared, function, || writer.short_key());
     }
-    let writer = std::mem::replace(writer, KeyWriter::new());
-    Way::Full(match asked {
-        Some(_) => Miss::unkeyed(shared, function, writer, None),
-        None => Miss::unkeyed(&shared.active(), function, writer, context::scope()),
-    })
+    Miss::new(
+        shared,
+        function,
+        std::mem::replace(writer, KeyWriter::new()),
+    )
 }
 
 #[inline(never)]
@@ -216,18 +151,18 @@ fn miss_tiny(
     shared: &Arc<Shared>,
     function: &'static Function,
     key: Tiny,
-    asked: Option<bool>,
-) -> Way {
-    if asked == Some(false) && !function.is_explained() {
-        return Way::Short(Shortcut::new(shared, function, || key.into_key()));
+    why: Unfound,
+) -> Box<Miss> {
+    if why == Unfound::Absent && !function.is_explained() {
+        return Miss::absent(shared, function, || key.into_key());
     }
-    miss(shared, function, &mut KeyWriter::from_tiny(key), asked)
+    miss(shared, function, &mut KeyWriter::from_tiny(key), why)
 }
 
 /// For a key that panicked.
 #[cold]
-fn miss_unkeyed(shared: &Arc<Shared>, function: &'static Function) -> Way {
+fn miss_unkeyed(shared: &Arc<Shared>, function: &'static Function) -> Box<Miss> {
     let mut writer = KeyWriter::new();
     writer.uncacheable();
-    miss(shared, function, &mut writer, None)
+    miss(shared, function, &mut writer, Unfound::Unsure)
 }

@@ -6,12 +6,15 @@ use std::time::Duration;
 
 use super::callers::Callers;
 use super::hit::{Begun, look};
-use super::options::Options;
+use super::options::{OfValue, always, no_ttl};
 use super::shape::Whole;
+use super::table::Table;
+use crate::Tier;
 use crate::cache::{Cache, Function, Shared};
-use crate::guarded::{discard, guarded};
+use crate::clock::nanos;
+use crate::guarded::guarded;
 use crate::key::{CacheKey, Key, KeyWriter};
-use crate::memory::{Released, Weight};
+use crate::memory::Weight;
 use crate::record::Record;
 use crate::size::{CacheSize, footprint};
 
@@ -64,25 +67,20 @@ impl Cache {
         let Some(key) = cacheable(key) else {
             return false;
         };
-        let slot = Function::manual().slot(key.bytes());
-        if !shared.is_enabled() {
-            shared.forget(slot);
-            note_change(&shared, &key);
-            return false;
-        }
-        let bytes = guarded(|| footprint(&value) as u64).unwrap_or(u64::MAX);
-        let weight = Weight { bytes, cost };
-        let mut value = Some(value);
-        let kept = value.take_if(|_| shared.might_keep(weight));
-        if kept.is_some() {
-            shared.prepare(slot, weight, None);
-        }
-        let mut released = Released::new(&shared.memory);
-        let offer = || shared.memory.offer(slot, kept, weight, None, &mut released);
-        let is_admitted = shared.flights.call_off(slot, offer);
+        let is_admitted = if shared.is_enabled() {
+            let bytes = guarded(|| footprint(&value) as u64).unwrap_or(u64::MAX);
+            Table::new(&shared, Function::manual(), key.bytes()).put(
+                value,
+                Weight {
+                    bytes,
+                    nanos: nanos(cost),
+                },
+            )
+        } else {
+            shared.forget(Function::manual().slot(key.bytes()));
+            false
+        };
         note_change(&shared, &key);
-        discard(value);
-        shared.announce(Function::manual(), is_admitted, &released);
         is_admitted
     }
 
@@ -98,14 +96,16 @@ impl Cache {
             readers.note_result(&[], Some(record), false);
             shared.holds(record)
         };
-        let value = guarded(|| shared.get(Function::manual(), key.bytes(), holds)).flatten();
-        if value.is_none() {
+        let slot = Function::manual().slot(key.bytes());
+        let Some((value, cost)) = guarded(|| shared.memory.get(slot, holds)).flatten() else {
             if Shared::logs_misses() {
                 shared.log_miss(Function::manual(), &key, None);
             }
             shared.note_miss(Function::manual());
-        }
-        value
+            return None;
+        };
+        shared.emit_hit(Function::manual(), Tier::Memory, cost);
+        Some(value)
     }
 
     /// The value under `key`, or else what `compute` gives, timed and offered to the cache.
@@ -129,13 +129,9 @@ impl Cache {
         readers(&self.active());
         match look::<Whole<V>>(self.shared(), Function::manual(), |writer| writer.part(key)) {
             Begun::Hit(value) => value,
-            Begun::Miss(pending) => pending.run(
-                &Options::NONE,
-                compute,
-                footprint,
-                |_| true,
-                |_| Duration::MAX,
-            ),
+            Begun::Miss(pending) => {
+                pending.run(compute, OfValue(footprint::<V>, always::<V>, no_ttl::<V>))
+            }
         }
     }
 

@@ -1,13 +1,13 @@
 //! The ordinary functions that generated code calls.
 //!
-//! A memoized function calls [`begin`], and on a miss hands its body to `Pending::run`. The miss
-//! owns all that it needs, so the body may consume or change whatever the key and cache came from.
+//! A memoized function calls [`begin`], which is the whole of a hit. The steps of a miss are in
+//! [`pending`] for a thread and in [`future`] for a future, and both are made of those in [`miss`].
 
 mod background;
-mod blocking;
 mod callers;
 mod cells;
 mod entry;
+mod errors;
 mod future;
 mod hit;
 mod manual;
@@ -17,26 +17,32 @@ mod options;
 mod pending;
 mod shape;
 mod site;
+mod sizing;
+mod table;
 
 use std::marker::PhantomData;
-
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 
 pub(crate) use callers::{Callers, edge};
 pub use cells::Argument;
 pub(crate) use cells::survey;
 pub use entry::{Entry, entry};
 pub use hit::{Begun, begin, once};
-pub(crate) use miss::{AnyValue, Miss, Stop};
-pub use options::Options;
-pub(crate) use shape::Shape;
-pub use shape::{Returns, Whole, with_errors};
+pub(crate) use miss::{Audience, Body, Call, Found, Run, Sealed, Search, publish};
+pub use options::{Options, always, no_ttl};
+pub(crate) use shape::{AnyValue, unboxed};
+pub use shape::{Returns, Shape, Whole, with_errors};
 pub use site::{Instance, Pair, Site, Source};
+pub(crate) use table::{Table, ValueType};
 
-use crate::codec::{Codec, ValueCodec};
 use crate::key::{CacheKey, KeyWriter};
 use crate::size::CacheSize;
+
+/// More of what generated code needs.
+pub(crate) mod private {
+    pub use super::options::{Span, on_error};
+    pub use super::pending::body;
+    pub use super::sizing::{error_of, max_entries, value_of};
+}
 
 /// Adds one argument to a key.
 #[cfg_attr(not(debug_assertions), inline(always))]
@@ -46,46 +52,8 @@ pub fn key_part<T: CacheKey + ?Sized>(writer: &mut KeyWriter, part: &T) {
 
 /// The default of the `size` option.
 #[inline]
-pub fn measure<S: Shape<Value: CacheSize>>(_shape: S) -> fn(&S::Value) -> usize {
+pub fn measure<S: Shape<Value: CacheSize>>(_shape: S) -> impl Fn(&S::Value) -> usize + Copy {
     crate::size::footprint
-}
-
-/// The default of the `cache_if` option.
-#[inline]
-pub fn always<V>(_value: &V) -> bool {
-    true
-}
-
-/// In place of a `ttl` that is chosen from the value.
-pub fn no_ttl<V>(_value: &V) -> std::time::Duration {
-    std::time::Duration::MAX
-}
-
-/// The codec of a `persist` function.
-#[must_use]
-pub fn codec<S: Shape<Value: Serialize + DeserializeOwned + Send + Sync + 'static>>(
-    _shape: S,
-) -> Option<ValueCodec> {
-    Some(ValueCodec::of::<S::Value>())
-}
-
-/// The same for one with no `size` option.
-#[must_use]
-pub fn measured_codec<S>(_shape: S) -> Option<ValueCodec>
-where
-    S: Shape<Value: CacheSize + Serialize + DeserializeOwned + Send + Sync + 'static>,
-{
-    Some(ValueCodec::measured::<S::Value>())
-}
-
-/// The same for one with `codec = C`.
-#[must_use]
-pub fn custom_codec<C, S>(_shape: S) -> Option<ValueCodec>
-where
-    C: Codec<S::Value>,
-    S: Shape<Value: Send + Sync + 'static>,
-{
-    Some(ValueCodec::custom::<C, S::Value>())
 }
 
 /// Names a value's type without holding the value.

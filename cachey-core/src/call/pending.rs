@@ -1,50 +1,259 @@
-//! A call between its lookup and its result.
+//! A call between its lookup and its result, and the steps of a sync function.
+//!
+//! The wrapper calls [`Pending::find`], then the body, then [`Pending::finish`]. So no frame of ours
+//! lies between the levels of a recursion.
 
 use std::marker::PhantomData;
+use std::sync::Arc;
+use std::time::Duration;
+use std::{mem, slice};
 
-use super::miss::{Miss, Shortcut};
+use super::callers::Callers;
+use super::miss::{Answer, Call, Found, Ran, Run, Search};
+use super::options::{Failure, Hooks, OfValue, Options, Verdict};
+use super::shape::{AnyValue, Shape, Value, unboxed};
+use super::table::ValueType;
+use crate::cache::{Cache, Function, Loaded, Shared};
+use crate::context::{self, Context, Scope, Source};
+use crate::guarded::guarded;
+use crate::key::{Key, KeyWriter};
 
-/// A call that has yet to get its result.
-pub struct Pending<S>(pub(super) Way, pub(super) PhantomData<fn() -> S>);
+/// A call that has yet to get its result. With no miss, it just runs its body.
+pub struct Pending<S>(
+    pub(super) Option<Box<Miss>>,
+    pub(super) PhantomData<fn() -> S>,
+);
 
-/// How it goes on. Boxed, to keep recursive frames and futures small.
-#[derive(Default)]
-pub(super) enum Way {
-    /// It just runs the body.
-    #[default]
-    Uncached,
-    Short(Box<Shortcut>),
-    Full(Box<Miss>),
+/// Boxed, to keep recursive frames and futures small.
+pub(super) struct Miss {
+    pub(super) call: Call,
+    pub(super) phase: Phase,
 }
 
-impl Way {
-    /// Leaves any shortcut.
+pub(super) enum Phase {
+    Searching,
+    /// The search has ended, for a later step to act on.
+    Found(Box<Found>),
+    Running(Run),
+    /// The result, for [`Pending::answer`].
+    Answered(AnyValue),
+}
+
+impl Miss {
+    /// For a key that memory lacks, once the callers have been told of the call.
     #[inline]
-    pub(super) fn miss(&mut self) -> Option<&mut Miss> {
-        if let Self::Short(_) = self {
-            self.leave_shortcut();
+    pub(super) fn absent(
+        shared: &Arc<Shared>,
+        function: &'static Function,
+        key: impl FnOnce() -> Key,
+    ) -> Box<Self> {
+        // Written in place: `Box::new` would copy it from the stack.
+        let place = Box::new_uninit();
+        Box::write(place, Self::of(Call::absent(shared, function, key())))
+    }
+
+    /// For any other call.
+    #[inline(never)]
+    pub(super) fn new(
+        shared: &Arc<Shared>,
+        function: &'static Function,
+        writer: KeyWriter,
+    ) -> Box<Self> {
+        let mut call = Call::unkeyed(&shared.active(), function, writer, context::scope());
+        call.watch();
+        Box::new(Self::of(call))
+    }
+
+    /// A call that uses no cache needs a miss only if someone is to hear of it.
+    #[cold]
+    pub(super) fn is_needed(shared: &Arc<Shared>, function: &'static Function) -> bool {
+        let shared = shared.active();
+        (shared.is_enabled() && !matches!(context::scope(), Some(Scope::Bypass)))
+            || Callers::of(&shared, function).exist()
+            || Context::with(|context| context.watcher.as_ref().is_some_and(|it| it.is_waiting()))
+    }
+
+    #[inline]
+    pub(super) fn of(call: Call) -> Self {
+        Self {
+            call,
+            phase: Phase::Searching,
         }
-        match self {
-            Self::Full(miss) => Some(miss),
+    }
+
+    /// What an earlier step found, if it searched.
+    #[inline]
+    pub(super) fn take_found(&mut self) -> Option<Found> {
+        let Phase::Found(_) = self.phase else {
+            return None;
+        };
+        match mem::replace(&mut self.phase, Phase::Searching) {
+            Phase::Found(found) => Some(*found),
             _ => None,
         }
     }
 
-    pub(super) fn take(&mut self) -> Option<Box<Miss>> {
-        match std::mem::take(self) {
-            Self::Uncached => None,
-            Self::Short(mut shortcut) => Some(shortcut.hand_over()),
-            Self::Full(miss) => Some(miss),
+    /// Gives what was found, or else starts the run.
+    #[inline(never)]
+    fn find_or_start(&mut self, values: &'static ValueType) -> Found {
+        let found = (self.take_found()).unwrap_or_else(|| self.call.find(Search::new(values)));
+        if let Found::Nothing = found {
+            self.call.note_miss();
+            self.phase = Phase::Running(Run::start(slice::from_mut(&mut self.call)));
         }
-    }
-
-    pub(super) fn put(&mut self, miss: Box<Miss>) -> &mut Miss {
-        *self = Self::Full(miss);
-        self.miss().expect("it was just put there")
+        found
     }
 
     #[inline(never)]
-    fn leave_shortcut(&mut self) {
-        *self = self.take().map_or(Self::Uncached, Self::Full);
+    pub(super) fn stop(&mut self) -> Ran {
+        match mem::replace(&mut self.phase, Phase::Searching) {
+            Phase::Running(run) => run.stop(slice::from_mut(&mut self.call)),
+            _ => Ran::default(),
+        }
     }
+}
+
+impl Drop for Miss {
+    #[inline]
+    fn drop(&mut self) {
+        if let Phase::Running(_) = self.phase
+            && let Phase::Running(run) = mem::replace(&mut self.phase, Phase::Searching)
+        {
+            run.abandon(slice::from_mut(&mut self.call));
+        }
+    }
+}
+
+impl Call {
+    pub(super) fn deliver(&self, answer: Answer) -> AnyValue {
+        self.tell(answer.record.as_deref(), answer.source);
+        answer.value
+    }
+
+    /// Keeps a store's value in memory, which ends the call.
+    pub(super) fn deliver_loaded<V: Value>(
+        &mut self,
+        loaded: Loaded,
+        measure: impl FnOnce(&V) -> u64,
+    ) -> V {
+        let (sealed, value) = (self.note_loaded(&loaded), unboxed(loaded.value));
+        let bytes = measure(&value);
+        let (value, _) = self.keep(value, bytes, &sealed);
+        self.tell(sealed.record.as_deref(), Source::Fresh(loaded.tier));
+        value
+    }
+
+    /// Gives a run's value with the verdict on it. After an error, gives what the call returns.
+    #[inline]
+    pub(super) fn judge<S: Shape<Value: Value>>(
+        &mut self,
+        ran: &Ran,
+        returned: S::Return,
+        hooks: impl Hooks<S>,
+    ) -> Result<(S::Value, Verdict), S::Return> {
+        let failed = match S::split(returned) {
+            Ok(value) => {
+                let verdict = hooks.judge(self.options(), self.is_claimed(), &value);
+                return Ok((value, verdict));
+            }
+            Err(failed) => failed,
+        };
+        let fixed = self.options().stale_if_error.fixed();
+        let failure = Failure {
+            shared: guarded(|| S::share_error(&failed, self.options().error_size)).flatten(),
+            stale_if_error: fixed.unwrap_or_else(|| hooks.stale_if_error(&failed)),
+        };
+        let stale = self.fail(ran, failure);
+        Err(stale.map_or(failed, |stale| S::join_any(self.deliver(stale))))
+    }
+}
+
+impl<S: Shape<Value: Value>> Pending<S> {
+    /// Gives the call its options, if it has any.
+    pub fn configure(&mut self, options: &Options) {
+        if let Some(miss) = &mut self.0 {
+            miss.call.options = Some(Arc::new(*options));
+        }
+    }
+
+    /// Says that `cache` is in a static, so that later misses need not count as its owners.
+    #[inline]
+    pub fn lasts(&self, cache: &'static Cache) {
+        let shared = cache.shared();
+        shared.lasting.get_or_init(|| shared);
+    }
+
+    /// The options that look at the value.
+    #[inline]
+    pub fn hooks<Size, CacheIf, Ttl>(
+        &self,
+        size: Size,
+        cache_if: CacheIf,
+        ttl: Ttl,
+    ) -> OfValue<Size, CacheIf, Ttl>
+    where
+        Size: FnOnce(&S::Value) -> usize,
+        CacheIf: FnOnce(&S::Value) -> bool,
+        Ttl: FnOnce(&S::Value) -> Duration,
+    {
+        OfValue(size, cache_if, ttl)
+    }
+
+    /// Gets the result from another run or a store, for [`answer`](Self::answer). Or else it starts the
+    /// run, and gives back the hooks for [`finish`](Self::finish).
+    #[inline(never)]
+    pub fn find<H: Hooks<S>>(&mut self, hooks: H) -> Option<H> {
+        let Some(miss) = &mut self.0 else {
+            return Some(hooks);
+        };
+        miss.phase = Phase::Answered(match miss.find_or_start(ValueType::of::<S::Value>()) {
+            Found::Nothing => return Some(hooks),
+            Found::Answer(answer) | Found::Meanwhile(answer) => miss.call.deliver(answer),
+            Found::Loaded(it) => Box::new(miss.call.deliver_loaded(it, |it| hooks.measure(it))),
+        });
+        None
+    }
+
+    /// The result that [`find`](Self::find) found.
+    #[inline(never)]
+    pub fn answer(&mut self) -> S::Return {
+        match (self.0.take()).map(|mut miss| mem::replace(&mut miss.phase, Phase::Searching)) {
+            Some(Phase::Answered(value)) => S::join_any(value),
+            _ => unreachable!("only a call that has found its result asks for it"),
+        }
+    }
+
+    /// Ends the run with what its body returned, and stores that.
+    #[inline(never)]
+    pub fn finish(&mut self, returned: S::Return, hooks: impl Hooks<S>) -> S::Return {
+        let Some(mut miss) = self.0.take() else {
+            return returned;
+        };
+        let (ran, call) = (miss.stop(), &mut miss.call);
+        match call.judge::<S>(&ran, returned, hooks) {
+            Ok((value, verdict)) => {
+                let sealed = call.settle(&ran, verdict, &value);
+                S::join(call.keep_computed(value, verdict, &ran, &sealed))
+            }
+            Err(returned) => returned,
+        }
+    }
+
+    /// All three steps, for a body that is at hand.
+    pub(crate) fn run(
+        mut self,
+        body: impl FnOnce() -> S::Return,
+        hooks: impl Hooks<S>,
+    ) -> S::Return {
+        match self.find(hooks) {
+            Some(hooks) => self.finish(body(), hooks),
+            None => self.answer(),
+        }
+    }
+}
+
+/// Has the compiler take a body for one that runs once, so that it may return what it borrows.
+#[inline]
+pub fn body<R, F: FnOnce() -> R>(body: F) -> F {
+    body
 }

@@ -1,10 +1,28 @@
 //! Which part of a return value is stored.
 
+use std::any::Any;
 use std::marker::PhantomData;
 use std::ops::Deref;
-use std::sync::Arc;
 
-use super::miss::SharedError;
+use super::errors::{ErrorSize, SharedError};
+
+/// What a cache can hold.
+#[diagnostic::on_unimplemented(
+    message = "a cache cannot hold `{Self}`",
+    note = "a stored value is `Clone + Send + Sync + 'static`; return `Arc<T>` to share one that is large or not `Clone`",
+    note = "for a recursion whose results hold an `Rc`, write `#[memoize(scoped)]`, which needs only `Clone + 'static`"
+)]
+pub trait Value: Clone + Send + Sync + 'static {}
+
+#[diagnostic::do_not_recommend]
+impl<V: Clone + Send + Sync + 'static> Value for V {}
+
+pub(crate) type AnyValue = Box<dyn Any + Send + Sync>;
+
+pub(crate) fn unboxed<V: 'static>(value: AnyValue) -> V {
+    let value = value.downcast();
+    *value.expect("a function's instance has one result type")
+}
 
 /// How a return value and a stored value turn into each other.
 pub trait Shape {
@@ -21,13 +39,16 @@ pub trait Shape {
     fn join(value: Self::Value) -> Self::Return;
 
     /// A copy of the error in a return value, if errors are kept.
-    fn share_error(_returned: &Self::Return) -> Option<SharedError> {
+    fn share_error(_returned: &Self::Return, _size: Option<ErrorSize>) -> Option<SharedError> {
         None
     }
 
-    /// The return value for a kept error.
-    fn join_error(_error: &SharedError) -> Option<Self::Return> {
-        None
+    /// The return value for a stored one, or for a kept error.
+    fn join_any(value: AnyValue) -> Self::Return
+    where
+        Self::Value: 'static,
+    {
+        Self::join(unboxed(value))
     }
 }
 
@@ -139,11 +160,17 @@ impl<T, E: Clone + Send + Sync + 'static> Shape for BothSides<Result<T, E>> {
         Ok(value)
     }
 
-    fn share_error(returned: &Result<T, E>) -> Option<SharedError> {
-        Some(SharedError(Arc::new(returned.as_ref().err()?.clone())))
+    fn share_error(returned: &Result<T, E>, size: Option<ErrorSize>) -> Option<SharedError> {
+        Some(SharedError::new(returned.as_ref().err()?, size))
     }
 
-    fn join_error(error: &SharedError) -> Option<Result<T, E>> {
-        error.0.downcast_ref().cloned().map(Err)
+    fn join_any(value: AnyValue) -> Result<T, E>
+    where
+        T: 'static,
+    {
+        match value.downcast::<SharedError>() {
+            Ok(shared) => Err(unboxed(shared.error)),
+            Err(value) => Ok(unboxed(value)),
+        }
     }
 }

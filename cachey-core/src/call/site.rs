@@ -32,6 +32,8 @@ pub struct Source {
     pub code: Option<fn() -> &'static Code>,
     /// Whether it uses the stored tiers.
     pub persist: bool,
+    /// Gives the global cache its stores, if the function or its `entry` may need them.
+    pub connect: Option<fn()>,
     /// Whether an argument chooses its cache.
     pub is_given_its_cache: bool,
     /// Whether it skips an argument that could be a mock, and whether it was compiled for a test.
@@ -126,6 +128,7 @@ impl Site {
         pair: Option<Pair>,
     ) -> Instance {
         let source = &self.source;
+        source.connect.inspect(|connect| connect());
         let name = Name::around_closure(closure_name);
         let vague_parent =
             has_ambiguous_type(name.parent, Name::around_type((source.inner_type)()).parent);
@@ -204,6 +207,7 @@ mod tests {
         body: [0; 32],
         code: None,
         persist: false,
+        connect: None,
         is_given_its_cache: false,
         may_be_mocked: (false, false),
         arguments: &[],

@@ -2,12 +2,13 @@
 
 use std::any::Any;
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeSet;
 use std::mem::{self, ManuallyDrop};
 use std::pin::pin;
 use std::sync::Arc;
-use std::time::Duration;
 
 use super::refresh::Refresh;
+use super::status::Watcher;
 use super::watch::adopters;
 use crate::record::Reads;
 
@@ -40,83 +41,78 @@ pub(crate) struct Context {
     pub(crate) sandbox: Option<Arc<dyn Any + Send + Sync>>,
     /// The innermost `lazy` body, as a type that only `task` knows.
     pub(crate) stage: Option<Arc<dyn Any + Send + Sync>>,
+    /// The innermost `with_status`.
+    pub(crate) watcher: Option<Arc<Watcher>>,
     /// The innermost memoized body.
-    pub(crate) run: Option<Run>,
+    pub(crate) run: Option<Frame>,
 }
 
+/// What a running body gathers.
 #[derive(Clone, Default)]
-pub(crate) struct Run {
+pub(crate) struct Frame {
     /// Its cache and function, as `Shared::callee` numbers them. Zero under `untracked`.
     pub(crate) callee: u64,
     /// Whether its thread may run a pool's other jobs while it waits for its own.
     pub(crate) may_spawn: bool,
     /// Made when first needed, so that a plain recursion allocates nothing for it.
     pub(crate) reads: Option<Arc<Reads>>,
-    /// How long calls inside it have waited for other runs.
-    pub(crate) waited: Duration,
-    /// The cost of the longest run inside it.
-    pub(crate) longest_inner: Duration,
+    pub(crate) inner: InnerTime,
     /// Whether it has changed a cell in its key.
     pub(crate) changed_a_cell: bool,
     /// Zero until [`name_run`] is called in it.
     pub(crate) id: u64,
+    pub(crate) cycles: Option<Box<Cycles>>,
 }
 
-impl Run {
-    /// What it cost, if it took so long. That leaves out what calls inside spent waiting for other
-    /// runs. Futures wait side by side, so it is still at least that of the longest run inside.
-    #[inline]
-    pub(crate) fn cost(&self, took: Duration) -> Duration {
-        took.saturating_sub(self.waited).max(self.longest_inner)
-    }
+/// How the calls inside a body spent its time, in nanoseconds.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct InnerTime {
+    /// Waiting for other runs.
+    pub(crate) waited: u64,
+    /// The cost of the longest run of their own.
+    pub(crate) longest: u64,
+}
 
+/// The calls that were made again inside a body while their first run went on, by callee and key.
+#[derive(Clone, Default)]
+pub(crate) struct Cycles(pub(crate) BTreeSet<(u64, Box<[u8]>)>);
+
+impl InnerTime {
+    /// What a body cost that took so long. That leaves out the waiting. Futures wait side by side,
+    /// so it is still at least the cost of the longest run inside.
     #[inline]
-    fn note_wait(&mut self, waited: Duration, ran: Duration) {
-        self.waited += waited;
-        self.longest_inner = self.longest_inner.max(ran);
+    pub(crate) fn cost(self, took: u64) -> u64 {
+        took.saturating_sub(self.waited).max(self.longest)
     }
 }
 
-/// What a run has displaced from its thread's context, of which it changes nothing else.
+/// What a sync body has displaced from its thread's context, of which it changes nothing else.
 pub(crate) struct Outer {
-    run: Option<Run>,
+    frame: Option<Frame>,
     noted: Noted,
 }
 
 impl Outer {
-    /// Enters `run`, where there is no scope. A call of a known recursion is no news to it.
+    /// A call of a function that is known to recurse is no news to its own body.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(crate) fn enter(run: Run, recurses: bool) -> Self {
-        let noted = if recurses {
-            (run.callee, 0)
-        } else {
-            NOTHING_YET
-        };
-        Self {
-            noted: NOTED.with(|current| current.replace(noted)),
-            run: Context::with(|current| current.run.replace(run)),
-        }
+    pub(crate) fn enter(frame: Frame, recurses: bool) -> Self {
+        Context::with(|current| {
+            let noted = match recurses && !current.is_scoped() {
+                true => (frame.callee, 0),
+                false => NOTHING_YET,
+            };
+            Self {
+                noted: NOTED.with(|current| current.replace(noted)),
+                frame: current.run.replace(frame),
+            }
+        })
     }
 
-    /// Leaves a run that took so long, unless it has waited or has anything to report. Then nothing
-    /// is left in `self`. Returns the run's cost.
-    #[inline]
-    pub(crate) fn try_leave(&mut self, took: Duration) -> Option<Duration> {
-        let cost = Context::with(|current| {
-            let is_plain =
-                |run: &&Run| run.reads.is_none() && !run.changed_a_cell && run.waited.is_zero();
-            let cost = current.run.as_ref().filter(is_plain)?.cost(took);
-            current.run = self.run.take();
-            (current.run.iter_mut()).for_each(|run| run.note_wait(Duration::ZERO, cost));
-            Some(cost)
-        })?;
+    /// Gives back the body's frame.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(crate) fn leave(self) -> Option<Frame> {
         NOTED.with(|current| current.set(self.noted));
-        Some(cost)
-    }
-
-    /// The caller's context, to [`swap`](Context::swap) back in.
-    pub(crate) fn into_context(self) -> Context {
-        Context::for_run(self.run)
+        Context::with(|current| mem::replace(&mut current.run, self.frame))
     }
 }
 
@@ -125,6 +121,7 @@ impl Context {
         scope: None,
         sandbox: None,
         stage: None,
+        watcher: None,
         run: None,
     };
 
@@ -139,25 +136,28 @@ impl Context {
     pub(crate) fn current() -> Self {
         reads();
         let mut copy = Self::with(|current| current.clone());
-        copy.run
-            .iter_mut()
-            .for_each(|run| run.waited = Duration::ZERO);
+        copy.run.iter_mut().for_each(|run| run.inner.waited = 0);
         copy
     }
 
     /// This thread's scopes, around another run.
     #[inline]
-    pub(crate) fn for_run(run: Option<Run>) -> Self {
+    pub(crate) fn for_run(run: Option<Frame>) -> Self {
         Self::with(|outer| Self {
             scope: outer.scope.clone(),
             sandbox: outer.sandbox.clone(),
             stage: outer.stage.clone(),
+            watcher: None,
             run,
         })
     }
 
+    /// Whether a call must leave the hit path.
+    #[inline]
     pub(crate) fn is_scoped(&self) -> bool {
-        self.scope.is_some() || self.sandbox.is_some()
+        self.scope.is_some()
+            || self.sandbox.is_some()
+            || self.watcher.as_deref().is_some_and(Watcher::is_waiting)
     }
 
     /// Trades places with this thread's.
@@ -189,7 +189,8 @@ impl Context {
         change(&mut context);
         let outcome = context.enter(action);
         if let Some(run) = context.run {
-            note_wait(run.waited, run.longest_inner);
+            note_time(run.inner);
+            run.cycles.into_iter().for_each(|it| note_cycles(*it));
         }
         outcome
     }
@@ -255,10 +256,21 @@ pub(crate) fn reads() -> Option<Arc<Reads>> {
     })
 }
 
-/// Tells the running call of time that it spent waiting for others' runs, and on a run of its own.
+/// Tells the running call of time that it spent waiting for others' runs, or on a run of its own.
 #[inline]
-pub(crate) fn note_wait(waited: Duration, ran: Duration) {
+pub(crate) fn note_time(time: InnerTime) {
     Context::with(|current| {
-        (current.run.iter_mut()).for_each(|run| run.note_wait(waited, ran));
+        if let Some(Frame { inner, .. }) = &mut current.run {
+            inner.waited = inner.waited.saturating_add(time.waited);
+            inner.longest = inner.longest.max(time.longest);
+        }
+    });
+}
+
+pub(crate) fn note_cycles(mut cycles: Cycles) {
+    Context::with(|current| {
+        if let Some(frame) = &mut current.run {
+            frame.cycles.get_or_insert_default().0.append(&mut cycles.0);
+        }
     });
 }

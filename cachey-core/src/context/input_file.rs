@@ -1,15 +1,15 @@
 //! Making an `InputFile`, which the running call then depends on.
 
 use std::convert::Infallible;
-use std::fmt;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
+#[cfg(feature = "serde")]
 use serde::{Deserialize, Deserializer, de};
 
 use super::current::reads;
 use crate::Error;
-use crate::key::{Glob, InputFile, split_serialized};
+use crate::key::{Glob, InputFile};
 
 impl InputFile {
     /// A relative path is resolved at each use, as the function would resolve it.
@@ -68,18 +68,21 @@ impl FromStr for InputFile {
     }
 }
 
+#[cfg(feature = "serde")]
 impl<'de> Deserialize<'de> for InputFile {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_newtype_struct(Self::SERDE_NAME, FromText)
     }
 }
 
+#[cfg(feature = "serde")]
 struct FromText;
 
+#[cfg(feature = "serde")]
 impl<'de> de::Visitor<'de> for FromText {
     type Value = InputFile;
 
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str("a path")
     }
 
@@ -88,7 +91,7 @@ impl<'de> de::Visitor<'de> for FromText {
     }
 
     fn visit_str<E: de::Error>(self, text: &str) -> Result<InputFile, E> {
-        let (path, glob) = split_serialized(text).map_err(E::custom)?;
+        let (path, glob) = crate::key::split_serialized(text).map_err(E::custom)?;
         Ok(InputFile::make(path, glob))
     }
 }

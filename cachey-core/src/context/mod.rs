@@ -5,16 +5,19 @@ mod current;
 mod input_file;
 mod refresh;
 mod scopes;
+mod status;
 mod tag;
 mod watch;
 
 pub use call_context::CallContext;
 pub(crate) use current::{
-    Context, Outer, Run, Scope, has_noted, is_followed, name_run, note_wait, reads, run_id, scope,
-    set_noted,
+    Context, Cycles, Frame, InnerTime, Outer, Scope, has_noted, is_followed, name_run, note_cycles,
+    note_time, reads, run_id, scope, set_noted,
 };
 pub(crate) use refresh::Refresh;
 pub use scopes::{bypass, bypass_async, refresh, refresh_async, untracked, untracked_async};
+pub(crate) use status::{Source, Watcher};
+pub use status::{Status, with_status, with_status_async};
 pub use tag::tag;
 pub(crate) use tag::tag_subject;
 pub(crate) use watch::{Subscription, Topic, adopters, for_readers, subscribers_of};

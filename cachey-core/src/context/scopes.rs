@@ -1,6 +1,6 @@
 //! `bypass`, `refresh` and `untracked`.
 
-use super::current::{Context, Run, Scope};
+use super::current::{Context, Frame, Scope};
 use super::refresh::Refresh;
 
 fn setting(scope: Scope) -> impl Fn(&mut Context) {
@@ -25,23 +25,7 @@ pub fn bypass<T>(action: impl FnOnce() -> T) -> T {
     Context::changed(setting(Scope::Bypass), action)
 }
 
-/// Runs `action` so that memoized calls inside it recompute and store their results, each key once.
-///
-/// Other callers get the old result until the new one is ready, and a run that fails leaves the
-/// old one in place. It reaches as far as [`bypass`] does.
-///
-/// ```
-/// static CACHE: cachey::Cache = cachey::Cache::new(1 << 20);
-///
-/// #[cachey::memoize(cache = CACHE)]
-/// fn square(n: u64) -> u64 {
-///     n * n
-/// }
-///
-/// square(3);
-/// cachey::refresh(|| square(3));
-/// assert_eq!(CACHE.stats().misses, 2);
-/// ```
+/// `cachey::refresh` wraps and documents it.
 pub fn refresh<T>(action: impl FnOnce() -> T) -> T {
     Context::changed(setting(Scope::Refresh(Refresh::new())), action)
 }
@@ -59,21 +43,13 @@ pub fn bypass_async<F: IntoFuture>(future: F) -> impl Future<Output = F::Output>
     Context::changed_async(setting(Scope::Bypass), future)
 }
 
-/// [`refresh`] for a future, wherever it is polled. Tasks that it spawns are outside it.
-///
-/// ```
-/// # #[cachey::memoize]
-/// # async fn price(product: u64) -> u64 { product }
-/// # async fn example() {
-/// let price = cachey::refresh_async(price(7)).await;
-/// # }
-/// ```
+/// `cachey::refresh_async` wraps and documents it.
 pub fn refresh_async<F: IntoFuture>(future: F) -> impl Future<Output = F::Output> {
     Context::changed_async(setting(Scope::Refresh(Refresh::new())), future)
 }
 
 fn untrack(context: &mut Context) {
-    context.run = Some(Run::default());
+    context.run = Some(Frame::default());
 }
 
 /// Runs `action` so that the files, tags and calls inside it are no dependency of the calls around it.

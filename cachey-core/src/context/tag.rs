@@ -2,7 +2,7 @@
 
 use std::panic::Location;
 
-use cachey_store::Subject;
+use cachey_terms::Subject;
 
 use super::current::reads;
 use crate::guarded::guarded;

@@ -1,20 +1,15 @@
-//! Single flight: one computation per key.
+//! Single flight: one run for each key.
 //!
-//! The first caller of a key leads; later ones wait for its value. A flight exists only while
-//! someone leads or waits. Removing it is how a run is called off: a leader whose flight is gone
-//! stores nothing.
-//!
-//! A shard's lock is held around a change to the memory tier, so that storing a value and calling
-//! its run off cannot interleave. It is never held while a user's code or a waker runs.
+//! The first caller of a key leads, and later ones wait for its value. The run is a placeholder in
+//! memory's table, and this module is what that grows into when a second caller arrives. Removing
+//! the placeholder calls the run off: a leader whose placeholder is gone stores nothing.
 
 mod queue;
 mod runner;
-mod shard;
-mod table;
+mod state;
 mod wait;
 
 pub(crate) use queue::{Ending, Patience, SharedResult};
-pub(crate) use runner::{InPoll, Progress, Runner, is_pool_worker};
-pub(crate) use shard::{Caller, Leader, Overlap, Role, Waiter};
-pub(crate) use table::Flights;
-pub(crate) use wait::Waited;
+pub(crate) use runner::{Progress, Runner, Thread};
+pub(crate) use state::{Caller, Flight, Leader, Overlap, Role, Standing, Ticket, Waiter};
+pub(crate) use wait::{Flights, Waited, wait, wait_async};

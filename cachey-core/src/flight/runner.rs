@@ -1,8 +1,7 @@
 //! Who runs a body, and the evidence that it is getting anywhere.
 
 use std::cell::Cell;
-use std::num::NonZeroUsize;
-use std::ptr::NonNull;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Wake, Waker};
 use std::time::Duration;
@@ -13,8 +12,8 @@ use crate::clock::Instant;
 static BLOCKED: Mutex<Vec<Thread>> = Mutex::new(Vec::new());
 
 crate::sync::thread_local! {
-    /// The system's number for this thread, once it has been asked.
-    static SYSTEM_ID: Cell<i32> = const { Cell::new(0) };
+    /// Zero until it is first needed.
+    static THREAD: Cell<u64> = const { Cell::new(0) };
     /// How often a future on this thread was left waiting for a flight.
     static PENDING_WAITS: Cell<u64> = const { Cell::new(0) };
 }
@@ -23,30 +22,31 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Whether this thread may have part of another's run beneath it, or be needed by one.
-pub(crate) fn is_pool_worker() -> bool {
-    rayon_core::current_thread_index().is_some()
-}
-
+/// A number that tells it from other threads, above the system's number for it.
 #[derive(Clone, Copy, Eq, PartialEq)]
-pub(crate) struct Thread {
-    address: NonZeroUsize,
-    system_id: i32,
-}
+pub(crate) struct Thread(pub(crate) u64);
 
 impl Thread {
     #[inline]
     fn current() -> Self {
-        SYSTEM_ID.with(|id| {
-            #[cfg(target_os = "linux")]
-            if id.get() == 0 {
-                id.set(rustix::thread::gettid().as_raw_nonzero().get());
-            }
-            Self {
-                address: NonNull::from(id).addr(),
-                system_id: id.get(),
-            }
-        })
+        match THREAD.with(Cell::get) {
+            0 => Self::register(),
+            known => Self(known),
+        }
+    }
+
+    #[cold]
+    fn register() -> Self {
+        static THREADS: AtomicU32 = AtomicU32::new(1);
+        #[cfg(target_os = "linux")]
+        #[allow(unsafe_code, reason = "the standard library does not give it")]
+        // SAFETY: the call takes no argument, and cannot fail.
+        let system_id = unsafe { libc::syscall(libc::SYS_gettid) } as u32;
+        #[cfg(not(target_os = "linux"))]
+        let system_id = 1_u32;
+        let thread = u64::from(THREADS.fetch_add(1, Relaxed)) << 32 | u64::from(system_id);
+        THREAD.with(|own| own.set(thread));
+        Self(thread)
     }
 
     fn activity(self) -> Activity {
@@ -55,7 +55,7 @@ impl Thread {
         }
         // Only Linux says. The state follows the name, which is in brackets and may hold anything.
         let status =
-            std::fs::read(format!("/proc/self/task/{}/stat", self.system_id)).unwrap_or_default();
+            std::fs::read(format!("/proc/self/task/{}/stat", self.0 as u32)).unwrap_or_default();
         match status.rsplit(|byte| *byte == b')').next() {
             Some([b' ', b'R' | b'D', ..]) => Activity::Computes,
             _ => Activity::Sleeps,
@@ -106,6 +106,15 @@ impl Runner {
     #[inline]
     pub(crate) fn this_thread() -> Self {
         Self::Thread(Thread::current())
+    }
+
+    /// Whether this thread is inside it now.
+    pub(super) fn is_beneath_this_call(&self) -> bool {
+        let thread = match self {
+            Self::Thread(thread) => Some(*thread),
+            Self::Future(progress) => lock(&progress.0).polled_by,
+        };
+        thread == Some(Thread::current())
     }
 
     /// A future counts as abandoned once it has been ready for `grace`.

@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use super::{CacheKey, KeyWriter, Serde};
+use super::{CacheKey, KeyWriter};
 
 /// Writes one field.
 #[inline]
@@ -11,9 +11,10 @@ pub fn write_field<T: CacheKey + ?Sized>(value: &T, key: &mut KeyWriter) {
 }
 
 /// Writes one field that has `#[cache_key(serde)]`.
+#[cfg(feature = "serde")]
 #[inline]
 pub fn write_serialized<T: serde::Serialize + ?Sized>(value: &T, key: &mut KeyWriter) {
-    key.part(&Serde(value));
+    key.part(&super::Serde(value));
 }
 
 /// Writes a type parameter of which no keyed field holds a value.

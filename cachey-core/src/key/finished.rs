@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use cachey_store::{ArgumentOutline, Outline};
+use cachey_terms::{ArgumentOutline, Outline};
 
 use super::Fingerprint;
 use super::arguments::Arguments;

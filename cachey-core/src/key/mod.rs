@@ -9,6 +9,7 @@ mod fingerprint;
 mod finished;
 mod impls;
 mod number;
+#[cfg(feature = "serde")]
 mod serialized;
 mod slot;
 mod stream;
@@ -20,12 +21,17 @@ mod writer;
 
 pub use cache_key::CacheKey;
 pub use code::{Code, Versioned, code_of};
-pub use derived::{write_field, write_parameter, write_serialized};
+#[cfg(feature = "serde")]
+pub use derived::write_serialized;
+pub use derived::{write_field, write_parameter};
+pub(crate) use files::Glob;
 pub use files::InputFile;
+#[cfg(feature = "serde")]
+pub(crate) use files::split_serialized;
 pub(crate) use files::{DigestStore, Snapshot, Watch, Watched};
-pub(crate) use files::{Glob, split_serialized};
 pub use fingerprint::Fingerprint;
 pub(crate) use finished::{Key, TaskArgument, TaskId};
+#[cfg(feature = "serde")]
 pub use serialized::Serde;
 pub(crate) use slot::{FunctionId, Slot};
 pub(crate) use tiny::Tiny;

@@ -29,6 +29,7 @@ impl Hash for Slot<'_> {
             }
             _ => hasher.write(self.arguments),
         }
-        hasher.write_u128(self.function.0.into());
+        // Without the length, a last word of zeros would make no difference.
+        hasher.write_u128(u128::from(self.function.0) | (self.arguments.len() as u128) << 64);
     }
 }

@@ -1,8 +1,9 @@
-//! Counts that are kept apart for each concurrent thread, and added up on request.
+//! Each function's counts.
 
 use std::time::Duration;
 
-use super::growing::GrowingArray;
+use super::entry::ENTRY_BYTES;
+use super::growing::{GrowingArray, inline};
 use crate::key::FunctionId;
 use crate::sync::Mutex;
 use crate::sync::atomic::AtomicU64;
@@ -23,8 +24,26 @@ pub(crate) struct Tally {
     pub(crate) time_saved: Duration,
 }
 
-/// It has one writer at a time, so a load and a store count exactly. It wraps, because one thread
-/// may remove what another added.
+/// What memory holds of one function. Every thread changes it.
+#[derive(Default)]
+pub(super) struct Holding {
+    pub(super) entries: AtomicU64,
+    /// What its boxes are charged beyond [`ENTRY_BYTES`].
+    pub(super) boxed_bytes: AtomicU64,
+}
+
+impl Holding {
+    pub(super) fn tally(&self) -> Tally {
+        let entries = self.entries.load(Relaxed);
+        Tally {
+            entries,
+            bytes: (entries * ENTRY_BYTES).saturating_add(self.boxed_bytes.load(Relaxed)),
+            ..Tally::default()
+        }
+    }
+}
+
+/// It has one writer at a time, so a load and a store count exactly.
 #[derive(Default)]
 pub(super) struct Counter(AtomicU64);
 
@@ -43,38 +62,31 @@ impl Counter {
     pub(super) fn add(&self, count: u64) {
         self.set(self.get().wrapping_add(count));
     }
-
-    #[inline]
-    pub(super) fn subtract(&self, count: u64) {
-        self.add(count.wrapping_neg());
-    }
 }
 
 #[derive(Default)]
 pub(super) struct FunctionCounts {
     hits: Counter,
-    nanos_saved: AtomicU64,
+    nanos_saved: Counter,
     /// Whole seconds moved out of `nanos_saved` before it overflowed.
-    seconds_saved: AtomicU64,
+    seconds_saved: Counter,
     pub(super) misses: Counter,
-    // The rest change only under a shard's lock.
     pub(super) evictions: Counter,
     pub(super) expirations: Counter,
     pub(super) rejections: Counter,
-    pub(super) entries: Counter,
-    pub(super) bytes: Counter,
 }
 
 impl FunctionCounts {
     fn saved(&self) -> Duration {
-        let seconds = Duration::from_secs(self.seconds_saved.load(Relaxed));
-        seconds.saturating_add(Duration::from_nanos(self.nanos_saved.load(Relaxed)))
+        let seconds = Duration::from_secs(self.seconds_saved.get());
+        seconds.saturating_add(Duration::from_nanos(self.nanos_saved.get()))
     }
 }
 
+/// What one thread has done. They are added up on request.
 #[derive(Default)]
 pub(super) struct Counts {
-    functions: GrowingArray<FunctionCounts, 32>,
+    functions: GrowingArray<FunctionCounts, { inline(64) }>,
     /// Keeps a sum from seeing time in neither field, or in both.
     carrying: Mutex<()>,
 }
@@ -87,29 +99,20 @@ impl Counts {
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn count_hit(&self, function: FunctionId, nanos_saved: u64) {
-        if self.try_count_hit(function, nanos_saved).is_none() {
-            self.count_rare_hit(function, nanos_saved);
+        let counts = self.of(function);
+        counts.hits.add(1);
+        match counts.nanos_saved.get().checked_add(nanos_saved) {
+            Some(sum) => counts.nanos_saved.set(sum),
+            None => self.carry(counts, nanos_saved),
         }
     }
 
-    /// Counts nothing if that would take an allocation or a carry.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn try_count_hit(&self, function: FunctionId, nanos_saved: u64) -> Option<()> {
-        let counts = self.functions.get(function.0 as usize)?;
-        let sum = counts.nanos_saved.load(Relaxed).checked_add(nanos_saved)?;
-        counts.nanos_saved.store(sum, Relaxed);
-        counts.hits.add(1);
-        Some(())
-    }
-
     #[cold]
-    fn count_rare_hit(&self, function: FunctionId, nanos_saved: u64) {
-        let counts = self.of(function);
-        counts.hits.add(1);
+    fn carry(&self, counts: &FunctionCounts, nanos_saved: u64) {
         let _carrying = self.carrying.lock();
         let sum = (counts.saved()).saturating_add(Duration::from_nanos(nanos_saved));
-        counts.seconds_saved.store(sum.as_secs(), Relaxed);
-        counts.nanos_saved.store(sum.subsec_nanos().into(), Relaxed);
+        counts.seconds_saved.set(sum.as_secs());
+        counts.nanos_saved.set(sum.subsec_nanos().into());
     }
 
     /// Adds these counts to `tallies`, which is indexed by function.
@@ -120,17 +123,11 @@ impl Counts {
                 tallies.resize(function + 1, Tally::default());
             }
             let tally = &mut tallies[function];
-            for (sum, counter) in [
-                (&mut tally.hits, &counts.hits),
-                (&mut tally.misses, &counts.misses),
-                (&mut tally.evictions, &counts.evictions),
-                (&mut tally.expirations, &counts.expirations),
-                (&mut tally.rejections, &counts.rejections),
-                (&mut tally.entries, &counts.entries),
-                (&mut tally.bytes, &counts.bytes),
-            ] {
-                *sum = sum.wrapping_add(counter.get());
-            }
+            tally.hits += counts.hits.get();
+            tally.misses += counts.misses.get();
+            tally.evictions += counts.evictions.get();
+            tally.expirations += counts.expirations.get();
+            tally.rejections += counts.rejections.get();
             tally.time_saved = tally.time_saved.saturating_add(counts.saved());
         }
     }

@@ -1,4 +1,4 @@
-//! The six words that the table keeps for each result, and the hash that finds them.
+//! The six words that a cell holds, and the hash that finds them.
 
 use std::hash::{BuildHasher, Hash, Hasher, RandomState};
 
@@ -9,55 +9,101 @@ use super::word::Kind;
 use crate::key::{FunctionId, Slot};
 use crate::policy::{Stamp, Usage};
 
-/// What an entry is charged for its share of the table (60 to 95 bytes) and of the ghosts (8 to 16).
+/// What an entry is charged for its share of a page (52 to 105 bytes) and of the ghosts (8 to 16).
 pub(super) const ENTRY_BYTES: u64 = 96;
 
-const WORDS_SHIFT: u32 = 32;
-const KIND_SHIFT: u32 = 34;
-const FUNCTION_SHIFT: u32 = 40;
-const KIND_BITS: u64 = (1 << FUNCTION_SHIFT) - (1 << KIND_SHIFT);
+const LENGTH_SHIFT: u32 = 32;
+const KIND_SHIFT: u32 = 40;
+/// In place of a length.
+const HASHED: u64 = 0xff << LENGTH_SHIFT;
+const KIND_BITS: u64 = 0xff << KIND_SHIFT;
+const FUNCTION_BITS: u64 = (1 << 24) - 1;
 
-/// A function and a key of up to 20 bytes. The upper half of the last word is a label: the key's
-/// length in words, room for a kind, and the function.
+/// Whose a cell is, and what it holds. The first 20 bytes are a short key, or else a hash and a
+/// charge. A byte for the key's length in words and one for the [`Kind`] follow.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct ShortKey([u64; 3]);
+pub(super) struct Identity(pub(super) [u64; 3]);
 
-impl ShortKey {
+impl Identity {
+    /// The rest of the last word is the page's.
+    pub(super) const BITS: u32 = 48;
+
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn new(slot: Slot<'_>) -> Option<Self> {
-        let (words, rest) = slot.arguments.as_chunks();
+    pub(super) fn short(arguments: &[u8]) -> Option<Self> {
+        let (words, rest) = arguments.as_chunks();
         let word = |at: usize| words.get(at).map_or(0, |word| u64::from_le_bytes(*word));
-        if words.len() > 3 || !rest.is_empty() || word(2) >> WORDS_SHIFT != 0 {
+        if words.len() > 3 || !rest.is_empty() || word(2) >> LENGTH_SHIFT != 0 {
             return None;
         }
-        let label = label(slot.function) | (words.len() as u64) << WORDS_SHIFT;
-        Some(Self([word(0), word(1), word(2) | label]))
+        let length = (words.len() as u64) << LENGTH_SHIFT;
+        Some(Self([word(0), word(1), word(2) | length]))
     }
 
     #[inline]
-    pub(super) fn function(self) -> FunctionId {
-        FunctionId((self.0[2] >> FUNCTION_SHIFT) as u32)
+    pub(super) fn hashed(hash: u64, bytes: u64) -> Self {
+        Self([hash, bytes, HASHED])
     }
-}
 
-#[inline]
-fn label(function: FunctionId) -> u64 {
-    u64::from(function.0) << FUNCTION_SHIFT
+    #[inline]
+    pub(super) fn with_kind(self, kind: Kind) -> Self {
+        let [first, second, last] = self.0;
+        let kind = u64::from(kind.0) << KIND_SHIFT;
+        Self([first, second, last & !KIND_BITS | kind])
+    }
+
+    #[inline]
+    pub(super) fn kind(self) -> Kind {
+        Kind((self.0[2] >> KIND_SHIFT) as u8)
+    }
+
+    #[inline]
+    fn is_hashed(self) -> bool {
+        self.0[2] & HASHED == HASHED
+    }
+
+    /// Word by word, which keeps both sides in registers.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn is(self, Self([first, second, last]): Self) -> bool {
+        (self.0[0] ^ first) | (self.0[1] ^ second) | (self.0[2] ^ last) == 0
+    }
+
+    /// Whether it is a box whose key has this hash. The key itself must be compared too.
+    #[inline]
+    pub(super) fn is_box_of(self, hash: u64) -> bool {
+        self.0[0] == hash && self.kind() == Kind::BOXED
+    }
 }
 
 /// A slot, ready to be looked for.
 #[derive(Clone, Copy)]
-pub(super) struct Probe<'a> {
+pub(super) struct HashedSlot<'a> {
     pub(super) slot: Slot<'a>,
-    pub(super) short: Option<ShortKey>,
+    /// If the key fits a cell.
+    pub(super) short: Option<Identity>,
     pub(super) hash: u64,
 }
 
-impl<'a> Probe<'a> {
+impl HashedSlot<'_> {
     #[inline]
-    pub(super) fn with_hash(slot: Slot<'a>, hash: u64) -> Self {
-        let short = ShortKey::new(slot);
-        Self { slot, short, hash }
+    pub(super) fn handle(&self) -> Handle {
+        Handle::new(self.slot.function, self.hash)
+    }
+}
+
+/// Finds an entry without its key: the bits of its hash that place it, and its function. Two
+/// entries seldom share one, and that only blurs a choice between them.
+#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
+pub(super) struct Handle(pub(super) u64);
+
+impl Handle {
+    #[inline]
+    pub(super) fn new(function: FunctionId, hash: u64) -> Self {
+        Self(hash & !FUNCTION_BITS | u64::from(function.0))
+    }
+
+    #[inline]
+    pub(super) fn function(self) -> FunctionId {
+        FunctionId((self.0 & FUNCTION_BITS) as u32)
     }
 }
 
@@ -67,7 +113,7 @@ pub(super) struct Seeds(u64, SharedSeed);
 impl Seeds {
     pub(super) fn new() -> Self {
         // A model test must take the same steps when it is replayed.
-        let seed = || match cfg!(any(cachey_shuttle, cachey_loom)) {
+        let seed = || match crate::sync::IS_MODEL {
             true => 1,
             false => RandomState::new().hash_one(0),
         };
@@ -75,105 +121,69 @@ impl Seeds {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn probe<'a>(&self, slot: Slot<'a>) -> Probe<'a> {
-        let short = ShortKey::new(slot);
+    pub(super) fn hash<'a>(&self, slot: Slot<'a>) -> HashedSlot<'a> {
+        let short = Identity::short(slot.arguments);
         let hash = match short {
-            Some(short) => self.hash_short(short),
-            None => self.hash_long(slot),
+            Some(short) => self.hash_short(slot.function, short),
+            None => {
+                let mut hasher = FoldHasher::with_seed(self.0, &self.1);
+                slot.hash(&mut hasher);
+                hasher.finish()
+            }
         };
-        Probe { slot, short, hash }
+        HashedSlot { slot, short, hash }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn hash_short(&self, ShortKey([first, second, last]): ShortKey) -> u64 {
+    fn hash_short(&self, function: FunctionId, Identity([first, second, last]): Identity) -> u64 {
         let mut hasher = FoldHasher::with_seed(self.0, &self.1);
         hasher.write_u128(u128::from(first) | u128::from(second) << 64);
-        hasher.write_u128(last.into());
-        hasher.finish()
-    }
-
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn hash_long(&self, slot: Slot<'_>) -> u64 {
-        let mut hasher = FoldHasher::with_seed(self.0, &self.1);
-        slot.hash(&mut hasher);
+        hasher.write_u128(u128::from(last) | u128::from(function.0) << 64);
         hasher.finish()
     }
 
     #[inline]
-    pub(super) fn hash_of(&self, entry: &Entry) -> u64 {
-        match entry.short_key() {
-            Some(short) => self.hash_short(short),
-            None => entry.identity[0],
-        }
+    pub(super) fn handle_of(&self, function: FunctionId, identity: Identity) -> Handle {
+        let hash = match identity.is_hashed() {
+            true => identity.0[0],
+            false => self.hash_short(function, identity.with_kind(Kind(0))),
+        };
+        Handle::new(function, hash)
+    }
+
+    #[inline]
+    pub(super) fn is_result_of(&self, handle: Handle, identity: Identity) -> bool {
+        identity.kind().is_result() && self.handle_of(handle.function(), identity) == handle
     }
 }
 
-/// A copy of what the table keeps for one result.
+/// A copy of a cell. It is a result, or the placeholder of a key that is running.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Entry {
-    /// A short key with its value's kind. For a box: its hash, its charge and its function.
-    pub(super) identity: [u64; 3],
-    /// The value, or the address of its box.
+    pub(super) identity: Identity,
+    /// A number, a thread or an address, as its kind says.
     pub(super) word: u64,
+    /// What a result cost, or a placeholder's ticket.
     pub(super) nanos: u64,
     pub(super) stamp: Stamp,
 }
 
 impl Entry {
     #[inline]
-    pub(super) fn inline_identity(
-        ShortKey([first, second, last]): ShortKey,
-        kind: Kind,
-    ) -> [u64; 3] {
-        [first, second, last | u64::from(kind.0) << KIND_SHIFT]
-    }
-
-    #[inline]
-    pub(super) fn boxed_identity(probe: &Probe<'_>, bytes: u64) -> [u64; 3] {
-        [probe.hash, bytes, label(probe.slot.function)]
-    }
-
-    #[inline]
-    pub(super) fn kind(&self) -> Kind {
-        Kind(((self.identity[2] & KIND_BITS) >> KIND_SHIFT) as u8)
+    pub(super) fn is_result(&self) -> bool {
+        self.identity.kind().is_result()
     }
 
     #[inline]
     pub(super) fn is_boxed(&self) -> bool {
-        self.identity[2] & KIND_BITS == 0
+        self.identity.kind() == Kind::BOXED
     }
 
-    #[inline]
-    fn short_key(&self) -> Option<ShortKey> {
-        let [first, second, last] = self.identity;
-        (!self.is_boxed()).then_some(ShortKey([first, second, last & !KIND_BITS]))
-    }
-
-    #[inline]
-    pub(super) fn function(&self) -> FunctionId {
-        ShortKey(self.identity).function()
-    }
-
-    /// Word by word, which keeps both sides in registers.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn has_identity(&self, [first, second, last]: [u64; 3]) -> bool {
-        (self.identity[0] ^ first) | (self.identity[1] ^ second) | (self.identity[2] ^ last) == 0
-    }
-
-    /// Whether it is in the probe's slot. For a box, its key must be compared too.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn may_be(&self, probe: &Probe<'_>) -> bool {
-        if self.is_boxed() {
-            return self.identity[0] == probe.hash && self.function() == probe.slot.function;
-        }
-        (probe.short).is_some_and(|key| self.has_identity(Self::inline_identity(key, self.kind())))
-    }
-
-    /// What it is charged.
+    /// What a result is charged.
     #[inline]
     pub(super) fn bytes(&self) -> u64 {
         match self.is_boxed() {
-            true => self.identity[1],
+            true => self.identity.0[1],
             false => ENTRY_BYTES,
         }
     }

@@ -6,6 +6,11 @@ use std::{array, iter};
 /// Enough for 2²⁴ items, which is the most functions that a program can have.
 const SECTIONS: usize = 20;
 
+/// An `N`.
+pub(super) const fn inline(items: usize) -> usize {
+    if crate::sync::IS_MODEL { 4 } else { items }
+}
+
 /// The first `N` items are inline. Each further section is as long as all before it.
 pub(super) struct GrowingArray<T, const N: usize> {
     first: [T; N],
@@ -25,9 +30,11 @@ impl<T: Default, const N: usize> GrowingArray<T, N> {
     /// `None` if it has not grown to hold `index`.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn get(&self, index: usize) -> Option<&T> {
-        if index < N {
-            return Some(&self.first[index]);
-        }
+        self.first.get(index).or_else(|| self.get_later(index))
+    }
+
+    #[inline(never)]
+    fn get_later(&self, index: usize) -> Option<&T> {
         let section = self.sections.get((index / N).ilog2() as usize)?.get()?;
         section.get(index - section.len())
     }
@@ -39,6 +46,10 @@ impl<T: Default, const N: usize> GrowingArray<T, N> {
 
     #[cold]
     fn grow(&self, index: usize) -> &T {
+        assert!(
+            index < 1 << 24,
+            "a program has under 2^24 memoized functions"
+        );
         let section = (index / N).ilog2() as usize;
         let len = N << section;
         let items = || iter::repeat_with(T::default).take(len).collect();

@@ -11,8 +11,8 @@ pub(super) const MOST_SAMPLES: u64 = 16;
 /// What is worth the most samples.
 pub(super) const COSTLY_NANOS: u64 = MOST_SAMPLES * NANOS_PER_SAMPLE;
 const AMPLE_NANOS: u64 = 2 * COSTLY_NANOS;
-/// About as many entries lie beside a newcomer's place.
-const NEIGHBOURS: u64 = 4;
+/// How many cells of its own page a hurried newcomer tries.
+pub(super) const NEIGHBOURS: u64 = 4;
 
 #[derive(Default)]
 pub(super) struct Pace {

@@ -1,68 +1,65 @@
 //! What the memory tier is made of.
 
 use std::collections::BTreeSet;
+use std::ops::Deref;
+use std::sync::Arc;
 
-use super::counts::{Counts, Tally};
+use super::counts::{Counter, Counts, Holding, Tally};
+use super::entry::Handle;
+use super::growing::{GrowingArray, inline};
 use super::pace::Pace;
-use super::raw::{self, SHARDS, prefetch, shard_of};
+use super::raw::{self, Published, Tables};
+use super::seat::{self, Seat};
 use crate::clock::{Clock, Time};
-use crate::policy::{Ghosts, GhostsHint, Learner, Policy, Ranking, Shortlist, SizeClasses, Uses};
+use crate::key::FunctionId;
+use crate::policy::{Ghosts, Learner, Policy, Ranking, Shortlist, SizeClasses, Uses};
 use crate::sync::Mutex;
 use crate::sync::atomic::Ordering::Relaxed;
 use crate::sync::atomic::{AtomicIsize, AtomicU64};
 
-pub(super) type Editor<'a> = raw::Editor<'a, ShardState, Local>;
-pub(super) type Garbage<'a> = raw::Garbage<'a, ShardState, Local>;
-pub(super) type Guard<'a> = raw::Guard<'a, ShardState, Local>;
-pub(super) type Held<'a> = raw::Held<'a, ShardState, Local>;
-pub(super) type Search<'a> = raw::Search<'a, ShardState, Local>;
+pub(super) type Visitor = raw::Visitor<Local>;
 
 /// The memory tier.
 pub(crate) struct Memory {
-    pub(super) table: raw::Table<ShardState, Local>,
+    pub(super) tables: Tables<Local>,
     pub(super) policy: Policy,
     pub(super) totals: Totals,
+    pub(super) holdings: GrowingArray<Holding, { inline(32) }>,
+    pub(super) ghosts: [Published<Ghosts>; Ghosts::PARTS],
     pub(super) learner: Mutex<Box<Learner>>,
     pub(super) indexes: Mutex<Indexes>,
-    pub(super) ghost_hints: [GhostsHint; SHARDS],
+    pub(super) resizing: Mutex<()>,
+    /// What records hold beyond their own charges. So much of the budget is kept free.
+    pub(super) uncharged: Arc<std::sync::atomic::AtomicU64>,
     pub(super) clock: Clock,
 }
 
 /// In a full cache a newcomer usually takes its victim's place, and only reads these.
 #[repr(align(128))]
 pub(super) struct Totals {
-    /// Changed only with every shard locked.
     pub(super) budget: AtomicU64,
-    /// The entries' charges, and the room that writers have made and not yet used.
-    pub(super) bytes: AtomicU64,
-    /// The sum of each shard's `reported`, as of each writer's last change.
-    pub(super) entries: AtomicIsize,
+    /// What neither an entry nor a writer has taken of the budget.
+    pub(super) free: AtomicU64,
+    /// The sum of each function's entries, rounded down by a few in a hundred.
+    pub(super) residents: AtomicIsize,
     /// The first of the indexed deadlines.
     pub(super) next_deadline: AtomicU64,
 }
 
-/// What a shard's lock covers besides its entries.
-#[derive(Default)]
-pub(super) struct ShardState {
-    pub(super) bytes: u64,
-    /// Its number of entries, give or take a few in a hundred.
-    pub(super) reported: usize,
-    pub(super) ghosts: Ghosts,
-}
-
-/// The hashes of the entries that must be found without their keys. Small ones that last are in neither.
+/// The entries that must be found without their keys. Small ones that last are in neither.
 #[derive(Default)]
 pub(super) struct Indexes {
-    pub(super) deadlines: BTreeSet<(Time, u64)>,
+    pub(super) deadlines: BTreeSet<(Time, Handle)>,
     pub(super) sizes: SizeClasses,
 }
 
-/// What belongs to the thread that has a hazard.
+/// What belongs to the thread on one seat.
 #[derive(Default)]
 #[repr(C)]
 pub(super) struct Local {
-    pub(super) counts: Counts,
     pub(super) pace: Pace,
+    pub(super) claims: Counter,
+    pub(super) counts: Counts,
     pub(super) uses: Uses,
     /// Nobody else asks for this lock.
     pub(super) sampler: Mutex<Sampler>,
@@ -75,24 +72,48 @@ pub(super) struct Sampler {
     pub(super) choices_until_survey: u64,
     /// Where the last survey ended, as a hash.
     pub(super) hand: u64,
-    /// Seeded on first use.
-    pub(super) random: Option<fastrand::Rng>,
+    pub(super) draws: u64,
+    /// Each function that had entries, with those of all up to it, and how many more draws it serves.
+    pub(super) census: (Vec<(u64, FunctionId)>, usize),
+}
+
+/// This thread's visitor, for one operation.
+pub(super) struct Seated<'a> {
+    visitor: &'a Visitor,
+    _borrowed: Option<Seat>,
+}
+
+impl Deref for Seated<'_> {
+    type Target = Visitor;
+
+    #[inline]
+    fn deref(&self) -> &Visitor {
+        self.visitor
+    }
 }
 
 impl Memory {
-    pub(crate) fn new(budget: u64, ranking: Ranking, clock: Clock) -> Self {
+    pub(crate) fn new(
+        budget: u64,
+        ranking: Ranking,
+        clock: Clock,
+        uncharged: Arc<std::sync::atomic::AtomicU64>,
+    ) -> Self {
         Self {
-            table: raw::Table::new(),
+            tables: Tables::new(),
             policy: Policy::new(ranking),
             totals: Totals {
                 budget: AtomicU64::new(budget),
-                bytes: AtomicU64::new(0),
-                entries: AtomicIsize::new(0),
+                free: AtomicU64::new(budget),
+                residents: AtomicIsize::new(0),
                 next_deadline: AtomicU64::new(Time::NEVER.0),
             },
+            holdings: GrowingArray::default(),
+            ghosts: std::array::from_fn(|_| Published::default()),
             learner: Mutex::default(),
             indexes: Mutex::default(),
-            ghost_hints: std::array::from_fn(|_| GhostsHint::default()),
+            resizing: Mutex::default(),
+            uncharged,
             clock,
         }
     }
@@ -105,35 +126,110 @@ impl Memory {
     /// What the resident entries are charged.
     #[inline]
     pub(crate) fn bytes(&self) -> u64 {
-        self.totals.bytes.load(Relaxed)
+        self.budget().saturating_sub(self.totals.free.load(Relaxed))
     }
 
     #[inline]
-    pub(super) fn prefetch_ghosts(&self, hash: u64) {
-        let sets = self.ghost_hints[shard_of(hash)].addresses(hash);
-        sets.into_iter().flatten().for_each(prefetch);
+    pub(super) fn residents(&self) -> usize {
+        self.totals.residents.load(Relaxed).max(0) as usize
     }
 
-    pub(super) fn lock_all(&self) -> Vec<Editor<'_>> {
-        (0..SHARDS).map(|shard| self.table.lock(shard)).collect()
+    #[inline]
+    pub(super) fn holding(&self, function: FunctionId) -> &Holding {
+        self.holdings.reach(function.0 as usize)
     }
 
-    /// By function. With every shard locked, entries and bytes are those of one instant.
-    pub(super) fn sum_counts(&self, _locked: &[Editor<'_>]) -> Vec<Tally> {
-        let mut tallies = Vec::new();
-        (self.table.locals()).for_each(|local| local.counts.add_to(&mut tallies));
-        tallies
+    /// Each function that has entries, with their number.
+    pub(super) fn holders(&self) -> impl Iterator<Item = (FunctionId, u64)> {
+        let entries =
+            |(id, it): (usize, &Holding)| (FunctionId(id as u32), it.entries.load(Relaxed));
+        (self.holdings.iter().map(entries)).filter(|(_, entries)| *entries > 0)
+    }
+
+    /// `None` before this thread's first use of the cache, and while it exits.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn known_visitor(&self) -> Option<&Visitor> {
+        self.tables.visitors.get(seat::current())
+    }
+
+    #[inline]
+    pub(super) fn visitor(&self) -> Seated<'_> {
+        match self.known_visitor() {
+            Some(visitor) => Seated {
+                visitor,
+                _borrowed: None,
+            },
+            None => self.new_visitor(),
+        }
+    }
+
+    #[cold]
+    fn new_visitor(&self) -> Seated<'_> {
+        let (seat, _borrowed) = seat::take();
+        let visitor = (self.tables.visitors.get(seat)).unwrap_or_else(|| self.tables.admit(seat));
+        Seated { visitor, _borrowed }
+    }
+
+    /// Runs `read` on the ghosts of this hash's part, if it has any.
+    #[inline]
+    pub(super) fn with_ghosts<R>(
+        &self,
+        visitor: &Visitor,
+        hash: u64,
+        read: impl FnOnce(&Ghosts) -> Option<R>,
+    ) -> Option<R> {
+        let visit = visitor.visit(hash);
+        read(self.ghosts[Ghosts::part_of(hash)].get(&visit)?)
     }
 
     pub(super) fn change_indexes(&self, change: impl FnOnce(&mut Indexes)) {
         let mut indexes = self.indexes.lock();
         change(&mut indexes);
-        let next = indexes
-            .deadlines
-            .first()
-            .map_or(Time::NEVER, |first| first.0);
+        let next = (indexes.deadlines.first()).map_or(Time::NEVER, |first| first.0);
         if self.totals.next_deadline.load(Relaxed) != next.0 {
             self.totals.next_deadline.store(next.0, Relaxed);
         }
+    }
+
+    #[inline]
+    pub(crate) fn count_miss(&self, function: FunctionId) {
+        self.visitor().local.counts.of(function).misses.add(1);
+    }
+
+    /// For a call that was answered from elsewhere.
+    pub(crate) fn count_hit(&self, function: FunctionId, nanos_saved: u64) {
+        self.visitor().local.counts.count_hit(function, nanos_saved);
+    }
+
+    /// The counts of each function that has any.
+    pub(crate) fn tallies(&self) -> Vec<(FunctionId, Tally)> {
+        let mut tallies = Vec::new();
+        for (function, holding) in self.holdings.iter() {
+            tallies.resize(function, Tally::default());
+            tallies.push(holding.tally());
+        }
+        (self.tables.visitors.iter()).for_each(|it| it.local.counts.add_to(&mut tallies));
+        let tallies = (0..).map(FunctionId).zip(tallies);
+        (tallies.filter(|(_, tally)| *tally != Tally::default())).collect()
+    }
+}
+
+#[cfg(all(test, not(cachey_loom)))]
+impl Memory {
+    pub(crate) fn ranked(budget: u64, ranking: Ranking) -> Self {
+        Self::new(budget, ranking, Clock::System, Arc::default())
+    }
+
+    pub(crate) fn insert<V: Send + Sync + 'static>(
+        &self,
+        slot: crate::key::Slot<'_>,
+        value: V,
+        weight: super::Weight,
+        record: Option<Arc<crate::record::Record>>,
+    ) -> (bool, super::Released<'_>) {
+        self.put(
+            slot,
+            super::Offer::new(slot, value, weight, record.as_ref()),
+        )
     }
 }

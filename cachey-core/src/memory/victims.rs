@@ -1,17 +1,21 @@
 //! The choice of victims, and the sampling that the policy learns from. It removes nothing.
 
+use std::hash::BuildHasher;
+
+use foldhash::fast::FixedState;
 use hashbrown::HashTable;
 use smallvec::SmallVec;
 
-use super::entry::Entry;
-use super::pace::{COSTLY_NANOS, MOST_SAMPLES, Pace};
-use super::raw::{Located, SHARDS, shard_of};
-use super::state::{Editor, Guard, Memory, Sampler};
+use super::entry::{Entry, Handle};
+use super::pace::{COSTLY_NANOS, MOST_SAMPLES, NEIGHBOURS};
+use super::raw::{At, Locked};
+use super::state::{Memory, Sampler, Visitor};
+use crate::key::FunctionId;
 use crate::policy::{Candidate, Ghosts, Now, SURVEY, SizeClasses};
 
 /// With no more entries than this, every one is looked at.
 const FEW_ENTRIES: usize = 32;
-/// How many samples at a time come from one size class.
+/// How many samples at a time come from one page or size class.
 const RUN: usize = 4;
 const RUNS: u64 = (SURVEY / 2 / RUN) as u64;
 /// In a smaller cache, a newcomer has too few neighbours to choose from.
@@ -27,83 +31,87 @@ pub(super) type Victim = (Candidate, u64);
 pub(super) type Victims = SmallVec<[Victim; 2]>;
 
 /// One thread's view of the residents.
-pub(super) struct Chooser<'a, 'b> {
+pub(super) struct Chooser<'a> {
     pub(super) memory: &'a Memory,
-    pub(super) guard: &'b mut Guard<'a>,
-    pub(super) pace: &'b Pace,
-    pub(super) sampler: &'b mut Sampler,
+    pub(super) visitor: &'a Visitor,
+    pub(super) sampler: &'a mut Sampler,
     pub(super) residents: usize,
 }
 
-impl Sampler {
-    #[inline]
-    fn random(&mut self) -> u64 {
-        self.random
-            .get_or_insert(fastrand::Rng::with_seed(0))
-            .u64(..)
-    }
-}
-
-impl Chooser<'_, '_> {
+impl Chooser<'_> {
     #[inline]
     fn now(&self) -> Now {
-        self.pace.now(&self.memory.policy)
+        self.visitor.local.pace.now(&self.memory.policy)
     }
 
-    /// Tells the learned ranking what states keys are in, and lets it catch up when that is due. No
-    /// shard may be locked.
-    pub(super) fn tick(&mut self) {
-        let Memory { policy, table, .. } = self.memory;
-        let mut stamps = SmallVec::<[_; 8]>::new();
-        // A shard can look occupied and have no entry, for as long as its writer is held up.
-        for _ in 0..MOST_SAMPLES {
-            let place = self.sampler.random();
-            let Some(place) = self.occupied_place(place) else {
-                break;
-            };
-            self.guard.sample(place, |entry| stamps.push(entry.stamp));
-            if !stamps.is_empty() {
-                break;
-            }
+    #[inline]
+    fn random(&mut self) -> u64 {
+        self.sampler.draws += 1;
+        FixedState::default().hash_one((self.sampler.draws, self.visitor.seat))
+    }
+
+    /// A function, with the chance of its share of the entries.
+    fn draw_function(&mut self) -> Option<FunctionId> {
+        let random = self.random();
+        let (census, draws_left) = &mut self.sampler.census;
+        if *draws_left == 0 || census.is_empty() {
+            let mut total = 0;
+            census.clear();
+            census.extend(self.memory.holders().map(|(function, entries)| {
+                total += entries;
+                (total, function)
+            }));
+            *draws_left = SURVEY + census.len();
         }
+        *draws_left -= 1;
+        let point = ((u128::from(random) * u128::from(census.last()?.0)) >> 64) as u64;
+        Some(census[census.partition_point(|(end, _)| *end <= point)].1)
+    }
+
+    /// Shows a few results from about this place in a function's table.
+    #[inline]
+    fn sample(&self, function: FunctionId, place: u64, mut see: impl FnMut(&Entry)) {
+        let place = Handle::new(function, place);
+        self.memory
+            .tables
+            .sample(self.visitor, place, RUN, |entry| {
+                if entry.is_result() {
+                    see(&entry);
+                }
+            });
+    }
+
+    /// Tells the learned ranking what states keys are in, and lets it catch up when that is due.
+    pub(super) fn tick(&mut self) {
+        let Memory { policy, tables, .. } = self.memory;
+        let mut stamps = SmallVec::<[_; RUN]>::new();
+        if let Some(function) = self.draw_function() {
+            let place = self.random();
+            self.sample(function, place, |entry| stamps.push(entry.stamp));
+        }
+        let place = self.random();
         let mut learner = self.memory.learner.lock();
-        policy.tick(&mut learner, self.pace.tick(), self.residents);
+        policy.tick(&mut learner, self.visitor.local.pace.tick(), self.residents);
         for &stamp in &stamps {
             learner.expose(stamp, self.residents as f32 / stamps.len() as f32);
         }
-        let place = self.sampler.random();
-        let mut shard = table.lock(shard_of(place));
-        let (ghosts, sets) = shard.state().ghosts.sample(place);
-        for history in ghosts {
-            learner.expose(
-                policy.restore(history, policy.now(0)),
-                (SHARDS * sets) as f32,
-            );
-        }
-        drop(shard);
+        self.memory.with_ghosts(self.visitor, place, |ghosts| {
+            let (histories, sets) = ghosts.sample(place);
+            for history in histories {
+                let stamp = policy.restore(history, policy.now(0));
+                learner.expose(stamp, (Ghosts::PARTS * sets) as f32);
+            }
+            Some(())
+        });
         if learner.is_due() {
             let keys = (self.residents, Ghosts::wanted(self.residents));
-            learner.rebuild(
-                policy.rates(),
-                keys,
-                table.recent_locals().map(|local| &local.uses),
-            );
+            let uses = tables.visitors.iter().map(|visitor| &visitor.local.uses);
+            learner.rebuild(policy.rates(), keys, uses);
             drop(learner);
             let mut shortlist = std::mem::take(&mut self.sampler.shortlist);
             shortlist.rescore(|hash| Some(self.look(hash)?.0));
             self.sampler.shortlist = shortlist;
         }
-    }
-
-    /// `place`, or the same place in the next shard that has entries.
-    #[inline]
-    fn occupied_place(&self, place: u64) -> Option<u64> {
-        let occupied = self.memory.table.occupied_shards();
-        let skipped = occupied
-            .rotate_right(shard_of(place) as u32)
-            .trailing_zeros() as u64;
-        (occupied != 0)
-            .then(|| place.wrapping_add(skipped.wrapping_mul(u64::MAX / SHARDS as u64 + 1)))
     }
 
     /// Fills `victims` with residents of at least `bytes` together that each score at most `limit`,
@@ -113,7 +121,7 @@ impl Chooser<'_, '_> {
         &mut self,
         bytes: u64,
         limit: f64,
-        spared: u64,
+        spared: Option<Handle>,
         victims: &mut Victims,
     ) -> bool {
         let mut chosen = HashTable::new();
@@ -121,26 +129,26 @@ impl Chooser<'_, '_> {
         while found < bytes {
             // Past this share of the residents, it is quicker to look at them all.
             let is_many = victims.len() >= FEW_ENTRIES + self.residents / 16;
-            let is_taken =
-                |hash| hash == spared || chosen.find(hash, |other| *other == hash).is_some();
+            let is_taken = |hash: u64| {
+                let is_chosen = chosen.find(hash.rotate_left(32), |other| *other == hash);
+                Some(Handle(hash)) == spared || is_chosen.is_some()
+            };
             let lowest = match is_many || self.residents <= FEW_ENTRIES {
                 true => None,
                 false => self.lowest(is_taken),
             };
             match lowest {
                 None => {
-                    found = self.choose_among_all(bytes, limit, Some(spared), victims);
+                    found = self.choose_among_all(bytes, limit, spared, victims);
                     break;
                 }
                 Some(victim @ (lowest, its_bytes)) if lowest.score() <= limit => {
                     self.sampler.shortlist.pop();
-                    if let Some(next) = self.sampler.shortlist.get(0) {
-                        self.memory.prefetch_ghosts(next.hash());
-                    }
                     victims.push(victim);
                     found = found.saturating_add(its_bytes);
                     if found < bytes {
-                        chosen.insert_unique(lowest.hash(), lowest.hash(), |hash| *hash);
+                        let rehash = |hash: &u64| hash.rotate_left(32);
+                        chosen.insert_unique(rehash(&lowest.hash()), lowest.hash(), rehash);
                     }
                 }
                 // A large newcomer is not turned away by one unlucky sample among its many.
@@ -172,19 +180,16 @@ impl Chooser<'_, '_> {
         &self,
         bytes: u64,
         limit: f64,
-        spared: Option<u64>,
+        spared: Option<Handle>,
         victims: &mut Victims,
     ) -> u64 {
-        let (table, now) = (&self.memory.table, self.now());
-        let occupied = table.occupied_shards();
         let mut all = SmallVec::<[Victim; FEW_ENTRIES]>::new();
-        for shard in (0..SHARDS).filter(|shard| occupied >> shard & 1 == 1) {
-            for entry in table.lock(shard).entries() {
-                let candidate = candidate(self.memory, &entry, now);
-                if candidate.score() <= limit && Some(candidate.hash()) != spared {
-                    all.push((candidate, entry.bytes()));
+        for (function, _) in self.memory.holders() {
+            self.for_each_of(function, |victim @ (candidate, _)| {
+                if candidate.score() <= limit && Some(Handle(candidate.hash())) != spared {
+                    all.push(victim);
                 }
-            }
+            });
         }
         all.sort_unstable_by_key(|victim| victim.0);
         let (mut found, mut count) = (0_u64, 0);
@@ -198,6 +203,33 @@ impl Chooser<'_, '_> {
             false => Victims::from_slice(&all),
         };
         found
+    }
+
+    fn for_each_of(&self, function: FunctionId, mut see: impl FnMut(Victim)) {
+        let (memory, now) = (self.memory, self.now());
+        (memory.tables).for_each_page(self.visitor, function, |page, _| {
+            let entries = page.places().map(|at| page.entry(at));
+            (entries.filter(Entry::is_result))
+                .for_each(|it| see(victim(memory, function, &it, now)));
+        });
+    }
+
+    /// The lowest of one function's results that a survey finds.
+    pub(super) fn lowest_of(&mut self, function: FunctionId) -> Option<Victim> {
+        let (memory, now) = (self.memory, self.now());
+        let mut seen = SmallVec::<[Victim; SURVEY]>::new();
+        if memory.holding(function).tally().entries > FEW_ENTRIES as u64 {
+            for _ in 0..MOST_SAMPLES as usize / RUN {
+                let place = self.move_hand();
+                self.sample(function, place, |it| {
+                    seen.push(victim(memory, function, it, now))
+                });
+            }
+        }
+        if seen.is_empty() {
+            self.for_each_of(function, |victim| seen.push(victim));
+        }
+        seen.into_iter().min()
     }
 
     /// The lowest resident that a little sampling finds, with its present score. It stays listed.
@@ -230,10 +262,24 @@ impl Chooser<'_, '_> {
     }
 
     #[inline]
-    fn look(&mut self, hash: u64) -> Option<Victim> {
-        let usage = self.guard.entry(hash)?.usage();
+    fn look(&self, hash: u64) -> Option<Victim> {
+        let (tables, handle) = (&self.memory.tables, Handle(hash));
+        let visit = self.visitor.visit(hash);
+        let is_wanted = |found| tables.seeds.is_result_of(handle, found);
+        let found = tables.find(&visit, handle.function(), hash, is_wanted);
+        let usage = found.ok()?.entry().usage();
         let score = self.memory.policy.score(&usage, self.now());
         Some((Candidate::new(score, hash), usage.bytes))
+    }
+
+    #[inline]
+    fn move_hand(&mut self) -> u64 {
+        if self.sampler.hand == 0 {
+            // Threads that sampled in step would find the same victims.
+            self.sampler.hand = self.random();
+        }
+        self.sampler.hand = self.sampler.hand.wrapping_add(GOLDEN_STEP);
+        self.sampler.hand
     }
 
     /// Up to half of the samples go by bytes, or a few large entries would hide among many small ones.
@@ -245,7 +291,7 @@ impl Chooser<'_, '_> {
             let mut indexes = memory.indexes.lock();
             // Evenly spaced, so that no class with a quarter of the bytes is missed.
             let step = bytes / RUNS;
-            let first = self.sampler.random() % step;
+            let first = self.random() % step;
             for run in 0..RUNS {
                 indexes.sizes.sample(first + run * step, RUN, &mut large);
             }
@@ -257,50 +303,46 @@ impl Chooser<'_, '_> {
                 .filter_map(|hash| Some(self.look(hash)?.0)),
         );
         for _ in 0..2 * SURVEY {
-            if self.sampler.hand == 0 {
-                // Threads that sampled in step would find the same victims.
-                self.sampler.hand =
-                    (std::ptr::from_ref(self.sampler).addr() as u64).wrapping_mul(GOLDEN_STEP);
+            if candidates.len() > SURVEY - RUN {
+                break;
             }
-            self.sampler.hand = self.sampler.hand.wrapping_add(GOLDEN_STEP);
-            let Some(place) = self
-                .occupied_place(self.sampler.hand)
-                .filter(|_| candidates.len() < SURVEY - 2)
-            else {
+            let Some(function) = self.draw_function() else {
                 break;
             };
-            self.guard.sample(place, |entry| {
-                candidates.push(candidate(memory, &entry, now))
+            let place = self.move_hand();
+            self.sample(function, place, |entry| {
+                candidates.push(victim(memory, function, entry, now).0);
             });
         }
         candidates.retain(|candidate| !is_taken(candidate.hash()));
         self.sampler.shortlist.merge(&candidates);
-        self.sampler.choices_until_survey = SURVEY as u64 / self.pace.samples_per_victim();
+        self.sampler.choices_until_survey =
+            SURVEY as u64 / self.visitor.local.pace.samples_per_victim();
     }
 }
 
-/// The lowest of a hurried newcomer's neighbours, with its score, unless it is too costly to choose
-/// in a hurry. They are under the newcomer's own lock, and already on their way from memory.
+/// The lowest of a few results in a hurried newcomer's page, with its score, unless it is too costly
+/// to choose in a hurry. They are under the newcomer's own lock.
 #[inline]
-pub(super) fn neighbour(
+pub(super) fn lowest_neighbour(
     memory: &Memory,
-    shard: &Editor<'_>,
-    residents: usize,
+    page: &Locked<'_>,
     hash: u64,
     now: Now,
-) -> Option<(Located, f64)> {
-    if residents < FEWEST_FOR_NEIGHBOURS || (hash >> 16).is_multiple_of(NEWCOMERS_PER_SURVEY) {
+) -> Option<(At, f64)> {
+    if memory.residents() < FEWEST_FOR_NEIGHBOURS || hash.is_multiple_of(NEWCOMERS_PER_SURVEY) {
         return None;
     }
-    let score = |entry: &Entry| memory.policy.score(&entry.usage(), now);
+    let results = (page.sample(hash, NEIGHBOURS as usize)).filter(|(_, entry)| entry.is_result());
+    let scored = results.map(|(at, entry)| (at, memory.policy.score(&entry.usage(), now)));
     // No score is negative, so its bits sort as it does.
-    let lowest = shard.lowest_neighbour(hash, |entry| score(entry).to_bits())?;
-    let score = score(lowest.entry());
-    (lowest.entry().nanos < COSTLY_NANOS).then_some((lowest, score))
+    let (at, score) = scored.min_by_key(|(_, score)| score.to_bits())?;
+    (page.entry(at).nanos < COSTLY_NANOS).then_some((at, score))
 }
 
 #[inline]
-fn candidate(memory: &Memory, entry: &Entry, now: Now) -> Candidate {
+fn victim(memory: &Memory, function: FunctionId, entry: &Entry, now: Now) -> Victim {
     let score = memory.policy.score(&entry.usage(), now);
-    Candidate::new(score, memory.table.seeds.hash_of(entry))
+    let handle = memory.tables.seeds.handle_of(function, entry.identity);
+    (Candidate::new(score, handle.0), entry.bytes())
 }

@@ -4,15 +4,26 @@
 
 use std::any::{Any, TypeId};
 
-/// One of these types, or a box. It fits six bits.
+/// What a cell holds: one of these types, a box, or a placeholder.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub(super) struct Kind(pub(super) u8);
+
+impl Kind {
+    pub(super) const BOXED: Self = Self(0);
+    /// A thread runs the key, and nobody else has asked for it.
+    pub(super) const RUNNING: Self = Self(254);
+    /// Any other run.
+    pub(super) const FLIGHT: Self = Self(255);
+
+    #[inline]
+    pub(super) fn is_result(self) -> bool {
+        self.0 < Self::RUNNING.0
+    }
+}
 
 macro_rules! words {
     ($($kind:literal $type:ty: $to:expr, $from:expr;)*) => {
         impl Kind {
-            pub(super) const BOXED: Self = Self(0);
-
             #[cfg_attr(not(debug_assertions), inline(always))]
             pub(super) fn of(id: TypeId) -> Self {
                 $(if id == TypeId::of::<$type>() {

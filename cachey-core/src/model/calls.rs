@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{explore, together};
 use crate::Cache;
-use crate::call::{Begun, Options, Returns, Site, Source, begin};
+use crate::call::{Begun, Returns, Site, Source, begin};
 use crate::sync::atomic::AtomicU64;
 use crate::sync::atomic::Ordering::SeqCst;
 
@@ -25,7 +25,7 @@ fn check_books(cache: &Cache, calls: u64, runs: &AtomicU64) {
     assert_eq!((stats.hits, stats.misses), (calls - runs, runs));
     assert!(stats.bytes <= stats.budget);
     assert_eq!(stats.bytes, stats.entries * 96);
-    assert!(cache.shared().flights.is_empty());
+    assert!(!cache.shared().memory.has_placeholders());
 }
 
 /// Data changes and `invalidate` is called, while callers compute from it and entries are evicted.
@@ -108,7 +108,10 @@ fn fallible(cache: &Cache, body: impl FnOnce() -> Result<u64, ()>) -> Result<u64
         key.part(&1_u64)
     }) {
         Begun::Hit(value) => value,
-        Begun::Miss(miss) => miss.run(&Options::NONE, body, |_| 8, |_| true, |_| Duration::MAX),
+        Begun::Miss(miss) => {
+            let hooks = miss.hooks(|_| 8, |_| true, |_| Duration::MAX);
+            miss.run(body, hooks)
+        }
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::{explore, together};
 use crate::key::{FunctionId, Slot};
-use crate::memory::{Memory, Weight};
+use crate::memory::{Memory, Offer, Weight};
 use crate::policy::Ranking;
 use crate::sync::thread;
 
@@ -46,11 +46,7 @@ fn slot(key: &u8) -> Slot<'_> {
 impl Scene {
     fn new(entries: u64) -> Self {
         Self {
-            memory: Memory::new(
-                entries * 1200,
-                Ranking::Learned,
-                crate::clock::Clock::System,
-            ),
+            memory: Memory::ranked(entries * 1200, Ranking::Learned),
             stored: Arc::new(()),
         }
     }
@@ -60,7 +56,7 @@ impl Scene {
         let stored = Some(Arc::clone(&self.stored));
         let worth = Weight {
             bytes: 1000,
-            cost: Duration::from_nanos(1000 << key),
+            nanos: 1000 << key,
         };
         let value = Witness {
             key,
@@ -129,7 +125,7 @@ fn eviction_and_clearing_free_nothing_in_use_and_everything_else() {
 }
 
 #[test]
-fn a_resident_key_is_found_while_the_table_grows_and_shrinks() {
+fn a_resident_key_is_found_while_pages_split_join_and_are_freed() {
     explore(400, || {
         let scene = Scene::new(100);
         (0..8).for_each(|key| _ = scene.put(key, 0));
@@ -150,7 +146,7 @@ fn more_readers_than_hazards_lose_no_count() {
         scene.put(0, 0);
         let read = || {
             assert_eq!(scene.hits(&[0, 0]), 2);
-            scene.memory.count_hit(FunctionId(0), Duration::ZERO);
+            scene.memory.count_hit(FunctionId(0), 0);
         };
         let write = || assert!(scene.put(0, 1));
         let mut jobs: [&(dyn Fn() + Sync); 12] = [&read; 12];
@@ -177,5 +173,54 @@ fn writers_share_one_budget_with_each_other_and_with_a_resize() {
         };
         together([&|| write(5), &|| write(6), &shrink]);
         scene.check_books(0);
+    });
+}
+
+/// The allocator hands a freed page out again, to another function.
+#[test]
+fn a_page_that_is_reused_gives_no_other_functions_number() {
+    explore(1000, || {
+        let memory = Memory::ranked(1 << 20, Ranking::Learned);
+        let slot = |function| Slot {
+            function: FunctionId(function),
+            arguments: &[1; 8],
+        };
+        let put = |function| {
+            drop(memory.insert(
+                slot(function),
+                function,
+                Weight { bytes: 4, nanos: 1 },
+                None,
+            ))
+        };
+        put(0);
+        let read = || {
+            for function in [0, 1, 0] {
+                let found = memory.get::<u32>(slot(function), |_| true);
+                assert!(found.is_none_or(|(value, _)| value == function));
+            }
+        };
+        let reuse = || {
+            for function in 0..3 {
+                drop(memory.remove_functions(&[FunctionId(function % 2)]));
+                put(1 - function % 2);
+            }
+        };
+        together([&read, &read, &reuse]);
+    });
+}
+
+#[test]
+fn writers_keep_a_function_to_its_most_entries() {
+    explore(500, || {
+        let scene = Scene::new(100);
+        let write = |first: u8| {
+            for key in first..first + 3 {
+                let offer = Offer::new(slot(&key), key, Weight { bytes: 1, nanos: 1 }, None);
+                assert!(scene.memory.put(slot(&key), offer.among_at_most(Some(2))).0);
+                assert!(scene.memory.tallies()[0].1.entries <= 2);
+            }
+        };
+        together([&|| write(0), &|| write(10), &|| write(20)]);
     });
 }

@@ -3,7 +3,7 @@
 //! NSDI 2018).
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
 use super::recency::{BUCKETS, CLASSES, Recency, Stamp, bucket};
 
@@ -26,6 +26,8 @@ fn zeros() -> Grid<AtomicU32> {
 pub(crate) struct Uses {
     /// Reuses by the key's age and class, since they were last collected.
     reuses: Grid<AtomicU32>,
+    /// Spares a collection the grids of idle threads.
+    has_reuses: AtomicBool,
     /// Under a half-life, accesses not yet added to the policy's.
     pub(super) unpublished: AtomicU64,
 }
@@ -34,6 +36,7 @@ impl Default for Uses {
     fn default() -> Self {
         Self {
             reuses: zeros(),
+            has_reuses: AtomicBool::new(false),
             unpublished: AtomicU64::new(0),
         }
     }
@@ -45,6 +48,7 @@ impl Uses {
     pub(super) fn count(&self, before: Recency, now: u32) {
         let reuses = &self.reuses[bucket(before.age(now))][before.class()];
         reuses.store(reuses.load(Relaxed).saturating_add(1), Relaxed);
+        self.has_reuses.store(true, Relaxed);
     }
 }
 
@@ -125,7 +129,8 @@ impl Learner {
         (residents, ghosts): (usize, usize),
         threads: impl Iterator<Item = &'a Uses>,
     ) {
-        for uses in threads {
+        for uses in threads.filter(|uses| uses.has_reuses.load(Relaxed)) {
+            uses.has_reuses.store(false, Relaxed);
             let counts = uses.reuses.as_flattened().iter();
             for (count, sum) in counts.zip(self.reuses.as_flattened_mut()) {
                 if count.load(Relaxed) > 0 {

@@ -7,7 +7,7 @@ mod scorer;
 mod shortlist;
 mod sizes;
 
-pub(crate) use self::ghosts::{Departure, Ghosts, GhostsHint};
+pub(crate) use self::ghosts::{Departure, Ghosts};
 pub(crate) use self::learned::{Learner, Uses};
 pub(crate) use self::recency::Stamp;
 pub(crate) use self::scorer::{Now, Policy, Ranking, Usage};

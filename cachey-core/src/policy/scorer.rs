@@ -144,15 +144,6 @@ impl Policy {
         before.map_or(Stamp::from_level(level), |before| before.raised(level))
     }
 
-    /// What `after_miss` would give, with nothing counted.
-    pub(crate) fn foresee(&self, before: Option<Stamp>, now: Now) -> Stamp {
-        let Some(half_life) = self.half_life else {
-            return self.after_miss(before, now, &Uses::default());
-        };
-        let level = (self.accesses.load(Relaxed) + 1) as f64 * half_life.step;
-        before.map_or(Stamp::from_level(level), |before| before.raised(level))
-    }
-
     #[inline]
     fn reused(&self, before: Stamp, Now(now): Now, uses: &Uses) -> Stamp {
         uses.count(before.into(), now);

@@ -14,7 +14,7 @@ struct Class {
 #[derive(Default)]
 pub(crate) struct SizeClasses(Vec<Class>);
 
-/// The table wants other bits than those that choose an entry's shard.
+/// The table wants the random half of a hash in its low bits.
 fn rehash(hash: &u64) -> u64 {
     hash.rotate_left(32)
 }

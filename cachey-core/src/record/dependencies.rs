@@ -5,7 +5,7 @@ use std::fmt;
 use std::panic::Location;
 use std::sync::Arc;
 
-use cachey_store::Subject;
+use cachey_terms::Subject;
 
 use super::invalidations::Invalidations;
 use crate::key::Snapshot;
@@ -15,7 +15,7 @@ const MAX_CALLS: usize = 256;
 /// Past this many tags, it rests on every tag.
 const MAX_TAGS: usize = 4096;
 /// Past this many files, it is not stored.
-pub(super) const MAX_FILES: usize = cachey_store::Dependencies::MAX_FILES;
+pub(super) const MAX_FILES: usize = cachey_terms::Facts::MAX_FILES;
 /// No coarsened list has more calls and tags than this.
 pub(super) const MAX_EDGES: usize = MAX_CALLS + MAX_TAGS;
 

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, LazyLock, PoisonError, RwLock, RwLockWriteGuard};
 
-use cachey_store::Subject;
+use cachey_terms::Subject;
 use foldhash::fast::RandomState;
 
 /// One for all caches, so that a hit compares one number whatever its result rests on.

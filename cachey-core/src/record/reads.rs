@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::mem;
 use std::sync::Arc;
 
-use cachey_store::Subject;
+use cachey_terms::Subject;
 
 use super::dependencies::{
     Dependencies, Edge, Label, MAX_EDGES, MAX_FILES, VOLATILE, coarsen, identity,

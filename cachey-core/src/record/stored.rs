@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
-use cachey_store::{FileDependency, Header, SubjectDependency};
+use cachey_terms::{Facts, FileDependency, SubjectDependency};
 
 use super::dependencies::{Dependencies, Edge, Label, VOLATILE, coarsen};
 use super::invalidations::{Invalidations, function_of};
@@ -16,15 +16,15 @@ use crate::key::{Fingerprint, Snapshot};
 static PROCESS: LazyLock<u64> = LazyLock::new(Fingerprint::token);
 
 impl Record {
-    /// Fills in what `header` says of the result's validity.
+    /// Fills in what `facts` say of the result's validity.
     pub(crate) fn describe(
         &self,
-        header: &mut Header,
+        facts: &mut Facts,
         origin: &Origin<'_>,
         is_foreign: impl Fn(&Edge) -> bool,
     ) {
-        header.expires = origin.clock.to_date(self.stale_until);
-        header.fresh_until = origin
+        facts.expires = origin.clock.to_date(self.stale_until);
+        facts.fresh_until = origin
             .clock
             .to_date(self.fresh_until)
             .filter(|_| self.fresh_until < self.stale_until);
@@ -52,11 +52,10 @@ impl Record {
             glob: file.glob().map(str::to_owned),
             content: file.content().map(|content| content.0),
         };
-        let stored = &mut header.dependencies;
-        stored.files = self.files().iter().map(file).collect();
-        stored.subjects = subjects.into_values().collect();
-        stored.is_volatile = self.is_volatile;
-        stored.origin = (
+        facts.files = self.files().iter().map(file).collect();
+        facts.subjects = subjects.into_values().collect();
+        facts.is_volatile = self.is_volatile;
+        facts.origin = (
             *PROCESS,
             self.verified.load(std::sync::atomic::Ordering::Relaxed),
         );
@@ -64,29 +63,25 @@ impl Record {
 
     /// The record of a stored result. The store has checked its subjects against its own log, so
     /// only those of other caches are checked here: `Err` if one has been invalidated in this process.
-    pub(crate) fn of_stored(
-        header: &Header,
-        origin: Origin<'_>,
-    ) -> Result<Option<Arc<Self>>, Label> {
-        let stored = &header.dependencies;
-        let (process, revision) = stored.origin;
+    pub(crate) fn of_stored(facts: &Facts, origin: Origin<'_>) -> Result<Option<Arc<Self>>, Label> {
+        let (process, revision) = facts.origin;
         let since = if process == *PROCESS { revision } else { 0 };
-        let is_volatile = stored.is_volatile
-            || (origin.listens && (header.expires.is_some() || origin.own.is_some()));
+        let is_volatile = facts.is_volatile
+            || (origin.listens && (facts.expires.is_some() || origin.own.is_some()));
         let volatile = (origin.listens && is_volatile).then(|| Edge {
             cache: Arc::clone(origin.cache),
             subject: VOLATILE,
             label: Label::Function("the shared server"),
         });
         let mut edges: Vec<Edge> = origin.own.into_iter().chain(volatile).collect();
-        for it in &stored.subjects {
+        for it in &facts.subjects {
             let label = Label::Stored(it.label.as_str().into());
             let cache = if it.is_foreign {
                 Invalidations::of_any_cache()
             } else {
                 origin.cache
             };
-            if it.is_foreign && cache.has_changed(it.subject, since, stored.cause) {
+            if it.is_foreign && cache.has_changed(it.subject, since, facts.cause) {
                 return Err(label);
             }
             edges.push(Edge {
@@ -103,10 +98,10 @@ impl Record {
                 file.content.map(Fingerprint),
             ))
         };
-        let dependencies = Dependencies::new(edges, stored.files.iter().map(file).collect());
-        let mut record = Self::new(dependencies, origin.since, stored.cause);
-        record.stale_until = origin.clock.time_of(header.expires);
-        record.fresh_until = header
+        let dependencies = Dependencies::new(edges, facts.files.iter().map(file).collect());
+        let mut record = Self::new(dependencies, origin.since, facts.cause);
+        record.stale_until = origin.clock.time_of(facts.expires);
+        record.fresh_until = facts
             .fresh_until
             .map_or(Time::NEVER, |date| origin.clock.time_of(Some(date)))
             .min(record.stale_until);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
-use cachey_store::{Outdated, Subject};
+use cachey_terms::{Outdated, Subject};
 
 use super::dependencies::{Dependencies, Edge, VOLATILE};
 use super::invalidations::revision;
@@ -38,6 +38,8 @@ pub(crate) struct Record {
     idle: Option<(u64, AtomicU64)>,
     /// After a failed revalidation, when the next may begin. Zero before that.
     retry_at: AtomicU64,
+    /// When a revalidation in progress counts as hung. Zero before one has begun.
+    pub(crate) overdue_at: AtomicU64,
     /// The refresh that made it, or zero.
     pub(super) cause: u64,
     pub(crate) uncacheable: Option<Box<Uncacheable>>,
@@ -62,6 +64,7 @@ impl Record {
             stale_until: Time::NEVER,
             idle: None,
             retry_at: AtomicU64::new(0),
+            overdue_at: AtomicU64::new(0),
             cause,
             uncacheable: None,
         }
@@ -165,6 +168,10 @@ impl Record {
 
     pub(super) fn edges(&self) -> &[Edge] {
         self.dependencies.as_ref().map_or(&[], |all| &all.edges)
+    }
+
+    pub(crate) fn has_files(&self) -> bool {
+        self.has_files
     }
 
     pub(crate) fn files(&self) -> &[Arc<Snapshot>] {

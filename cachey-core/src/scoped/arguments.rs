@@ -161,7 +161,7 @@ impl<T: CacheKey + Copy> Second<'_, T> {
     /// calls look like nested ones, so there it is keyed after all.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn skipped(&self, content: &mut Content<'_, '_>) {
-        if crate::flight::is_pool_worker() {
+        if crate::pool::may_be_worker() {
             content.write(self.value());
         }
     }

@@ -40,7 +40,8 @@ pub(crate) fn footprint<T: CacheSize>(value: &T) -> usize {
 #[diagnostic::on_unimplemented(
     message = "the cache cannot measure `{Self}`",
     label = "no `CacheSize` impl",
-    note = "add `#[derive(CacheSize)]` to the type or to what it holds, or give `#[memoize]` the option `size = |value| BYTES`",
+    note = "add `#[derive(CacheSize)]` to the type or to what it holds",
+    note = "for another crate's type, give `#[memoize]` the option `max_entries = COUNT`, or `size = cachey::serde_size` if it is `Serialize`, or `size = |value| BYTES`",
     note = "for a field, write `#[cache_size(with = PATH)]` or `#[cache_size(skip)]`"
 )]
 pub trait CacheSize {

@@ -24,16 +24,6 @@ pub struct Seen {
 }
 
 impl Seen {
-    /// Runs `measure`, and gives the notes that it took beside the size.
-    pub(crate) fn taking_notes(measure: impl FnOnce(&mut Self) -> usize) -> (usize, Unserialized) {
-        let mut seen = Self {
-            unserialized: Some(Box::default()),
-            ..Self::default()
-        };
-        let size = measure(&mut seen);
-        (size, *seen.unserialized.unwrap_or_default())
-    }
-
     #[cfg(feature = "ndarray")]
     pub(super) fn note_strided_array(&mut self) {
         if let Some(notes) = &mut self.unserialized {
@@ -93,4 +83,19 @@ impl Seen {
     pub(super) fn gave_up(&self) -> bool {
         self.gave_up
     }
+}
+
+/// Runs `measure`, and gives the notes that it took beside the size.
+pub fn taking_notes(measure: impl FnOnce(&mut Seen) -> usize) -> (usize, Unserialized) {
+    let mut seen = Seen {
+        unserialized: Some(Box::default()),
+        ..Seen::default()
+    };
+    let size = measure(&mut seen);
+    (size, *seen.unserialized.unwrap_or_default())
+}
+
+/// For a `CacheSize` impl in another of our crates: whether the allocation is met for the first time.
+pub fn is_first<T: ?Sized>(seen: &mut Seen, address: *const T) -> bool {
+    seen.is_first(address)
 }

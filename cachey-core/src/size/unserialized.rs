@@ -11,13 +11,13 @@ const MAX_DESCRIPTION: usize = 4 << 10;
 
 /// The notes on one value.
 #[derive(Debug, Default)]
-pub(crate) struct Unserialized {
+pub struct Unserialized {
     /// For each kind of part, the sum of its digests, so that a hash table's order does not count.
     /// `None` if one was too large to describe.
     sums: BTreeMap<&'static str, Option<u128>>,
     in_order: blake3::Hasher,
     /// How many `ndarray`s are not in C order.
-    pub(crate) strided_arrays: usize,
+    pub strided_arrays: usize,
 }
 
 impl Unserialized {
@@ -32,12 +32,13 @@ impl Unserialized {
         *sum = sum.filter(|_| is_whole).map(|sum| sum.wrapping_add(term));
     }
 
-    pub(crate) fn is_empty(&self) -> bool {
+    /// Whether serde shows all of the value.
+    pub fn is_empty(&self) -> bool {
         self.sums.is_empty()
     }
 
     /// A part that may not be the same in `copy`.
-    pub(crate) fn lost_in(&self, copy: &Self) -> Option<&'static str> {
+    pub fn lost_in(&self, copy: &Self) -> Option<&'static str> {
         let is_lost =
             |(part, sum): &(_, &Option<_>)| sum.is_none() || copy.sums.get(part) != Some(sum);
         self.sums
@@ -48,7 +49,7 @@ impl Unserialized {
     }
 
     /// Of all the notes, if they describe everything.
-    pub(crate) fn digest(&self) -> Option<[u8; 32]> {
+    pub fn digest(&self) -> Option<[u8; 32]> {
         let is_whole = self.sums.values().all(Option::is_some);
         is_whole.then(|| self.in_order.finalize().into())
     }

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
-use cachey_store::{Outline, StageOutline};
+use cachey_terms::{Outline, StageOutline};
 
 use super::link::Link;
 use super::node::{Node, tasks_in};

@@ -9,14 +9,32 @@ use std::collections::HashMap;
 use super::evaluation::{Evaluation, StageValue};
 use super::node::{Stage, tasks_in};
 use super::product::AnyProduct;
-use crate::key::Fingerprint;
+use crate::key::{Fingerprint, Key};
 use crate::record::Record;
+
+/// What stands for each task, by its fingerprint.
+pub(super) type Replacements = HashMap<[u8; 32], Fingerprint, foldhash::fast::RandomState>;
+
+/// The fingerprint that `key` would have if these tasks in it had other fingerprints.
+pub(super) fn fingerprint_with(key: &Key, tasks: &Replacements) -> Option<Fingerprint> {
+    let encoding = key.encoding()?;
+    let (mut replaced, mut found) = (encoding.to_vec(), 0);
+    for (at, window) in encoding.windows(32).enumerate() {
+        if let Some(replacement) = tasks.get(window) {
+            replaced[at..][..32].copy_from_slice(&replacement.0);
+            found += 1;
+        }
+    }
+    let expected = tasks_in(key).filter(|node| tasks.contains_key(&node.fingerprint.0));
+    // Any other count means that a fingerprint is also an argument in its own right.
+    (found == expected.count()).then(|| Fingerprint(blake3::hash(&replaced).into()))
+}
 
 /// A stage's key in terms of its inputs' results.
 pub(super) struct ContentKey {
     digest: [u8; 32],
     /// The digest of each input's result, by its fingerprint.
-    inputs: HashMap<[u8; 32], Fingerprint>,
+    inputs: Replacements,
 }
 
 /// Where the table keeps the digest of the result that stored stages were made from.
@@ -27,36 +45,24 @@ fn result_of(task: [u8; 32]) -> [u8; 32] {
 impl Stage {
     /// `None` unless a folder stores this stage, and one of its inputs can be compared.
     pub(super) fn content_key(&self, evaluation: &Evaluation) -> Option<ContentKey> {
-        let encoding = self
-            .key
+        self.key
             .encoding()
             .filter(|_| self.function.is_persisted())?;
         self.shared.digests(self.function)?;
-        let (mut inputs, mut expected) = (HashMap::new(), 0);
+        let mut inputs = Replacements::default();
         for node in tasks_in(&self.key) {
             let Some(stage) = node.stage() else { continue };
             let outcome = evaluation.finished(node.fingerprint);
             let outcome = outcome.filter(|outcome| outcome.uncacheable().is_none())?;
             if let Some(digest) = stage.digest(&outcome.value.product) {
                 inputs.insert(node.fingerprint.0, digest);
-                expected += 1;
             }
         }
-        let (mut replaced, mut found) = (encoding.to_vec(), 0);
-        for (at, window) in encoding.windows(32).enumerate() {
-            if let Some(digest) = inputs.get(window) {
-                replaced[at..][..32].copy_from_slice(&digest.0);
-                found += 1;
-            }
-        }
-        // Any other count means that a fingerprint is also an argument in its own right.
-        (found == expected && found > 0).then(|| {
-            let mut hasher = blake3::Hasher::new_derive_key("cachey content key of a stage");
-            let arguments = Fingerprint(blake3::hash(&replaced).into());
-            let digest = hasher.update(&self.function.fingerprint_of(arguments).0);
-            let digest = digest.finalize().into();
-            ContentKey { digest, inputs }
-        })
+        let arguments = fingerprint_with(&self.key, &inputs).filter(|_| !inputs.is_empty())?;
+        let mut hasher = blake3::Hasher::new_derive_key("cachey content key of a stage");
+        let digest = hasher.update(&self.function.fingerprint_of(arguments).0);
+        let digest = digest.finalize().into();
+        Some(ContentKey { digest, inputs })
     }
 
     /// The arguments of an earlier call whose inputs had equal results.
@@ -70,18 +76,19 @@ impl Stage {
         let Some(table) = self.shared.digests(self.function) else {
             return;
         };
-        if is_reusable {
-            table.remember(&key.digest, &self.key.fingerprint().0);
-        }
         for (task, digest) in &key.inputs {
             table.remember(&result_of(*task), &digest.0);
+        }
+        // Last, so that thousands of inputs do not push it out of the table.
+        if is_reusable {
+            table.remember(&key.digest, &self.key.fingerprint().0);
         }
     }
 
     /// Serde may leave out what a function can see, unless the value has passed a store's checks.
     fn digest(&self, product: &AnyProduct) -> Option<Fingerprint> {
         let codec = self.options.codec.filter(|_| self.is_stored());
-        self.body.digest(product, codec)
+        (self.body).digest(product, &|value| self.shared.digest_of(value, codec?))
     }
 
     /// Reports a result that differs from the one that stored stages were made from.

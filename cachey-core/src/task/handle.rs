@@ -1,58 +1,41 @@
-//! The public handle on a lazy value.
+//! The handle on a lazy value. `cachey::Task` wraps it, and documents its methods.
 
 use std::any::type_name;
 use std::convert::Infallible;
 use std::fmt;
 use std::marker::PhantomData;
 use std::panic::{RefUnwindSafe, UnwindSafe};
-use std::path::Path;
 use std::sync::Arc;
 
-use serde::Serialize;
-use serde::de::DeserializeOwned;
-
+use super::dot;
 use super::error::TaskError;
 use super::link::Link;
-use super::node::{Node, Source};
-use super::probe::Abilities;
+use super::node::{Node, Origin, Remake, Source};
+use super::probe::{Abilities, Probe};
 use super::product::Product;
 use super::reader::{Maker, Reader};
-use super::{dot, saved};
-use crate::Error;
 use crate::key::{CacheKey, Fingerprint, KeyWriter};
 use crate::record::Uncacheable;
 
+/// The type in which a `lazy` function returns its handle.
+pub trait WrapsTask<R> {
+    /// Runs nothing.
+    fn wrap(handle: TaskHandle<R>) -> Self;
+}
+
 /// A result that has a fingerprint before it has been computed.
-///
-/// A `#[memoize(lazy)]` function returns one at once. As an argument, a task adds only its
-/// fingerprint to the key, however large its value is. Stages must be deterministic, since their
-/// fingerprints stand for their results.
-///
-/// ```
-/// use cachey::{Task, memoize};
-///
-/// #[memoize(lazy)]
-/// fn total(values: Task<Vec<u64>>) -> u64 {
-///     values.get().iter().sum()
-/// }
-///
-/// let task = total(Task::value(vec![1, 2, 3])); // runs nothing
-/// assert_eq!(*task.get(), 6);
-/// ```
-///
-/// The module `cachey::manual::pipelines` has an example of each method.
-#[must_use = "a task runs nothing until `get` is called"]
-pub struct Task<R> {
+pub struct TaskHandle<R> {
     node: Link<Node>,
     maker: Maker,
     result: PhantomData<fn() -> R>,
 }
 
 // A stage runs on a copy of its arguments, so a panic leaves the task as it was.
-impl<R> UnwindSafe for Task<R> {}
-impl<R> RefUnwindSafe for Task<R> {}
+impl<R> UnwindSafe for TaskHandle<R> {}
+impl<R> RefUnwindSafe for TaskHandle<R> {}
 
-impl<R> Task<R> {
+#[doc(hidden)]
+impl<R> TaskHandle<R> {
     pub(super) fn new(node: Node) -> Self {
         Self {
             node: Link::new(node),
@@ -61,24 +44,20 @@ impl<R> Task<R> {
         }
     }
 
-    /// The digest of this stage's code and arguments, and so of every stage before it. It runs
-    /// nothing.
     #[must_use]
     pub fn fingerprint(&self) -> Fingerprint {
         self.maker.note_fingerprint_read();
         self.node.fingerprint
     }
 
-    /// The graph in Graphviz's DOT language, with each stage's name and whether it is cached. It
-    /// runs nothing, and does not count as a use.
     #[must_use]
     pub fn to_dot(&self) -> String {
         dot::draw(&self.node)
     }
 }
 
-impl<R: Send + Sync + 'static> Task<R> {
-    /// A source that holds `value`. It is hashed here, once.
+#[doc(hidden)]
+impl<R: Send + Sync + 'static> TaskHandle<R> {
     pub fn value(value: R) -> Self
     where
         R: CacheKey,
@@ -88,16 +67,12 @@ impl<R: Send + Sync + 'static> Task<R> {
         writer.part(&(PhantomData::<R>, &value));
         let key = writer.finish(None);
         let fingerprint = key.fingerprint();
-        let product = Product::share(value, Abilities::NONE);
+        let abilities = Abilities::new(None, None, Probe::<R>::NEW.digester(), None);
+        let product = Product::share(value, abilities);
         let source = Source::keyed(type_name::<R>(), product, key);
         Self::new(Node::source(fingerprint, source))
     }
 
-    /// The result. It runs the stages that the caches cannot supply, each at most once.
-    ///
-    /// # Panics
-    ///
-    /// If a stage panics. See also [`try_get`](Self::try_get).
     pub fn get(&self) -> Arc<R> {
         self.whole().0
     }
@@ -108,36 +83,44 @@ impl<R: Send + Sync + 'static> Task<R> {
         (value, uncacheable)
     }
 
-    /// Writes the result and its fingerprint to a file, replacing it in one step. No cache touches
-    /// the file, and this works with caching off.
-    ///
-    /// # Errors
-    ///
-    /// If the file cannot be written or the value would not come back the same. Also if the
-    /// fingerprint does not stand for the result: a stage failed, an input file changed, or an
-    /// argument cannot be keyed. A file that was there stays as it was.
-    pub fn save(&self, path: impl AsRef<Path>) -> Result<(), Error>
-    where
-        R: Serialize + DeserializeOwned,
-    {
-        let path = path.as_ref();
+    /// The result, or else why the fingerprint does not stand for it.
+    pub fn get_for_saving(&self) -> Result<Arc<R>, String> {
         match self.whole() {
-            (_, Some(reason)) => Err(saved::unsaved(path, reason)),
-            (value, None) => saved::write(path, self.fingerprint(), &*value),
+            (_, Some(reason)) => Err(reason.to_string()),
+            (value, None) => Ok(value),
         }
     }
 
-    /// A source that holds what [`save`](Self::save) wrote. It has the fingerprint of the task
-    /// that was saved, so stages after it still hit.
-    ///
-    /// # Errors
-    ///
-    /// If the file cannot be read or is damaged, or if `R` does not give back the same value.
-    pub fn load(path: impl AsRef<Path>) -> Result<Self, Error>
-    where
-        R: Serialize + DeserializeOwned,
-    {
-        saved::read::<R>(path.as_ref()).map(Self::new)
+    /// A part of its result that serde left out of `copy`.
+    pub fn lost_in(&self, result: &R, copy: &R) -> Option<&'static str> {
+        match &self.node.origin {
+            Origin::Stage(stage) => stage.body.lost_in(result, copy),
+            Origin::Source(source) => {
+                let abilities = Product::<R>::of(&source.product).abilities;
+                abilities.lost_in(result, copy)
+            }
+        }
+    }
+
+    /// A source that stands for a saved task. `decode` makes another copy of `value`.
+    pub fn loaded(
+        fingerprint: [u8; 32],
+        value: R,
+        decode: impl Fn() -> Option<R> + Send + Sync + 'static,
+    ) -> Self {
+        let name = type_name::<R>();
+        // Only a `Result` can be wanted in two forms at once.
+        let remake = name
+            .starts_with("core::result::Result<")
+            .then(|| Box::new(move || Some(Product::share(decode()?, Abilities::NONE))) as Remake);
+        let source = Source::loaded(name, Product::share(value, Abilities::NONE), remake);
+        Self::new(Node::source(Fingerprint(fingerprint), source))
+    }
+
+    /// What a saved task keeps.
+    #[must_use]
+    pub fn fingerprint_bytes(&self) -> [u8; 32] {
+        self.fingerprint().0
     }
 
     /// `view` gives `None` while the result is lent out in another form.
@@ -170,27 +153,14 @@ impl<R: Send + Sync + 'static> Task<R> {
     }
 }
 
-impl<T: Send + Sync + 'static, E: Send + Sync + 'static> Task<Result<T, E>> {
-    /// The `Ok` value, or the error in a form that `?` can pass on.
-    ///
-    /// One value cannot lie in both this `Arc` and the one from [`get`](Self::get), so it moves
-    /// between them. Only while the other is still held is a second value needed: a clone if `T`
-    /// is `Clone`, and otherwise the result of running this one stage again.
-    ///
-    /// # Errors
-    ///
-    /// If the stage returned one.
-    ///
-    /// # Panics
-    ///
-    /// If a stage panics. Also if both forms of a [`Task::value`] are held at once, since it has
-    /// no way to make a second value.
+#[doc(hidden)]
+impl<T: Send + Sync + 'static, E: Send + Sync + 'static> TaskHandle<Result<T, E>> {
     pub fn try_get(&self) -> Result<Arc<T>, TaskError<E>> {
         self.read(Product::split).0
     }
 }
 
-impl<R> Clone for Task<R> {
+impl<R> Clone for TaskHandle<R> {
     fn clone(&self) -> Self {
         Self {
             node: self.node.clone(),
@@ -201,7 +171,7 @@ impl<R> Clone for Task<R> {
 }
 
 #[diagnostic::do_not_recommend]
-impl<R> CacheKey for Task<R> {
+impl<R> CacheKey for TaskHandle<R> {
     fn write_key(&self, key: &mut KeyWriter) {
         self.node.fingerprint.write_key(key);
         if !self.node.is_cacheable() {
@@ -211,7 +181,7 @@ impl<R> CacheKey for Task<R> {
     }
 }
 
-impl<R> fmt::Debug for Task<R> {
+impl<R> fmt::Debug for TaskHandle<R> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Task")
             .field("name", &self.node.name())

@@ -7,7 +7,6 @@ use super::link::Link;
 use super::product::AnyProduct;
 use crate::cache::{Function, Shared};
 use crate::call::{AnyValue, Options};
-use crate::codec::ValueCodec;
 use crate::key::{Fingerprint, Key, TaskId};
 use crate::record::Reads;
 
@@ -32,13 +31,17 @@ pub(super) struct Stage {
     pub(super) adopters: Vec<Weak<Reads>>,
 }
 
+pub(super) type Digest<'a> = &'a dyn Fn(&(dyn Any + Send + Sync)) -> Option<Fingerprint>;
+
 /// The part of a stage that knows its types.
 pub(super) trait Body: Send + Sync {
     /// Runs it, and says whether it succeeded.
     fn compute(&self) -> (AnyProduct, bool);
     fn size(&self, product: &AnyProduct) -> usize;
-    /// Equal only for equal results. It goes by `CacheKey`, or else by `codec`.
-    fn digest(&self, product: &AnyProduct, codec: Option<ValueCodec>) -> Option<Fingerprint>;
+    /// Equal only for equal results. It goes by `CacheKey`, or else by `as_stored`.
+    fn digest(&self, product: &AnyProduct, as_stored: Digest<'_>) -> Option<Fingerprint>;
+    /// As [`Abilities::lost_in`](super::Abilities::lost_in), for two whole results.
+    fn lost_in(&self, result: &dyn Any, copy: &dyn Any) -> Option<&'static str>;
     /// The product for a value from a store.
     fn wrap(&self, value: AnyValue) -> AnyProduct;
     /// Gives `read` the part of a product that is stored. Nobody else has read the product yet.

@@ -13,6 +13,9 @@ use super::error::{Inspection, Inspector};
 use crate::call::Shape;
 use crate::guarded::guarded;
 use crate::key::{CacheKey, Fingerprint, KeyWriter};
+use crate::size::{CacheSize, Unserialized, taking_notes};
+
+const UNSERIALIZED: &str = "a part that its key has and serde leaves out";
 
 /// Clones the `T` that it is given into an `Ok`.
 type Copier<R> = fn(&dyn Any) -> Option<R>;
@@ -20,29 +23,42 @@ type Copier<R> = fn(&dyn Any) -> Option<R>;
 /// Digests the stored part of a result.
 type Digester = fn(&dyn Any) -> Option<Fingerprint>;
 
+/// Takes notes on what serde does not show of the stored part.
+type Measurer = fn(&dyn Any) -> Option<Unserialized>;
+
 /// The findings of a [`Probe`].
 pub struct Abilities<R> {
     copy: Option<Copier<R>>,
     pub(super) inspect: Option<Inspector>,
     pub(super) digest: Option<Digester>,
+    measure: Option<Measurer>,
 }
 
 impl<R> Abilities<R> {
     /// For a type that cannot be probed.
-    pub const NONE: Self = Self::new(None, None, None);
+    pub const NONE: Self = Self::new(None, None, None, None);
 
-    /// Takes what `copier`, `inspector` and `digester` gave.
+    /// Takes what `copier`, `inspector`, `digester` and `measurer` gave.
     #[must_use]
     pub const fn new(
         copy: Option<Copier<R>>,
         inspect: Option<Inspector>,
         digest: Option<Digester>,
+        measure: Option<Measurer>,
     ) -> Self {
         Self {
             copy,
             inspect,
             digest,
+            measure,
         }
+    }
+
+    /// A part of `value` that its decoded `copy` lacks, as far as sizes and keys can tell.
+    pub(super) fn lost_in(&self, value: &dyn Any, copy: &dyn Any) -> Option<&'static str> {
+        let by_size = || self.measure?(value)?.lost_in(&self.measure?(copy)?);
+        let by_key = || (self.digest?(value)? != self.digest?(copy)?).then_some(UNSERIALIZED);
+        guarded(|| by_size().or_else(by_key))?
     }
 
     pub(super) fn copy(&self, value: &dyn Any) -> Option<R> {
@@ -88,6 +104,16 @@ impl<V: CacheKey + 'static> Probe<V> {
     }
 }
 
+impl<V: CacheSize + 'static> Probe<V> {
+    /// The value has a size.
+    pub fn measurer(&self) -> Option<Measurer> {
+        Some(|value| {
+            let value = value.downcast_ref::<V>()?;
+            Some(taking_notes(|seen| value.heap_size(seen)).1)
+        })
+    }
+}
+
 impl<T: Clone + 'static, E> Probe<Result<T, E>> {
     /// The value is `Clone`.
     pub fn copier(&self) -> Option<Copier<Result<T, E>>> {
@@ -117,6 +143,11 @@ impl<R> Last<R> {
 
     /// The value has no key.
     pub fn digester(&self) -> Option<Digester> {
+        None
+    }
+
+    /// The value has no size.
+    pub fn measurer(&self) -> Option<Measurer> {
         None
     }
 

@@ -21,7 +21,7 @@ pub(super) struct Product<R> {
     /// The only user code that runs under this lock is what digests the value.
     form: Mutex<Form<R>>,
     digest: OnceLock<Option<Box<Fingerprint>>>,
-    abilities: Abilities<R>,
+    pub(super) abilities: Abilities<R>,
 }
 
 enum Form<R> {

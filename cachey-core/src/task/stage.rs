@@ -1,5 +1,6 @@
 //! The shell of a stage.
 
+use std::slice;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
@@ -9,8 +10,11 @@ use super::cutoff::ContentKey;
 use super::evaluation::{Cell, Evaluation, Outcome, RunningStage, StageValue};
 use super::node::{Stage, tasks_in};
 use super::product::AnyProduct;
-use crate::cache::Count;
-use crate::call::{Miss, Stop, edge};
+use crate::cache::{Count, Loaded};
+use crate::call::{
+    Audience, Body, Call, Found, Run, Sealed, Search, Table, ValueType, edge, publish, unboxed,
+};
+use crate::clock::nanos;
 use crate::context::{self, Context, Scope};
 use crate::flight::Ending;
 use crate::guarded::guarded;
@@ -44,7 +48,10 @@ impl Stage {
         }
         let (since, mut seen) = (revision(), None);
         let holds = |record: &Arc<Record>| self.shared.holds(seen.insert(Arc::clone(record)));
-        let value = self.shared.get(self.function, self.key.bytes(), holds)?;
+        let slot = self.function.slot(self.key.bytes());
+        let (value, cost) = self.shared.memory.get(slot, holds)?;
+        self.shared
+            .emit_hit(self.function, crate::Tier::Memory, cost);
         Some(Outcome::of_hit(value, seen, since))
     }
 
@@ -72,11 +79,13 @@ impl Stage {
         address.is_some_and(|address| self.shared.contains_stored(&address))
     }
 
-    fn miss(&self, scope: Option<Scope>) -> Box<Miss> {
-        let mut miss = Miss::new(&self.shared, self.function, self.key.clone(), scope);
+    fn call(&self, scope: Option<Scope>, loading: Loading) -> Call {
+        let scope = Call::scope_in(&self.shared, scope);
+        let mut call = Call::new(&self.shared, self.function, self.key.clone(), scope);
+        call.options = (loading == Loading::Now).then(|| Arc::new(self.options));
         // Whoever reads the task hears of it, and that need not be the thread that runs it.
-        (miss.options, miss.tells_callers) = (self.options, false);
-        miss
+        call.audience = Audience::Nobody;
+        call
     }
 
     /// Looks for the result, and waits for a run of it that has begun elsewhere. It counts no
@@ -87,27 +96,22 @@ impl Stage {
         }
         if evaluation.scope.is_none() {
             // In this order, a run that ends between the two is not overlooked.
-            let is_running = self
-                .shared
-                .flights
-                .is_running(self.function.slot(self.key.bytes()));
+            let is_running = Table::new(&self.shared, self.function, self.key.bytes()).is_running();
             match self.recall() {
                 Some(outcome) => return Presence::Found(outcome),
                 None if is_running || self.function.is_persisted() => {}
                 None => return Presence::Missing,
             }
         }
-        let mut miss = self.miss(evaluation.scope.clone());
+        let mut call = self.call(evaluation.scope.clone(), loading);
         // With no stage before it, its run will look as well, and finding it now spares nothing.
         if matches!(evaluation.scope, Some(Scope::Bypass))
-            || miss.is_refreshing()
+            || call.is_refreshing()
             || tasks_in(&self.key).all(|input| input.stage().is_none())
         {
             return Presence::Missing;
         }
-        miss.only_looks = true;
-        miss.options.codec.take_if(|_| loading == Loading::Deferred);
-        match self.find(&mut miss) {
+        match self.find(&mut call, Body::Nowhere) {
             Some(outcome) => Presence::Found(outcome),
             None if loading == Loading::Deferred && self.is_stored() => Presence::Stored,
             None => Presence::Missing,
@@ -115,57 +119,71 @@ impl Stage {
     }
 
     /// `None` means that the body must run.
-    fn find(&self, miss: &mut Miss) -> Option<Outcome> {
-        let mut output = None;
-        if miss.block(&mut output, None) == Stop::Keep {
-            let product = self.body.wrap(miss.loaded.take()?);
-            output = self.keep(miss, product, Duration::ZERO);
-            self.check_inputs_against_stored();
-        }
-        Some(Outcome::of_hit(output?, miss.record.clone(), miss.since))
+    fn find(&self, call: &mut Call, body: Body) -> Option<Outcome> {
+        let how = Search {
+            body,
+            ..Search::new(ValueType::of::<StageValue>())
+        };
+        let (value, record) = match call.find(how) {
+            Found::Nothing => return None,
+            Found::Answer(answer) | Found::Meanwhile(answer) => {
+                (unboxed(answer.value), answer.record)
+            }
+            Found::Loaded(loaded) => {
+                let (sealed, product) = (call.note_loaded(&loaded), self.body.wrap(loaded.value));
+                let value = self.keep(call, product, &sealed, Duration::ZERO);
+                self.check_inputs_against_stored();
+                (value, sealed.record)
+            }
+        };
+        Some(Outcome::of_hit(value, record, call.since))
     }
 
     fn keep(
         &self,
-        miss: &mut Miss,
+        call: &mut Call,
         product: AnyProduct,
+        sealed: &Sealed,
         cost_elsewhere: Duration,
-    ) -> Option<StageValue> {
+    ) -> StageValue {
         let bytes = guarded(|| self.body.size(&product) as u64).unwrap_or(u64::MAX);
-        let mut output = Some(StageValue {
+        let value = StageValue {
             product,
             cost_elsewhere,
-        });
-        miss.keep(&mut output, bytes);
-        output
+        };
+        call.keep(value, bytes, sealed).0
     }
 
     /// Gets the result as any call would, once the stages before it have finished.
     pub(super) fn run(&self, evaluation: &Arc<Evaluation>, inputs: &[Cell]) -> Outcome {
-        let mut miss = self.miss(evaluation.scope.clone());
-        let is_bypassed = matches!(evaluation.scope, Some(Scope::Bypass));
-        let content = (self.is_cacheable() && !is_bypassed && !inputs.is_empty())
+        let mut call = self.call(evaluation.scope.clone(), Loading::Now);
+        let content = (call.uses_cache() && !inputs.is_empty())
             .then(|| self.content_key(evaluation))
             .flatten();
-        if let Some(content) = content.as_ref().filter(|_| evaluation.scope.is_none()) {
-            miss.extras().equal_call = self.equal_call(content);
+        if let Some(outcome) = self.find(&mut call, Body::Here) {
+            return evaluation.note_hit(outcome);
         }
-        match self.find(&mut miss) {
-            Some(outcome) => evaluation.note_hit(outcome),
-            None => self.compute(&mut miss, evaluation, inputs, content.as_ref()),
+        let equal = (content.as_ref().filter(|_| evaluation.scope.is_none()))
+            .and_then(|content| call.peek_stores(self.equal_call(content)?));
+        match &equal {
+            Some(loaded) => _ = call.note_loaded(loaded),
+            None => call.note_miss(),
         }
+        self.compute(call, equal, evaluation, inputs, content.as_ref())
     }
 
     /// Runs the body again, apart from any cache.
     pub(super) fn rerun(&self, evaluation: &Arc<Evaluation>) -> Outcome {
-        self.compute(&mut self.miss(Some(Scope::Bypass)), evaluation, &[], None)
+        let call = self.call(Some(Scope::Bypass), Loading::Now);
+        self.compute(call, None, evaluation, &[], None)
     }
 
-    /// Files are checked even with caching off, for the sake of later stages in other caches and
-    /// of `save`.
+    /// The result of an `equal` call stands in for the body. Files are checked even with caching off,
+    /// for the sake of later stages in other caches and of `save`.
     fn compute(
         &self,
-        miss: &mut Miss,
+        mut call: Call,
+        equal: Option<Loaded>,
         evaluation: &Arc<Evaluation>,
         inputs: &[Cell],
         content: Option<&ContentKey>,
@@ -175,49 +193,52 @@ impl Stage {
         let inherited = inputs().find_map(Outcome::uncacheable).or(unkeyed);
         if inherited.is_some() {
             // Nobody should wait for a run that will have nothing to share.
-            miss.give_up(Ending::Left);
+            call.give_up(Ending::Left);
         }
-        miss.start();
-        miss.set_entered(true);
-        let running = RunningStage::new(evaluation);
-        let outer = Context::with(|context| context.stage.replace(running.clone()));
-        drop(outer);
-        let stored_cost = miss.loaded.is_some().then_some(miss.cost);
-        let (product, has_succeeded) = match miss.loaded.take() {
-            Some(value) => {
-                self.inherit(miss.record.take().as_deref(), evaluation);
-                (self.body.wrap(value), true)
+        let stored_cost = equal.as_ref().map(|loaded| loaded.cost);
+        let mut run = Run::start_apart(slice::from_mut(&mut call));
+        let (product, has_succeeded, is_reusable) = run.within(|| {
+            let running = RunningStage::new(evaluation);
+            let outer = Context::with(|context| context.stage.replace(running.clone()));
+            drop(outer);
+            let (product, has_succeeded) = match equal {
+                Some(loaded) => {
+                    self.inherit(loaded.record.as_deref(), evaluation);
+                    (self.body.wrap(loaded.value), true)
+                }
+                None => self.body.compute(),
+            };
+            let failure = (!has_succeeded).then_some(Uncacheable::FailedStage);
+            if let Some(reason) = failure.or(inherited) {
+                context::reads().inspect(|reads| reads.forbid(reason));
             }
-            None => self.body.compute(),
-        };
-        let is_reusable = !running.has_read_a_fingerprint.load(Relaxed);
-        drop(running);
-        if let Some(reason) = (!has_succeeded)
-            .then_some(Uncacheable::FailedStage)
-            .or(inherited)
-        {
-            context::reads().inspect(|reads| reads.forbid(reason));
-        }
-        miss.stop();
+            let is_reusable = !running.has_read_a_fingerprint.load(Relaxed);
+            (product, has_succeeded, is_reusable)
+        });
+        let ran = run.stop(slice::from_mut(&mut call));
         if !has_succeeded && self.shared.is_enabled() {
             self.shared.count(self.function, Count::Error);
         }
 
-        let own = RebuildCost::of_run(stored_cost.unwrap_or(miss.cost));
+        let own = RebuildCost::of_run(stored_cost.unwrap_or(Duration::from_nanos(ran.cost)));
         let before = inputs()
             .map(Outcome::cost)
             .fold(RebuildCost::default(), RebuildCost::plus);
         let cost = evaluation.unkept.limit(before).plus(own);
-        let (in_memory, is_stored) = self.offer(miss, &product, cost);
+        let mut sealed = call.seal(&ran, None);
+        let (in_memory, is_stored) = self.offer(&mut call, &mut sealed, &product, cost);
+        if ran.is_typical && (in_memory || is_stored) {
+            self.function.note_run(Duration::from_nanos(ran.cost));
+        }
         if has_succeeded && evaluation.scope.is_none() {
-            self.check_against_stored(&product, miss.record.as_deref());
+            self.check_against_stored(&product, sealed.record.as_deref());
         }
         if let Some(content) = content.filter(|_| is_stored) {
             self.remember(content, is_reusable);
         }
         let left = |cost: RebuildCost| cost.unless_kept(in_memory, is_stored);
         evaluation.unkept.note_run(left(own));
-        Outcome::new(product, left(cost), miss.record.clone(), miss.since)
+        Outcome::new(product, left(cost), sealed.record, call.since)
     }
 
     /// An equal call's result rests on what it did then, and on what the inputs rest on now.
@@ -235,22 +256,24 @@ impl Stage {
     }
 
     /// Says whether memory kept the result, and whether a store did.
-    fn offer(&self, miss: &mut Miss, product: &AnyProduct, cost: RebuildCost) -> (bool, bool) {
-        miss.cost = cost.elsewhere;
-        let mut stop = None;
-        self.body.with_stored(product, &mut |value| {
-            stop = Some(miss.block(&mut None::<()>, Some(value)))
+    fn offer(
+        &self,
+        call: &mut Call,
+        sealed: &mut Sealed,
+        product: &AnyProduct,
+        cost: RebuildCost,
+    ) -> (bool, bool) {
+        sealed.cost = nanos(cost.elsewhere);
+        (self.body).with_stored(product, &mut |value| {
+            _ = publish(&mut [(call, sealed, value)])
         });
-        if stop.unwrap_or_else(|| miss.block(&mut None::<()>, None)) != Stop::Keep {
+        if !call.is_claimed() {
             return (false, false);
         }
         let is_stored = self.is_stored();
-        miss.cost = cost.here;
-        self.keep(
-            miss,
-            Arc::clone(product),
-            cost.unless_kept(false, is_stored).elsewhere,
-        );
+        sealed.cost = nanos(cost.here);
+        let cost_elsewhere = cost.unless_kept(false, is_stored).elsewhere;
+        self.keep(call, Arc::clone(product), sealed, cost_elsewhere);
         (self.is_in_memory(), is_stored)
     }
 }

@@ -4,13 +4,12 @@ use std::any::Any;
 use std::sync::Arc;
 
 use super::evaluation::StageValue;
-use super::handle::Task;
-use super::node::{Body, Node, Origin, Stage};
+use super::handle::{TaskHandle, WrapsTask};
+use super::node::{Body, Digest, Node, Origin, Stage};
 use super::probe::Abilities;
 use super::product::{AnyProduct, Product};
-use crate::cache::{Cache, Function, Shared};
+use crate::cache::{Cache, Function, Shared, ValueCodec};
 use crate::call::{AnyValue, Callers, Instance, Options, Shape};
-use crate::codec::ValueCodec;
 use crate::guarded::guarded;
 use crate::key::{Fingerprint, Key, KeyWriter};
 
@@ -45,10 +44,15 @@ where
         Self::with_value(product, &self.size).map_or(usize::MAX, |size| size.saturating_add(around))
     }
 
-    fn digest(&self, product: &AnyProduct, codec: Option<ValueCodec>) -> Option<Fingerprint> {
+    fn digest(&self, product: &AnyProduct, as_stored: Digest<'_>) -> Option<Fingerprint> {
         Product::<S::Return>::of(product).digest(S::stored, |value| {
-            guarded(|| self.abilities.digest?(value))?.or_else(|| codec?.digest(value))
+            guarded(|| self.abilities.digest?(value))?.or_else(|| as_stored(value))
         })
+    }
+
+    fn lost_in(&self, result: &dyn Any, copy: &dyn Any) -> Option<&'static str> {
+        let [value, copy] = [result, copy].map(|whole| S::stored(whole.downcast_ref()?));
+        self.abilities.lost_in(value?, copy?)
     }
 
     fn wrap(&self, value: AnyValue) -> AnyProduct {
@@ -99,25 +103,25 @@ pub fn key_stage(
 
 impl KeyedStage {
     /// Each run calls a clone of `body`, and so of the arguments that it holds.
-    pub fn task<S>(
+    pub fn task<S, T: WrapsTask<S::Return>>(
         self,
         _shape: S,
         body: impl FnOnce() -> S::Return + Clone + Send + Sync + 'static,
         size: impl Fn(&S::Value) -> usize + Send + Sync + 'static,
         codec: Option<ValueCodec>,
         abilities: Abilities<S::Return>,
-    ) -> Task<S::Return>
+    ) -> T
     where
         S: Shape<Return: Send + Sync + 'static, Value: Send + Sync + 'static> + 'static,
     {
-        Task::new(self.into_node(
+        T::wrap(TaskHandle::new(self.into_node(
             Box::new(Typed::<S, _, _> {
                 body,
                 size,
                 abilities,
             }),
             codec,
-        ))
+        )))
     }
 
     fn into_node(self, body: Box<dyn Body>, codec: Option<ValueCodec>) -> Node {
@@ -142,6 +146,6 @@ impl KeyedStage {
 }
 
 /// The body of a `lazy` function that has a compile error, so that no other error follows from it.
-pub fn refused<R>(_body: impl FnOnce() -> R) -> Task<R> {
+pub fn refused<R, T: WrapsTask<R>>(_body: impl FnOnce() -> R) -> T {
     unreachable!("a program with a refused function does not compile")
 }

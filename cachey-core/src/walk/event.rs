@@ -5,14 +5,14 @@ use std::{any::TypeId, fmt};
 use super::numbers::Numbers;
 
 /// Counts every container, `Some` and newtype around a value.
-pub(crate) const MAX_DEPTH: usize = 512;
+pub const MAX_DEPTH: usize = 512;
 
-pub(crate) type Name = &'static str;
+pub type Name = &'static str;
 /// The error is boxed, so that the result fits a register.
-pub(crate) type Step<T = ()> = Result<T, Box<Stop>>;
+pub type Step<T = ()> = Result<T, Box<Stop>>;
 
 /// Receives a value as serde sees it.
-pub(crate) trait Sink {
+pub trait Sink {
     /// What it remembers of a group until that is closed.
     type Open;
 
@@ -66,7 +66,7 @@ pub(crate) trait Sink {
 /// The numbers are part of the stored format.
 #[derive(Clone, Copy)]
 #[rustfmt::skip]
-pub(crate) enum Scalar {
+pub enum Scalar {
     U8 = 1, U16, U32, U64, I8, I16, I32, I64, F32, F64, U128, I128,
     Bool = b'?' as isize,
     Char = b'c' as isize,
@@ -75,7 +75,7 @@ pub(crate) enum Scalar {
 impl Scalar {
     /// In bytes.
     #[inline]
-    pub(crate) fn width(self) -> usize {
+    pub fn width(self) -> usize {
         match self {
             Self::U8 | Self::I8 | Self::Bool => 1,
             Self::U16 | Self::I16 => 2,
@@ -88,13 +88,13 @@ impl Scalar {
 
 /// The numbers are part of the stored format.
 #[derive(Clone, Copy)]
-pub(crate) enum Text {
+pub enum Text {
     Str = b's' as isize,
     Bytes = b'b' as isize,
 }
 
 #[derive(Clone, Copy, Eq, PartialEq)]
-pub(crate) enum Kind {
+pub enum Kind {
     Option,
     Sequence,
     Map,
@@ -105,20 +105,20 @@ pub(crate) enum Kind {
 }
 
 /// Anything but a scalar or a text.
-pub(crate) struct Group {
-    pub(crate) kind: Kind,
+pub struct Group {
+    pub kind: Kind,
     /// The number of items, if it is known in advance.
-    pub(crate) len: Option<usize>,
+    pub len: Option<usize>,
     /// Of the struct or enum.
-    pub(crate) name: Option<Name>,
-    pub(crate) variant: Option<(u32, Name)>,
+    pub name: Option<Name>,
+    pub variant: Option<(u32, Name)>,
     /// Only this tells a hash table from other collections.
-    pub(crate) rust_type: Name,
+    pub rust_type: Name,
 }
 
 impl Group {
     /// Whether its order is known to mean nothing.
-    pub(crate) fn is_hash_table(&self) -> bool {
+    pub fn is_hash_table(&self) -> bool {
         const TABLES: [&str; 6] = [
             "HashMap", "HashSet", "AHashMap", "AHashSet", "DashMap", "DashSet",
         ];
@@ -130,7 +130,7 @@ impl Group {
     }
 
     /// That of the type, and then that of the variant.
-    pub(crate) fn names(&self) -> impl Iterator<Item = Name> {
+    pub fn names(&self) -> impl Iterator<Item = Name> {
         let variant = self.variant.map(|(_, name)| name);
         self.name.into_iter().chain(variant)
     }
@@ -138,7 +138,7 @@ impl Group {
 
 /// Why a walk ended early.
 #[derive(Clone, Debug, Eq, PartialEq)]
-pub(crate) enum Stop {
+pub enum Stop {
     /// With the limit in bytes.
     TooLarge(u64),
     TooLong,

@@ -15,14 +15,14 @@ use std::any::type_name;
 
 use serde::ser::{self, Serialize, Serializer};
 
-pub(crate) use self::event::{Group, Kind, MAX_DEPTH, Name, Scalar, Sink, Step, Stop, Text};
+pub use self::event::{Group, Kind, MAX_DEPTH, Name, Scalar, Sink, Step, Stop, Text};
 #[cfg(feature = "ndarray")]
-pub(crate) use self::ndarray::for_each_dimension;
+pub use self::ndarray::for_each_dimension;
 use self::numbers::Erased;
-pub(crate) use self::numbers::{Numbers, Shared, for_each_number};
+pub use self::numbers::{Numbers, Shared, for_each_number};
 
 /// Shows `value` to `sink`. Each container, `Some` and newtype counts toward `max_depth`.
-pub(crate) fn walk<T, S>(value: &T, sink: S, max_depth: usize) -> Step<S>
+pub fn walk<T, S>(value: &T, sink: S, max_depth: usize) -> Step<S>
 where
     T: Serialize + ?Sized,
     S: Sink,

@@ -9,9 +9,11 @@ use super::event::{Step, Stop};
 use super::numbers::{Erased, Numbers, for_each_number};
 
 /// Runs the statements once for each number of axes.
+#[doc(hidden)]
+#[macro_export]
 macro_rules! for_each_dimension {
     ($dimension:ident => $body:block) => {
-        for_each_dimension!($dimension => $body Ix0 Ix1 Ix2 Ix3 Ix4 Ix5 Ix6 IxDyn)
+        $crate::for_each_dimension!($dimension => $body Ix0 Ix1 Ix2 Ix3 Ix4 Ix5 Ix6 IxDyn)
     };
     ($dimension:ident => $body:block $($type:ident)+) => {
         $({
@@ -21,7 +23,7 @@ macro_rules! for_each_dimension {
     };
 }
 
-pub(crate) use for_each_dimension;
+pub use for_each_dimension;
 
 /// Receives an array's shape, its number of elements in memory, and those.
 type Show<'s> = &'s mut dyn FnMut(&[usize], usize, Numbers<'_>) -> Step;

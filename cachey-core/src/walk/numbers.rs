@@ -14,9 +14,11 @@ use bytes::Bytes;
 const LEAST_WHOLE: usize = 64;
 
 /// Runs the statements once for each element type. The codes are part of the stored format.
+#[doc(hidden)]
+#[macro_export]
 macro_rules! for_each_number {
     ($number:ident, $code:ident => $body:block) => {
-        for_each_number!($number, $code => $body
+        $crate::for_each_number!($number, $code => $body
             1 u8, 2 u16, 3 u32, 4 u64, 5 i8, 6 i16, 7 i32, 8 i64, 9 f32, 10 f64)
     };
     ($number:ident, $code:ident => $body:block $($value:literal $type:ty),+) => {
@@ -28,21 +30,21 @@ macro_rules! for_each_number {
     };
 }
 
-pub(crate) use for_each_number;
+pub use for_each_number;
 
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Numbers<'a> {
+pub struct Numbers<'a> {
     /// Names the element type.
-    pub(crate) code: u8,
-    pub(crate) bytes: &'a [u8],
+    pub code: u8,
+    pub bytes: &'a [u8],
     /// The same bytes, if they are a `Mapped`'s.
-    pub(crate) owner: Option<&'a Bytes>,
+    pub owner: Option<&'a Bytes>,
     /// The length and stride of each axis, if they are an `ndarray`'s in other than C order.
-    pub(crate) layout: &'a [[i64; 2]],
+    pub layout: &'a [[i64; 2]],
 }
 
 /// What a `Mapped` hands to `Serializer::collect_seq`: its bytes, and the same as numbers.
-pub(crate) struct Shared<'a, N>(pub(crate) &'a Bytes, pub(crate) &'a [N]);
+pub struct Shared<'a, N>(pub &'a Bytes, pub &'a [N]);
 
 impl<'a, N> IntoIterator for Shared<'a, N> {
     type Item = &'a N;
@@ -95,7 +97,7 @@ impl<'a> Erased<'a> {
 
 impl<'a> Numbers<'a> {
     /// For a whole value that is nothing but such an array.
-    pub(crate) fn of_value(value: &'a dyn Any) -> Option<Self> {
+    pub fn of_value(value: &'a dyn Any) -> Option<Self> {
         for_each_number!(N, code => {
             let slice = (value.downcast_ref::<Vec<N>>().map(Vec::as_slice))
                 .or_else(|| value.downcast_ref::<Arc<Vec<N>>>().map(|it| it.as_slice()))
@@ -135,7 +137,7 @@ impl<'a> Numbers<'a> {
         cfg!(target_endian = "little").then(|| Self::plain(code, bytemuck::cast_slice(slice)))
     }
 
-    pub(crate) fn plain(code: u8, bytes: &'a [u8]) -> Self {
+    pub fn plain(code: u8, bytes: &'a [u8]) -> Self {
         Self {
             code,
             bytes,

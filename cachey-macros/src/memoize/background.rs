@@ -1,11 +1,11 @@
 //! The `background` option: a body that owns copies of its arguments.
 
-use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
+use proc_macro2::{Delimiter, Group, Span, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
-use syn::{Ident, Type};
+use syn::{Ident, Signature, Type, parse_quote};
 
-use super::arguments::Argument;
+use super::arguments::{Argument, mentions};
 use super::expand::{Expansion, ends, local};
 use super::fragments::parenthesize;
 use super::types;
@@ -15,7 +15,6 @@ impl Expansion<'_> {
     pub(super) fn in_background(
         &self,
         miss: &Ident,
-        options: &Ident,
         run: impl Fn(&Self) -> TokenStream,
     ) -> TokenStream {
         // A borrowed argument that nothing below uses, such as the cache, need not be copied.
@@ -23,6 +22,7 @@ impl Expansion<'_> {
             self.options.size.as_ref(),
             self.options.cache_if.as_ref(),
             self.options.ttl_closure(),
+            self.options.stale_if_error_closure(),
         ];
         let body = &self.function.body;
         let text = quote!(#body #(#hooks)*).to_string();
@@ -56,12 +56,37 @@ impl Expansion<'_> {
         if has_self {
             rest = rename_self(parenthesize(rest), &this);
         }
-        let rest = quote!({ let #options = &#options; #borrows #rest });
+        let rest = quote!({ #borrows #rest });
         let call = match self.function.signature.asyncness {
-            Some(_) => quote!(background_async(#options, move |#miss| async move #rest).await),
-            None => quote!(background(#options, move |#miss| #rest)),
+            Some(_) => quote!(background_async(move |mut #miss| async move #rest).await),
+            None => quote!(background(move |mut #miss| #rest)),
         };
-        quote!(let #options = *#options; #copies #miss.#call)
+        quote!(#copies #miss.#call)
+    }
+
+    /// An async `background` function that may call itself, as one that returns a `Send` future. The
+    /// compiler cannot work that out for an `async fn` whose own body needs it.
+    pub(super) fn with_sendable_future(&self, statements: &TokenStream) -> Option<TokenStream> {
+        self.options
+            .background
+            .as_ref()
+            .and(self.function.signature.asyncness)?;
+        let boxes = |word| mentions(self.function.body.stream(), &format_ident!("{word}"));
+        ["pin", "boxed"].into_iter().any(boxes).then(|| {
+            // In this crate's edition, the future may borrow every argument.
+            let (returned, uses) = (&self.returned, self.uses());
+            let future = quote_spanned! {Span::mixed_site()=>
+                impl ::core::future::Future<Output = #returned> + ::core::marker::Send
+            };
+            let signature = Signature {
+                asyncness: None,
+                output: parse_quote!(-> #future),
+                ..self.signature()
+            };
+            let block = quote_spanned!(Span::mixed_site()=> async move { #uses #statements });
+            let function = self.function.rewritten(&signature, &block);
+            quote!(#[allow(refining_impl_trait, clippy::manual_async_fn)] #function)
+        })
     }
 }
 

@@ -26,36 +26,64 @@ impl Expansion<'_> {
     fn wrapper(&self, instance: &TokenStream) -> TokenStream {
         let (span, _) = ends(&self.returned);
         let private = self.private(span);
-        let [miss, options, hit] = ["miss", "options", "hit"].map(local);
+        let [miss, hit] = ["miss", "hit"].map(local);
         let (shape, cache, mut key) = (self.shape(), self.cache(), self.key());
         if !self.options.key.is_empty() {
             key = quote!(#private::once(#key));
         }
-        let settings = self.settings(true);
+        let fields = self.fields(true);
+        let configure = (!fields.is_empty()).then(|| {
+            let settings = self.settings(true);
+            quote!(#miss.configure(#settings);)
+        });
+        let lasts = (self.options.cache.as_ref().filter(|it| names_static(it)))
+            .map(|_| quote!(#miss.lasts(#cache);));
         let rest = match self.options.background {
-            Some(_) => self.in_background(&miss, &options, |inner| inner.run(&miss, &options)),
-            None => self.run(&miss, &options),
+            Some(_) => self.in_background(&miss, |inner| inner.run(&miss)),
+            None => self.run(&miss),
         };
         let statements = quote_spanned! {span=>
-            let #miss = match #private::begin(#shape, #cache, #instance, #key) {
+            let mut #miss = match #private::begin(#shape, #cache, #instance, #key) {
                 #private::Begun::Hit(#hit) => return #hit,
                 #private::Begun::Miss(#miss) => #miss,
             };
-            let #options = #settings;
+            #lasts
+            #configure
             #rest
         };
-        self.function.rewritten(&self.signature(), &statements)
+        match self.with_sendable_future(&statements) {
+            Some(function) => function,
+            None => self.function.rewritten(&self.signature(), &statements),
+        }
     }
 
-    /// Statements that hand the body to the miss.
-    fn run(&self, miss: &Ident, options: &Ident) -> TokenStream {
+    /// Statements that get the result, by running the body if need be. A sync wrapper calls the body
+    /// itself, so that a recursion has no other frame between its levels.
+    fn run(&self, miss: &Ident) -> TokenStream {
         let (guard, keep_guard) = self.cell_guard(miss).unwrap_or_default();
         let ((span, _), body, hooks) = (ends(&self.returned), self.body(&keep_guard), self.hooks());
+        let (private, held) = (self.private(span), local("hooks"));
+        let mut hooks = quote_spanned!(span=> #miss.hooks(#hooks));
+        if let Some(choose) = self.options.stale_if_error_closure() {
+            let shape = self.shape();
+            hooks = quote_spanned!(span=> #private::on_error(#shape, #hooks, #choose));
+        }
         if self.function.signature.asyncness.is_some() {
-            return quote_spanned!(span=> #guard #miss.run_async(#options, #body, #hooks).await);
+            return quote_spanned! {span=>
+                #guard
+                let #held = #hooks;
+                #miss.run_async(#body, #held).await
+            };
         }
         let rebindings = self.rebindings();
-        quote_spanned!(span=> #guard #rebindings #miss.run(#options, #body, #hooks))
+        quote_spanned! {span=>
+            #guard
+            #rebindings
+            match #miss.find(#hooks) {
+                ::core::option::Option::Some(#held) => #miss.finish(#private::body(#body)(), #held),
+                ::core::option::Option::None => #miss.answer(),
+            }
+        }
     }
 
     /// Statements that make a guard over the key's cells, and one that moves it into the body.
@@ -75,7 +103,6 @@ impl Expansion<'_> {
         }
         let copies = copies?;
         let make = quote! {
-            let mut #miss = #miss;
             let #guard = if #miss.has_cells() { #miss.guard_cells(#copies) } else { ::core::option::Option::None };
         };
         let held = local("_held");
@@ -83,7 +110,7 @@ impl Expansion<'_> {
     }
 
     /// The options that look at the value: `size`, `cache_if` and `ttl`.
-    fn hooks(&self) -> TokenStream {
+    pub(super) fn hooks(&self) -> TokenStream {
         let (private, size) = (self.private(ends(&self.returned).0), self.size());
         let cache_if = self
             .options
@@ -98,8 +125,23 @@ impl Expansion<'_> {
     }
 
     /// An expression of type `&Options`.
-    fn settings(&self, with_durations: bool) -> TokenStream {
+    pub(super) fn settings(&self, with_expressions: bool) -> TokenStream {
+        let (krate, fields) = (&self.krate, self.fields(with_expressions));
+        match fields.is_empty() {
+            true => quote!(&#krate::__private::Options::NONE),
+            false => {
+                quote!(&#krate::__private::Options { #(#fields,)* ..#krate::__private::Options::NONE })
+            }
+        }
+    }
+
+    /// The fields in which they differ from those of a bare `#[memoize]`.
+    fn fields(&self, with_expressions: bool) -> Vec<TokenStream> {
         let (krate, options) = (&self.krate, self.options);
+        let (some, span) = (
+            quote!(::core::option::Option::Some),
+            quote!(#krate::__private::Span),
+        );
         let fixed_ttl = options
             .ttl
             .iter()
@@ -107,23 +149,32 @@ impl Expansion<'_> {
         let durations = fixed_ttl.map(|ttl| ("ttl", ttl)).chain(options.durations());
         let field = |(name, value): (&str, &Expr)| {
             let (field, variable) = (format_ident!("{name}"), local(name));
-            let wrapped = match name.starts_with("stale") {
-                true => quote!(#variable),
-                false => quote!(::core::option::Option::Some(#variable)),
+            let wrapped = match name {
+                "ttl" => quote!(#some(#span::Fixed(#variable))),
+                "stale_if_error" => quote!(#span::Fixed(#variable)),
+                "stale_while_revalidate" => quote!(#variable),
+                _ => quote!(#some(#variable)),
             };
             quote!(#field: { let #variable: ::core::time::Duration = #value; #wrapped })
         };
-        let mut fields: Vec<TokenStream> =
-            durations.filter(|_| with_durations).map(field).collect();
-        fields.extend(options.ttl_closure().map(|_| quote!(ttl_needs_value: true)));
+        let mut fields: Vec<_> = durations.filter(|_| with_expressions).map(field).collect();
+        if let Some(count) = options.max_entries.as_ref().filter(|_| with_expressions) {
+            fields.push(quote!(max_entries: #krate::__private::max_entries(#count)));
+        }
+        fields.extend(
+            options
+                .ttl_closure()
+                .map(|_| quote!(ttl: #some(#span::Chosen))),
+        );
+        let chosen = options.stale_if_error_closure();
+        fields.extend(chosen.map(|_| quote!(stale_if_error: #span::Chosen)));
+        if options.error_ttl.is_some() {
+            let shape = self.shape();
+            fields.push(quote!(error_size: #krate::__private::error_of(#shape).erased_size()));
+        }
         let codec = self.codec();
         fields.extend(options.persist.then(|| quote!(codec: #codec)));
-        match fields.is_empty() {
-            true => quote!(&#krate::__private::Options::NONE),
-            false => {
-                quote!(&#krate::__private::Options { #(#fields,)* ..#krate::__private::Options::NONE })
-            }
-        }
+        fields
     }
 
     fn entry(&self, name: &Ident, instance: &TokenStream) -> TokenStream {
@@ -146,13 +197,11 @@ impl Expansion<'_> {
         );
         let (uses, allowances) = (self.uses(), named(&self.function.attributes, "allow"));
         let (shape, cache, key, can_set) = (self.shape(), self.cache(), self.key(), self.can_set());
-        let [miss, options, result] = ["miss", "options", "result"].map(local);
+        let [miss, result] = ["miss", "result"].map(local);
         let (settings, hooks) = (self.settings(can_set), self.hooks());
         let set = match can_set {
-            true => {
-                quote!(move |#miss, #options, #result| #miss.run(#options, move || #result, #hooks))
-            }
-            false => quote!(|_, _, #result| #result),
+            true => quote!(move |#miss, #result| #miss.set(#result, #hooks)),
+            false => quote!(|_, _| ::core::result::Result::Ok(false)),
         };
         quote! {
             #[doc = #doc]
@@ -167,7 +216,7 @@ impl Expansion<'_> {
 
     /// Whether an entry, which outlives its arguments and cannot await or fail, can evaluate the
     /// options as the function does.
-    fn can_set(&self) -> bool {
+    pub(super) fn can_set(&self) -> bool {
         let options = self.options;
         let hooks = [
             options.size.as_ref(),
@@ -189,9 +238,19 @@ impl Expansion<'_> {
             .ttl
             .iter()
             .filter(|_| options.ttl_closure().is_none())
-            .chain(options.durations().map(|(_, value)| value));
+            .chain(options.durations().map(|(_, value)| value))
+            .chain(&options.max_entries);
         !uses_argument && !leaves_function(quote!(#(#durations)* #hooks))
     }
+}
+
+/// By the convention for names, which the compiler then checks.
+fn names_static(cache: &Expr) -> bool {
+    let Expr::Path(path) = cache else {
+        return false;
+    };
+    let name = path.path.segments.last().map(|it| it.ident.to_string());
+    name.is_some_and(|name| !name.contains(char::is_lowercase) && name.contains(char::is_uppercase))
 }
 
 fn leaves_function(tokens: TokenStream) -> bool {

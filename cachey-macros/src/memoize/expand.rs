@@ -177,6 +177,10 @@ impl<'a> Expansion<'a> {
     }
 
     pub(super) fn size(&self) -> TokenStream {
+        if self.options.size.is_none() && self.options.max_entries.is_some() {
+            let value = self.of_shape("value_of");
+            return quote!(#value.size());
+        }
         self.options
             .size
             .as_ref()
@@ -264,6 +268,10 @@ impl<'a> Expansion<'a> {
         ]);
         let body = Literal::byte_string(&hash);
         let persist = options.persist;
+        let connect = match persist || options.entry.is_some() {
+            true => quote!(::core::option::Option::Some(#krate::__private::connect)),
+            false => quote!(::core::option::Option::None),
+        };
         // A stage may feed a persisted one.
         let code = if persist || options.lazy {
             let code = code(&CodeRequest {
@@ -289,6 +297,7 @@ impl<'a> Expansion<'a> {
                     body: *#body,
                     code: #code,
                     persist: #persist,
+                    connect: #connect,
                     is_given_its_cache: #is_given_its_cache,
                     may_be_mocked: (#has_skipped, ::core::cfg!(test)),
                 });

@@ -65,8 +65,8 @@ impl Expansion<'_> {
             return quote_spanned!(span=> #private::Abilities::NONE);
         }
         let shape = self.shape();
-        let digester = quote_spanned!(span=> #private::probe_value(#shape).digester());
+        let value = quote_spanned!(span=> #private::probe_value(#shape));
         let probe = quote_spanned!(span=> #private::Probe::<#returned>::NEW);
-        quote_spanned!(span=> #private::Abilities::new(#probe.copier(), #probe.inspector(), #digester))
+        quote_spanned!(span=> #private::Abilities::new(#probe.copier(), #probe.inspector(), #value.digester(), #value.measurer()))
     }
 }

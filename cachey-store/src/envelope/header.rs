@@ -59,7 +59,7 @@ impl Header {
         };
         section(NAME, self.name.as_bytes());
         if let Some(outline) = &self.outline {
-            section(OUTLINE, &outline.encode());
+            section(OUTLINE, &crate::outline::encode(outline));
         }
         if self.fresh_until.is_some() {
             section(FRESH_UNTIL, &optional_time(self.fresh_until));
@@ -87,7 +87,7 @@ impl Header {
             let content = fields.0.split_off(..len).ok_or(Flaw::Damaged)?;
             match tag {
                 NAME => self.read_name(content)?,
-                OUTLINE => self.outline = Outline::decode(content),
+                OUTLINE => self.outline = crate::outline::decode(content),
                 FRESH_UNTIL => self.fresh_until = Fields(content).optional_time()?,
                 DEPENDENCIES => {
                     self.dependencies = Dependencies::decode(content).ok_or(Flaw::Damaged)?

@@ -2,11 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Position, Subject};
-use crate::{
-    Digest,
-    encoding::{Input, put_count, put_text},
-};
+use super::{FileDependency, Position, Subject, SubjectDependency};
+use crate::encoding::{Input, put_count, put_text};
 
 /// All that a result rests on besides its key.
 #[derive(Clone, Debug, Default, Eq, PartialEq)]
@@ -23,28 +20,6 @@ pub struct Dependencies {
     pub cause: u64,
     /// Where the store's log stood when the run began. The stores set it.
     pub stamp: Option<Position>,
-}
-
-/// A file or folder, and what it held.
-#[derive(Clone, Debug, Eq, PartialEq)]
-pub struct FileDependency {
-    /// As it was given.
-    pub path: PathBuf,
-    /// The pattern that narrowed a folder.
-    pub glob: Option<String>,
-    /// `None` when nothing was there.
-    pub content: Option<Digest>,
-}
-
-/// A subject, with what to call it.
-#[derive(Clone, Debug, Eq, PartialEq)]
-pub struct SubjectDependency {
-    /// What would be announced.
-    pub subject: Subject,
-    /// The function's name, or where the tag was set.
-    pub label: String,
-    /// It belongs to another cache.
-    pub is_foreign: bool,
 }
 
 impl Dependencies {

@@ -5,7 +5,7 @@
     allow(dead_code, reason = "each store uses a part")
 )]
 
-use super::subject::{Subject, prefix};
+use super::{Heard, Subject, prefix};
 use crate::Error;
 
 /// A place in a log.
@@ -15,15 +15,6 @@ pub struct Position {
     pub log: u64,
     /// Grows with each announcement, though not always by one.
     pub count: u64,
-}
-
-/// What a subscriber is told.
-#[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
-pub enum Heard {
-    /// Another handle invalidated this.
-    Subject(Subject),
-    /// Announcements may have been lost.
-    Gap,
 }
 
 /// One item of a log.

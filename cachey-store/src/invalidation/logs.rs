@@ -1,43 +1,15 @@
 //! The logs of one cache's stores: catching up with them, and judging entries by them.
 
-use std::fmt;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::{Arc, OnceLock};
 
 use super::{
-    Announcement, Batch, Bookmark, Dependencies, Heard, Log, Position, Subject, index::Index,
-    quarantine::Quarantine,
+    Announcement, Batch, Bookmark, Dependencies, Heard, Log, Outdated, Position, Subject,
+    index::Index, quarantine::Quarantine,
 };
 use crate::{Address, Error, Tier, store::Store, sync::Mutex};
 
 type Subscriber = Box<dyn Fn(Heard) + Send + Sync>;
-
-/// Why a log rules an entry out.
-#[derive(Clone, Debug, Eq, PartialEq)]
-pub enum Outdated {
-    /// Its own call or function was invalidated.
-    Itself,
-    /// This subject was, which has this label.
-    Dependency(Subject, String),
-    /// It is volatile, and the log no longer reaches back to its stamp.
-    Gap,
-}
-
-impl fmt::Display for Outdated {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Itself => f.write_str("the stored result was invalidated"),
-            Self::Dependency(Subject::Function(_), name) => write!(f, "`{name}` was invalidated"),
-            Self::Dependency(Subject::Call(..) | Subject::AnyCall(_), name) => {
-                write!(f, "a call of `{name}` was invalidated")
-            }
-            Self::Dependency(Subject::Tag(_) | Subject::AnyTag, place) => {
-                write!(f, "the tag set at {place} was invalidated")
-            }
-            Self::Gap => f.write_str("the log of invalidations no longer reaches back to it"),
-        }
-    }
-}
 
 /// One for each store, nearest first. A `level` is an index into them.
 #[derive(Default)]

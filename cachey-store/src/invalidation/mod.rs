@@ -8,16 +8,16 @@ mod index;
 mod log;
 mod logs;
 mod quarantine;
-mod subject;
 #[cfg(all(test, feature = "disk"))]
 mod tests;
 
-pub use dependencies::{Dependencies, FileDependency, SubjectDependency};
+pub(crate) use cachey_terms::{FileDependency, Heard, Outdated, Subject, SubjectDependency};
+pub use dependencies::Dependencies;
+pub use log::Position;
 #[allow(unused_imports, reason = "each store uses a part")]
 pub(crate) use log::{Announcement, Batch, Bookmark, Log};
-pub use log::{Heard, Position};
 pub(crate) use logs::Logs;
-pub use logs::Outdated;
-#[cfg(feature = "disk")]
-pub(crate) use subject::prefix;
-pub use subject::{NameHash, Subject};
+
+pub(crate) fn prefix<const N: usize>(bytes: &[u8]) -> [u8; N] {
+    std::array::from_fn(|index| bytes[index])
+}

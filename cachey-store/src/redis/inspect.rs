@@ -14,7 +14,8 @@ use super::sweep::{self, ScannedKey};
 use crate::Digest;
 use crate::Error;
 use crate::envelope::{Flaw, PREFIX_LEN, Prefix};
-use crate::invalidation::{Announcement, Log, NameHash, Subject};
+use crate::invalidation::{Announcement, Log, Subject};
+use cachey_terms::NameHash;
 
 /// One result in Redis.
 #[derive(Clone, Debug)]

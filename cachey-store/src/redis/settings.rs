@@ -61,6 +61,12 @@ impl Redis {
         self
     }
 
+    #[doc(hidden)]
+    #[must_use]
+    pub fn namespace_name(&self) -> &str {
+        &self.namespace
+    }
+
     /// Uses others' results and writes nothing at all, so invalidating returns an error.
     #[must_use]
     pub fn read_only(mut self, read_only: bool) -> Self {

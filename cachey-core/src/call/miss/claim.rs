@@ -1,92 +1,147 @@
-//! Sharing a run with other processes.
+//! A key's right to be stored: the lead of its flight, and its lease in the stores.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::ops::ControlFlow::{self, Break, Continue};
 use std::time::Duration;
 
-use cachey_store::Claim;
+use super::call::{Call, Next};
+use crate::cache::Token;
+use crate::context::{self, Cycles};
+use crate::flight::{Caller, Ending, Leader, Overlap, Patience, Role, Runner};
+use crate::offload::drop_elsewhere;
+use crate::record::Invalidating;
+use cachey_terms::Access;
 
-use crate::clock::Instant;
-
-/// The wait for a live holder while this process holds nothing that it could be waiting for.
-const LONGEST_WAIT: Duration = Duration::from_secs(600);
-/// The wait when the two processes might be waiting for each other.
-const CYCLE_WAIT: Duration = Duration::from_secs(10);
-/// A waiter that has seen this many runs end with no result runs for itself, as within a process.
-const MOST_FAILURES: u8 = 2;
-const SHORTEST_PAUSE: Duration = Duration::from_millis(1);
-const LONGEST_PAUSE: Duration = Duration::from_millis(50);
-
-static HELD: AtomicUsize = AtomicUsize::new(0);
-
-/// A claim, counted while this process holds it.
-pub(super) struct HeldClaim {
-    pub(super) claim: Claim,
-    _counted: Counted,
+pub(super) struct Claim {
+    pub(super) leader: Leader,
+    pub(super) access: Access,
+    /// Present once the stores have missed.
+    pub(super) lease: Option<Token>,
+    /// Held by a refresh from before it replaces the result until after.
+    pub(super) invalidating: Option<Box<Invalidating>>,
 }
 
-impl HeldClaim {
-    pub(super) fn new(claim: Claim) -> Self {
-        HELD.fetch_add(1, Relaxed);
-        Self {
-            claim,
-            _counted: Counted,
-        }
-    }
+/// What came of asking for a key.
+pub(super) enum Joined {
+    /// It is claimed, and memory has nothing.
+    Vacant,
+    /// It is claimed, and memory must be asked: an earlier run may just have ended.
+    Occupied,
+    /// Another caller leads, and this one is in the queue.
+    Queued,
+    /// Another caller leads, and this one would sooner have its stale value than wait.
+    Declined,
+    /// The call is inside a run of its own key. Only that run's result is the function's.
+    Cycle,
 }
 
-struct Counted;
-
-impl Drop for Counted {
-    fn drop(&mut self) {
-        HELD.fetch_sub(1, Relaxed);
-    }
-}
-
-/// Paces the asking again while another process holds a key. The tiers notice a dead or stopped
-/// holder by themselves; this bounds the wait for a live one.
-pub(super) struct Polling {
-    pub(super) since: Instant,
-    max_wait: Option<Duration>,
-    typical_run: Duration,
-    holder: Option<u64>,
-    failures: u8,
-}
-
-impl Polling {
-    pub(super) fn start(max_wait: Option<Duration>, typical_run: Duration) -> Self {
-        Self {
-            since: Instant::now(),
-            max_wait,
-            typical_run,
-            holder: None,
-            failures: 0,
-        }
+impl Call {
+    #[inline]
+    pub(crate) fn is_claimed(&self) -> bool {
+        self.claim.is_some()
     }
 
-    /// A key changes hands only when a run has left no result.
-    pub(super) fn note_holder(&mut self, holder: Option<u64>) {
-        if let Some(holder) = holder
-            && self
-                .holder
-                .replace(holder)
-                .is_some_and(|last| last != holder)
-        {
-            self.failures = self.failures.saturating_add(1);
+    /// Whether it holds the claim for a refresh that has yet to recompute the key.
+    #[inline]
+    pub(super) fn replaces(&self) -> bool {
+        (self.claim.as_ref()).is_some_and(|claim| claim.access == Access::Overwrite)
+    }
+
+    /// Whether it holds the claim, and no invalidation has called its run off.
+    pub(super) fn is_current(&self) -> bool {
+        (self.claim.as_ref()).is_some_and(|claim| self.shared.memory.is_current(&claim.leader))
+    }
+
+    #[inline]
+    pub(super) fn join(&mut self) -> Joined {
+        let overtakes = self.notes.is_some() && self.is_revalidation_overdue();
+        let slot = self.function.slot(self.key.bytes());
+        match self.shared.memory.join(slot, self.caller(overtakes)) {
+            Role::Lead(leader) => match (leader.may_have_result, self.lead(leader, overtakes)) {
+                (false, Continue(())) => Joined::Vacant,
+                (true, Continue(())) => Joined::Occupied,
+                (_, Break(())) => Joined::Cycle,
+            },
+            Role::Wait(waiter) => {
+                self.next = Next::Wait(waiter);
+                Joined::Queued
+            }
+            Role::Declined => Joined::Declined,
         }
     }
 
-    /// `None` once it is time to compute without the claim.
-    pub(super) fn next_pause(&self) -> Option<Duration> {
-        let default = if HELD.load(Relaxed) == 0 {
-            LONGEST_WAIT
-        } else {
-            CYCLE_WAIT
+    #[inline]
+    fn caller(&self, overtakes: bool) -> Caller {
+        let refresh = self.refresh().filter(|_| self.is_refreshing());
+        Caller {
+            runner: (self.progress.clone()).map_or_else(Runner::this_thread, Runner::Future),
+            refresh: refresh.map(|refresh| refresh.id),
+            patience: match overtakes {
+                true => Some(Patience::Exactly(Duration::ZERO)),
+                false => (!self.prefers_stale()).then(|| self.shared.patience(self.function)),
+            },
+        }
+    }
+
+    /// Takes up the lead. One that `overtakes` does not wait for another process either.
+    #[inline]
+    pub(super) fn lead(&mut self, leader: Leader, overtakes: bool) -> ControlFlow<()> {
+        let access = match leader.overlap {
+            Overlap::Itself if !self.note_cycle() => {
+                self.shared.memory.give_up(leader, Ending::Left);
+                return Break(());
+            }
+            _ if self.is_refreshing() => Access::Overwrite,
+            Overlap::Nobody if !overtakes => Access::Share,
+            Overlap::Refresher => Access::Beside,
+            _ => Access::Alone,
         };
-        let limit = self
-            .max_wait
-            .unwrap_or_else(|| default.max(self.typical_run * 4));
-        let waited = self.since.elapsed();
-        (waited < limit && self.failures < MOST_FAILURES)
-            .then(|| (waited / 8).clamp(SHORTEST_PAUSE, LONGEST_PAUSE))
+        self.next = Next::AskMemory;
+        self.claim = Some(Claim {
+            leader,
+            access,
+            lease: None,
+            invalidating: None,
+        });
+        Continue(())
+    }
+
+    /// Tells the bodies out to this key's own that it was called again. Says whether to lead anyway.
+    #[cold]
+    fn note_cycle(&self) -> bool {
+        let call = (self.shared.callee(self.function), self.key.bytes().into());
+        context::note_cycles(Cycles([call].into()));
+        self.may_be_stolen()
+    }
+
+    /// A pool's worker takes up other jobs while a body of its waits, and one may call the same key.
+    /// That looks like a cycle, but a recursion that stored nothing there would take exponential time.
+    pub(super) fn may_be_stolen(&self) -> bool {
+        crate::pool::is_worker() && !self.function.is_persisted()
+    }
+
+    /// Leaves the key to a waiter.
+    #[inline(never)]
+    pub(crate) fn give_up(&mut self, ending: Ending) {
+        if let Some(leader) = self.release() {
+            self.shared.memory.give_up(leader, ending);
+        }
+    }
+
+    /// Ends all of the claim but its lead. The lease goes first, so that a successor finds it free.
+    pub(super) fn release(&mut self) -> Option<Leader> {
+        let claim = self.claim.take()?;
+        match claim.lease {
+            Some(lease) if self.progress.is_some() => drop_elsewhere(lease),
+            lease => drop(lease),
+        }
+        Some(claim.leader)
+    }
+
+    /// The run goes on as `runner`.
+    pub(crate) fn hand_over(&mut self, runner: Runner) {
+        if let Some(mut claim) = self.claim.take() {
+            self.shared.memory.hand_over(&mut claim.leader, runner);
+            self.claim = Some(claim);
+        }
     }
 }

@@ -1,17 +1,18 @@
-//! A miss, as one state machine that knows no value's type. Its shells do the waiting, the I/O
-//! and the running, each in its own way.
+//! A miss, apart from its value's type and from how its caller waits.
+//!
+//! A [`Call`] [searches](search) until it has an answer or the [claim] on its key. The body is then
+//! [run], and its value [stored](store). A plain call is one claim and one run, a batch is many
+//! claims and one run, and `Entry::set` is a claim with no run.
 
-mod body;
+mod call;
 mod claim;
-mod landing;
-mod machine;
-mod output;
-mod shortcut;
+mod run;
+mod search;
 mod stale;
-mod state;
-mod stores;
+mod store;
+mod wait;
 
-pub(crate) use output::{AnyValue, Output};
-pub use output::{SharedError, Value};
-pub(crate) use shortcut::Shortcut;
-pub(crate) use state::{Miss, Step, Stop};
+pub(crate) use call::{Answer, Audience, Call};
+pub(crate) use run::{Ran, Run};
+pub(crate) use search::{Body, Found, Obstacle, Search};
+pub(crate) use store::{Sealed, publish};

@@ -6,7 +6,7 @@ use std::io::{self, Read};
 use std::path::{self, Path};
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
-pub(crate) use cachey_store::DigestStore;
+pub(crate) use cachey_terms::DigestStore;
 
 use super::stamp::Stamp;
 use crate::key::Fingerprint;

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+#[cfg(feature = "serde")]
 use serde::{Serialize, Serializer, ser};
 
 use super::glob::Glob;
@@ -47,6 +48,7 @@ struct Inner {
 
 impl InputFile {
     /// The newtype as which it is serialized, so that a serializer of ours can tell it from a path.
+    #[cfg(feature = "serde")]
     pub(crate) const SERDE_NAME: &str = "CacheyInputFile";
 
     /// The public constructors are in `context`, since the running call must hear of them.
@@ -144,14 +146,17 @@ impl CacheKey for InputFile {
 }
 
 /// A format for people gets the path alone, which reads back as the whole folder.
+#[cfg(feature = "serde")]
 impl Serialize for InputFile {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.serialize_newtype_struct(Self::SERDE_NAME, &AsText(self))
     }
 }
 
+#[cfg(feature = "serde")]
 struct AsText<'a>(&'a InputFile);
 
+#[cfg(feature = "serde")]
 impl Serialize for AsText<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let path = self.0.name().to_str().filter(|path| !path.contains('\0'));
@@ -165,6 +170,7 @@ impl Serialize for AsText<'_> {
     }
 }
 
+#[cfg(feature = "serde")]
 pub(crate) fn split_serialized(text: &str) -> Result<(PathBuf, Option<String>), String> {
     match text.split_once('\0') {
         Some((path, glob)) => Glob::parse(glob).map(|_| (path.into(), Some(glob.to_owned()))),

@@ -11,6 +11,7 @@ mod watch;
 pub(crate) use digests::DigestStore;
 pub(crate) use glob::Glob;
 pub use input_file::InputFile;
+#[cfg(feature = "serde")]
 pub(crate) use input_file::split_serialized;
 pub(crate) use snapshot::Snapshot;
 pub(crate) use watch::{Watch, Watched};

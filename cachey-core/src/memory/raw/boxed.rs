@@ -10,7 +10,6 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::{iter, mem, slice};
 
-use super::prefetch::{LINE, prefetch, prefetch_all};
 use crate::guarded::guarded;
 use crate::record::Record;
 
@@ -110,6 +109,10 @@ impl Boxed {
         View(self.0, PhantomData)
     }
 
+    pub(super) fn address(&self) -> usize {
+        self.0.addr().get()
+    }
+
     pub(super) fn into_word(self) -> u64 {
         mem::ManuallyDrop::new(self).0.expose_provenance().get() as u64
     }
@@ -157,13 +160,7 @@ impl<'a> View<'a> {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn has_key(self, key: &[u8]) -> bool {
-        // Or the key and the value would be asked for only once the header had come.
-        let own = self.0.addr().get() + size_of::<Header>();
-        prefetch(own + key.len());
-        if key.len() > LINE {
-            prefetch_all(own, key.len().min(8 * LINE));
-        }
+    pub(in crate::memory) fn has_key(self, key: &[u8]) -> bool {
         if self.header().key_len != key.len() {
             return false;
         }

@@ -1,220 +1,180 @@
-//! Hazard pointers: where a thread says what it is reading, so that a writer does not free it.
+//! Hazard pointers: where a thread says which box it is reading, so that a writer does not free it.
 //!
-//! A thread takes a hazard for the length of one operation. No thread owns one: each merely returns
-//! to the one it had last, which keeps that cache line on its core. So a thread that exits leaves
-//! nothing behind, and a lookup made from `Clone` or a thread-local's destructor is like any other.
+//! A reader publishes the address, and then checks that the page has not changed. A writer changes
+//! the page, passes a fence, and looks at the hazards. So either the reader gives up, or the writer
+//! sees it. The writer does not wait: the box becomes an orphan, which its last reader frees.
 
-use std::cell::Cell;
+#![allow(unsafe_code)]
 
-use once_cell::race::OnceBox;
+use smallvec::SmallVec;
 
-use super::array::shard_of;
+use super::boxed::{Boxed, View};
+use super::page::Found;
 use super::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use super::sync::atomic::{AtomicBool, AtomicUsize, fence};
-use super::sync::{Mutex, ordered, pause};
-use crate::memory::growing::GrowingArray;
+use super::sync::{Mutex, ordered};
+use crate::sync::IS_MODEL;
 
-/// New threads are spread over this many hazards, which are never closed.
-const FIRST_HAZARDS: usize = if cfg!(cachey_loom) { 1 } else { 8 };
-/// Once writers have looked at this many hazards beyond those, the vacant ones are closed.
-const LOOKS_BEFORE_CLOSING: usize = if cfg!(any(cachey_shuttle, cachey_loom)) {
-    1
-} else {
-    1 << 16
-};
-
+/// More threads than this share them, so a writer's look is bounded.
+const HAZARDS: usize = if IS_MODEL { 2 } else { 64 };
 const VACANT: usize = 0;
-/// Not to be taken, since writers do not look at it.
-const CLOSED: usize = 2;
-/// Taken, and protecting nothing.
-pub(super) const IDLE: usize = 4;
 
-crate::sync::thread_local! {
-    /// The index of the hazard that this thread had last, in any table.
-    static USUAL: Cell<usize> = const { Cell::new(0) };
-}
-
-#[inline]
-fn usual() -> usize {
-    // The threads of a `loom` model share one thread of the system.
-    if cfg!(cachey_loom) {
-        1
-    } else {
-        USUAL.with(Cell::get)
-    }
-}
-
-/// The state that protects all of a hash's shard. It keeps more of the hash than that, so that a
-/// writer can tell one search from the next.
-#[inline]
-pub(super) fn searching(hash: u64) -> usize {
-    (hash >> 32) as usize | 1
-}
-
-#[repr(C, align(128))]
-pub(super) struct Hazard<L> {
-    /// One of the constants above, an odd number while `searching`, or the address of a box.
-    state: AtomicUsize,
+#[derive(Default)]
+#[repr(align(128))]
+struct Hazard {
+    address: AtomicUsize,
     /// A writer left a box for the occupant to free.
-    pub(super) owes_sweep: AtomicBool,
-    /// Written by one occupant at a time.
-    pub(super) local: L,
-}
-
-impl<L> Hazard<L> {
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn try_take(&self, state: usize) -> bool {
-        let take = |order| self.state.compare_exchange(VACANT, state, order, Relaxed);
-        ordered(SeqCst, take).is_ok()
-    }
-
-    fn try_close(&self) -> bool {
-        (self
-            .state
-            .compare_exchange(VACANT, CLOSED, Acquire, Relaxed))
-        .is_ok()
-    }
-
-    /// Begins another search.
-    #[inline]
-    pub(super) fn search(&self, hash: u64) {
-        ordered(SeqCst, |order| self.state.swap(searching(hash), order));
-    }
-
-    /// Gives up the shard and keeps one box, or nothing. A writer sees one state or the other, and
-    /// both cover the box, so this needs no fence.
-    #[inline]
-    pub(super) fn narrow(&self, address: usize) {
-        self.state.store(address, Release);
-    }
-
-    #[inline]
-    pub(super) fn leave(&self) {
-        self.state.store(VACANT, Release);
-    }
-
-    pub(super) fn holds(&self, address: usize) -> bool {
-        self.state.load(SeqCst) == address
-    }
-
-    /// Waits out a search now under way in one of `shards`, then gives the box in use.
-    #[inline]
-    fn settle(&self, shards: u64) -> Option<usize> {
-        let first = self.state.load(Acquire);
-        let (mut state, mut turns) = (first, 0);
-        if first & 1 == 1 && shards >> shard_of((first as u64) << 32) & 1 == 1 {
-            while state == first {
-                pause(&mut turns);
-                state = self.state.load(Acquire);
-            }
-        }
-        (state > IDLE && state & 1 == 0).then_some(state)
-    }
+    owes_sweep: AtomicBool,
 }
 
 #[derive(Default)]
-pub(super) struct Hazards<L> {
-    /// From index 1, so that a new thread finds none.
-    all: GrowingArray<OnceBox<Hazard<L>>, 32>,
-    /// The index of the last hazard that is not closed.
-    opened: AtomicUsize,
-    /// Held to change `opened`. It counts the threads that have arrived.
-    opening: Mutex<usize>,
-    looks: AtomicUsize,
+struct Rare {
+    /// Of readers whose hazard was taken: by another thread, or by a lookup around theirs.
+    addresses: Vec<usize>,
+    orphans: Vec<Boxed>,
 }
 
-impl<L: Default> Hazards<L> {
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn take(&self, state: usize) -> &Hazard<L> {
-        self.take_usual(state)
-            .unwrap_or_else(|| self.take_another(state))
+pub(in crate::memory) struct Hazards {
+    all: Box<[Hazard; HAZARDS]>,
+    /// No thread has a later one.
+    used: AtomicUsize,
+    rare: Mutex<Rare>,
+    rare_addresses: AtomicUsize,
+}
+
+/// A box that is not freed while this lasts.
+pub(in crate::memory) struct Held<'a> {
+    hazards: &'a Hazards,
+    hazard: Option<&'a Hazard>,
+    word: u64,
+}
+
+/// The address of a box that may be gone. A writer may still have left an orphan for it.
+pub(in crate::memory) struct Unheld<'a> {
+    _published: Held<'a>,
+}
+
+impl Hazards {
+    pub(super) fn new() -> Self {
+        Self {
+            all: Box::new(std::array::from_fn(|_| Hazard::default())),
+            used: AtomicUsize::new(0),
+            rare: Mutex::default(),
+            rare_addresses: AtomicUsize::new(0),
+        }
     }
 
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn take_usual(&self, state: usize) -> Option<&Hazard<L>> {
-        self.get(usual()).filter(|hazard| hazard.try_take(state))
+    /// Before a seat's first [`hold`](Self::hold).
+    pub(super) fn admit(&self, seat: usize) {
+        self.used.fetch_max(HAZARDS.min(seat + 1), SeqCst);
     }
 
+    /// For a box. It fails if the page has changed. Drop either outcome after the visit.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn get(&self, index: usize) -> Option<&Hazard<L>> {
-        self.all.get(index)?.get()
+    pub(in crate::memory) fn hold(
+        &self,
+        seat: usize,
+        found: &Found<'_>,
+    ) -> Result<Held<'_>, Unheld<'_>> {
+        assert!(found.entry().is_boxed());
+        let (word, hazard) = (found.entry().word, &self.all[seat % HAZARDS]);
+        let take = |order| (hazard.address).compare_exchange(VACANT, word as usize, order, Relaxed);
+        let hazard = ordered(SeqCst, take).is_ok().then_some(hazard);
+        if hazard.is_none() {
+            self.hold_rarely(word as usize);
+        }
+        let held = Held {
+            hazards: self,
+            hazard,
+            word,
+        };
+        match found.is_unchanged() {
+            true => Ok(held),
+            false => Err(Unheld { _published: held }),
+        }
+    }
+
+    /// As a lookup around this seat's next would.
+    #[cfg(all(test, cachey_loom))]
+    pub(super) fn occupy(&self, seat: usize) {
+        self.all[seat % HAZARDS].address.store(1, Relaxed);
     }
 
     #[cold]
-    fn take_another(&self, state: usize) -> &Hazard<L> {
-        let mut usual = usual();
-        let mut opened = self.opened.load(Relaxed);
-        if usual == 0 {
-            let mut arrivals = self.opening.lock();
-            usual = *arrivals % FIRST_HAZARDS + 1;
-            *arrivals = usual;
+    fn hold_rarely(&self, address: usize) {
+        self.rare.lock().addresses.push(address);
+        ordered(SeqCst, |order| self.rare_addresses.fetch_add(1, order));
+    }
+
+    #[cold]
+    fn leave_rarely(&self, address: usize) {
+        let mut rare = self.rare.lock();
+        if let Some(at) = rare.addresses.iter().rposition(|other| *other == address) {
+            rare.addresses.swap_remove(at);
         }
-        // A thread whose hazard was closed gets a new one, or many would crowd into the first few.
-        usual = usual.min(opened.max(FIRST_HAZARDS) + 1);
-        let mut wanted = usual;
-        loop {
-            if wanted > opened {
-                opened = self.open(wanted);
-            }
-            for index in (usual..=opened).chain(1..usual) {
-                if let Some(hazard) = self.get(index).filter(|hazard| hazard.try_take(state)) {
-                    USUAL.with(|usual| usual.set(index));
-                    return hazard;
-                }
-            }
-            wanted = opened + 1;
+        self.rare_addresses.fetch_sub(1, Release);
+        let has_orphans = !rare.orphans.is_empty();
+        drop(rare);
+        if has_orphans {
+            self.sweep(Vec::new());
         }
     }
 
-    /// Makes sure of `count` hazards, and returns how many there are.
-    fn open(&self, count: usize) -> usize {
-        let _opening = self.opening.lock();
-        let opened = self.opened.load(Relaxed);
-        for index in opened + 1..=count {
-            let hazard = self.all.reach(index).get_or_init(|| {
-                Box::new(Hazard {
-                    state: AtomicUsize::new(CLOSED),
-                    owes_sweep: AtomicBool::new(false),
-                    local: L::default(),
-                })
-            });
-            // Writers must know of it before anyone can take it.
-            self.opened.store(index, SeqCst);
-            hazard.leave();
-        }
-        opened.max(count)
-    }
-
-    /// Waits for the searches now under way in `shards`, and returns the addresses of boxes in use.
-    /// Later searches cannot find what the caller has removed from those shards.
-    pub(super) fn settle(&self, shards: u64) -> Vec<usize> {
+    /// Drops boxes that have left their pages, but for those in use. No lock may be held.
+    pub(in crate::memory) fn free(&self, boxes: impl IntoIterator<Item = Boxed>) {
         fence(SeqCst);
-        let held = (self.iter_open().filter_map(|hazard| hazard.settle(shards))).collect();
-        let extra = self.opened.load(Relaxed).saturating_sub(FIRST_HAZARDS);
-        if extra > 0 && self.looks.fetch_add(extra, Relaxed) + extra >= LOOKS_BEFORE_CLOSING {
-            self.close_vacant();
+        let hazards = self.all[..self.used.load(Relaxed)].iter();
+        let addresses = hazards.map(|hazard| hazard.address.load(Acquire));
+        let mut held: SmallVec<[usize; 4]> = addresses.filter(|it| *it != VACANT).collect();
+        if self.rare_addresses.load(Acquire) > 0 {
+            held.extend_from_slice(&self.rare.lock().addresses);
         }
-        held
+        let in_use = |boxed: &Boxed| held.contains(&boxed.address());
+        let orphans = Vec::from_iter(boxes.into_iter().filter(in_use));
+        if !orphans.is_empty() {
+            self.sweep(orphans);
+        }
     }
 
-    /// Without this, one burst of threads would slow every later writer.
+    /// Drops the orphans that nobody holds, and leaves the rest to their readers.
     #[cold]
-    fn close_vacant(&self) {
-        let _opening = self.opening.lock();
-        self.looks.store(0, Relaxed);
-        let mut last = self.opened.load(Relaxed);
-        while last > FIRST_HAZARDS && self.get(last).is_some_and(|hazard| hazard.try_close()) {
-            last -= 1;
+    fn sweep(&self, new: Vec<Boxed>) {
+        let mut rare = self.rare.lock();
+        let Rare { addresses, orphans } = &mut *rare;
+        orphans.extend(new);
+        let mut held = addresses.clone();
+        for hazard in &self.all[..self.used.load(Relaxed)] {
+            hazard.owes_sweep.store(true, Relaxed);
+            fence(SeqCst); // Or its reader could leave between the look and the flag.
+            let address = hazard.address.load(Acquire);
+            match orphans.iter().any(|orphan| orphan.address() == address) {
+                true => held.push(address),
+                false => hazard.owes_sweep.store(false, Relaxed),
+            }
         }
-        self.opened.store(last, Release);
+        let freed = Vec::from_iter(orphans.extract_if(.., |it| !held.contains(&it.address())));
+        drop(rare);
+        drop(freed);
     }
+}
 
-    pub(super) fn iter_open(&self) -> impl Iterator<Item = &Hazard<L>> {
-        (1..=self.opened.load(Acquire)).filter_map(|index| self.get(index))
+impl Held<'_> {
+    #[inline]
+    pub(in crate::memory) fn view(&self) -> View<'_> {
+        // SAFETY: the page still had the box after its address was published.
+        unsafe { View::new(self.word) }
     }
+}
 
-    /// Closed ones too.
-    pub(super) fn iter(&self) -> impl Iterator<Item = &Hazard<L>> {
-        (self.all.iter()).filter_map(|(_, hazard)| hazard.get())
+impl Drop for Held<'_> {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn drop(&mut self) {
+        let Some(hazard) = self.hazard else {
+            return self.hazards.leave_rarely(self.word as usize);
+        };
+        hazard.address.store(VACANT, Release);
+        if hazard.owes_sweep.load(Relaxed) {
+            self.hazards.sweep(Vec::new());
+        }
     }
 }

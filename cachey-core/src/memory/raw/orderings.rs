@@ -1,153 +1,177 @@
-//! `loom` models of the table, under memory orders weaker than any one processor's. Run with
+//! `loom` models of the tables, under memory orders weaker than any one processor's. Run with
 //! `RUSTFLAGS="--cfg cachey_loom" cargo test -p cachey-core --lib orderings`.
 //!
 //! `.ci/full.d/loom` weakens each fence and ordering in turn, and requires one of these to fail.
+//! A page has three cells here. Making or freeing one writes to memory that `loom` watches, and every
+//! use of one reads that, so a page that is freed or reused under its reader fails a model.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use loom::cell::UnsafeCell;
 use loom::thread;
 
-use super::{Boxed, Garbage, Table, Value, shard_of};
+use super::sync::Watched;
+use super::{Boxed, Content, Locked, Tables, Unfound, Visitor};
 use crate::key::{FunctionId, Slot};
-use crate::memory::entry::{Entry, Probe};
+use crate::memory::entry::{Entry, HashedSlot, Identity};
 use crate::memory::word::Kind;
 use crate::policy::Stamp;
 
-/// Memory that `loom` watches: it fails a model in which two accesses, one a write, are not ordered.
-#[derive(Default)]
-struct Watched(UnsafeCell<()>);
-
-// SAFETY: the cell holds nothing, and no pointer to it is followed.
-#[allow(unsafe_code)]
-unsafe impl Sync for Watched {}
+const FUNCTION: FunctionId = FunctionId(0);
+const NUMBER: Kind = Kind(1);
 
 /// A boxed value, whose drop is a write to memory that outlives it.
 struct Witness(Arc<(Watched, AtomicUsize)>);
 
 impl Drop for Witness {
     fn drop(&mut self) {
-        self.0.0.0.with_mut(|_| ());
+        self.0.0.write();
         self.0.1.fetch_add(1, Relaxed);
     }
 }
 
 struct Scene {
-    table: Table<(), Watched>,
+    tables: Tables<()>,
+    /// The first two belong in the upper half of a page that splits, and the others in the lower.
+    keys: [[u8; 8]; 4],
     /// The box, and how often it has been dropped.
     first: Arc<(Watched, AtomicUsize)>,
     boxes: AtomicUsize,
 }
 
-const KEY: Slot<'static> = Slot {
-    function: FunctionId(0),
-    arguments: &[1; 8],
-};
+/// One thread's view.
+struct Actor<'a>(&'a Scene, &'a Visitor<()>);
 
 impl Scene {
-    /// `loom` cannot see the standard lock that makes a hazard, so two are made beforehand. The
-    /// second is closed, since a writer that closed it would acquire more than it otherwise does.
     fn new() -> Self {
-        let table = Table::new();
-        drop([table.guard(), table.guard()]);
-        table.hazards.settle(0);
+        let tables = Tables::new();
+        let half = |half| {
+            let hash = |arguments: &[u8; 8]| tables.seeds.hash(slot(arguments)).hash;
+            let mut keys = (1..)
+                .map(u64::to_le_bytes)
+                .filter(|key| hash(key) >> 63 == half);
+            [(); 2].map(|()| keys.next().unwrap())
+        };
+        let ([a, b], [c, d]) = (half(1), half(0));
         Self {
-            table,
+            tables,
+            keys: [a, b, c, d],
             first: Arc::default(),
             boxes: AtomicUsize::new(0),
         }
     }
+}
 
-    fn probe(&self) -> Probe<'static> {
-        self.table.seeds.probe(KEY)
+fn slot(arguments: &[u8]) -> Slot<'_> {
+    Slot {
+        function: FUNCTION,
+        arguments,
+    }
+}
+
+impl Actor<'_> {
+    fn key(&self, key: usize) -> HashedSlot<'_> {
+        self.0.tables.seeds.hash(slot(&self.0.keys[key]))
     }
 
-    fn change(&self, new: Option<([u64; 3], u64, Value)>) {
-        let (probe, mut garbage) = (self.probe(), Garbage::new(&self.table));
-        let mut shard = self.table.lock(shard_of(probe.hash));
-        let old = shard.find(&probe);
-        let Some((identity, nanos, value)) = new else {
-            return shard.remove(&old.unwrap(), &mut garbage);
-        };
+    fn free(&self, contents: impl IntoIterator<Item = Content>) {
+        let boxes = contents.into_iter().filter_map(|content| match content {
+            Content::Boxed(boxed) => Some(boxed),
+            _ => None,
+        });
+        let boxes = Vec::from_iter(boxes);
+        if !boxes.is_empty() {
+            self.0.tables.hazards.free(boxes);
+        }
+    }
+
+    fn place(&self, page: &Locked<'_>, key: usize) -> Option<super::At> {
+        let (handle, seeds) = (self.key(key).handle(), &self.0.tables.seeds);
+        let found = page
+            .chain(handle.0)
+            .find(|it| seeds.is_result_of(handle, it.1));
+        found.map(|(at, _)| at)
+    }
+
+    fn put(&self, key: usize, identity: Identity, nanos: u64, content: Content) {
+        let (tables, handle) = (&self.0.tables, self.key(key).handle());
         let entry = Entry {
             identity,
             word: 0,
             nanos,
             stamp: Stamp(0),
         };
-        shard.put(probe.hash, entry, value, old.as_ref(), &mut garbage);
+        let old = loop {
+            let mut page = tables.open(self.1, handle);
+            match self.place(&page, key) {
+                Some(at) => break Some(page.replace(at, entry, content)),
+                None if page.is_full() => drop(page),
+                None => {
+                    page.push(handle.0, entry, content);
+                    break None;
+                }
+            }
+            assert!(tables.split(self.1, handle));
+        };
+        self.free(old);
     }
 
-    fn put_number(&self, number: u64) {
-        let identity = Entry::inline_identity(self.probe().short.unwrap(), Kind(1));
-        self.change(Some((identity, number, Value::Word(number))));
+    fn put_number(&self, key: usize, number: u64) {
+        let identity = self.key(key).short.unwrap();
+        self.put(key, identity, number, Content::Number(NUMBER, number));
     }
 
     fn put_box(&self) {
-        self.boxes.fetch_add(1, Relaxed);
-        let boxed = Boxed::new(KEY.arguments, Witness(Arc::clone(&self.first)), None);
-        self.change(Some((
-            Entry::boxed_identity(&self.probe(), 1),
+        self.0.boxes.fetch_add(1, Relaxed);
+        let boxed = Boxed::new(&[], Witness(Arc::clone(&self.0.first)), None);
+        self.put(
             0,
-            Value::Boxed(boxed),
-        )));
+            Identity::hashed(self.key(0).hash, 1),
+            0,
+            Content::Boxed(boxed),
+        );
+    }
+
+    fn remove(&self, key: usize) {
+        let handle = self.key(key).handle();
+        let mut page = self.0.tables.open(self.1, handle);
+        let old = self.place(&page, key).map(|at| page.remove(at));
+        self.0.tables.shrink(self.1, page, handle);
+        self.free(old);
     }
 
     fn clear(&self) {
-        let mut garbage = Garbage::new(&self.table);
-        self.table
-            .lock(shard_of(self.probe().hash))
-            .clear(&mut garbage);
+        let mut old = Vec::new();
+        let empty = |_, page: &mut Locked<'_>| old.extend(page.places().map(|at| page.remove(at)));
+        self.0.tables.detach(self.1, |_| true, empty);
+        self.free(old);
     }
 
-    /// It touches no box, so that a weakened table fails here and does not crash.
-    fn guess(&self) {
-        let hash = self.probe().hash;
-        let search = self.table.search(hash);
-        search.local().0.with_mut(|_| ());
-        _ = (search.guess(hash, |_| true)).inspect(|(_, entry)| self.check(entry));
-    }
-
-    fn read(&self) {
-        let probe = self.probe();
-        if let Some(held) = self.table.search(probe.hash).hold(&probe, |_, _, _| ()) {
-            self.check(held.parts().0);
-        }
-    }
-
-    fn check(&self, entry: &Entry) {
-        if entry.is_boxed() {
-            self.first.0.0.with(|_| ());
-            assert_eq!(self.first.1.load(Relaxed), 0, "found after it was freed");
-        } else {
+    /// Of the first key. It follows no box's address, so that a weakened table fails and does not crash.
+    fn read(&self) -> Result<(), Unfound> {
+        let (tables, handle) = (&self.0.tables, self.key(0).handle());
+        let visit = self.1.visit(handle.0);
+        let is_wanted = |found| tables.seeds.is_result_of(handle, found);
+        let found = tables.find(&visit, FUNCTION, handle.0, is_wanted)?;
+        let entry = *found.entry();
+        if !entry.is_boxed() {
             assert!(entry.word == entry.nanos && entry.word > 0, "torn");
+            return Ok(());
         }
-    }
-
-    fn read_nested(&self) {
-        let _outer = self.table.guard();
-        self.guess();
-    }
-
-    /// As a writer does once it has looked at the extra hazards often enough.
-    fn close_hazards(&self) {
-        self.table.hazards.settle(0);
-    }
-
-    fn remove(&self) {
-        self.change(None);
-    }
-
-    fn sample(&self) {
-        let mut guard = self.table.guard();
-        guard.sample(self.probe().hash, |_| ());
+        let held = tables.hazards.hold(self.1.seat, &found);
+        drop(visit);
+        let _held = held.map_err(|_| Unfound::Unsure)?;
+        self.0.first.0.read();
+        assert_eq!(self.0.first.1.load(Relaxed), 0, "found after it was freed");
+        Ok(())
     }
 }
 
+type Job = fn(&Actor<'_>);
+
 /// Prepares a table, then runs each job on a thread of its own.
-fn model(prepare: fn(&Scene), jobs: &'static [fn(&Scene)]) {
+fn model(prepare: Job, jobs: &'static [Job]) {
     let mut builder = loom::model::Builder::new();
     builder.preemption_bound = Some(2);
     builder.check(move || {
@@ -158,84 +182,122 @@ fn model(prepare: fn(&Scene), jobs: &'static [fn(&Scene)]) {
         };
         let whole = move || {
             let scene = Arc::new(Scene::new());
-            prepare(&scene);
-            let others = Vec::from_iter(jobs[1..].iter().map(|job| {
+            // `loom` cannot see the standard lock that makes a visitor.
+            (0..jobs.len()).for_each(|seat| _ = scene.tables.admit(seat));
+            let act = |scene: &Scene, seat, job: Job| {
+                job(&Actor(scene, scene.tables.visitors.get(seat).unwrap()));
+            };
+            act(&scene, 0, prepare);
+            let others = Vec::from_iter((1..jobs.len()).map(|seat| {
                 let scene = Arc::clone(&scene);
-                spawn(Box::new(move || job(&scene)))
+                spawn(Box::new(move || act(&scene, seat, jobs[seat])))
             }));
-            jobs[0](&scene);
+            act(&scene, 0, jobs[0]);
             others.into_iter().for_each(|other| other.join().unwrap());
-            scene.clear();
+            act(&scene, 0, |it| it.clear());
+            let Scene {
+                tables,
+                first,
+                boxes,
+                ..
+            } = Arc::into_inner(scene).unwrap();
+            drop(tables);
             // The table contains a panic in a value's drop, so a race there shows only in this count.
-            let (made, freed) = (scene.boxes.load(Relaxed), scene.first.1.load(Relaxed));
+            let (made, freed) = (boxes.load(Relaxed), first.1.load(Relaxed));
             assert_eq!(made, freed, "a box was never freed, or freed too soon");
         };
         spawn(Box::new(whole)).join().unwrap();
     });
 }
 
-fn put_one(scene: &Scene) {
-    scene.put_number(1);
-}
+const PUT_ONE: Job = |it| it.put_number(0, 1);
+const PUT_BOX: Job = |it| it.put_box();
+const REMOVE: Job = |it| it.remove(0);
+const CLEAR: Job = |it| it.clear();
+const READ: Job = |it| _ = it.read();
+const FIND: Job = |it| assert!(it.read() != Err(Unfound::Absent), "lost");
+const FILL: Job = |it| (0..3).for_each(|key| it.put_number(key, 1));
+const SPLIT: Job = |it| it.put_number(3, 1);
 
 #[test]
 fn a_number_that_is_being_replaced_is_read_whole() {
-    model(put_one, &[|scene| scene.put_number(2), Scene::guess]);
-    model(put_one, &[|scene| scene.put_number(2), Scene::read]);
+    model(PUT_ONE, &[|it| it.put_number(0, 2), FIND]);
 }
 
 #[test]
 fn a_first_entry_is_read_whole_or_not_at_all() {
-    model(|_| (), &[put_one, Scene::guess]);
+    model(|_| (), &[PUT_ONE, READ]);
 }
 
 #[test]
-fn a_new_array_is_sampled_only_once_it_is_made() {
-    model(|_| (), &[put_one, Scene::sample]);
+fn writers_of_one_page_lose_no_cell() {
+    const PUT: fn(&Actor<'_>, usize) = |it, key| {
+        it.put_number(key, 1);
+        assert!(
+            it.place(&it.0.tables.open(it.1, it.key(key).handle()), key)
+                .is_some()
+        );
+    };
+    model(PUT_ONE, &[|it| PUT(it, 1), |it| PUT(it, 2)]);
 }
 
 #[test]
-fn a_removed_box_is_freed_only_after_its_reader() {
-    model(Scene::put_box, &[Scene::remove, Scene::guess]);
-    model(Scene::put_box, &[Scene::remove, Scene::read]);
+fn a_key_is_found_while_its_page_splits() {
+    model(FILL, &[SPLIT, FIND]);
+    // This directory has a slot for the new page already.
+    let refill: Job = |it| {
+        SPLIT_AND_THIN(it);
+        it.remove(3);
+        FILL(it);
+    };
+    model(refill, &[SPLIT, FIND]);
+}
+
+/// Leaves two pages that the removal of the last key will join.
+const SPLIT_AND_THIN: Job = |it| {
+    FILL(it);
+    SPLIT(it);
+    it.remove(1);
+};
+
+#[test]
+fn a_key_is_found_while_its_page_is_joined_and_freed() {
+    model(SPLIT_AND_THIN, &[|it| it.remove(3), FIND]);
 }
 
 #[test]
-fn a_replaced_box_is_freed_only_after_its_reader() {
-    model(Scene::put_box, &[put_one, Scene::guess]);
-    model(Scene::put_box, &[put_one, Scene::read]);
+fn a_page_that_is_freed_and_made_anew_is_not_read_under_its_old_address() {
+    const CLEAR_AND_REFILL: Job = |it| {
+        it.clear();
+        it.put_number(2, 2);
+    };
+    model(PUT_ONE, &[CLEAR_AND_REFILL, READ]);
+    model(PUT_ONE, &[CLEAR, |it| it.put_number(1, 1)]);
 }
 
 #[test]
-fn an_array_is_freed_only_after_its_reader() {
-    model(Scene::put_box, &[Scene::clear, Scene::guess]);
-    model(put_one, &[Scene::clear, Scene::read]);
-}
-
-#[test]
-fn an_array_is_freed_only_after_a_writer_has_sampled_it() {
-    model(put_one, &[Scene::clear, Scene::sample]);
-}
-
-#[test]
-fn a_hazard_passes_its_counts_from_one_thread_to_the_next() {
-    model(put_one, &[Scene::guess, Scene::guess]);
-}
-
-#[test]
-fn a_hazard_that_is_being_opened_protects() {
-    model(Scene::put_box, &[Scene::remove, Scene::read_nested]);
-}
-
-#[test]
-fn a_hazard_that_is_being_closed_has_finished_its_reads() {
+fn a_page_is_freed_after_a_visit_that_another_has_followed() {
     model(
-        Scene::put_box,
-        &[Scene::read_nested, Scene::close_hazards, Scene::remove],
+        PUT_ONE,
+        &[CLEAR, |it| {
+            READ(it);
+            drop(it.1.visit(u64::MAX));
+        }],
     );
 }
 
 #[test]
-fn an_orphan_is_freed_only_after_its_reader() {
-    model(Scene::put_box, &[Scene::read, Scene::remove]);
+fn a_box_is_freed_only_after_its_reader() {
+    model(PUT_BOX, &[REMOVE, READ]);
+    model(PUT_BOX, &[READ, PUT_ONE]);
+    model(PUT_BOX, &[CLEAR, READ]);
+}
+
+#[test]
+fn a_box_is_freed_only_after_a_reader_whose_hazard_was_taken() {
+    const READ_WITHOUT_HAZARD: Job = |it| {
+        it.0.tables.hazards.occupy(it.1.seat);
+        READ(it);
+    };
+    model(PUT_BOX, &[REMOVE, READ_WITHOUT_HAZARD]);
 }

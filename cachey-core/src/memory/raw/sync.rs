@@ -1,13 +1,13 @@
 //! The table's atomics and locks: the crate's, or `loom`'s under `--cfg cachey_loom`.
 
 #[cfg(cachey_loom)]
-pub(super) use loom::sync::{MutexGuard, atomic};
+pub(super) use loom::sync::atomic;
 
 #[cfg(not(cachey_loom))]
-pub(super) use crate::sync::{Mutex, MutexGuard, atomic};
+pub(super) use crate::sync::{Mutex, atomic};
 
 /// A word that `loom` does not see. It tries every stale value of every load, so its models would
-/// never finish if they had all six words of a cell. Three are enough to show a torn copy.
+/// never finish if they had all six words of a cell. Four are enough to show a torn copy.
 pub(super) type UnmodelledU64 = crate::sync::atomic::AtomicU64;
 
 #[cfg(cachey_loom)]
@@ -16,7 +16,7 @@ pub(super) struct Mutex<T>(loom::sync::Mutex<T>);
 
 #[cfg(cachey_loom)]
 impl<T> Mutex<T> {
-    pub(super) fn lock(&self) -> MutexGuard<'_, T> {
+    pub(super) fn lock(&self) -> loom::sync::MutexGuard<'_, T> {
         self.0.lock().unwrap()
     }
 }
@@ -34,13 +34,35 @@ pub(super) fn ordered<R>(order: atomic::Ordering, write: impl FnOnce(atomic::Ord
 
 /// One turn of a wait that lasts nanoseconds, unless the other thread has lost the processor.
 #[cold]
-pub(super) fn pause(turns: &mut u32) {
+pub(in crate::memory) fn pause(turns: &mut u32) {
     *turns += 1;
-    if *turns < 200 && !cfg!(any(cachey_shuttle, cachey_loom)) {
+    if *turns < 200 && !crate::sync::IS_MODEL {
         return std::hint::spin_loop();
     }
     #[cfg(cachey_loom)]
     loom::thread::yield_now();
     #[cfg(not(cachey_loom))]
     crate::sync::thread::yield_now();
+}
+
+/// Memory that `loom` watches: it fails a model in which two uses, one a write, are not ordered.
+#[derive(Default)]
+pub(super) struct Watched(#[cfg(cachey_loom)] loom::cell::UnsafeCell<()>);
+
+// SAFETY: the cell holds nothing, and no pointer to it is followed.
+#[cfg(cachey_loom)]
+#[allow(unsafe_code)]
+unsafe impl Sync for Watched {}
+
+impl Watched {
+    #[inline(always)]
+    pub(super) fn read(&self) {
+        #[cfg(cachey_loom)]
+        self.0.with(|_| ());
+    }
+
+    #[cfg(cachey_loom)]
+    pub(super) fn write(&self) {
+        self.0.with_mut(|_| ());
+    }
 }

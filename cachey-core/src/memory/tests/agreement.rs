@@ -13,7 +13,7 @@ type Name = (FunctionId, Vec<u8>);
 struct Model {
     memory: Memory,
     /// Each value, with its cost and charge.
-    entries: HashMap<Name, (Arc<u64>, Duration, u64)>,
+    entries: HashMap<Name, (Arc<u64>, u64, u64)>,
     tallies: BTreeMap<FunctionId, Tally>,
     /// Every value made, to see when it is dropped.
     values: Vec<std::sync::Weak<u64>>,
@@ -35,10 +35,10 @@ impl Model {
         let expected = self.entries.get(name).cloned();
         let expected = expected.map(|(value, cost, _)| (value, cost));
         let found = self.memory.get(slot_of(name), |_| true);
-        assert_eq!(found.map(|(value, cost)| (value, cost.into())), expected);
+        assert_eq!(found, expected);
         if let Some((_, cost)) = expected {
             self.tally(name.0).hits += 1;
-            self.tally(name.0).time_saved += cost;
+            self.tally(name.0).time_saved += Duration::from_nanos(cost);
         } else {
             self.memory.count_miss(name.0);
             self.tally(name.0).misses += 1;
@@ -62,7 +62,7 @@ impl Model {
             "a needless eviction"
         );
         if admitted {
-            self.entries.insert(name, (value, weight.cost, charge));
+            self.entries.insert(name, (value, weight.nanos, charge));
         } else {
             assert!(self.memory.record(slot_of(&name)).is_none());
             self.tally(name.0).rejections += 1;
@@ -104,15 +104,7 @@ impl Model {
                 assert_eq!(self.memory.remove(slot_of(&name)).0, was_there);
             }
             970..990 => {
-                let mut released = Released::new(&self.memory);
-                (self.memory).offer(
-                    slot_of(&name),
-                    None::<()>,
-                    weight(0, 0),
-                    None,
-                    &mut released,
-                );
-                drop(released);
+                drop(self.memory.put(slot_of(&name), Offer::NOTHING));
                 self.entries.remove(&name);
                 self.tally(function).rejections += 1;
             }
@@ -164,7 +156,7 @@ fn random_operations_agree_with_a_map_and_keep_to_the_budget() {
         let mut random = fastrand::Rng::with_seed(seed);
         let budget = [500, 5_000, 50_000, 500_000][seed as usize % 4];
         let mut model = Model {
-            memory: Memory::new(budget, rankings[seed as usize % 3], Clock::System),
+            memory: Memory::ranked(budget, rankings[seed as usize % 3]),
             entries: HashMap::new(),
             tallies: BTreeMap::new(),
             values: Vec::new(),
@@ -189,5 +181,24 @@ fn every_key_is_found_as_the_table_grows_and_shrinks() {
             drop(memory.remove(slot(&key.to_le_bytes())));
         }
         assert!((0..KEYS).all(|key| get(&memory, key) == (key % stride == 0).then_some(key)));
+        // A page holds 79, and two become one once they hold 70.
+        assert!(pages(&memory) <= 1 + KEYS / stride / 30, "{stride}");
     }
+}
+
+fn pages(memory: &Memory) -> u64 {
+    let mut pages = 0;
+    (memory.tables).for_each_page(&memory.visitor(), FUNCTION, |_, _| pages += 1);
+    pages
+}
+
+#[test]
+fn keys_chosen_to_collide_cannot_make_the_table_grow() {
+    let memory = learned(u64::MAX);
+    let hash = |key: &u64| memory.tables.seeds.hash(slot(&key.to_le_bytes())).hash;
+    let keys = Vec::from_iter((0..).filter(|key| hash(key) >> 52 == 0).take(100));
+    let admitted = (keys.iter()).filter(|&&key| put(&memory, key, key, weight(8, 1)));
+    assert_eq!(admitted.count(), 79);
+    assert!(pages(&memory) <= 10);
+    assert!((keys.iter().take(79)).all(|&key| get(&memory, key) == Some(key)));
 }

@@ -1,14 +1,21 @@
 mod agreement;
+mod claims;
 mod ranking;
 mod threads;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
+use std::time::Duration;
 
+use super::counts::Tally;
+use super::entry::ENTRY_BYTES;
+use super::offer::charge;
 use super::*;
 use crate::clock::Clock;
+use crate::key::{FunctionId, Slot};
 use crate::policy::Ranking;
+use crate::record::Record;
 
 const FUNCTION: FunctionId = FunctionId(0);
 
@@ -20,14 +27,11 @@ fn slot(arguments: &[u8]) -> Slot<'_> {
 }
 
 fn weight(bytes: u64, nanos: u64) -> Weight {
-    Weight {
-        bytes,
-        cost: Duration::from_nanos(nanos),
-    }
+    Weight { bytes, nanos }
 }
 
 fn learned(budget: u64) -> Memory {
-    Memory::new(budget, Ranking::Learned, Clock::System)
+    Memory::ranked(budget, Ranking::Learned)
 }
 
 fn put<V: Send + Sync + 'static>(memory: &Memory, key: u64, value: V, weight: Weight) -> bool {

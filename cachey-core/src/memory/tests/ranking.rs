@@ -1,7 +1,7 @@
 //! What the policy keeps.
 
 use super::*;
-use crate::policy::Usage;
+use crate::policy::{Departure, Ghosts, Usage};
 
 const RANKINGS: [Ranking; 2] = [Ranking::Learned, Ranking::HalfLife(1000)];
 const MILLISECOND: u64 = 1_000_000;
@@ -14,11 +14,7 @@ struct Simulation(Memory);
 
 impl Simulation {
     fn new(ranking: Ranking, units: u64) -> Self {
-        Self(Memory::new(
-            units.saturating_mul(UNIT),
-            ranking,
-            Clock::System,
-        ))
+        Self(Memory::ranked(units.saturating_mul(UNIT), ranking))
     }
 
     /// Whether it hit.
@@ -32,8 +28,10 @@ impl Simulation {
     }
 
     fn usage(&self, key: u64) -> Option<Usage> {
-        let hash = self.0.table.seeds.probe(slot(&key.to_le_bytes())).hash;
-        Some(self.0.table.guard().entry(hash)?.usage())
+        let (key, tables) = (key.to_le_bytes(), &self.0.tables);
+        let key = tables.seeds.hash(slot(&key));
+        let page = tables.lock(&self.0.visitor(), key.handle())?;
+        Some(page.entry(writer::result_of(&page, &key)?).usage())
     }
 
     fn resident(&self, keys: impl IntoIterator<Item = u64>) -> usize {
@@ -45,11 +43,8 @@ impl Simulation {
     }
 
     fn ghost_capacity(&self) -> usize {
-        let mut shards = self.0.lock_all();
-        shards
-            .iter_mut()
-            .map(|shard| shard.state().ghosts.capacity())
-            .sum()
+        let bytes = |hash| (self.0).with_ghosts(&self.0.visitor(), hash, |it| Some(it.bytes()));
+        Ghosts::every_part().filter_map(bytes).sum::<usize>() / 8
     }
 }
 
@@ -96,7 +91,7 @@ fn one_large_entry_is_found_among_many_small_ones() {
         let mut cache = Simulation::new(ranking, 20_000);
         (1..=10_000).for_each(|key| _ = cache.request(key, 1, MILLISECOND));
         cache.request(0, 10_000, MILLISECOND);
-        cache.0.table.guard().local().sampler.lock().shortlist = Default::default();
+        cache.0.visitor().local.sampler.lock().shortlist = Default::default();
         cache.request(10_001, 1, MILLISECOND);
         assert_eq!((cache.resident([0]), tally(&cache.0).entries), (0, 10_001));
     }
@@ -141,7 +136,7 @@ fn cheap_newcomers_soon_find_one_large_entry() {
 #[test]
 fn the_policy_knows_the_number_of_entries_to_a_few_in_a_hundred() {
     let memory = learned(u64::MAX);
-    let known = || memory.totals.entries.load(SeqCst).unsigned_abs() as u64;
+    let known = || memory.residents() as u64;
     for key in 1..=20_000 {
         put(&memory, key, key, weight(8, 1));
         assert!(known().abs_diff(key) <= key / 32);
@@ -254,10 +249,10 @@ fn a_remembered_history_keeps_its_score() {
         let mut cache = Simulation::new(ranking, u64::MAX);
         let mut random = fastrand::Rng::with_seed(2);
         (0..5000).for_each(|_| _ = cache.request(random.u64(..4096) >> random.u32(..12), 1, 1));
-        let (policy, mut ghosts) = (&cache.0.policy, crate::policy::Ghosts::default());
+        let (policy, ghosts) = (&cache.0.policy, Ghosts::new(0, None));
         for mut usage in (0..4096).filter_map(|key| cache.usage(key)) {
             let before = policy.score(&usage, policy.now(0));
-            ghosts.remember(u64::MAX, policy.shorten(usage.stamp), Departure::Evicted, 1);
+            ghosts.remember(u64::MAX, policy.shorten(usage.stamp), Departure::Evicted);
             usage.stamp = policy.restore(ghosts.recall(u64::MAX).unwrap(), policy.now(0));
             assert!(
                 (policy.score(&usage, policy.now(0)) - before).abs() <= before * 1e-4,
@@ -274,4 +269,46 @@ fn remembered_keys_grow_and_shrink_with_the_residents() {
     assert!((7500..=12_800).contains(&cache.ghost_capacity()));
     drop(cache.0.remove_functions(&[FUNCTION]));
     assert_eq!(cache.ghost_capacity(), 512);
+}
+
+#[test]
+fn a_victim_is_found_among_many_functions() {
+    let memory = learned(10_200 * ENTRY_BYTES);
+    let put = |function, key: u64, nanos| {
+        let (function, arguments) = (FunctionId(function), &key.to_le_bytes());
+        (memory.insert(
+            Slot {
+                function,
+                arguments,
+            },
+            key,
+            weight(8, nanos),
+            None,
+        ))
+        .0
+    };
+    (1..=200)
+        .for_each(|function| (0..50).for_each(|key| _ = put(function, key, 100 * MILLISECOND)));
+    (0..200).for_each(|key| _ = put(300, key, 10_000));
+    (0..5000).for_each(|key| _ = put(0, key, MILLISECOND));
+    let tallies = memory.tallies();
+    assert!(tallies[1..=200].iter().all(|(_, it)| it.entries == 50));
+    assert!(tallies[201].1.entries < 20, "{:?}", tallies[201]);
+}
+
+#[test]
+fn a_function_at_its_limit_admits_each_newcomer_in_place_of_its_own_lowest() {
+    for most in [1, 10, 500] {
+        let memory = learned(1 << 20);
+        let put = |key: u64, nanos| {
+            let key = key.to_le_bytes();
+            let offer = Offer::new(slot(&key), (), weight(0, nanos), None);
+            memory.put(slot(&key), offer.among_at_most(Some(most))).0
+        };
+        assert!(put(0, 1000 * MILLISECOND));
+        for key in 1..2000 {
+            assert!(put(key, MILLISECOND / key) && tally(&memory).entries == most.min(key + 1));
+        }
+        assert_eq!(get::<()>(&memory, 0).is_some(), most > 1);
+    }
 }

@@ -100,25 +100,32 @@ fn short_lived_threads_are_counted_and_leave_nothing_behind() {
     }
     let tally = tally(&memory);
     assert_eq!((tally.hits, tally.time_saved.as_nanos()), (200, 1000));
-    assert!(memory.table.locals().count() <= 8);
+    // Other tests' threads come and go too, and move these from seat to seat.
+    assert!(memory.tables.visitors.iter().count() <= 50);
 }
 
 #[test]
-fn after_a_burst_of_readers_writers_look_at_as_few_hazards_as_before() {
-    const THREADS: usize = 2000;
+fn more_readers_than_hazards_keep_a_value_alive() {
+    const THREADS: usize = 200;
     let memory = learned(1 << 20);
-    let meeting = Barrier::new(THREADS);
-    let meet = move || _ = meeting.wait();
-    put(&memory, 1, Hooked::new(meet, || ()), weight(0, 1));
+    let (drops, count_drop) = counter();
+    let meeting = Arc::new(Barrier::new(THREADS + 1));
+    let (inside, drops_inside) = (Arc::clone(&meeting), Arc::clone(&drops));
+    let meet = move || {
+        (0..2).for_each(|_| _ = inside.wait());
+        assert_eq!(drops_inside.load(SeqCst), 0);
+    };
+    put(&memory, 1, Hooked::new(meet, count_drop), weight(0, 1));
     thread::scope(|scope| {
         for _ in 0..THREADS {
             let reader = thread::Builder::new().stack_size(128 << 10);
             (reader.spawn_scoped(scope, || get::<Hooked>(&memory, 1).is_some())).unwrap();
         }
+        meeting.wait();
+        drop(memory.clear());
+        meeting.wait();
     });
-    assert!(memory.table.recent_locals().count() >= THREADS);
-    (0..100).for_each(|_| _ = put(&memory, 2, "boxed", weight(0, 1)));
-    assert!(memory.table.recent_locals().count() <= 9);
+    assert_eq!(drops.load(SeqCst), 1);
     assert_eq!(tally(&memory).hits, THREADS as u64);
 }
 
@@ -138,8 +145,7 @@ fn race_numbers(entries: u64, nanos_of: fn(u64) -> u64) {
             let (key, version) = (random.u64(..2 * entries), random.u64(..1000));
             match memory.get::<u64>(slot(&key.to_le_bytes()), |_| true) {
                 Some((value, cost)) if version > 100 => {
-                    let its_cost = Duration::from_nanos(nanos_of(value));
-                    assert_eq!((value / 1000, its_cost), (key, cost.into()));
+                    assert_eq!((value / 1000, nanos_of(value)), (key, cost));
                 }
                 _ => {
                     let value = key * 1000 + version;
@@ -151,4 +157,24 @@ fn race_numbers(entries: u64, nanos_of: fn(u64) -> u64) {
     };
     thread::scope(|scope| (0..4).for_each(|seed| _ = scope.spawn(move || work(seed))));
     assert_eq!(tally(&memory).entries * ENTRY_BYTES, memory.bytes());
+}
+
+#[test]
+fn resident_keys_are_found_while_pages_split_join_and_are_freed() {
+    let memory = learned(u64::MAX);
+    (0..50).for_each(|key| _ = put(&memory, key, key, weight(8, 1)));
+    let churn = |first: u64| {
+        for _ in 0..5 {
+            (first..first + 3000).for_each(|key| _ = put(&memory, key, key, weight(8, 1)));
+            (first..first + 3000)
+                .for_each(|key| assert!(memory.remove(slot(&key.to_le_bytes())).0));
+        }
+    };
+    thread::scope(|scope| {
+        let writers = [1000, 10_000].map(|first| scope.spawn(move || churn(first)));
+        while !writers.iter().all(|writer| writer.is_finished()) {
+            assert!((0..50).all(|key| get(&memory, key) == Some(key)));
+        }
+    });
+    assert_eq!(tally(&memory).entries, 50);
 }

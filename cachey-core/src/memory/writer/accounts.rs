@@ -1,125 +1,124 @@
-//! Adding and removing one entry, with all that counts it.
+//! The budget, the counts of entries and the indexes, as one entry comes or goes.
 
 use std::mem;
 
 use super::Writer;
-use crate::memory::entry::Entry;
-use crate::memory::raw::{Located, Value};
-use crate::memory::state::Editor;
+use crate::key::FunctionId;
+use crate::memory::entry::{ENTRY_BYTES, Handle};
+use crate::memory::raw::{At, Content, Locked};
 use crate::policy::{Departure, SizeClasses};
 use crate::sync::atomic::Ordering::Relaxed;
 
-/// A shard reports its number of entries once that has changed by more than one in so many.
-const ENTRIES_PER_REPORT: usize = 32;
+/// A count's leading six bits. The total changes only when those do, since that takes a locked instruction.
+#[inline]
+fn rounded(entries: u64) -> isize {
+    let dropped = (entries >> 5 | 1).ilog2();
+    (entries >> dropped << dropped) as isize
+}
 
 impl<'a> Writer<'a, '_> {
     /// Raises the credit to `bytes` from the budget's free room, or says how much more must leave.
-    /// A shard is locked, so the budget stands still.
     #[inline]
     pub(super) fn reserve(&mut self, bytes: u64) -> Result<(), u64> {
-        let lacking = bytes.saturating_sub(self.credit);
-        if lacking > 0 {
-            let budget = self.memory.budget();
-            let take = |used: u64| used.checked_add(lacking).filter(|used| *used <= budget);
-            (self
-                .memory
-                .totals
-                .bytes
-                .fetch_update(Relaxed, Relaxed, take))
-            .map_err(|used| lacking - budget.saturating_sub(used))?;
-            self.credit = bytes;
+        let kept_free = self.memory.uncharged.load(Relaxed);
+        let wanted = bytes.saturating_add(kept_free).saturating_sub(self.credit);
+        if wanted > 0 {
+            let lacking = bytes.saturating_sub(self.credit);
+            let take = |free: u64| (free >= wanted).then(|| free - lacking);
+            (self.memory.totals.free.fetch_update(Relaxed, Relaxed, take))
+                .map_err(|free| wanted - free)?;
+            self.credit += lacking;
         }
         Ok(())
     }
 
-    /// The credit and the old entry together cover the charge.
     #[inline]
-    pub(super) fn put(
-        &mut self,
-        shard: &mut Editor<'a>,
-        hash: u64,
-        entry: Entry,
-        value: Value,
-        old: Option<&Located>,
-    ) {
-        if let Some(old) = old {
-            self.discharge(shard, old);
-        }
-        let bytes = entry.bytes();
-        if let Value::Boxed(boxed) = &value {
-            self.list_deadline(hash, Some(boxed.view()));
-        }
-        if bytes >= SizeClasses::LEAST_BYTES {
-            self.memory.indexes.lock().sizes.add(hash, bytes);
-        }
-        shard.put(hash, entry, value, old, &mut self.released.garbage);
-        let counts = self.local.counts.of(entry.function());
-        counts.entries.add(1);
-        counts.bytes.add(bytes);
-        shard.state().bytes += bytes;
-        self.credit -= bytes;
-        self.report_entries(shard);
+    pub(super) fn has_vacancy(&self, function: FunctionId, most: u64) -> bool {
+        let own = u64::from(self.vacancy == Some(function));
+        most == u64::MAX || self.memory.holding(function).entries.load(Relaxed) - own < most
     }
 
-    /// Not each time, since the total takes a locked instruction.
+    /// Counts a newcomer, unless its function has `most` entries.
     #[inline]
-    fn report_entries(&mut self, shard: &mut Editor<'a>) {
-        let (len, reported) = (shard.len(), &mut shard.state().reported);
-        if len.abs_diff(*reported) > len / ENTRIES_PER_REPORT {
-            self.entries += len as isize - mem::replace(reported, len) as isize;
-        }
-    }
-
-    /// Returns whether it was live.
-    #[inline]
-    pub(super) fn remove_found(&mut self, shard: &mut Editor<'a>, found: &Located) -> bool {
-        let was_live = self.discharge(shard, found);
-        shard.remove(found, &mut self.released.garbage);
-        self.report_entries(shard);
-        was_live
-    }
-
-    /// Takes an entry out of the accounts and the indexes. Returns whether it was live.
-    #[inline]
-    fn discharge(&mut self, shard: &mut Editor<'a>, found: &Located) -> bool {
-        let (function, bytes) = (found.entry().function(), found.entry().bytes());
-        let counts = self.local.counts.of(function);
-        counts.entries.subtract(1);
-        counts.bytes.subtract(bytes);
-        shard.state().bytes -= bytes;
-        self.credit += bytes;
-        if !found.entry().is_boxed() {
+    pub(super) fn count_in(&mut self, function: FunctionId, most: u64) -> bool {
+        if self.vacancy.take_if(|own| *own == function).is_some() {
             return true;
         }
-        if bytes >= SizeClasses::LEAST_BYTES {
-            self.memory.indexes.lock().sizes.remove(found.hash(), bytes);
+        let entries = &self.memory.holding(function).entries;
+        let before = entries.fetch_update(Relaxed, Relaxed, |it| (it < most).then_some(it + 1));
+        before.is_ok_and(|before| {
+            self.note_residents(before, before + 1);
+            true
+        })
+    }
+
+    #[inline]
+    pub(super) fn count_out(&self, function: FunctionId, entries: u64) {
+        let before = (self.memory.holding(function).entries).fetch_sub(entries, Relaxed);
+        self.note_residents(before, before - entries);
+    }
+
+    #[inline]
+    fn note_residents(&self, before: u64, after: u64) {
+        let change = rounded(after) - rounded(before);
+        if change != 0 {
+            self.memory.totals.residents.fetch_add(change, Relaxed);
         }
-        self.unlist_deadline(found.hash(), shard.view(found));
-        let has_expired = self.has_expired(shard, found);
+    }
+
+    /// The credit covers `bytes`.
+    #[inline]
+    pub(super) fn charge(&mut self, handle: Handle, bytes: u64, content: &Content) {
+        self.credit -= bytes;
+        if let Content::Boxed(boxed) = content {
+            let boxed_bytes = &self.memory.holding(handle.function()).boxed_bytes;
+            boxed_bytes.fetch_add(bytes - ENTRY_BYTES, Relaxed);
+            self.list_deadline(handle, boxed.view());
+            if bytes >= SizeClasses::LEAST_BYTES {
+                self.memory.indexes.lock().sizes.add(handle.0, bytes);
+            }
+        }
+    }
+
+    /// Takes a result out of all but its function's count of entries. Says whether it was live.
+    #[inline]
+    pub(super) fn discharge(&mut self, page: &Locked<'_>, at: At, handle: Handle) -> bool {
+        let (function, bytes) = (handle.function(), page.entry(at).bytes());
+        self.credit += bytes;
+        let Some(view) = page.view(at) else {
+            return true;
+        };
+        (self.memory.holding(function).boxed_bytes).fetch_sub(bytes - ENTRY_BYTES, Relaxed);
+        if bytes >= SizeClasses::LEAST_BYTES {
+            self.memory.indexes.lock().sizes.remove(handle.0, bytes);
+        }
+        self.unlist_deadline(handle, view);
+        let has_expired = self.has_expired(view);
         if has_expired {
-            counts.expirations.add(1);
-            self.released
-                .departed
-                .push((function, Departure::Expired, bytes));
+            self.visitor.local.counts.of(function).expirations.add(1);
+            (self.released.departed).push((function, Departure::Expired, bytes));
         }
         !has_expired
     }
 
+    /// Says whether it was live.
     #[inline]
-    pub(super) fn publish_totals(&mut self) {
-        let totals = &self.memory.totals;
-        if self.credit != 0 {
-            totals.bytes.fetch_sub(mem::take(&mut self.credit), Relaxed);
+    pub(super) fn remove_at(&mut self, page: &mut Locked<'_>, at: At, handle: Handle) -> bool {
+        let was_live = self.discharge(page, at, handle);
+        self.released.add(page.remove(at));
+        if let Some(earlier) = self.vacancy.replace(handle.function()) {
+            self.count_out(earlier, 1);
         }
-        if self.entries != 0 {
-            totals
-                .entries
-                .fetch_add(mem::take(&mut self.entries), Relaxed);
-        }
+        was_live
     }
 
     #[inline]
-    pub(super) fn residents(&self) -> usize {
-        (self.memory.totals.entries.load(Relaxed) + self.entries).max(0) as usize
+    pub(in crate::memory) fn return_credit(&mut self) {
+        if self.credit != 0 {
+            (self.memory.totals.free).fetch_add(mem::take(&mut self.credit), Relaxed);
+        }
+        if let Some(function) = self.vacancy.take() {
+            self.count_out(function, 1);
+        }
     }
 }

@@ -2,18 +2,21 @@
 
 use super::Writer;
 use crate::clock::Time;
-use crate::memory::entry::Entry;
-use crate::memory::raw::{Located, View, shard_of};
-use crate::memory::state::Editor;
+use crate::memory::entry::Handle;
+use crate::memory::raw::View;
 use crate::policy::Departure;
 use crate::sync::atomic::Ordering::Relaxed;
 
 /// When a box's record lets memory free it.
-pub(in crate::memory) fn expiry(view: Option<View<'_>>) -> Option<Time> {
-    view?.header().record.as_ref()?.expires()
+fn expiry(view: View<'_>) -> Option<Time> {
+    view.header().record.as_ref()?.expires()
 }
 
-impl<'a> Writer<'a, '_> {
+fn listed_for(view: View<'_>) -> Time {
+    Time(view.header().deadline.load(Relaxed))
+}
+
+impl Writer<'_, '_> {
     #[inline]
     pub(super) fn is_any_due(&self) -> bool {
         let next = Time(self.memory.totals.next_deadline.load(Relaxed));
@@ -35,45 +38,45 @@ impl<'a> Writer<'a, '_> {
     #[cold]
     fn remove_first_due(&mut self) -> u64 {
         let memory = self.memory;
-        let Some(listing @ (_, hash)) = memory.indexes.lock().deadlines.first().copied() else {
+        let Some(listing @ (due, handle)) = memory.indexes.lock().deadlines.first().copied() else {
             return 0;
         };
-        let mut shard = memory.table.lock(shard_of(hash));
+        let page = self.lock(handle);
         memory.change_indexes(|indexes| _ = indexes.deadlines.remove(&listing));
-        let Some(found) = shard.find_hash(hash, Entry::is_boxed) else {
-            return 0;
-        };
-        if !self.has_expired(&shard, &found) {
-            // Its expiry has moved, or it is not the entry that was listed.
-            self.unlist_deadline(hash, shard.view(&found));
-            self.list_deadline(hash, shard.view(&found));
+        let Some(mut page) = page else { return 0 };
+        let listed = page.chain(handle.0).find_map(|(at, found)| {
+            let view = page.view(at).filter(|view| listed_for(*view) == due)?;
+            (memory.tables.seeds.is_result_of(handle, found)).then_some((at, view))
+        });
+        let Some((at, view)) = listed else { return 0 };
+        if !self.has_expired(view) {
+            // A use has moved its expiry.
+            self.list_deadline(handle, view);
             return 0;
         }
-        self.remove_found(&mut shard, &found);
-        self.remember(&mut shard, hash, found.entry().stamp, Departure::Expired);
-        found.entry().bytes()
+        let entry = page.entry(at);
+        self.remove_at(&mut page, at, handle);
+        memory.tables.shrink(self.visitor, page, handle);
+        self.remember(handle.0, entry.stamp, Departure::Expired);
+        entry.bytes()
     }
 
     #[inline]
-    pub(super) fn has_expired(&self, shard: &Editor<'a>, found: &Located) -> bool {
-        expiry(shard.view(found)).is_some_and(|expiry| !self.memory.clock.is_before(expiry))
+    pub(super) fn has_expired(&self, view: View<'_>) -> bool {
+        expiry(view).is_some_and(|expiry| !self.memory.clock.is_before(expiry))
     }
 
-    pub(super) fn list_deadline(&self, hash: u64, view: Option<View<'_>>) {
-        if let (Some(view), Some(deadline)) = (view, expiry(view)) {
+    pub(super) fn list_deadline(&self, handle: Handle, view: View<'_>) {
+        if let Some(deadline) = expiry(view) {
             view.header().deadline.store(deadline.0, Relaxed);
-            self.memory
-                .change_indexes(|indexes| _ = indexes.deadlines.insert((deadline, hash)));
+            (self.memory).change_indexes(|it| _ = it.deadlines.insert((deadline, handle)));
         }
     }
 
-    pub(super) fn unlist_deadline(&self, hash: u64, view: Option<View<'_>>) {
-        let deadline = view.map_or(Time::NEVER, |view| {
-            Time(view.header().deadline.load(Relaxed))
-        });
+    pub(super) fn unlist_deadline(&self, handle: Handle, view: View<'_>) {
+        let deadline = listed_for(view);
         if deadline != Time::NEVER {
-            self.memory
-                .change_indexes(|indexes| _ = indexes.deadlines.remove(&(deadline, hash)));
+            (self.memory).change_indexes(|it| _ = it.deadlines.remove(&(deadline, handle)));
         }
     }
 }

@@ -1,0 +1,92 @@
+//! Errors that are shared and kept under `error_ttl`.
+
+use std::any::Any;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::miss::{Call, Ran};
+use super::shape::{AnyValue, Value};
+use super::table::{Table, ValueType};
+use crate::cache::Function;
+use crate::context::Source;
+use crate::guarded::guarded;
+use crate::record::{Lifetimes, Record};
+
+/// An error whose size is not known is charged as one with a line of text.
+const UNMEASURED_BYTES: u64 = 256;
+/// It may be far larger, so a cache holds only this many.
+const MOST_UNMEASURED: usize = 1024;
+
+pub(super) type ErrorSize = fn(&dyn Any) -> usize;
+
+/// An `Err` in the place of a value.
+pub struct SharedError {
+    pub(super) error: AnyValue,
+    copy: fn(&dyn Any) -> AnyValue,
+    bytes: Option<u64>,
+}
+
+impl SharedError {
+    pub(super) const TYPE: &ValueType = ValueType::of::<Self>();
+
+    pub(super) fn new<E: Value>(error: &E, size: Option<ErrorSize>) -> Self {
+        let copy: fn(&dyn Any) -> AnyValue = |error| {
+            let error = error.downcast_ref::<E>();
+            Box::new(error.expect("an error keeps its type").clone())
+        };
+        let bytes = size.and_then(|size| guarded(|| size(error) + size_of::<Self>()));
+        Self {
+            error: copy(error),
+            copy,
+            bytes: bytes.map(|bytes| bytes as u64),
+        }
+    }
+}
+
+impl Clone for SharedError {
+    fn clone(&self) -> Self {
+        Self {
+            error: (self.copy)(&*self.error),
+            ..*self
+        }
+    }
+}
+
+impl Call {
+    /// Ends a run with its error, for memory and the waiters. It may read files.
+    pub(super) fn keep_error(&mut self, ran: &Ran, error: SharedError) {
+        let lifetimes = Lifetimes {
+            ttl: self.options().error_ttl,
+            idle: self.options().idle,
+            stale: Duration::ZERO,
+        };
+        let mut sealed = self.seal(ran, Some(lifetimes));
+        // Its cost is what a retry would take, and `min_cost` is not about errors.
+        sealed.cost = sealed.cost.max(self.shared.min_nanos);
+        let bytes = error.bytes;
+        let (_, is_kept) = self.keep(error, bytes.unwrap_or(UNMEASURED_BYTES), &sealed);
+        if let (None, true, Some(record)) = (bytes, is_kept, &sealed.record) {
+            self.count_unmeasured(record);
+        }
+        self.tell(sealed.record.as_deref(), Source::Body);
+    }
+
+    /// Removes the oldest such error, if this is one too many.
+    fn count_unmeasured(&self, record: &Arc<Record>) {
+        let newest = (
+            self.function.id,
+            self.key.bytes().into(),
+            Arc::downgrade(record),
+        );
+        let mut kept = self.shared.kept_errors.lock();
+        kept.push_back(newest);
+        let oldest = (kept.len() > MOST_UNMEASURED).then(|| kept.pop_front());
+        drop(kept);
+        if let Some((function, key, record)) = oldest.flatten() {
+            let table = Table::new(&self.shared, Function::by_id(function), &key);
+            if (table.record().flatten()).is_some_and(|it| Arc::as_ptr(&it) == record.as_ptr()) {
+                table.remove();
+            }
+        }
+    }
+}

@@ -1,0 +1,170 @@
+//! One execution of a body, for one call or many: its timer and what it reads.
+
+use std::sync::Arc;
+
+use super::call::{Call, interruption};
+use crate::clock::Stopwatch;
+use crate::context::{self, Context, Cycles, Frame, InnerTime, Outer, Subscription, Topic};
+use crate::flight::Ending;
+use crate::record::{Reads, Uncacheable, revision};
+
+/// One that was [started](Self::start) in its thread's context must be stopped or abandoned.
+pub(crate) struct Run {
+    place: Place,
+    stopwatch: Stopwatch,
+    subscription: Option<Box<Subscription>>,
+}
+
+enum Place {
+    /// In this thread's context until it stops.
+    Thread(Outer),
+    /// In a context of its own, which is entered for each stretch of the body.
+    Apart(Box<Context>),
+}
+
+/// What a run leaves beside its value.
+#[derive(Clone, Default)]
+pub(crate) struct Ran {
+    /// In nanoseconds.
+    pub(crate) cost: u64,
+    /// A run that waited for another says nothing of how long the next will take.
+    pub(crate) is_typical: bool,
+    pub(crate) reads: Option<Arc<Reads>>,
+}
+
+impl Run {
+    /// For a body that is called next, on this thread. `calls` are of one function.
+    #[inline]
+    pub(crate) fn start(calls: &mut [Call]) -> Self {
+        let (frame, subscription) = prepare(calls);
+        Self {
+            place: Place::Thread(Outer::enter(frame, calls[0].function.recurses())),
+            subscription,
+            stopwatch: Stopwatch::start(),
+        }
+    }
+
+    /// For a body that runs [`within`](Self::within) it, in the scopes that it has now.
+    pub(crate) fn start_apart(calls: &mut [Call]) -> Self {
+        let (frame, subscription) = prepare(calls);
+        Self {
+            place: Place::Apart(Box::new(Context::for_run(Some(frame)))),
+            subscription,
+            stopwatch: Stopwatch::start(),
+        }
+    }
+
+    pub(crate) fn within<T>(&mut self, stretch: impl FnOnce() -> T) -> T {
+        match &mut self.place {
+            Place::Thread(_) => stretch(),
+            Place::Apart(context) => context.enter(stretch),
+        }
+    }
+
+    /// Stops the clock, and gives up the claims of calls whose result must not be stored.
+    #[inline]
+    pub(crate) fn stop(self, calls: &mut [Call]) -> Ran {
+        let took = self.stopwatch.nanos();
+        let frame = match self.place {
+            Place::Thread(outer) => outer.leave(),
+            Place::Apart(context) => context.run,
+        };
+        let frame = frame.unwrap_or_default();
+        drop(self.subscription);
+        let cost = frame.inner.cost(took);
+        context::note_time(InnerTime {
+            waited: took.saturating_sub(cost),
+            longest: cost,
+        });
+        if let Some(cycles) = frame.cycles {
+            close_cycles(*cycles, calls);
+        }
+        for call in calls {
+            if frame.changed_a_cell || call.unguarded_cells() > 0 {
+                call.refuse_for_cells(frame.changed_a_cell);
+            } else if !call.shared.is_enabled() {
+                call.give_up(Ending::Left);
+            }
+        }
+        Ran {
+            cost,
+            is_typical: frame.inner.waited == 0,
+            reads: frame.reads,
+        }
+    }
+
+    /// For a body that panicked or was cancelled. A caller that catches the panic, or gives up
+    /// waiting, has still learnt from what it read.
+    #[cold]
+    pub(crate) fn abandon(self, calls: &mut [Call]) {
+        (calls.iter_mut()).for_each(|call| call.give_up(interruption()));
+        let ran = self.stop(calls);
+        calls.iter_mut().for_each(|call| call.end_unstored(&ran));
+    }
+}
+
+#[inline]
+fn prepare(calls: &mut [Call]) -> (Frame, Option<Box<Subscription>>) {
+    let first = &calls[0];
+    let mut frame = Frame {
+        callee: first.shared.callee(first.function),
+        may_spawn: first.progress.is_none() && first.function.may_spawn(),
+        ..Frame::default()
+    };
+    let subscribes =
+        first.function.adopts().is_some() || calls.iter().any(|it| !it.key.tasks().is_empty());
+    let subscription = subscribes.then(|| subscribe(calls, &mut frame)).flatten();
+    let since = revision();
+    calls.iter_mut().for_each(|call| call.since = since);
+    (frame, subscription)
+}
+
+/// Has the run hear of what its body reads on other threads.
+fn subscribe(calls: &[Call], frame: &mut Frame) -> Option<Box<Subscription>> {
+    let mut tasks = Vec::new();
+    for task in calls.iter().flat_map(|call| call.key.tasks()) {
+        task.add_readable(&mut tasks);
+    }
+    let mut topics: Vec<Topic> = tasks.into_iter().map(Topic::Task).collect();
+    match calls[0].function.adopts() {
+        Some(Some(names)) => topics.extend(names.iter().copied().map(Topic::Function)),
+        Some(None) => topics.push(Topic::Cache(calls[0].shared.id)),
+        None => {}
+    }
+    (!topics.is_empty()).then(|| {
+        let reads = Arc::clone(frame.reads.get_or_insert_default());
+        Box::new(Subscription::new(topics, frame.callee, reads))
+    })
+}
+
+/// A call inside a run of its own key may answer otherwise than that run will, as a cycle guard does.
+/// So nothing that is built on it is stored, out to that run.
+#[cold]
+fn close_cycles(Cycles(mut open): Cycles, calls: &mut [Call]) {
+    for call in calls.iter() {
+        let own = (call.shared.callee(call.function), call.key.bytes().into());
+        // An inner call that may have been a stolen job has stored its result, and ended this run.
+        if open.remove(&own) && call.is_claimed() && call.may_be_stolen() && !call.is_current() {
+            call.table().remove();
+        }
+    }
+    if !open.is_empty() {
+        for call in calls.iter_mut().filter(|call| !call.may_be_stolen()) {
+            call.give_up(Ending::Left);
+        }
+        context::note_cycles(Cycles(open));
+    }
+}
+
+impl Call {
+    /// Its callers may still be stored: they answer for the cells in their own keys.
+    #[cold]
+    fn refuse_for_cells(&mut self, has_changed: bool) {
+        let reason = match has_changed {
+            true => Uncacheable::ChangedCell,
+            false => Uncacheable::UncheckedCell,
+        };
+        self.shared.note_unstored(self.function, &reason);
+        self.give_up(Ending::Failed);
+    }
+}

@@ -1,0 +1,21 @@
+//! The terms in which the runtime of `cachey` and its stores speak, so that neither needs the other.
+//!
+//! Use it through that crate: nothing here is stable by itself.
+
+mod address;
+mod dependency;
+mod error;
+mod facts;
+mod lookup;
+mod outline;
+mod subject;
+mod tier;
+
+pub use address::{Address, Code, Digest, DigestStore};
+pub use dependency::{FileDependency, SubjectDependency, VariableDependency};
+pub use error::Error;
+pub use facts::Facts;
+pub use lookup::{Access, Note, Refusal};
+pub use outline::{ArgumentOutline, Difference, Outline, StageOutline};
+pub use subject::{Heard, NameHash, Outdated, Subject};
+pub use tier::Tier;
