@@ -144,12 +144,13 @@ fn the_two_versions_of_one_generic_function_are_both_current() {
 #[test]
 fn why_lists_what_the_code_reads_outside_its_key() {
     let (package, folder) = (Package::new("leaky"), Folder::new());
-    let source = r#"fn rates() -> bool { std::fs::read("rates.csv").is_ok() }
-        #[cachey::memoize(persist)] fn price() -> bool { rates() || std::env::var("NO_REGION").is_ok() }
+    let source = r#"static RATES: std::sync::LazyLock<bool> = std::sync::LazyLock::new(rates);
+        fn rates() -> bool { std::fs::read("rates.csv").is_ok() }
+        #[cachey::memoize(persist, key(year = 2024))] fn price() -> bool { *RATES || std::env::args().len() > 9 }
         fn main() { print!("{}", price()); }"#;
     assert_eq!(package.run(source, &folder), "false");
     let reads = [
-        r#"`price` reads the variable "NO_REGION""#,
+        "`price` reads the program's arguments",
         r#"`rates` opens the file "rates.csv""#,
     ];
     let explanation = folder.cachey("why price").succeeds();

@@ -60,7 +60,7 @@ fn version(request: &CodeRequest<'_>) -> TokenStream {
     let expression = |version: &cachey_source::Version, for_std_types| {
         let behaviour = &version.behaviour;
         // Release 0.1.0 takes each line with a space for an item, so these have none.
-        let outside = behaviour.outside.lines();
+        let outside = behaviour.outside.unnoticed.lines();
         let outside = outside.map(|line| format!("\t{}\n", line.replace(' ', "\t")));
         let items = version.items.clone() + &outside.collect::<String>();
         let fields = Fields {

@@ -21,13 +21,11 @@ impl Traversal<'_> {
         let mut may_spawn =
             libraries().any(|library| !library.is_listed(harmless::PLAIN_LIBRARIES));
         let mut calls = BTreeSet::new();
-        let (mut outside, mut given_files) = (BTreeSet::new(), BTreeSet::new());
-        let mut names_input_file = false;
+        let (mut outside, mut unnoticed) = self.outside(roots[0]);
         for &id in &self.reached {
             let (item, uses) = (&program.items[id], graph.runtime_use(id));
             may_spawn |= uses.may_spawn;
-            sees_all_calls &= !uses.makes_memoized;
-            names_input_file |= uses.names_input_file;
+            sees_all_calls &= !uses.hides_calls;
             // An unknown attribute may be `memoize` under another name.
             if item.kind == ItemKind::Function
                 && (item.attributes.memoized || item.attributes.opaque)
@@ -42,24 +40,22 @@ impl Traversal<'_> {
                 );
             }
             let is_state = item.kind == ItemKind::Static && self.reads_state(id);
-            if (is_state || uses.opens_given_file || !uses.reads.is_empty())
-                && !program.is_unversioned(id)
-            {
+            if (is_state || uses.reads_clock) && !program.is_unversioned(id) {
                 let label = program.label(id);
-                outside.extend(uses.reads.iter().map(|read| format!("`{label}` {read}")));
-                outside.extend(is_state.then(|| format!("`{label}` is a static that can change")));
-                given_files.extend(
-                    uses.opens_given_file
-                        .then(|| format!("`{label}` opens a file")),
+                unnoticed.extend(
+                    uses.reads_clock
+                        .then(|| format!("`{label}` reads the clock")),
                 );
+                unnoticed
+                    .extend(is_state.then(|| format!("`{label}` is a static that can change")));
             }
         }
-        outside.extend(given_files.into_iter().filter(|_| !names_input_file));
         let line = |sentence: String| sentence.replace(char::is_control, " ") + "\n";
+        outside.unnoticed = unnoticed.into_iter().map(line).collect();
         Behaviour {
             calls: sees_all_calls.then(|| calls.into_iter().collect()),
             may_spawn: may_spawn || !sees_all_calls,
-            outside: outside.into_iter().map(line).collect(),
+            outside,
         }
     }
 

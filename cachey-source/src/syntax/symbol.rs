@@ -111,8 +111,9 @@ const CLASSES: &[(Class, &str)] = &[
     ),
     (
         Class::RUNTIME,
-        "InputFile args args_os current_dir from_path memoize metadata now now_local now_utc open \
-         read read_dir read_to_string var var_os vars vars_os",
+        "Closure File ImageReader InputFile OnceCell OnceLock OpenOptions Path PathBuf WalkDir \
+         async_fs dotenv dotenvy env exists from_path fs fs_err glob image is_dir is_file is_symlink \
+         memoize now now_local now_utc read_dir stdin tag try_exists",
     ),
     (
         Class(Class::RUNTIME.0 | Class::HANDS_OVER.0),

@@ -78,7 +78,7 @@ fn what_is_read_outside_the_key_is_listed() {
     let text = r#"static LEVEL: AtomicU8 = AtomicU8::new(0); static RUNS: AtomicU8 = AtomicU8::new(0);
         fn rates() { std::fs::read_to_string("rates.csv"); } fn load(path: &Path) { File::open(path); }
         #[cachey::unversioned] fn timer() { Instant::now(); }
-        #[memoize(persist)] fn f() {
+        #[memoize(persist, version = "a")] fn f() {
             RUNS.fetch_add(1, Relaxed); rates(); load(x); timer(); env::var("REGION"); SystemTime::now(); LEVEL.load(Relaxed)
         }"#;
     let expected = [
@@ -88,11 +88,14 @@ fn what_is_read_outside_the_key_is_listed() {
         "`load` opens a file",
         r#"`rates` opens the file "rates.csv""#,
     ];
-    assert_eq!(Vec::from_iter(behaviour(text).outside.lines()), expected);
+    assert_eq!(
+        Vec::from_iter(behaviour(text).outside.unnoticed.lines()),
+        expected
+    );
 }
 
 #[test]
 fn a_file_that_is_an_input_is_not_outside_the_key() {
     let text = r#"#[memoize(persist)] fn f(file: &InputFile) { fs::read(file); InputFile::new("a"); File::open("a"); }"#;
-    assert_eq!(behaviour(text).outside, "");
+    assert_eq!(behaviour(text).outside.unnoticed, "");
 }

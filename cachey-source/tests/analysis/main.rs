@@ -10,6 +10,7 @@ mod layout;
 mod limits;
 mod macros;
 mod names;
+mod reads;
 mod released;
 mod sketch;
 mod state;
