@@ -55,13 +55,74 @@ pub struct Behaviour {
     pub calls: Option<Vec<String>>,
     /// It may hand work to another thread or task.
     pub may_spawn: bool,
-    /// One line for each thing that it reads and that no key covers.
-    pub outside: String,
+    /// What it reads besides its arguments.
+    pub outside: Outside,
+}
+
+/// How the files and variables that code opens become dependencies.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Outside {
+    /// What can be named as soon as the body begins, in the order of first use.
+    pub at_start: Vec<(Access, Named)>,
+    /// The calls in the body whose operand is to be noted as it is passed.
+    pub marks: Vec<Mark>,
+    /// The place and the fix of a read that neither covers, and for which nothing else stands.
+    pub untracked: Option<String>,
+    /// It says what it rests on, with an `InputFile`, a `key`, a `ttl`, a tag or a label.
+    pub is_declared: bool,
+    /// It uses a pool whose threads may take over one call's job in the middle of another call.
+    pub may_be_stolen: bool,
+    /// One line for each thing that it reads whose change goes unnoticed.
+    pub unnoticed: String,
+}
+
+/// What is done with a path or a name.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum Access {
+    /// The file is read, or asked about.
+    Read,
+    /// The file is made, overwritten or removed.
+    Write,
+    /// The environment variable is read.
+    Variable,
+}
+
+/// A path, or the name of a variable.
+#[derive(Clone, Debug, Eq, PartialEq)]
+pub enum Named {
+    /// This very text.
+    Text(String),
+    /// The value of the parameter with this name.
+    Parameter(String),
+}
+
+/// A call in the body.
+#[derive(Clone, Debug, Eq, PartialEq)]
+pub struct Mark {
+    /// The name of the function or method.
+    pub word: String,
+    /// How often that word is written earlier in the body.
+    pub occurrence: usize,
+    /// Which operand is opened.
+    pub slot: Slot,
+    /// What is done with it.
+    pub access: Access,
+    /// It is in a closure or an async block, and so may run on another thread.
+    pub is_deferred: bool,
+}
+
+/// An operand of a call.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum Slot {
+    /// It may turn out to be no path.
+    Receiver,
+    /// By how many commas precede it.
+    Argument(usize),
 }
 
 impl Behaviour {
     /// For code that is not all in sight, and of which only this much is known.
-    pub(crate) fn unknown(outside: String) -> Self {
+    pub(crate) fn unknown(outside: Outside) -> Self {
         Self {
             calls: None,
             may_spawn: true,
@@ -79,7 +140,12 @@ impl Analysis {
             items: String::new(),
             widened: Some(reason),
             needs_executable: true,
-            behaviour: Behaviour::unknown(String::new()),
+            behaviour: Behaviour::unknown(Outside {
+                is_declared: ["InputFile", "key", "ttl", "version"]
+                    .iter()
+                    .any(|word| text.contains(word)),
+                ..Outside::default()
+            }),
         };
         Self {
             version,

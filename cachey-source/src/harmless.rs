@@ -20,8 +20,8 @@ pub(crate) const PLAIN_DERIVES: &str = "CacheKey CacheSize Clone Copy Debug Defa
     Eq Error Hash Ord PartialEq PartialOrd Serialize";
 
 /// Macros that define just the items written inside them, if any, and read no file.
-pub(crate) const WRAPPER_MACROS: &str = "anyhow bail bitflags cfg_if cfg_select debug ensure error \
-    eyre info lazy_static pin_project task_local thread_local trace warn";
+pub(crate) const WRAPPER_MACROS: &str = "anyhow bail bitflags cfg_if cfg_select closure debug ensure \
+    error eyre info lazy_static pin_project task_local thread_local trace warn";
 
 /// Published libraries whose macros need not be read for what they do.
 pub(crate) const MACRO_LIBRARIES: &[&str] = &[

@@ -19,7 +19,9 @@ mod syntax;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Mutex, PoisonError};
 
-pub use analysis::{Analysis, Behaviour, Position, Request, Version};
+pub use analysis::{
+    Access, Analysis, Behaviour, Mark, Named, Outside, Position, Request, Slot, Version,
+};
 pub use build::Build;
 pub use reach::Analyser;
 

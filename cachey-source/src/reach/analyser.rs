@@ -202,7 +202,7 @@ impl Graph {
         }
     }
 
-    fn version(&self, mut summary: Summary, behaviour: Behaviour) -> Version {
+    pub(super) fn version(&self, mut summary: Summary, behaviour: Behaviour) -> Version {
         if summary.widening.to_crate.is_some() && summary.widening.to_executable.is_none() {
             summary.absorb(self.whole());
         }

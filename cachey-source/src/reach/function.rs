@@ -114,7 +114,7 @@ impl Graph {
     }
 
     /// The innermost item at each position, in the order of the source.
-    fn items_at(&self, positions: &[Position]) -> Vec<ItemId> {
+    pub(super) fn items_at(&self, positions: &[Position]) -> Vec<ItemId> {
         let program = &self.program;
         let mut found = Vec::new();
         for run in positions.chunk_by(|one, other| one.file == other.file) {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::implicit::ImplicitEdges;
 use super::mentions::Mentions;
+use super::outside::Bodies;
 use super::references::{MacroCallSite, MacroReferences, References};
 use super::runtime::RuntimeUse;
 use super::summary::Summary;
@@ -31,6 +32,7 @@ pub(super) struct Graph {
     /// By static: how many ways it has to change.
     pub(super) mutability: RefCell<HashMap<ItemId, usize>>,
     pub(super) mentions: OnceCell<Mentions>,
+    pub(super) bodies: Bodies,
     pub(super) whole: OnceCell<Summary>,
     /// How often each digest has been handed out.
     pub(super) issued: HashMap<blake3::Hash, u64>,
@@ -52,6 +54,7 @@ impl Graph {
             observed_hashes: RefCell::default(),
             mutability: RefCell::default(),
             mentions: OnceCell::new(),
+            bodies: Bodies::default(),
             whole: OnceCell::new(),
             issued: HashMap::new(),
             program,

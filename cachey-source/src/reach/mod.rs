@@ -20,6 +20,7 @@ mod mentions;
 mod methods;
 mod objects;
 mod openness;
+mod outside;
 mod parameters;
 mod procedural;
 mod references;
