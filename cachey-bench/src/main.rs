@@ -10,7 +10,9 @@ mod disk;
 mod listing;
 mod measure;
 mod pipeline;
+mod process;
 mod replay;
+mod scoped;
 mod service;
 #[cfg(feature = "redis")]
 mod shared_tier;
@@ -29,6 +31,10 @@ enum Command {
     Calls(calls::Options),
     #[command(hide = true)]
     Footprint(calls::footprint::Options),
+    /// Time scoped recursions beside hand-written tables and cached, and measure their peak memory
+    Scoped(scoped::Options),
+    #[command(hide = true)]
+    ScopedPeak(scoped::PeakOptions),
     /// Time hits on results that rest on tags, calls and files, and `invalidate_tag`
     Dependencies(dependencies::Options),
     /// Replay traces, and compare how much recomputation each policy avoids
@@ -67,6 +73,8 @@ fn run(command: Command) -> anyhow::Result<()> {
     match command {
         Command::Calls(options) => calls::run(&options),
         Command::Footprint(options) => calls::footprint::run(&options),
+        Command::Scoped(options) => scoped::run(&options),
+        Command::ScopedPeak(options) => scoped::peak(&options),
         Command::Dependencies(options) => dependencies::run(&options),
         Command::Replay(options) => replay::run(&options),
         #[cfg(feature = "disk")]
