@@ -9,6 +9,7 @@ use std::{fmt, io, sync::Arc};
 pub struct Error {
     message: String,
     cause: Option<Arc<io::Error>>,
+    is_read_only: bool,
 }
 
 impl Error {
@@ -17,6 +18,7 @@ impl Error {
         Self {
             message: message.to_string(),
             cause: None,
+            is_read_only: false,
         }
     }
 
@@ -30,7 +32,22 @@ impl Error {
         Self {
             message: format!("{action}: {cause}"),
             cause: Some(Arc::new(copy)),
+            is_read_only: false,
         }
+    }
+
+    /// Says that this process only reads the store. A server's refusal is no such error.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn read_only(mut self) -> Self {
+        self.is_read_only = true;
+        self
+    }
+
+    #[doc(hidden)]
+    #[must_use]
+    pub fn is_read_only(&self) -> bool {
+        self.is_read_only
     }
 
     /// The kind of the I/O error behind it, which is also its `source`, or else `Other`.

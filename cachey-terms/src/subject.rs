@@ -28,11 +28,16 @@ pub enum Subject {
     AnyCall(NameHash),
     /// The same for tags.
     AnyTag,
+    /// What a result of this function in format 1 may rest on, since that lists nothing: all but the
+    /// function's other calls. It is never announced.
+    Unknown(NameHash),
 }
 
 impl Subject {
     /// The length of its encoding.
     pub const LEN: usize = 25;
+    /// How many marks a store keeps for tags.
+    pub const TAG_GROUPS: u16 = 1024;
 
     /// The call at `address`.
     pub fn call(address: &Address) -> Self {
@@ -53,7 +58,15 @@ impl Subject {
         match self {
             Self::Call(name, _) => Self::AnyCall(name),
             Self::Tag(_) => Self::AnyTag,
-            Self::Function(_) | Self::AnyCall(_) | Self::AnyTag => self,
+            Self::Function(_) | Self::AnyCall(_) | Self::AnyTag | Self::Unknown(_) => self,
+        }
+    }
+
+    /// For a tag, which of a store's marks it shares with others.
+    pub fn tag_group(self) -> Option<u16> {
+        match self {
+            Self::Tag(tag) => Some(u16::from_le_bytes(prefix(&tag)) % Self::TAG_GROUPS),
+            _ => None,
         }
     }
 
@@ -65,6 +78,7 @@ impl Subject {
             Self::Tag(tag) => (3, [0; 8], tag),
             Self::AnyCall(name) => (4, name.0, [0; 16]),
             Self::AnyTag => (5, [0; 8], [0; 16]),
+            Self::Unknown(name) => (6, name.0, [0; 16]),
         };
         let mut bytes = [kind; Self::LEN];
         bytes[1..9].copy_from_slice(&name);
@@ -81,6 +95,7 @@ impl Subject {
             3 => Some(Self::Tag(digest)),
             4 => Some(Self::AnyCall(name)),
             5 => Some(Self::AnyTag),
+            6 => Some(Self::Unknown(name)),
             _ => None,
         }
     }
@@ -91,18 +106,22 @@ impl Subject {
 pub enum Heard {
     /// Another handle invalidated this.
     Subject(Subject),
-    /// Announcements may have been lost.
+    /// Some tags of this [group](Subject::tag_group) were invalidated, and the log has forgotten which.
+    Tags(u16),
+    /// A store has lost its memory of invalidations, so volatile results are in doubt.
     Gap,
+    /// The same, for a store that loses it as a matter of course. Every result is in doubt.
+    Everything,
 }
 
-/// Why a log rules an entry out.
+/// Why a store's marks rule an entry out.
 #[derive(Clone, Debug, Eq, PartialEq)]
 pub enum Outdated {
     /// Its own call or function was invalidated.
     Itself,
     /// This subject was, which has this label.
     Dependency(Subject, String),
-    /// It is volatile, and the log no longer reaches back to its stamp.
+    /// A store has lost its memory of invalidations since it was made.
     Gap,
 }
 
@@ -117,7 +136,11 @@ impl fmt::Display for Outdated {
             Self::Dependency(Subject::Tag(_) | Subject::AnyTag, place) => {
                 write!(f, "the tag set at {place} was invalidated")
             }
-            Self::Gap => f.write_str("the log of invalidations no longer reaches back to it"),
+            Self::Dependency(Subject::Unknown(_), name) => write!(
+                f,
+                "something was invalidated, and an old result of `{name}` does not say what it rests on"
+            ),
+            Self::Gap => f.write_str("a store may have lost invalidations since it was made"),
         }
     }
 }

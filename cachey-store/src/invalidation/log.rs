@@ -47,7 +47,7 @@ impl Announcement {
     pub(crate) fn to_bytes(self) -> [u8; Self::LEN] {
         let subject = match self.heard {
             Heard::Subject(subject) => subject.to_bytes(),
-            Heard::Gap => [0; Subject::LEN],
+            _ => [0; Subject::LEN],
         };
         let (author, cause) = (self.author.to_le_bytes(), self.cause.to_le_bytes());
         prefix(&[&subject[..], &author, &cause].concat())

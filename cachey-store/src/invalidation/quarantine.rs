@@ -48,7 +48,7 @@ impl Quarantine {
         if unrepeated.len() > MAX_FAILURES {
             let coarsen = |(item, _)| match item {
                 Heard::Subject(subject) => (Heard::Subject(subject.coarsened()), *count),
-                Heard::Gap => (item, *count),
+                _ => (item, *count),
             };
             *unrepeated = unrepeated.drain().map(coarsen).collect();
         }

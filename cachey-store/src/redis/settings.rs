@@ -96,7 +96,7 @@ impl Redis {
     pub(super) fn check_writable(&self) -> Result<(), Error> {
         if self.read_only {
             let cause = io::Error::new(ErrorKind::PermissionDenied, "this is read-only mode");
-            return Err(Error::io("cannot remove results from Redis", &cause));
+            return Err(Error::io("cannot remove results from Redis", &cause).read_only());
         }
         Ok(())
     }
