@@ -189,6 +189,7 @@ fn dependencies(header: &Header) -> Vec<Dependency> {
             Subject::AnyCall(_) => continue,
             Subject::Tag(_) => ("tag", format!("set at {}", it.label)),
             Subject::AnyTag => ("tag", "(any)".to_owned()),
+            Subject::Unknown(_) => ("call", "(any)".to_owned()),
         };
         *counts.entry((kind, name)).or_default() += 1;
     }
