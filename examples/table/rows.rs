@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Context, bail, ensure};
 use csv::{ReaderBuilder, StringRecord};
 
+use super::numbers::{Notation, is_missing, parse};
 use super::printable;
 
 /// How many rows decide the separator.
@@ -71,6 +72,11 @@ pub fn split(bytes: &[u8]) -> anyhow::Result<Rows> {
         .collect();
     ensure!(!body.is_empty(), "the file is empty");
     let header = body.remove(0);
+    if let [first, rest @ ..] = &body[..]
+        && is_units(first, rest)
+    {
+        notes.push(skipped(&body.remove(0), "a row of units"));
+    }
     if let Some(totals) = body.pop_if(|row| is_totals(row)) {
         notes.push(skipped(&totals, "a row of totals"));
     }
@@ -144,11 +150,37 @@ fn is_totals(row: &Row) -> bool {
     matches!(label.as_str(), "total" | "totals" | "grand total" | "sum")
 }
 
+/// A row with no number, that has something else above a column of numbers. It could be a record
+/// with a stray value, so it must have no label either, or else words above several such columns.
+fn is_units(row: &Row, below: &[Row]) -> bool {
+    let is_number = |cell: &str| {
+        [Notation::Point, Notation::Comma]
+            .iter()
+            .any(|it| parse(cell, *it).is_some())
+    };
+    let holds_numbers = |&column: &usize| {
+        let cells = below.iter().take(SAMPLE).map(|row| row.cell(column));
+        let cells: Vec<_> = cells.filter(|cell| !is_missing(cell)).collect();
+        cells.iter().filter(|cell| is_number(cell)).count() * 2 > cells.len()
+    };
+    let filled = (0..row.width()).filter(|&column| !row.cell(column).is_empty());
+    let (units, labels): (Vec<_>, Vec<_>) = filled.partition(holds_numbers);
+    let cells = |columns: Vec<usize>| columns.into_iter().map(|it| row.cell(it)).collect();
+    let (units, labels): (Vec<_>, Vec<_>) = (cells(units), cells(labels));
+
+    // A dash is how a column with no unit is marked.
+    let is_unit = |cell: &&str| *cell == "-" || !(is_missing(cell) || is_number(cell));
+    let is_no_label = |cell: &&str| *cell == "-" || cell.starts_with(['(', '[']);
+    let words = units.iter().filter(|cell| **cell != "-").count();
+    !units.is_empty() && units.iter().all(is_unit) && (labels.iter().all(is_no_label) || words > 1)
+}
+
 fn skipped(row: &Row, what: &str) -> String {
+    let mut cells = (0..row.width()).map(|column| row.cell(column));
     format!(
         "Line {} (`{}`) is left out as {what}.",
         row.line,
-        printable(row.cell(0))
+        printable(cells.find(|cell| !cell.is_empty()).unwrap_or_default())
     )
 }
 

@@ -128,6 +128,31 @@ fn titles_and_totals_are_left_out_with_a_note() {
 }
 
 #[test]
+fn a_row_of_units_is_left_out_with_a_note() {
+    for (units, shown) in [
+        (",USD", "USD"),
+        (",-", "-"),
+        ("-,[kg]", "-"),
+        ("(text),%", "(text)"),
+    ] {
+        let text = PLAIN.replacen('\n', &format!("\n{units}\n"), 1);
+        assert_reads_as_plain(&text);
+        let note = format!("Line 2 (`{shown}`) is left out as a row of units.");
+        assert_eq!(parse(&text).notes, [note]);
+    }
+    let table = parse("day,rain,wind\nyyyy-mm-dd,mm,m/s\n2024-01-01,3,4\n");
+    assert_eq!((table.rows, numbers(&table, 2)), (1, &[4.0][..]));
+}
+
+#[test]
+fn a_first_record_with_missing_numbers_is_not_taken_for_units() {
+    for first in ["Ann,-,-", "Ann,,", ",NA,NA", ",-,5"] {
+        let table = parse(&format!("name,a,b\n{first}\nBob,1,2\n"));
+        assert_eq!((table.rows, table.notes.len()), (2, 0), "{first}");
+    }
+}
+
+#[test]
 fn a_file_that_cannot_be_used_is_refused_with_the_cause() {
     let cases: [(&[u8], &str); 9] = [
         (b"", "the file is empty"),
