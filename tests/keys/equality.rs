@@ -8,7 +8,7 @@ use std::marker::PhantomData;
 use std::net::{Ipv6Addr, SocketAddrV6};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, RwLock};
 use std::time::{Duration, Instant};
 
 use cachey::{CacheKey, KeyWriter, Serde};
@@ -28,7 +28,7 @@ fn owned_borrowed_and_shared_forms_are_alike() {
         &Cow::<str>::Owned(String::from("a")),
         &Cell::new("a"),
         &RefCell::new("a"),
-        &Mutex::new("a").lock().unwrap(),
+        &RwLock::new("a").read().unwrap(),
     ]);
     assert_alike(&[&Path::new("a"), &PathBuf::from("a")]);
     assert_alike(&[&OsStr::new("a"), &OsString::from("a")]);

@@ -73,3 +73,16 @@ fn a_layout_that_cannot_be_kept_is_refused() {
         assert_eq!(Folder::new().store(Tagged::Dense { array }), !is_transposed);
     }
 }
+
+#[test]
+fn a_write_through_a_mutable_view_is_never_skipped() {
+    #[cachey::memoize]
+    fn fill(mut view: ndarray::ArrayViewMut1<'_, u8>) {
+        view.fill(1);
+    }
+    for _ in 0..2 {
+        let mut array = Array::zeros(3);
+        fill(array.view_mut());
+        assert_eq!(array.sum(), 3);
+    }
+}

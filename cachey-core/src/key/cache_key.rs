@@ -30,7 +30,8 @@ use super::number::{Number, Numbers};
     label = "no `CacheKey` impl",
     note = "add `#[derive(CacheKey)]` to the type or to what it holds, or key it by `Serialize` with `cachey::Serde(&value)`",
     note = "for an argument `a`, `#[memoize]` takes `key(a = EXPR)`, or `skip(a)` if the result does not depend on it",
-    note = "for a field, write `#[cache_key(serde)]` or `#[cache_key(skip)]`"
+    note = "for a field, write `#[cache_key(serde)]` or `#[cache_key(skip)]`",
+    note = "a hit would skip the writes through a `&mut`, a lock's guard or a `RefMut`, so pass `&*guard` instead"
 )]
 pub trait CacheKey {
     /// Writes everything about this value that a result could depend on.

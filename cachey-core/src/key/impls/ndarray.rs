@@ -1,6 +1,6 @@
 //! An array is keyed by its shape, its elements and its layout, which decides the order of a `sum`.
 
-use ndarray::{ArrayBase, ArrayRef, Data, Dimension};
+use ndarray::{ArrayBase, ArrayRef, Data, Dimension, ViewRepr};
 
 use super::collections::{write_ordered, write_slice};
 use crate::key::tag::Tag;
@@ -25,6 +25,10 @@ impl<A: CacheKey, D: Dimension> CacheKey for ArrayRef<A, D> {
 #[diagnostic::do_not_recommend]
 impl<S: Data<Elem: CacheKey>, D: Dimension> CacheKey for ArrayBase<S, D> {
     fn write_key(&self, key: &mut KeyWriter) {
+        // Like a cell, a mutable view lets the body write to what its caller holds.
+        if typeid::of::<S>() == typeid::of::<ViewRepr<&mut S::Elem>>() {
+            key.add_cells(1);
+        }
         ArrayRef::write_key(self, key);
     }
 }

@@ -4,12 +4,12 @@
 //! and the result would be stored under the wrong value.
 
 use std::borrow::Cow;
-use std::cell::{Cell, LazyCell, OnceCell, Ref, RefCell, RefMut};
+use std::cell::{Cell, LazyCell, OnceCell, Ref, RefCell};
 use std::mem::ManuallyDrop;
 use std::ops::Deref;
 use std::pin::Pin;
 use std::rc::Rc;
-use std::sync::{Arc, LazyLock, MutexGuard, RwLockReadGuard, RwLockWriteGuard};
+use std::sync::{Arc, LazyLock, RwLockReadGuard};
 
 use crate::key::number::Number;
 use crate::key::{CacheKey, KeyWriter};
@@ -34,18 +34,15 @@ macro_rules! as_target {
     )*};
 }
 
-// Not `&mut T`: behind a type parameter, a hit would silently skip the body's changes.
+// Not `&mut T`, nor a guard that can write: a hit would silently skip the body's changes.
 as_target! {
     [T: CacheKey + ?Sized] &T,
     [T: CacheKey + ?Sized] Box<T>,
     [T: CacheKey + ToOwned + ?Sized] Cow<'_, T>,
-    [P: Deref<Target: CacheKey>] Pin<P>,
+    [P: CacheKey + Deref<Target: CacheKey>] Pin<P>,
     [T: CacheKey + ?Sized] ManuallyDrop<T>,
     [T: CacheKey + ?Sized] Ref<'_, T>,
-    [T: CacheKey + ?Sized] RefMut<'_, T>,
-    [T: CacheKey + ?Sized] MutexGuard<'_, T>,
     [T: CacheKey + ?Sized] RwLockReadGuard<'_, T>,
-    [T: CacheKey + ?Sized] RwLockWriteGuard<'_, T>,
     [T: CacheKey, F: FnOnce() -> T] LazyCell<T, F>,
     [T: CacheKey, F: FnOnce() -> T] LazyLock<T, F>,
 }
