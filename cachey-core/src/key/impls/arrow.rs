@@ -1,5 +1,5 @@
 //! Arrays and tables are keyed by their IPC encoding, which holds names, types, metadata and nulls,
-//! and only the part of a buffer that a slice shows.
+//! and only their own rows.
 
 use std::sync::Arc;
 
@@ -7,6 +7,7 @@ use arrow_array::{Array, RecordBatch, make_array};
 use arrow_ipc::writer::StreamWriter;
 use arrow_schema::{ArrowError, DataType, Field, Schema};
 
+use crate::arrow_rows::own_rows;
 use crate::key::tag::Tag;
 use crate::key::{CacheKey, Fingerprint, KeyWriter};
 
@@ -31,7 +32,7 @@ impl CacheKey for Ipc {
         let digest = |batch: &RecordBatch| {
             let mut writer =
                 StreamWriter::try_new(blake3::Hasher::new(), batch.schema_ref()).ok()?;
-            writer.write(batch).ok()?;
+            writer.write(&own_rows(batch).ok()?).ok()?;
             Some(Fingerprint(writer.get_ref().finalize().into()))
         };
         match self.0.as_ref().ok().and_then(digest) {
