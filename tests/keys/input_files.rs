@@ -351,3 +351,41 @@ fn a_file_inside_a_serde_key_is_keyed_by_its_content_and_glob() {
     fs::write(folder.path().join("a.csv"), "2").unwrap();
     assert_ne!(key("*.csv"), before);
 }
+
+#[test]
+fn a_commit_in_a_databases_write_ahead_log_is_a_change() {
+    let (folder, database, _) = setting(&"p".repeat(4096));
+    let log = folder.path().join("input-wal");
+    let narrowed = InputFile::new(folder.path()).matching("input").unwrap();
+    let keys = || [key(&database), Fingerprint::of(&narrowed)];
+    let mut earlier = keys();
+    // A reader leaves an empty log.
+    fs::write(&log, "").unwrap();
+    assert_eq!(keys(), earlier);
+    for commit in ["one", "two"] {
+        fs::write(&log, commit).unwrap();
+        std::thread::sleep(SETTLING);
+        let now = keys();
+        assert!(now[0] != earlier[0] && now[1] != earlier[1]);
+        assert_eq!(keys(), now);
+        earlier = now;
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+#[allow(unsafe_code, reason = "mapping a file has no safe form")]
+fn a_second_write_through_one_memory_map_is_a_change() {
+    for place in [std::env::temp_dir(), "/dev/shm".into()] {
+        let file = tempfile::NamedTempFile::new_in(place).unwrap();
+        fs::write(&file, "0").unwrap();
+        // SAFETY: nothing else changes the file.
+        let mut map = unsafe { memmap2::MmapMut::map_mut(file.as_file()) }.unwrap();
+        let (path, cache) = (file.into_temp_path(), Cache::new(1 << 20));
+        for text in ["1", "2"] {
+            map.copy_from_slice(text.as_bytes());
+            std::thread::sleep(SETTLING);
+            assert_eq!(read(&cache, &InputFile::new(&path), &|| ()).unwrap(), text);
+        }
+    }
+}

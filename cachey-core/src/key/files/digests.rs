@@ -8,7 +8,9 @@ use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 pub(crate) use cachey_terms::DigestStore;
 
+use super::file_system::expose_mapped_writes;
 use super::stamp::Stamp;
+use crate::clock::time_of_day;
 use crate::key::Fingerprint;
 
 /// Bounds the table at about 17 MB.
@@ -31,17 +33,19 @@ pub(super) fn digest(
     // Files under /proc claim to be empty and change without a new stamp.
     if !settled || stamp.length() == 0 {
         return Ok(Digest {
-            content: read(path, stamp)?.0,
+            content: read(&File::open(path)?, stamp)?.0,
             follows_stamp: false,
         });
     }
-    let name = Fingerprint::of(&(path::absolute(path)?, stamp));
+    let name = Fingerprint::of(&("file", path::absolute(path)?, stamp));
     let (content, follows_stamp) = match recall(name, store) {
         Some(content) => (content, true),
         None => {
-            let (content, length) = read(path, stamp)?;
+            let file = File::open(path)?;
+            let shows_writes = expose_mapped_writes(&file, stamp.age(time_of_day()));
+            let (content, length) = read(&file, stamp)?;
             // Files under /sys claim a whole page, and also change without a new stamp.
-            let follows_stamp = length == stamp.length();
+            let follows_stamp = shows_writes && length == stamp.length();
             if follows_stamp {
                 remember(name, content, store);
             }
@@ -79,12 +83,11 @@ pub(super) fn remember(name: Fingerprint, content: Fingerprint, store: Option<&d
 }
 
 /// Returns the digest and the number of bytes read.
-fn read(path: &Path, stamp: Stamp) -> io::Result<(Fingerprint, u64)> {
+fn read(file: &File, stamp: Stamp) -> io::Result<(Fingerprint, u64)> {
     /// How far a file may outrun its stated length, so that a growing one is not chased for ever.
     const MAX_EXCESS: u64 = 16 << 20;
 
-    let file = File::open(path)?;
-    let mut reader = (&file).take(stamp.length().saturating_add(MAX_EXCESS));
+    let mut reader = file.take(stamp.length().saturating_add(MAX_EXCESS));
     let mut hasher = blake3::Hasher::new();
     hasher.update_reader(&mut reader)?;
     if reader.limit() == 0 || Stamp::of(&file.metadata()?)? != stamp {

@@ -40,6 +40,22 @@ impl Stamp {
         self.length
     }
 
+    pub(super) fn device(&self) -> u64 {
+        self.identity.0
+    }
+
+    pub(super) fn has_two_times(&self) -> bool {
+        self.changed.is_some_and(|changed| changed != self.modified)
+    }
+
+    /// The time since its last change.
+    pub(super) fn age(&self, now: SystemTime) -> Duration {
+        (self
+            .changed
+            .and_then(|changed| now.duration_since(changed).ok()))
+        .unwrap_or_default()
+    }
+
     /// Whether any write after `now` is sure to give another stamp.
     pub(super) fn is_settled(&self, now: SystemTime) -> bool {
         let Some(changed) = self.changed else {

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::digests::{DigestStore, digest};
+use super::file_system::has_change_time;
 use super::glob::{Glob, Selection};
 use super::stamp::Stamp;
 use crate::key::{CacheKey, Fingerprint, KeyWriter};
@@ -39,6 +40,25 @@ pub(super) fn stat(path: &Path) -> io::Result<Option<Metadata>> {
             Ok(None)
         }
         outcome => outcome.map(Some),
+    }
+}
+
+/// What is at a path, after links.
+#[derive(Clone, Copy, Eq, PartialEq)]
+pub(crate) enum Found {
+    Nothing,
+    File,
+    /// A folder, a pipe, a device, or what cannot be told.
+    Other,
+}
+
+impl Found {
+    pub(crate) fn at(path: &Path) -> Self {
+        match stat(path) {
+            Ok(None) => Self::Nothing,
+            Ok(Some(metadata)) if metadata.is_file() => Self::File,
+            _ => Self::Other,
+        }
     }
 }
 
@@ -136,6 +156,8 @@ impl<'a> Walk<'a> {
         if place.is_picked {
             self.note(&("picked", self.relative(path)));
         }
+        // In a whole folder, a database's log is met anyway.
+        let is_alone = place.is_picked || path == self.root || matches!(place.kind, Kind::Link);
         if let Kind::Link = place.kind {
             if is_whole {
                 self.note(&("link", fs::read_link(path)?));
@@ -154,6 +176,10 @@ impl<'a> Walk<'a> {
         match place.kind {
             Kind::Folder(stamp) => self.enter(place, stamp),
             _ if !is_whole => Ok(()),
+            Kind::File(stamp) if is_alone => {
+                self.file(path, stamp)?;
+                self.write_ahead_log(path, stamp)
+            }
             Kind::File(stamp) => self.file(path, stamp),
             // Reading a pipe or a device could block, or take what the function should get.
             Kind::Link | Kind::Special => Err(io::Error::other(
@@ -164,7 +190,8 @@ impl<'a> Walk<'a> {
 
     fn file(&mut self, path: &Path, stamp: Stamp) -> io::Result<()> {
         self.stamps.part(&stamp);
-        let (is_settled, is_empty) = (stamp.is_settled(self.began), stamp.length() == 0);
+        let is_settled = stamp.is_settled(self.began) && has_change_time(path, stamp);
+        let is_empty = stamp.length() == 0;
         let store = match self.reading {
             Reading::All(store) => store,
             Reading::Unsettled if !is_settled => None,
@@ -178,6 +205,31 @@ impl<'a> Walk<'a> {
         } else if !digest.follows_stamp {
             self.unsettled
                 .push((path.to_owned(), stamp, digest.content));
+        }
+        Ok(())
+    }
+
+    /// SQLite in WAL mode, and DuckDB, keep their latest commits in a file beside the database.
+    fn write_ahead_log(&mut self, database: &Path, stamp: Stamp) -> io::Result<()> {
+        /// A database is made of whole pages, so few other files cost a look.
+        const SMALLEST_PAGE: u64 = 512;
+
+        if stamp.length() == 0 || !stamp.length().is_multiple_of(SMALLEST_PAGE) {
+            return Ok(());
+        }
+        let database = match database.is_symlink() {
+            true => fs::canonicalize(database)?,
+            false => database.to_owned(),
+        };
+        for ending in ["-wal", ".wal"] {
+            let mut log = database.clone();
+            log.as_mut_os_string().push(ending);
+            // A reader leaves an empty one.
+            if let Some(found) = (fs::metadata(&log).ok()).filter(|it| it.is_file() && it.len() > 0)
+            {
+                self.note(&ending);
+                self.file(&log, Stamp::of(&found)?)?;
+            }
         }
         Ok(())
     }
