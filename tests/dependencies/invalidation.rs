@@ -132,3 +132,47 @@ fn files_and_invalidations_pass_between_caches() {
         lab.assert_runs(&[1, 1]);
     });
 }
+
+#[test]
+fn an_integer_tag_is_its_value_in_any_width() {
+    use cachey::{Cache, CacheKey, memoize};
+
+    #[memoize(cache = cache, skip(cache, tag))]
+    fn tagged(cache: &Cache, tag: &dyn CacheKey) {
+        cachey::tag(tag);
+    }
+    let reaches = |invalidated: &dyn CacheKey, set: &dyn CacheKey| {
+        let cache = Cache::new(1 << 20);
+        tagged(&cache, set);
+        cache.invalidate_tag(invalidated).unwrap();
+        tagged(&cache, set);
+        cache.stats().misses == 2
+    };
+    let groups: [&[&dyn CacheKey]; 8] = [
+        &[
+            &("user", 7_u32),
+            &("user", 7),
+            &("user", 7_usize),
+            &("user", 7_i128),
+        ],
+        &[&("user", 8_u8)],
+        &[&("user", "7")],
+        &[&-1_i8, &-1_i64],
+        &[&255_u8, &255_i16],
+        &[&u128::MAX],
+        &[&[1_u8, 2], &vec![1_i64, 2]],
+        &[&(Some(1_u16), 1.5), &(Some(1_isize), 1.5)],
+    ];
+    let tags = || {
+        (groups.iter().enumerate()).flat_map(|(at, tags)| tags.iter().map(move |tag| (at, *tag)))
+    };
+    for (group, invalidated) in tags() {
+        for (other, set) in tags() {
+            assert_eq!(
+                reaches(invalidated, set),
+                group == other,
+                "{group}, {other}"
+            );
+        }
+    }
+}

@@ -12,8 +12,8 @@ use crate::record::{Label, Uncacheable};
 /// Marks the running call's result, and those of its callers, so that
 /// [`Cache::invalidate_tag`](crate::Cache::invalidate_tag) with an equal key drops them.
 ///
-/// Call it in a memoized body or in any helper below one. Elsewhere it does nothing. Types count,
-/// as in any key: `7_u32` and `7_u64` are different tags.
+/// Call it in a memoized body or in any helper below one. Elsewhere it does nothing. An integer
+/// is its value, so `7_u32` and `7_u64` are one tag.
 ///
 /// ```
 /// static CACHE: cachey::Cache = cachey::Cache::new(1 << 20);
@@ -25,7 +25,7 @@ use crate::record::{Label, Uncacheable};
 /// }
 ///
 /// greeting(7);
-/// CACHE.invalidate_tag(&("customer", 7_u64))?;
+/// CACHE.invalidate_tag(&("customer", 7))?;
 /// greeting(7); // runs again
 /// assert_eq!(CACHE.stats().misses, 2);
 /// # Ok::<(), cachey::Error>(())
@@ -44,5 +44,8 @@ pub(crate) fn tag_subject(tag: &(impl CacheKey + ?Sized)) -> Option<Subject> {
     let mut writer = KeyWriter::new();
     guarded(|| writer.part(tag))?;
     let key = Some(writer.finish(None)).filter(|key| key.is_cacheable())?;
-    Some(Subject::Tag(key.fingerprint().prefix()))
+    Some(match key.fingerprint_in_any_width() {
+        Some(digest) => Subject::integer_tag(digest.prefix()),
+        None => Subject::Tag(key.fingerprint().prefix()),
+    })
 }

@@ -1,5 +1,6 @@
 //! What identifies a result: the function, its code and its arguments.
 
+mod any_width;
 mod arguments;
 mod cache_key;
 mod code;
@@ -24,11 +25,10 @@ pub use code::{Code, Versioned, code_of};
 #[cfg(feature = "serde")]
 pub use derived::write_serialized;
 pub use derived::{write_field, write_parameter};
-pub(crate) use files::Glob;
 pub use files::InputFile;
 #[cfg(feature = "serde")]
 pub(crate) use files::split_serialized;
-pub(crate) use files::{DigestStore, Snapshot, Watch, Watched};
+pub(crate) use files::{DigestStore, Found, Glob, Snapshot, Watch, Watched, glob_picks};
 pub use fingerprint::Fingerprint;
 pub(crate) use finished::{Key, TaskArgument, TaskId};
 #[cfg(feature = "serde")]
