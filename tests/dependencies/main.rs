@@ -10,4 +10,5 @@ mod lab;
 mod limits;
 #[path = "../rerun/mod.rs"]
 mod rerun;
+mod scale;
 mod threads;

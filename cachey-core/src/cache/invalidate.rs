@@ -147,15 +147,45 @@ impl Shared {
     pub(super) fn hear(&self, heard: Heard) {
         self.heard.fetch_add(1, Relaxed);
         let Heard::Subject(subject) = heard else {
-            return self.invalidations.note_gap(self.listens());
+            return self.invalidations.note_gap();
         };
-        let _invalidating = self.invalidations.begin(subject, 0);
-        // A digest does not lead to an entry, so one with no edge to its own call goes with the rest.
-        self.forget_functions(|function| match subject {
-            Subject::Function(name) => function.name_hash == name,
-            Subject::Call(name, _) => function.name_hash == name && !self.tracks_calls_of(function),
-            _ => false,
-        });
+        let subject = match subject {
+            Subject::AnyCall(name) => Subject::Function(name),
+            subject => subject,
+        };
+        let _invalidating = self.invalidations.begin_heard(subject);
+        match subject {
+            Subject::Function(name) => _ = self.forget_functions(|it| it.name_hash == name),
+            Subject::Call(name, _) => self.hear_of_call(name),
+            _ => {}
+        }
+    }
+
+    /// A digest does not lead to an entry, so a result finds out by an edge to its own call. Most
+    /// functions are never refreshed elsewhere, and their results have none until that first happens.
+    fn hear_of_call(&self, name: NameHash) {
+        let forget = |chosen: &dyn Fn(&Function) -> bool| {
+            self.forget_functions(|it| it.name_hash == name && chosen(it));
+        };
+        let forget_unfollowed = || forget(&|it| !self.always_tracks_calls_of(it));
+        self.invalidations.follow_calls_of(name, forget_unfollowed);
+        // Any level of a recursion may rest on that call, and keeps no edge that would say so.
+        forget(&Function::recurses);
+    }
+
+    /// Whether each result of `function` has an edge to its own call, by which another process's
+    /// invalidation of that call finds it.
+    #[inline]
+    pub(crate) fn tracks_calls_of(&self, function: &Function) -> bool {
+        self.always_tracks_calls_of(function)
+            || self.invalidations.follows_calls_of(function.name_hash)
+    }
+
+    #[inline]
+    fn always_tracks_calls_of(&self, function: &Function) -> bool {
+        function.has_entry()
+            && !function.is_manual()
+            && (self.listens() || (function.is_persisted() && self.has_stores()))
     }
 }
 

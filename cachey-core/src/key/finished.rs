@@ -1,6 +1,7 @@
 //! A key once everything has been written.
 
 use std::any::Any;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use cachey_terms::{ArgumentOutline, Outline};
@@ -35,6 +36,7 @@ struct Inputs {
     /// A long encoding, in place of `bytes`.
     whole: Option<Box<[u8]>>,
     files: Vec<Arc<Snapshot>>,
+    paths: Vec<PathBuf>,
     tasks: Vec<Arc<dyn TaskArgument>>,
     arguments: Option<Arguments>,
 }
@@ -45,15 +47,17 @@ impl Key {
         whole: Option<Box<[u8]>>,
         cacheable: bool,
         files: Vec<Arc<Snapshot>>,
+        paths: Vec<PathBuf>,
         tasks: Vec<Arc<dyn TaskArgument>>,
         arguments: Option<Arguments>,
     ) -> Self {
         let has_inputs =
-            whole.is_some() || !files.is_empty() || !tasks.is_empty() || arguments.is_some();
+            whole.is_some() || files.len() + paths.len() + tasks.len() > 0 || arguments.is_some();
         let inputs = has_inputs.then(|| {
             Arc::new(Inputs {
                 whole,
                 files,
+                paths,
                 tasks,
                 arguments,
             })
@@ -143,6 +147,22 @@ impl Key {
         });
         let room = Outline::MAX_FILES - outline.files.len();
         outline.files.extend(files.take(room));
+    }
+
+    /// Whether it holds a task or a path.
+    #[inline]
+    pub(crate) fn names_inputs(&self) -> bool {
+        self.inputs.is_some() && (self.names_paths() || !self.tasks().is_empty())
+    }
+
+    /// Whether it holds a plain path or an `InputFile`.
+    pub(crate) fn names_paths(&self) -> bool {
+        self.reads_files() || !self.paths().is_empty()
+    }
+
+    /// Its plain paths, if its writer collected them.
+    pub(crate) fn paths(&self) -> &[PathBuf] {
+        self.inputs.as_ref().map_or(&[], |inputs| &inputs.paths)
     }
 
     pub(crate) fn tasks(&self) -> &[Arc<dyn TaskArgument>] {

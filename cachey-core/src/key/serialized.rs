@@ -1,5 +1,11 @@
 //! Keys a value through `Serialize`.
 
+use std::any::TypeId;
+use std::borrow::Cow;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::sync::Arc;
+
 use serde::de::value::{Error, StrDeserializer};
 use serde::{Deserialize, Serialize};
 
@@ -30,6 +36,7 @@ impl<T: Serialize> CacheKey for Serde<T> {
             unsorted: Vec::new(),
             tables: 0,
             is_in_file: false,
+            current: None,
         };
         // The writer has a limit of its own.
         if walk(&self.0, encoder, usize::MAX).is_err() {
@@ -37,6 +44,25 @@ impl<T: Serialize> CacheKey for Serde<T> {
         }
         key.tag(Tag::End);
     }
+}
+
+/// Serde shows a path as text.
+fn is_path(rust_type: TypeId) -> bool {
+    macro_rules! is_one_of {
+        ($($path:ty),*) => {
+            $([TypeId::of::<$path>(), TypeId::of::<&$path>(), TypeId::of::<&&$path>()].contains(&rust_type))||*
+        };
+    }
+    is_one_of!(
+        Path,
+        PathBuf,
+        Box<Path>,
+        Rc<Path>,
+        Arc<Path>,
+        Rc<PathBuf>,
+        Arc<PathBuf>,
+        Cow<Path>
+    )
 }
 
 /// Writes each value as one item: a scalar, a text, or a group of items that ends with `End`.
@@ -48,6 +74,8 @@ struct Encoder<'a> {
     tables: usize,
     /// The next text names an `InputFile`.
     is_in_file: bool,
+    /// The type that is being serialized.
+    current: Option<TypeId>,
 }
 
 enum Open {
@@ -85,6 +113,11 @@ impl Sink for Encoder<'_> {
         !self.is_in_file
     }
 
+    #[inline]
+    fn enter(&mut self, rust_type: TypeId) {
+        self.current = Some(rust_type);
+    }
+
     fn scalar(&mut self, scalar: Scalar, bits: u128) -> Step {
         macro_rules! same_name {
             ($($name:ident)*) => { match scalar { $(Scalar::$name => Tag::$name,)* } };
@@ -102,6 +135,10 @@ impl Sink for Encoder<'_> {
                 Ok(file) => self.key.read_later(&file),
                 Err(_) => self.key.uncacheable(),
             }
+        }
+        if self.current.take().is_some_and(is_path) {
+            self.key
+                .add_path(Path::new(&*String::from_utf8_lossy(bytes)));
         }
         match text {
             Text::Str => self.counted(Tag::Str, bytes.len()),

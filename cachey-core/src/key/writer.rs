@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::fmt;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::arguments::{Arguments, Ends};
@@ -41,6 +42,7 @@ pub struct KeyWriter {
     state: State,
     ends: Ends,
     keeps_arguments: bool,
+    collects_paths: bool,
     has_sole_owner: bool,
     extras: Option<Box<Extras>>,
 }
@@ -58,6 +60,7 @@ enum State {
 struct Extras {
     earlier: Stream,
     files: Vec<InputFile>,
+    paths: Vec<PathBuf>,
     tasks: Vec<Arc<dyn TaskArgument>>,
     /// As in [`Arguments`].
     with_tasks: u16,
@@ -79,6 +82,13 @@ impl KeyWriter {
         self.state = self.state.max(State::Uncacheable);
     }
 
+    /// Has the key list the plain paths in it. Generated code calls it for `persist` and `lazy`.
+    #[doc(hidden)]
+    #[inline]
+    pub fn __collect_paths(&mut self) {
+        self.collects_paths = true;
+    }
+
     #[inline]
     pub(crate) fn new() -> Self {
         Self {
@@ -89,6 +99,7 @@ impl KeyWriter {
             state: State::Cacheable,
             ends: Ends::default(),
             keeps_arguments: false,
+            collects_paths: false,
             has_sole_owner: false,
             extras: None,
         }
@@ -136,7 +147,7 @@ impl KeyWriter {
         let extras = self.extras.as_ref()?;
         let is_plain =
             self.state == State::Cacheable && extras.files.is_empty() && extras.tasks.is_empty();
-        (is_plain && extras.cells == 0).then(|| self.whole())?
+        (is_plain && extras.paths.is_empty() && extras.cells == 0).then(|| self.whole())?
     }
 
     /// All that the writer holds, if that fits a few registers.
@@ -210,9 +221,10 @@ impl KeyWriter {
 
     /// Adds the content of every input file, and ends the key.
     pub(crate) fn finish(mut self, digests: Option<&dyn DigestStore>) -> Key {
-        let (files, tasks) = match &mut self.extras {
+        let (files, paths, tasks) = match &mut self.extras {
             Some(extras) => (
                 std::mem::take(&mut extras.files),
+                std::mem::take(&mut extras.paths),
                 std::mem::take(&mut extras.tasks),
             ),
             None => Default::default(),
@@ -226,7 +238,7 @@ impl KeyWriter {
             None => tagged(Fingerprint::unique()),
         };
         let arguments = self.keeps_arguments.then(|| self.into_arguments());
-        Key::new(bytes, whole, cacheable, snapshots, tasks, arguments)
+        Key::new(bytes, whole, cacheable, snapshots, paths, tasks, arguments)
     }
 
     fn into_arguments(self) -> Arguments {
@@ -399,6 +411,7 @@ impl KeyWriter {
             shared_depth: self.shared_depth,
             shared_visits: self.shared_visits,
             state: self.state,
+            collects_paths: self.collects_paths,
             ..Self::new()
         };
         inner.part(value);
@@ -415,10 +428,18 @@ impl KeyWriter {
                 self.add_cells(extras.cells);
             }
             extras.files.iter().for_each(|file| self.read_later(file));
+            extras.paths.iter().for_each(|path| self.add_path(path));
             extras
                 .tasks
                 .into_iter()
                 .for_each(|task| self.add_task(task));
+        }
+    }
+
+    #[inline]
+    pub(super) fn add_path(&mut self, path: &Path) {
+        if self.collects_paths {
+            self.extras().paths.push(path.to_owned());
         }
     }
 

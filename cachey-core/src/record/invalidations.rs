@@ -2,12 +2,15 @@
 //!
 //! Nothing is enumerated. An invalidation notes its subject at the next revision, and a result
 //! compares that with the revision at which it was last known to hold.
+//!
+//! Functions are few, and are remembered for good. Old calls and tags are forgotten. A call then
+//! leaves a mark on its own function, and a tag on one slot of a fixed table.
 
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
-use std::sync::{Arc, LazyLock, PoisonError, RwLock, RwLockWriteGuard};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
+use std::sync::{Arc, LazyLock, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
-use cachey_terms::Subject;
+use cachey_terms::{NameHash, Subject};
 use foldhash::fast::RandomState;
 
 /// One for all caches, so that a hit compares one number whatever its result rests on.
@@ -15,10 +18,17 @@ static REVISION: AtomicU64 = AtomicU64::new(0);
 
 static ANY_CACHE: LazyLock<Arc<Invalidations>> = LazyLock::new(|| Invalidations::new(0));
 
-/// The table remembers one subject for each this many bytes of the cache's budget, within bounds.
+/// Never invalidated by name, so only a gap in what the cache has heard changes it.
+pub(super) const VOLATILE: Subject = Subject::Tag([0; 16]);
+/// For a result that does not say what it called. Any function or call changes it.
+pub(super) const ANY_FUNCTION: Subject = Subject::Tag([u8::MAX; 16]);
+
+/// The table remembers one call or tag for each this many bytes of the cache's budget, within bounds.
 const BUDGET_PER_SUBJECT: u64 = 4096;
 const FEWEST_SUBJECTS: u64 = 200;
 const MOST_SUBJECTS: u64 = 100_000;
+/// Slots for forgotten tags, for each call or tag that is remembered.
+const SLOTS_PER_SUBJECT: usize = 8;
 
 #[inline]
 pub(crate) fn revision() -> u64 {
@@ -30,19 +40,37 @@ fn next_revision() -> u64 {
     REVISION.fetch_add(1, SeqCst) + 1
 }
 
-/// Nothing else is locked while it is.
-pub(crate) struct Invalidations(RwLock<Table>);
+pub(crate) struct Invalidations {
+    /// Nothing else is locked while it is.
+    table: RwLock<Table>,
+    pub(super) orphaned: Arc<AtomicU64>,
+    /// Whether `Table::followed` has anything.
+    follows_any: AtomicBool,
+}
 
 #[derive(Default)]
 struct Table {
-    changes: HashMap<Subject, Change, RandomState>,
+    /// Single calls and tags, up to `capacity` of them.
+    recent: HashMap<Subject, Change, RandomState>,
     capacity: usize,
-    /// Calls and tags have been forgotten up to this revision, and count as changed before it.
-    floor: u64,
-    /// The same for tags alone.
-    gap: u64,
+    /// Functions, and the subjects that stand for many.
+    lasting: HashMap<Subject, Change, RandomState>,
+    /// The last revisions of what `recent` has forgotten. The tags' are by hash.
+    forgotten_calls: HashMap<NameHash, ForgottenCalls, RandomState>,
+    forgotten_tags: Vec<u64>,
+    /// When every tag last changed.
+    all_tags: u64,
     /// Subjects whose invalidation has begun and not ended, each with its cause.
     in_progress: Vec<(Subject, u64)>,
+    /// The functions of which another process has replaced a call.
+    followed: HashMap<NameHash, Followed, RandomState>,
+}
+
+/// Which of a function's results in memory have an edge to their own call.
+#[derive(Clone, Copy, Eq, PartialEq)]
+enum Followed {
+    NewResults,
+    AllResults,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -52,6 +80,14 @@ struct Change {
     cause: u64,
     /// The last revision with another cause.
     otherwise_at: u64,
+    /// The last at which another process made it.
+    heard_at: u64,
+}
+
+#[derive(Clone, Copy, Default)]
+struct ForgottenCalls {
+    at: u64,
+    heard_at: u64,
 }
 
 /// While it lasts its subject counts as changed at every moment. So a run that overlaps the removal
@@ -60,20 +96,30 @@ pub(crate) struct Invalidating {
     table: Arc<Invalidations>,
     subject: Subject,
     cause: u64,
+    is_heard: bool,
 }
 
 impl Invalidations {
     pub(crate) fn new(budget: u64) -> Arc<Self> {
         let capacity = (budget / BUDGET_PER_SUBJECT).clamp(FEWEST_SUBJECTS, MOST_SUBJECTS) as usize;
-        Arc::new(Self(RwLock::new(Table {
-            capacity,
-            ..Table::default()
-        })))
+        Arc::new(Self {
+            table: RwLock::new(Table {
+                capacity,
+                ..Table::default()
+            }),
+            orphaned: Arc::default(),
+            follows_any: AtomicBool::new(false),
+        })
     }
 
     /// Those of all caches together, for a stored result that cannot name the cache it rests on.
     pub(super) fn of_any_cache() -> &'static Arc<Self> {
         &ANY_CACHE
+    }
+
+    /// The bytes of this cache's lists of dependencies that outlive the entries which paid for them.
+    pub(crate) fn orphaned(&self) -> Arc<AtomicU64> {
+        Arc::clone(&self.orphaned)
     }
 
     pub(crate) fn begin(self: &Arc<Self>, subject: Subject, cause: u64) -> Invalidating {
@@ -86,82 +132,155 @@ impl Invalidations {
             table: Arc::clone(self),
             subject,
             cause,
+            is_heard: false,
         }
     }
 
-    /// Some invalidations were missed, so every tag counts as changed, and if `calls`, every call.
-    pub(crate) fn note_gap(&self, calls: bool) {
-        let mut table = self.write();
-        table.gap = next_revision();
-        if calls {
-            table.floor = table.gap;
+    /// The same for one that another process made.
+    pub(crate) fn begin_heard(self: &Arc<Self>, subject: Subject) -> Invalidating {
+        let mut invalidating = self.begin(subject, 0);
+        invalidating.is_heard = true;
+        invalidating
+    }
+
+    /// Whether the results of this function must have an edge to their own call.
+    #[inline]
+    pub(crate) fn follows_calls_of(&self, function: NameHash) -> bool {
+        self.follows_any.load(SeqCst) && self.followed(function).is_some()
+    }
+
+    #[inline(never)]
+    fn followed(&self, function: NameHash) -> Option<Followed> {
+        self.read().followed.get(&function).copied()
+    }
+
+    /// Has them all get one from now on. The first time, `forget` must remove those that have none.
+    pub(crate) fn follow_calls_of(&self, function: NameHash, forget: impl FnOnce()) {
+        if self.followed(function) == Some(Followed::AllResults) {
+            return;
         }
+        (self.write().followed.entry(function)).or_insert(Followed::NewResults);
+        self.follows_any.store(true, SeqCst);
+        forget();
+        self.write().followed.insert(function, Followed::AllResults);
+    }
+
+    /// Some invalidations were missed, so every tag and all that is volatile counts as changed.
+    pub(crate) fn note_gap(&self) {
+        let mut table = self.write();
+        let at = next_revision();
+        table.all_tags = at;
+        table.lasting.entry(VOLATILE).or_default().at = at;
     }
 
     /// Whether a result that held at revision `since`, made by the refresh `cause`, no longer does.
     pub(crate) fn has_changed(&self, subject: Subject, since: u64, cause: u64) -> bool {
-        let table = self.0.read().unwrap_or_else(PoisonError::into_inner);
-        let is_spared = |by| by == cause && cause != 0;
-        let has_changed = |subject| {
-            let change = table.changes.get(&subject).copied().unwrap_or_default();
-            let is_in_progress = |&(other, by): &(Subject, u64)| {
-                (other == subject || other.coarsened() == subject) && !is_spared(by)
-            };
-            since
-                < if is_spared(change.cause) {
-                    change.otherwise_at
-                } else {
-                    change.at
-                }
-                || (since < table.floor && can_be_forgotten(subject))
-                || (since < table.gap && subject.coarsened() == Subject::AnyTag)
-                || table.in_progress.iter().any(is_in_progress)
+        let table = self.read();
+        let forgotten = match subject {
+            Subject::Call(name, _) => table.forgotten_calls(name).at,
+            _ if is_real_tag(subject) => table.all_tags.max(table.forgotten_tag(subject)),
+            _ => 0,
         };
-        has_changed(subject) || function_of(subject).is_some_and(has_changed)
+        since < forgotten || table.remembers_change(subject, since, cause)
+    }
+
+    /// The same for a result's own call. This process removes the entries that it invalidates, so
+    /// the calls of its own that it has forgotten do not count.
+    pub(super) fn has_own_call_changed(&self, call: Subject, since: u64, cause: u64) -> bool {
+        let table = self.read();
+        matches!(call, Subject::Call(name, _) if since < table.forgotten_calls(name).heard_at)
+            || table.remembers_change(call, since, cause)
+    }
+
+    fn read(&self) -> RwLockReadGuard<'_, Table> {
+        self.table.read().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn write(&self) -> RwLockWriteGuard<'_, Table> {
-        self.0.write().unwrap_or_else(PoisonError::into_inner)
+        self.table.write().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl Table {
-    fn note(&mut self, subject: Subject, cause: u64) {
+    fn remembers_change(&self, subject: Subject, since: u64, cause: u64) -> bool {
+        let is_spared = |by| by == cause && cause != 0;
+        [subject]
+            .into_iter()
+            .chain(function_of(subject))
+            .any(|subject| {
+                let changes = match is_single(subject) {
+                    true => &self.recent,
+                    false => &self.lasting,
+                };
+                let change = changes.get(&subject).copied().unwrap_or_default();
+                let at = match is_spared(change.cause) {
+                    true => change.otherwise_at,
+                    false => change.at,
+                };
+                let is_in_progress = |&(other, by): &(Subject, u64)| {
+                    !is_spared(by) && reached_by(other).any(|reached| reached == subject)
+                };
+                since < at || self.in_progress.iter().any(is_in_progress)
+            })
+    }
+
+    fn forgotten_calls(&self, name: NameHash) -> ForgottenCalls {
+        self.forgotten_calls.get(&name).copied().unwrap_or_default()
+    }
+
+    fn forgotten_tag(&self, tag: Subject) -> u64 {
+        self.slot(tag).map_or(0, |slot| self.forgotten_tags[slot])
+    }
+
+    /// A tag is a digest already.
+    fn slot(&self, tag: Subject) -> Option<usize> {
+        let Subject::Tag([a, b, c, d, ..]) = tag else {
+            return None;
+        };
+        (u32::from_le_bytes([a, b, c, d]) as usize).checked_rem(self.forgotten_tags.len())
+    }
+
+    fn note(&mut self, subject: Subject, cause: u64, is_heard: bool) {
         let at = next_revision();
-        if self.changes.len() >= self.capacity {
+        if self.recent.len() >= self.capacity {
             self.forget_older_half();
         }
-        for subject in [subject, subject.coarsened()] {
-            let change = self.changes.entry(subject).or_default();
-            let otherwise_at = if change.cause == cause {
-                change.otherwise_at
-            } else {
-                change.at
+        if subject == Subject::AnyTag {
+            self.all_tags = at;
+        }
+        for subject in reached_by(subject) {
+            let changes = match is_single(subject) {
+                true => &mut self.recent,
+                false => &mut self.lasting,
             };
-            *change = Change {
-                at,
-                cause,
-                otherwise_at,
-            };
+            let change = changes.entry(subject).or_default();
+            if change.cause != cause {
+                change.otherwise_at = change.at;
+            }
+            (change.at, change.cause) = (at, cause);
+            if is_heard {
+                change.heard_at = at;
+            }
         }
     }
 
     fn forget_older_half(&mut self) {
-        let forgettable = self
-            .changes
-            .iter()
-            .filter(|(subject, _)| can_be_forgotten(**subject));
-        let mut revisions: Vec<u64> = forgettable.map(|(_, change)| change.at).collect();
-        if revisions.len() < self.changes.len() / 2 {
-            // The rest are functions, of which a program has only so many.
-            self.capacity *= 2;
-            return;
+        let mut changes: Vec<(Subject, Change)> = self.recent.drain().collect();
+        let middle = changes.len() / 2;
+        changes.select_nth_unstable_by_key(middle, |(_, change)| change.at);
+        self.recent.extend(changes.drain(middle..));
+        for (subject, change) in changes {
+            if let Subject::Call(name, _) = subject {
+                let calls = self.forgotten_calls.entry(name).or_default();
+                calls.at = calls.at.max(change.at);
+                calls.heard_at = calls.heard_at.max(change.heard_at);
+                continue;
+            }
+            (self.forgotten_tags).resize(self.capacity * SLOTS_PER_SUBJECT, 0);
+            if let Some(slot) = self.slot(subject) {
+                self.forgotten_tags[slot] = self.forgotten_tags[slot].max(change.at);
+            }
         }
-        let middle = revisions.len() / 2;
-        let floor = self.floor.max(*revisions.select_nth_unstable(middle).1);
-        self.changes
-            .retain(|subject, change| change.at > floor || !can_be_forgotten(*subject));
-        self.floor = floor;
     }
 }
 
@@ -169,7 +288,7 @@ impl Drop for Invalidating {
     fn drop(&mut self) {
         for table in [&self.table, &ANY_CACHE] {
             let mut table = table.write();
-            table.note(self.subject, self.cause);
+            table.note(self.subject, self.cause, self.is_heard);
             let own = (self.subject, self.cause);
             if let Some(at) = table.in_progress.iter().position(|other| *other == own) {
                 table.in_progress.swap_remove(at);
@@ -178,8 +297,26 @@ impl Drop for Invalidating {
     }
 }
 
-fn can_be_forgotten(subject: Subject) -> bool {
-    matches!(subject, Subject::Call(..) | Subject::Tag(_))
+/// One that a user set, or all of those.
+pub(super) fn is_real_tag(subject: Subject) -> bool {
+    subject.coarsened() == Subject::AnyTag && subject != VOLATILE && subject != ANY_FUNCTION
+}
+
+fn is_single(subject: Subject) -> bool {
+    match subject {
+        Subject::Call(..) => true,
+        Subject::Tag(_) => is_real_tag(subject),
+        _ => false,
+    }
+}
+
+/// The subject, and those that stand for it among others.
+fn reached_by(subject: Subject) -> impl Iterator<Item = Subject> {
+    let coarsened = is_single(subject).then(|| subject.coarsened());
+    let any_function = (!is_real_tag(subject)).then_some(ANY_FUNCTION);
+    [Some(subject), coarsened, any_function]
+        .into_iter()
+        .flatten()
 }
 
 /// Invalidating a function invalidates each of its calls.

@@ -1,20 +1,22 @@
 //! What a running call has read so far, and the record that it comes to.
 
-use std::collections::HashMap;
-use std::ffi::OsString;
+use std::collections::{BTreeMap, HashMap};
+use std::ffi::OsStr;
 use std::mem;
+use std::path::Path;
 use std::sync::Arc;
 
 use cachey_terms::Subject;
 
-use super::dependencies::{
-    Dependencies, Edge, Label, MAX_EDGES, MAX_FILES, VOLATILE, coarsen, identity,
-};
-use super::invalidations::Invalidations;
+use super::dependencies::{Dependencies, MAX_FILES};
+use super::edge::{Edge, EdgeSet, Label, MAX_TAGS};
+use super::environment::{Environment, Variable};
+use super::files::{RunFiles, Unfollowed, Use};
+use super::invalidations::{Invalidations, VOLATILE};
 use super::uncacheable::Uncacheable;
 use super::validity::{Lifetimes, Record};
 use crate::clock::{Clock, Time};
-use crate::key::{DigestStore, InputFile, Snapshot, Watch, Watched};
+use crate::key::{DigestStore, Found, InputFile, Key, Snapshot, Watch};
 use crate::sync::Mutex;
 
 /// Any thread that works for the call may add to it. Nothing else is locked while it is.
@@ -24,27 +26,31 @@ pub(crate) struct Reads(Mutex<Collected>);
 #[derive(Default)]
 struct Collected {
     uncacheable: Option<Uncacheable>,
+    environment: Environment,
     /// The earliest expiry among the results used, and among those that were stale.
     expiry: Option<Time>,
     stale_expiry: Option<Time>,
     is_volatile: bool,
     /// The earliest revision at which a result that was obtained before the run held.
     since: Option<u64>,
-    /// The first inner result's. The run shares it if it adds nothing.
-    base: Option<Arc<Dependencies>>,
-    /// In order.
-    edges: Vec<Edge>,
+    /// The last short list that was copied. The run shares it if it adds nothing.
+    copied: Option<Arc<Dependencies>>,
+    /// The long lists, by address.
+    inherited: BTreeMap<usize, Arc<Dependencies>>,
+    edges: EdgeSet,
     tags: HashMap<Subject, Label>,
-    files: Vec<Arc<Snapshot>>,
-    /// The files that the body named itself.
-    watches: Vec<Watch>,
-    latest_watch: HashMap<(OsString, Option<String>), InputFile>,
+    /// Most runs meet none.
+    files: Option<Box<RunFiles>>,
 }
 
 /// What a record needs to know of its own call.
 pub(crate) struct Origin<'a> {
     pub(crate) cache: &'a Arc<Invalidations>,
     pub(crate) clock: &'a Clock,
+    pub(crate) function: &'static str,
+    pub(crate) has_entry: bool,
+    /// Whether its function has said what it rests on, and so answers for paths that cannot be followed.
+    pub(crate) declares_reads: bool,
     /// Whether the cache hears of other machines' invalidations, and so can miss some.
     pub(crate) listens: bool,
     /// The call itself, if others can invalidate it.
@@ -54,17 +60,44 @@ pub(crate) struct Origin<'a> {
     pub(crate) cause: u64,
 }
 
+impl Origin<'_> {
+    /// Whether another machine may replace this very call by its `entry`.
+    pub(super) fn has_listening_entry(&self) -> bool {
+        self.listens && self.has_entry && self.own.is_some()
+    }
+
+    /// What a volatile result rests on, where invalidations can be missed.
+    pub(super) fn volatile(&self) -> Option<Edge> {
+        self.listens.then(|| Edge {
+            cache: Arc::clone(self.cache),
+            subject: VOLATILE,
+            label: Label::Function("the shared server"),
+        })
+    }
+}
+
 impl Reads {
+    /// For the key of a `persist` or `lazy` call, before its body runs. It looks at each plain path.
+    pub(crate) fn add_key(&self, key: &Key) {
+        self.0.lock().files().add_keyed(key.files());
+        if key.paths().len() > MAX_FILES {
+            return self.0.lock().files().give_up(Unfollowed::TooMany);
+        }
+        for path in key.paths() {
+            self.add_path(path, Use::InKey);
+        }
+    }
+
     pub(crate) fn add_call(&self, call: &Edge) {
         let mut collected = self.0.lock();
         collected.is_volatile |= matches!(call.subject, Subject::Call(..));
-        collected.add_edge(call);
+        collected.edges.add(call);
     }
 
     /// It belongs to the cache of the call that this becomes the record of.
     pub(crate) fn add_tag(&self, tag: Subject, label: Label) {
         let mut collected = self.0.lock();
-        let tag = if collected.tags.len() > MAX_EDGES {
+        let tag = if collected.tags.len() > MAX_TAGS {
             Subject::AnyTag
         } else {
             tag
@@ -96,13 +129,11 @@ impl Reads {
         }
         collected.is_volatile |= record.is_volatile;
         collected.uncacheable = (collected.uncacheable.take()).or_else(|| uncacheable.cloned());
-        match (&record.dependencies, &collected.base) {
-            (Some(all), None) => collected.base = Some(Arc::clone(all)),
-            (Some(all), Some(base)) if !Arc::ptr_eq(all, base) => {
-                all.edges.iter().for_each(|edge| collected.add_edge(edge));
-                collected.add_files(&all.files);
-            }
-            _ => {}
+        if let Some(environment) = &record.environment {
+            collected.environment.add(environment);
+        }
+        if let Some(list) = &record.dependencies {
+            collected.add_list(list);
         }
     }
 
@@ -117,29 +148,41 @@ impl Reads {
 
     /// For a file that the body has just named. It blocks.
     pub(crate) fn watch(&self, file: &InputFile) {
-        let name = (
-            file.name().as_os_str().to_owned(),
-            file.glob().map(str::to_owned),
-        );
-        let mut collected = self.0.lock();
-        if collected.watches.len() > MAX_FILES {
-            collected
-                .uncacheable
-                .get_or_insert(Uncacheable::TooManyFiles);
+        if self.0.lock().files().needs_watch(file) {
+            let watch = Watch::begin(file);
+            self.0.lock().files().add_declared(watch);
+        }
+    }
+
+    /// For a plain path that the body is about to read. It blocks.
+    pub(crate) fn add_read(&self, path: &Path) {
+        self.add_path(path, Use::Read);
+    }
+
+    /// For a plain path that the body is about to create or overwrite.
+    pub(crate) fn add_write(&self, path: &Path) {
+        self.add_path(path, Use::Written);
+    }
+
+    fn add_path(&self, path: &Path, how: Use) {
+        if !self.0.lock().files().needs_plain_watch(path, how) {
             return;
         }
-        if collected
-            .latest_watch
-            .get(&name)
-            .is_some_and(InputFile::stand_in)
-        {
-            return;
+        if Found::at(path) == Found::Other {
+            return (self.0.lock().files()).give_up(Unfollowed::NotAFile(path.to_owned()));
         }
-        drop(collected);
-        let watch = Watch::begin(file);
-        let mut collected = self.0.lock();
-        collected.watches.push(watch);
-        collected.latest_watch.insert(name, file.clone());
+        let watch = Watch::begin(&InputFile::unwatched(path.to_owned(), None));
+        self.0.lock().files().add_plain(watch, how);
+    }
+
+    pub(crate) fn add_variable(&self, name: &OsStr) {
+        let variable = Variable::read(name);
+        self.0.lock().environment.variables.insert(variable);
+    }
+
+    /// The result and its callers' must not outlive the process. `note` says why, and what to write.
+    pub(crate) fn add_untracked(&self, note: &str) {
+        (self.0.lock().environment.untracked).get_or_insert_with(|| note.into());
     }
 
     pub(crate) fn forbid(&self, reason: Uncacheable) {
@@ -149,8 +192,7 @@ impl Reads {
     /// Whether [`seal`](Self::seal) will block.
     pub(crate) fn has_files(&self) -> bool {
         let collected = self.0.lock();
-        let inherited = collected.base.as_ref().map_or(0, |base| base.files.len());
-        collected.files.len() + collected.watches.len() + inherited > 0
+        collected.files.is_some() || collected.inherited.values().any(|list| list.has_files)
     }
 
     /// Ends the run. `keyed` are the files whose content is in its key, which the record leaves out.
@@ -165,168 +207,108 @@ impl Reads {
             .map(|reads| mem::take(&mut *reads.0.lock()))
             .unwrap_or_default();
         // A folder that loses its log has still deleted what was invalidated by its entry.
-        all.is_volatile |= origin.listens && (origin.own.is_some() || lifetimes.ttl.is_some());
-        let files = all.seal_files(keyed, digests);
-        let dependencies = all.seal_edges(&origin, files);
+        all.is_volatile |=
+            origin.has_listening_entry() || (origin.listens && lifetimes.ttl.is_some());
+        let dependencies = all.seal_list(&origin, keyed, digests);
         let since = all
             .since
             .map_or(origin.since, |since| since.min(origin.since));
-        let mut record = Record::new(dependencies, since, origin.cause);
+        let mut record = Record::new(
+            dependencies,
+            all.environment,
+            origin.own,
+            since,
+            origin.cause,
+        );
         let [expiry, stale_expiry] =
             [all.expiry, all.stale_expiry].map(|time| time.unwrap_or(Time::NEVER));
         record.expire(lifetimes, expiry, stale_expiry, origin.clock);
         record.is_volatile = all.is_volatile;
-        let invalidated = || {
-            Some(Uncacheable::Invalidated(
-                record.invalidated()?.label.clone(),
-            ))
-        };
-        record.uncacheable = all.uncacheable.or_else(invalidated).map(Box::new);
+        record.uncacheable = (all.uncacheable)
+            .or_else(|| Some(Uncacheable::ChangedVariable(record.changed_variable()?)))
+            .or_else(|| Some(Uncacheable::Invalidated(record.invalidated()?.label)))
+            .map(Box::new);
         record.shared()
     }
 }
 
 impl Collected {
-    fn add_edge(&mut self, edge: &Edge) {
-        if edge.is_covered_by(&self.edges)
-            || self
-                .base
-                .as_ref()
-                .is_some_and(|base| edge.is_covered_by(&base.edges))
-        {
-            return;
+    fn add_list(&mut self, list: &Arc<Dependencies>) {
+        if !list.is_short() {
+            let address = Arc::as_ptr(list).addr();
+            (self.inherited.entry(address)).or_insert_with(|| Arc::clone(list));
+        } else if !self.copied.as_ref().is_some_and(|it| Arc::ptr_eq(it, list)) {
+            self.edges.extend(&list.edges);
+            self.add_files(&list.files);
+            self.copied = Some(Arc::clone(list));
         }
-        let at = self
-            .edges
-            .partition_point(|other| other.order() < edge.order());
-        self.edges.insert(at, edge.clone());
-        if self.edges.len().is_multiple_of(MAX_EDGES + 1) {
-            coarsen(&mut self.edges);
-        }
+    }
+
+    fn files(&mut self) -> &mut RunFiles {
+        self.files.get_or_insert_default()
     }
 
     fn add_files(&mut self, files: &[Arc<Snapshot>]) {
-        // Dropping repeats only when full keeps this linear.
-        if self.files.len() + files.len() > self.files.capacity() {
-            self.drop_repeated_files();
-            self.files.reserve(self.files.len());
-        }
-        self.files.extend_from_slice(files);
-    }
-
-    fn drop_repeated_files(&mut self) {
-        self.files.sort_by(|a, b| identity(a).cmp(&identity(b)));
-        self.files.dedup_by(|later, earlier| {
-            let is_repeat = identity(later) == identity(earlier);
-            if is_repeat && later.content() != earlier.content() {
-                self.uncacheable.get_or_insert_with(|| changed(later));
-            }
-            is_repeat
-        });
-        if self.files.len() > MAX_FILES {
-            self.uncacheable.get_or_insert(Uncacheable::TooManyFiles);
-            self.files.clear();
+        if !files.is_empty() {
+            self.files().add(files);
         }
     }
 
-    /// Checks that no file was written during the run, since the body may have read it at any time.
-    fn seal_files(
-        &mut self,
-        keyed: &[Arc<Snapshot>],
-        digests: Option<&dyn DigestStore>,
-    ) -> Vec<Arc<Snapshot>> {
-        self.files.extend(
-            self.base
-                .iter()
-                .flat_map(|base| &base.files)
-                .chain(keyed)
-                .cloned(),
-        );
-        self.drop_repeated_files();
-        if self.uncacheable.is_none() {
-            self.uncacheable = self
-                .files
-                .iter()
-                .find(|file| !file.is_untouched())
-                .map(|file| changed(file));
-        }
-        for watch in mem::take(&mut self.watches) {
-            let path = Arc::from(watch.file().name());
-            match watch.end(digests) {
-                Watched::Untouched(file) => self.files.push(Arc::new(file)),
-                Watched::Narrowed => {}
-                Watched::Touched => {
-                    _ = self
-                        .uncacheable
-                        .get_or_insert(Uncacheable::ChangedFile(path))
-                }
-                Watched::Unreadable(error) => {
-                    _ = self
-                        .uncacheable
-                        .get_or_insert(Uncacheable::UnreadableFile(path, error.kind()))
-                }
-            }
-        }
-        self.drop_repeated_files();
-        let mut files = mem::take(&mut self.files);
-        files.retain(|file| {
-            keyed
-                .binary_search_by(|other| identity(other).cmp(&identity(file)))
-                .is_err()
-        });
-        files
-    }
-
-    fn seal_edges(
+    fn seal_list(
         &mut self,
         origin: &Origin<'_>,
-        files: Vec<Arc<Snapshot>>,
+        keyed: &[Arc<Snapshot>],
+        digests: Option<&dyn DigestStore>,
     ) -> Option<Arc<Dependencies>> {
-        let base = self.base.take();
-        let inherited = base.as_ref().map_or(&[][..], |base| &base.edges);
+        let mut inherited: Vec<_> = mem::take(&mut self.inherited).into_values().collect();
+        let mut files = Vec::new();
+        if !Dependencies::can_point_at(&inherited, origin.cache) {
+            Dependencies::for_each(&mem::take(&mut inherited), |list| {
+                self.edges.extend(&list.edges);
+                files.extend_from_slice(&list.files);
+            });
+        }
+        if self.files.is_some() || files.len() + keyed.len() > 0 {
+            let mut met = self.files.take().unwrap_or_default();
+            files = met.seal(origin.function, keyed, files, digests);
+            self.uncacheable = self.uncacheable.take().or(met.flaw);
+            if let Some(path) = met.unfollowed.filter(|_| !origin.declares_reads) {
+                (self.environment.untracked)
+                    .get_or_insert_with(|| path.advice(origin.function).into());
+            }
+        }
+        let edges = self.seal_edges(origin);
+
+        // Most levels of a recursion add nothing to the list below them.
+        let below = match &inherited[..] {
+            [] => (self.copied.as_ref()).filter(|list| list.files.len() == files.len()),
+            [only] => Some(only),
+            _ => None,
+        };
+        match below.filter(|list| list.covers(&edges, &files)) {
+            Some(list) => Some(Arc::clone(list)),
+            None => Dependencies::new(origin.cache, edges, files, inherited),
+        }
+    }
+
+    fn seal_edges(&mut self, origin: &Origin<'_>) -> Vec<Edge> {
         let mut edges = mem::take(&mut self.edges);
         // A tag that was set in another cache is now on a result in this one too.
-        let foreign = edges
-            .iter()
-            .chain(inherited)
-            .filter(|edge| edge.is_tag() && !Arc::ptr_eq(&edge.cache, origin.cache));
+        let foreign =
+            (edges.iter()).filter(|edge| edge.is_tag() && !Arc::ptr_eq(&edge.cache, origin.cache));
         self.tags
             .extend(foreign.map(|edge| (edge.subject, edge.label.clone())));
-        let volatile = (origin.listens && self.is_volatile)
-            .then_some((VOLATILE, Label::Function("the shared server")));
-        let own = |(subject, label)| Edge {
-            cache: Arc::clone(origin.cache),
-            subject,
-            label,
-        };
-        edges.extend(
-            self.tags
-                .drain()
-                .chain(volatile)
-                .map(own)
-                .chain(origin.own.clone()),
-        );
-        edges.retain(|edge| !edge.is_covered_by(inherited));
-
-        let has_same_files = |base: &Arc<Dependencies>| {
-            base.files
-                .iter()
-                .map(|file| identity(file))
-                .eq(files.iter().map(|file| identity(file)))
-        };
-        if edges.is_empty() && base.as_ref().is_some_and(has_same_files) {
-            return base;
+        for (subject, label) in self.tags.drain() {
+            edges.add(&Edge {
+                cache: Arc::clone(origin.cache),
+                subject,
+                label,
+            });
         }
-        edges.extend_from_slice(inherited);
-        coarsen(&mut edges);
-        Dependencies::new(edges, files)
-    }
-}
-
-fn changed(file: &Snapshot) -> Uncacheable {
-    match file.is_readable() {
-        true => Uncacheable::ChangedFile(file.path().into()),
-        false => Uncacheable::UnreadableFile(file.path().into(), std::io::ErrorKind::Other),
+        if self.is_volatile {
+            edges.extend(&origin.volatile());
+        }
+        edges.finish(MAX_TAGS)
     }
 }
 

@@ -1,12 +1,14 @@
-//! A record as a store keeps it.
+//! A record as a store keeps it, with one flat list.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
-use cachey_terms::{Facts, FileDependency, SubjectDependency};
+use cachey_terms::{Facts, FileDependency, SubjectDependency, VariableDependency};
 
-use super::dependencies::{Dependencies, Edge, Label, VOLATILE, coarsen};
-use super::invalidations::{Invalidations, function_of};
+use super::dependencies::{Dependencies, identity};
+use super::edge::{Edge, EdgeSet, Label, MAX_TAGS};
+use super::environment::{Environment, Variable};
+use super::invalidations::{ANY_FUNCTION, Invalidations, VOLATILE, function_of};
 use super::reads::Origin;
 use super::validity::Record;
 use crate::clock::Time;
@@ -14,6 +16,9 @@ use crate::key::{Fingerprint, Snapshot};
 
 /// Revisions mean something only within the process that has this token.
 static PROCESS: LazyLock<u64> = LazyLock::new(Fingerprint::token);
+
+/// Each stored caller has a copy of the tags below it. Past this many, it rests on every tag instead.
+const MAX_INHERITED_TAGS: usize = 1024;
 
 impl Record {
     /// Fills in what `facts` say of the result's validity.
@@ -28,23 +33,29 @@ impl Record {
             .clock
             .to_date(self.fresh_until)
             .filter(|_| self.fresh_until < self.stale_until);
+        let (mut edges, mut files) = (EdgeSet::default(), BTreeMap::new());
+        Dependencies::for_each(self.dependencies.as_slice(), |list| {
+            edges.extend(&list.edges);
+            files.extend((list.files.iter()).map(|file| ((identity(file), file.content()), file)));
+        });
+        let own_list = self
+            .dependencies
+            .as_ref()
+            .filter(|_| self.is_charged_for_list);
+        let max_tags = MAX_INHERITED_TAGS + own_list.map_or(0, |list| list.edges.len());
         let own = origin.own.as_ref().map(Edge::order);
         let mut subjects = BTreeMap::new();
-        for edge in self
-            .edges()
-            .iter()
-            .filter(|edge| edge.subject != VOLATILE && Some(edge.order()) != own)
-        {
-            for subject in [Some(edge.subject), function_of(edge.subject)]
-                .into_iter()
-                .flatten()
-            {
+        for edge in edges.finish(max_tags.min(MAX_TAGS)) {
+            if matches!(edge.subject, VOLATILE | ANY_FUNCTION) || Some(edge.order()) == own {
+                continue;
+            }
+            for subject in [edge.subject].into_iter().chain(function_of(edge.subject)) {
                 let stored = || SubjectDependency {
                     subject,
                     label: edge.label.text(),
                     is_foreign: false,
                 };
-                subjects.entry(subject).or_insert_with(stored).is_foreign |= is_foreign(edge);
+                subjects.entry(subject).or_insert_with(stored).is_foreign |= is_foreign(&edge);
             }
         }
         let file = |file: &Arc<Snapshot>| FileDependency {
@@ -52,7 +63,13 @@ impl Record {
             glob: file.glob().map(str::to_owned),
             content: file.content().map(|content| content.0),
         };
-        facts.files = self.files().iter().map(file).collect();
+        let variable = |variable: &Variable| VariableDependency {
+            name: variable.name.to_os_string(),
+            digest: variable.digest.map(|digest| digest.0),
+        };
+        facts.files = files.into_values().map(file).collect();
+        let variables = self.environment.iter().flat_map(|it| &it.variables);
+        facts.variables = variables.map(variable).collect();
         facts.subjects = subjects.into_values().collect();
         facts.is_volatile = self.is_volatile;
         facts.origin = (
@@ -62,18 +79,26 @@ impl Record {
     }
 
     /// The record of a stored result. The store has checked its subjects against its own log, so
-    /// only those of other caches are checked here: `Err` if one has been invalidated in this process.
-    pub(crate) fn of_stored(facts: &Facts, origin: Origin<'_>) -> Result<Option<Arc<Self>>, Label> {
+    /// only its variables and the subjects of other caches are checked here. `Err` says which changed.
+    pub(crate) fn of_stored(
+        facts: &Facts,
+        origin: Origin<'_>,
+    ) -> Result<Option<Arc<Self>>, String> {
         let (process, revision) = facts.origin;
         let since = if process == *PROCESS { revision } else { 0 };
         let is_volatile = facts.is_volatile
-            || (origin.listens && (facts.expires.is_some() || origin.own.is_some()));
-        let volatile = (origin.listens && is_volatile).then(|| Edge {
-            cache: Arc::clone(origin.cache),
-            subject: VOLATILE,
-            label: Label::Function("the shared server"),
-        });
-        let mut edges: Vec<Edge> = origin.own.into_iter().chain(volatile).collect();
+            || origin.has_listening_entry()
+            || (origin.listens && facts.expires.is_some());
+        let mut edges = EdgeSet::default();
+        edges.extend(&origin.volatile().filter(|_| is_volatile));
+        if facts.made.is_none() {
+            // Format 1 lists nothing.
+            edges.add(&Edge {
+                cache: Arc::clone(origin.cache),
+                subject: ANY_FUNCTION,
+                label: Label::Function("a function that it may have called"),
+            });
+        }
         for it in &facts.subjects {
             let label = Label::Stored(it.label.as_str().into());
             let cache = if it.is_foreign {
@@ -82,15 +107,14 @@ impl Record {
                 origin.cache
             };
             if it.is_foreign && cache.has_changed(it.subject, since, facts.cause) {
-                return Err(label);
+                return Err(format!("{label} was invalidated"));
             }
-            edges.push(Edge {
+            edges.add(&Edge {
                 cache: Arc::clone(cache),
                 subject: it.subject,
                 label,
             });
         }
-        coarsen(&mut edges);
         let file = |file: &FileDependency| {
             Arc::new(Snapshot::recorded(
                 &file.path,
@@ -98,8 +122,20 @@ impl Record {
                 file.content.map(Fingerprint),
             ))
         };
-        let dependencies = Dependencies::new(edges, facts.files.iter().map(file).collect());
-        let mut record = Self::new(dependencies, origin.since, facts.cause);
+        let variable = |variable: &VariableDependency| Variable {
+            name: variable.name.as_os_str().into(),
+            digest: variable.digest.map(Fingerprint),
+        };
+        let files = facts.files.iter().map(file).collect();
+        let list = Dependencies::new(origin.cache, edges.finish(MAX_TAGS), files, Vec::new());
+        let environment = Environment {
+            variables: facts.variables.iter().map(variable).collect(),
+            untracked: None,
+        };
+        let mut record = Self::new(list, environment, origin.own, origin.since, facts.cause);
+        if let Some(name) = record.changed_variable() {
+            return Err(format!("the variable {name:?} changed"));
+        }
         record.stale_until = origin.clock.time_of(facts.expires);
         record.fresh_until = facts
             .fresh_until

@@ -1,11 +1,13 @@
 //! Why a result, and all that derives from it, must not be stored.
 
+use std::ffi::OsStr;
 use std::fmt;
 use std::io::ErrorKind;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::dependencies::{Label, MAX_FILES};
+use super::dependencies::MAX_FILES;
+use super::edge::Label;
 
 #[derive(Clone, Debug)]
 pub(crate) enum Uncacheable {
@@ -16,6 +18,7 @@ pub(crate) enum Uncacheable {
     ChangedFile(Arc<Path>),
     UnreadableFile(Arc<Path>, ErrorKind),
     TooManyFiles,
+    ChangedVariable(Arc<OsStr>),
     Invalidated(Label),
 }
 
@@ -41,6 +44,7 @@ impl fmt::Display for Uncacheable {
                 f,
                 "it rests on more than {MAX_FILES} input files: name their folder instead"
             ),
+            Self::ChangedVariable(name) => write!(f, "the variable {name:?} changed while it ran"),
             Self::Invalidated(label) => write!(f, "{label} was invalidated while it ran"),
         }
     }

@@ -1,13 +1,16 @@
 //! The record of a finished result. Expiry is decided here and nowhere else.
 
+use std::ffi::OsStr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use cachey_terms::{Outdated, Subject};
 
-use super::dependencies::{Dependencies, Edge, VOLATILE};
-use super::invalidations::revision;
+use super::dependencies::Dependencies;
+use super::edge::Edge;
+use super::environment::Environment;
+use super::invalidations::{VOLATILE, revision};
 use super::uncacheable::Uncacheable;
 use crate::clock::{Clock, Time, nanos};
 use crate::key::{DigestStore, Snapshot};
@@ -27,7 +30,12 @@ pub(crate) struct Record {
     pub(super) verified: AtomicU64,
     pub(crate) fresh_until: Time,
     pub(super) dependencies: Option<Arc<Dependencies>>,
-    pub(super) has_files: bool,
+    /// Its `bytes` include its list of dependencies, which it was the first to hold.
+    pub(super) is_charged_for_list: bool,
+    has_files: bool,
+    pub(super) environment: Option<Box<Environment>>,
+    /// Its own call, by which another process's invalidation finds it. No caller inherits it.
+    own: Option<Box<Edge>>,
     /// It has or rests on a `ttl`, a tag or an `entry`.
     pub(super) is_volatile: bool,
     /// It was built on a stale value, and not even a `ttl` makes its callers fresher than it.
@@ -47,17 +55,28 @@ pub(crate) struct Record {
 
 impl Record {
     /// One that never expires. It held at revision `since`.
-    pub(super) fn new(dependencies: Option<Arc<Dependencies>>, since: u64, cause: u64) -> Self {
-        let share = |all: &Arc<Dependencies>| all.bytes() / Arc::strong_count(all);
-        let bytes =
-            size_of::<Self>() + 4 * size_of::<usize>() + dependencies.as_ref().map_or(0, share);
+    pub(super) fn new(
+        dependencies: Option<Arc<Dependencies>>,
+        environment: Environment,
+        own: Option<Edge>,
+        since: u64,
+        cause: u64,
+    ) -> Self {
+        let new_list = (dependencies.as_ref()).filter(|list| Arc::strong_count(list) == 1);
+        let environment = (!environment.is_empty()).then(|| Box::new(environment));
+        let bytes = size_of::<Self>()
+            + 4 * size_of::<usize>()
+            + new_list.map_or(0, |list| list.bytes())
+            + environment.as_ref().map_or(0, |it| it.bytes())
+            + size_of_val(own.as_slice());
         Self {
             verified: AtomicU64::new(since),
             fresh_until: Time::NEVER,
-            has_files: dependencies
-                .as_ref()
-                .is_some_and(|all| !all.files.is_empty()),
+            is_charged_for_list: new_list.is_some(),
+            has_files: dependencies.as_ref().is_some_and(|list| list.has_files),
             dependencies,
+            environment,
+            own: own.map(Box::new),
             is_volatile: false,
             rests_on_stale: false,
             bytes: bytes.try_into().unwrap_or(u32::MAX),
@@ -71,19 +90,16 @@ impl Record {
     }
 
     pub(crate) fn refused(reason: Uncacheable) -> Arc<Self> {
-        Arc::new(Self {
-            uncacheable: Some(Box::new(reason)),
-            ..Self::new(None, 0, 0)
-        })
+        let mut record = Self::new(None, Environment::default(), None, 0, 0);
+        record.uncacheable = Some(Box::new(reason));
+        Arc::new(record)
     }
 
     #[cfg(all(test, not(any(cachey_shuttle, cachey_loom))))]
     pub(crate) fn expiring(at: Time) -> Arc<Self> {
-        Arc::new(Self {
-            fresh_until: at,
-            stale_until: at,
-            ..Self::new(None, 0, 0)
-        })
+        let mut record = Self::new(None, Environment::default(), None, 0, 0);
+        (record.fresh_until, record.stale_until) = (at, at);
+        Arc::new(record)
     }
 
     /// Sets when it expires: by the function's own `ttl`, or else at `inherited`, and never after
@@ -106,8 +122,7 @@ impl Record {
 
     /// `None` if it has nothing to say.
     pub(super) fn shared(self) -> Option<Arc<Self>> {
-        let is_needed =
-            self.dependencies.is_some() || self.expires().is_some() || self.uncacheable.is_some();
+        let is_needed = self.dependencies.is_some() || self.own.is_some() || self.can_change();
         is_needed.then(|| Arc::new(self))
     }
 
@@ -147,48 +162,60 @@ impl Record {
         Some(self.stale_until.min(self.idle_until())).filter(|time| *time != Time::NEVER)
     }
 
-    /// Whether none of its tags and calls has been invalidated.
+    /// Whether none of its tags and calls has been invalidated, and no variable has changed.
     #[inline]
     pub(crate) fn is_valid(&self) -> bool {
-        self.verified.load(Relaxed) == revision() || self.invalidated().is_none()
+        (self.verified.load(Relaxed) == revision() && self.environment.is_none())
+            || self.still_holds()
     }
 
     #[inline(never)]
-    pub(crate) fn invalidated(&self) -> Option<&Edge> {
+    fn still_holds(&self) -> bool {
+        (self.verified.load(Relaxed) == revision() || self.invalidated().is_none())
+            && self.changed_variable().is_none()
+    }
+
+    pub(crate) fn invalidated(&self) -> Option<Edge> {
         let (now, since) = (revision(), self.verified.load(Relaxed));
-        let changed = self
-            .edges()
-            .iter()
-            .find(|edge| edge.cache.has_changed(edge.subject, since, self.cause));
+        let changed = (self.own.as_deref())
+            .filter(|own| {
+                own.cache
+                    .has_own_call_changed(own.subject, since, self.cause)
+            })
+            .cloned()
+            .or_else(|| self.dependencies.as_ref()?.changed_edge(since, self.cause));
         if changed.is_none() {
             self.verified.fetch_max(now, Relaxed);
         }
         changed
     }
 
-    pub(super) fn edges(&self) -> &[Edge] {
-        self.dependencies.as_ref().map_or(&[], |all| &all.edges)
+    pub(super) fn changed_variable(&self) -> Option<Arc<OsStr>> {
+        self.environment.as_ref()?.changed_variable()
     }
 
+    #[inline]
     pub(crate) fn has_files(&self) -> bool {
         self.has_files
     }
 
-    pub(crate) fn files(&self) -> &[Arc<Snapshot>] {
-        self.dependencies.as_ref().map_or(&[], |all| &all.files)
+    /// A file that no longer holds what it did. It blocks.
+    pub(crate) fn changed_file(&self, digests: Option<&dyn DigestStore>) -> Option<Arc<Snapshot>> {
+        self.dependencies.as_ref()?.changed_file(digests)
     }
 
-    /// The first file that no longer holds what it did. It blocks.
-    pub(crate) fn changed_file(&self, digests: Option<&dyn DigestStore>) -> Option<&Snapshot> {
-        self.files()
-            .iter()
-            .map(|file| &**file)
-            .find(|file| !file.has_same_content(digests))
+    /// Why it must not outlive the process, and what to write.
+    pub(crate) fn untracked(&self) -> Option<&str> {
+        self.environment.as_ref()?.untracked.as_deref()
     }
 
     /// Whether a run with the same key may rightly give another result.
     pub(crate) fn can_change(&self) -> bool {
-        self.has_files || self.is_volatile || self.expires().is_some() || self.uncacheable.is_some()
+        self.has_files
+            || self.environment.is_some()
+            || self.is_volatile
+            || self.expires().is_some()
+            || self.uncacheable.is_some()
     }
 
     /// For the log. `own` is the call itself. It blocks.
@@ -201,6 +228,12 @@ impl Record {
         invalidated
             .map(|why| why.to_string())
             .or_else(|| (!self.is_fresh(clock)).then(|| "the entry expired".to_owned()))
+            .or_else(|| {
+                Some(format!(
+                    "the variable {:?} changed",
+                    self.changed_variable()?
+                ))
+            })
             .or_else(|| Some(format!("{:?} changed", self.changed_file(None)?.path())))
     }
 
@@ -218,5 +251,17 @@ impl Record {
     /// What it takes from the budget.
     pub(crate) fn bytes(&self) -> u64 {
         self.bytes.into()
+    }
+}
+
+impl Drop for Record {
+    fn drop(&mut self) {
+        let list = self
+            .dependencies
+            .as_ref()
+            .filter(|_| self.is_charged_for_list);
+        if let Some(list) = list.filter(|list| Arc::strong_count(list) > 1) {
+            list.orphan();
+        }
     }
 }

@@ -1,6 +1,7 @@
 //! Patterns that pick files out of a folder, matched one name at a time.
 
 use std::ffi::OsStr;
+use std::path::Path;
 
 use ::glob::Pattern;
 
@@ -92,6 +93,20 @@ impl Glob {
         steps.dedup();
         Selection::Part(steps)
     }
+}
+
+/// Whether an input that is narrowed to `glob` is, or takes in, what lies at `rest` under it.
+pub(crate) fn glob_picks(glob: Option<&str>, rest: &Path) -> bool {
+    let Some(glob) = glob.filter(|_| !rest.as_os_str().is_empty()) else {
+        return true;
+    };
+    Glob::parse(glob).is_ok_and(|glob| {
+        let descend = |selection, name| match selection {
+            Selection::Part(steps) => glob.descend(&steps, name),
+            Selection::Whole => Selection::Whole,
+        };
+        rest.iter().fold(glob.start(), descend) == Selection::Whole
+    })
 }
 
 /// Spells out `{a,b}`, which the `glob` crate would take for a name and so match nothing.

@@ -137,11 +137,21 @@ impl fmt::Debug for InputFile {
 #[diagnostic::do_not_recommend]
 impl CacheKey for InputFile {
     fn write_key(&self, key: &mut KeyWriter) {
+        let name = Name(self.name());
         match self.glob() {
-            Some(glob) => key.labelled(Tag::InputFile, &(self.name(), glob)),
-            None => key.labelled(Tag::InputFile, self.name()),
+            Some(glob) => key.labelled(Tag::InputFile, &(name, glob)),
+            None => key.labelled(Tag::InputFile, &name),
         }
         key.read_later(self);
+    }
+}
+
+/// Keyed as a path, but not collected as a plain one.
+struct Name<'a>(&'a Path);
+
+impl CacheKey for Name<'_> {
+    fn write_key(&self, key: &mut KeyWriter) {
+        key.text(Tag::Path, self.0.as_os_str().as_encoded_bytes());
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::digests::{self, DigestStore};
 use super::glob::Glob;
-use super::walk::{Reading, Survey, Walk, stat};
+use super::walk::{Found, Reading, Survey, Walk, stat};
 use crate::clock::time_of_day;
 use crate::key::Fingerprint;
 
@@ -16,6 +16,8 @@ pub(crate) struct Snapshot {
     path: PathBuf,
     glob: Option<String>,
     content: Content,
+    /// A run wrote it, and this is how that run left it.
+    is_output: bool,
     /// Those with which the content was last seen. A snapshot from a store starts with none.
     stamps: Mutex<Option<Stamps>>,
 }
@@ -31,7 +33,7 @@ enum Content {
 pub(super) struct Stamps {
     pub(super) digest: Fingerprint,
     /// They alone will show any later write.
-    are_settled: bool,
+    pub(super) are_settled: bool,
 }
 
 impl Snapshot {
@@ -60,11 +62,26 @@ impl Snapshot {
         Self::new(path, glob, Content::Unreadable, None)
     }
 
+    /// Holds the place of a file that a run is about to write.
+    pub(crate) fn to_be_written(path: &Path) -> Self {
+        Self::unreadable(path, None).into_output()
+    }
+
+    pub(super) fn into_output(mut self) -> Self {
+        self.is_output = true;
+        self
+    }
+
+    pub(crate) fn is_output(&self) -> bool {
+        self.is_output
+    }
+
     fn new(path: &Path, glob: Option<&str>, content: Content, stamps: Option<Stamps>) -> Self {
         Self {
             path: path.to_owned(),
             glob: glob.map(str::to_owned),
             content,
+            is_output: false,
             stamps: Mutex::new(stamps),
         }
     }
@@ -108,7 +125,11 @@ impl Snapshot {
     /// Whether the path holds what it did. An unchanged file costs one `stat`, and a file that was
     /// only touched is read once.
     pub(crate) fn has_same_content(&self, digests: Option<&dyn DigestStore>) -> bool {
-        if (self.stamps()).is_some_and(|stamps| stamps.are_settled && self.has_stamps(stamps)) {
+        if self.content == Content::Absent {
+            return Found::at(&self.path) == Found::Nothing;
+        } else if (self.stamps())
+            .is_some_and(|stamps| stamps.are_settled && self.has_stamps(stamps))
+        {
             return true;
         }
         match read(&self.path, self.glob(), digests) {
@@ -163,7 +184,8 @@ fn read(
         Ok((Content::Digest(content), Some(stamps)))
     };
     // A folder's own digest is remembered too, since it may hold more files than can be.
-    let name = |stamps| path::absolute(path).map(|path| Fingerprint::of(&(path, glob, stamps)));
+    let name =
+        |stamps| path::absolute(path).map(|path| Fingerprint::of(&("folder", path, glob, stamps)));
     if root.is_dir() {
         let stamps = walk(Reading::Nothing)?.stamps;
         if let Some(content) = digests::recall(name(stamps)?, store) {

@@ -1,10 +1,10 @@
 //! A file that a running body has named.
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{self, Path, PathBuf};
 
 use super::InputFile;
-use super::digests::{DigestStore, digest};
+use super::digests::{DigestStore, digest, recall, remember};
 use super::snapshot::{Snapshot, survey};
 use super::stamp::Stamp;
 use super::walk::Reading;
@@ -35,6 +35,16 @@ pub(crate) enum Watched {
     Unreadable(io::Error),
 }
 
+impl Watched {
+    /// For a file that the run wrote.
+    pub(crate) fn as_left(path: &Path, digests: Option<&dyn DigestStore>) -> Self {
+        match Snapshot::take(path, None, digests) {
+            Ok(snapshot) => Self::Untouched(snapshot.into_output()),
+            Err(error) => Self::Unreadable(error),
+        }
+    }
+}
+
 impl Watch {
     pub(crate) fn begin(file: &InputFile) -> Self {
         let start = survey(file.name(), file.glob(), Reading::Unsettled).map(|found| {
@@ -51,6 +61,42 @@ impl Watch {
 
     pub(crate) fn file(&self) -> &InputFile {
         &self.file
+    }
+
+    /// For a path that `function` may have read or written, out of sight.
+    ///
+    /// A change during the run may be someone's edit of an input. It is taken for the function's
+    /// own once a run has made the file, or two runs in a row have changed it to the same bytes.
+    pub(crate) fn end_as_input_or_output(
+        self,
+        function: &str,
+        digests: Option<&dyn DigestStore>,
+    ) -> Watched {
+        const IS_OUTPUT: Fingerprint = Fingerprint([u8::MAX; 32]);
+        const WAS_REMOVED: Fingerprint = Fingerprint([1; 32]);
+
+        let (file, was_absent) = (self.file.clone(), matches!(self.start, Ok(None)));
+        let left = match self.end(digests) {
+            Watched::Touched => Watched::as_left(file.name(), digests),
+            watched => return watched,
+        };
+        let (Watched::Untouched(snapshot), Ok(path)) = (&left, path::absolute(file.name())) else {
+            return Watched::Touched;
+        };
+        let name = Fingerprint::of(&("left by", function, path));
+        let (earlier, content) = (
+            recall(name, digests),
+            snapshot.content().unwrap_or(WAS_REMOVED),
+        );
+        if earlier == Some(IS_OUTPUT) {
+            left
+        } else if was_absent || earlier == Some(content) {
+            remember(name, IS_OUTPUT, digests);
+            left
+        } else {
+            remember(name, content, digests);
+            Watched::Touched
+        }
     }
 
     pub(crate) fn end(self, digests: Option<&dyn DigestStore>) -> Watched {

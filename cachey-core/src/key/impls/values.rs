@@ -43,8 +43,24 @@ macro_rules! texts {
 texts! {
     str, String => Str, |text| text.as_bytes();
     OsStr, OsString => OsStr, |text| text.as_encoded_bytes();
-    Path, PathBuf => Path, |path| path.as_os_str().as_encoded_bytes();
     CStr, CString => CStr, |text| text.to_bytes();
+}
+
+#[diagnostic::do_not_recommend]
+impl CacheKey for Path {
+    #[inline]
+    fn write_key(&self, key: &mut KeyWriter) {
+        key.text(Tag::Path, self.as_os_str().as_encoded_bytes());
+        key.add_path(self);
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl CacheKey for PathBuf {
+    #[inline]
+    fn write_key(&self, key: &mut KeyWriter) {
+        self.as_path().write_key(key);
+    }
 }
 
 /// Implements `CacheKey` as one tag and one part for each pattern.
