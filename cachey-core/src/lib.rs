@@ -5,6 +5,8 @@
 pub mod __private;
 #[cfg(feature = "arrow")]
 mod arrow_arrays;
+#[cfg(feature = "arrow")]
+mod arrow_rows;
 mod cache;
 mod call;
 mod clock;
@@ -44,6 +46,8 @@ pub use {key::Serde, size::serde_size};
 
 /// What the implementation of a cache's stores needs.
 pub mod stored {
+    #[cfg(feature = "arrow")]
+    pub use crate::arrow_rows::own_rows;
     pub use crate::cache::{
         Client, Hearer, Loaded, Lookup, Publication, Published, Request, Stores, Token, Usable,
         ValueCodec, offer_stores,

@@ -10,7 +10,7 @@ pub(crate) fn of(header: &Header) -> Facts {
         fresh_until: header.fresh_until,
         expires: header.expires,
         files: dependencies.files.clone(),
-        variables: Vec::new(),
+        variables: dependencies.variables.clone(),
         subjects: dependencies.subjects.clone(),
         is_volatile: dependencies.is_volatile,
         origin: dependencies.origin,
@@ -25,6 +25,7 @@ pub(crate) fn write(facts: Facts, header: &mut Header) {
     header.expires = facts.expires;
     let dependencies = &mut header.dependencies;
     dependencies.files = facts.files;
+    dependencies.variables = facts.variables;
     dependencies.subjects = facts.subjects;
     dependencies.is_volatile = facts.is_volatile;
     dependencies.origin = facts.origin;

@@ -4,6 +4,9 @@ use std::fmt;
 
 use crate::Address;
 
+/// How the digest of a tag that holds an integer ends.
+const INTEGER_TAG: &[u8; 4] = b"\0int";
+
 /// Stands for a function's name: the first 8 bytes of its hash, as in the disk's file names.
 #[derive(Clone, Copy, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
 pub struct NameHash(pub [u8; 8]);
@@ -42,6 +45,17 @@ impl Subject {
     /// The call at `address`.
     pub fn call(address: &Address) -> Self {
         Self::Call(NameHash::of(address.function), prefix(&address.arguments))
+    }
+
+    /// A tag that holds an integer. Format 2 stored these under digests that depend on their types.
+    pub fn integer_tag(mut digest: [u8; 16]) -> Self {
+        digest[12..].copy_from_slice(INTEGER_TAG);
+        Self::Tag(digest)
+    }
+
+    /// Whether [`integer_tag`](Self::integer_tag) made it.
+    pub fn is_integer_tag(self) -> bool {
+        matches!(self, Self::Tag(digest) if digest.ends_with(INTEGER_TAG))
     }
 
     /// What every entry rests on, whatever its dependencies say.

@@ -13,7 +13,7 @@ use super::settings;
 use super::shared::Shared;
 use super::stores::{Loaded, Publication, Request};
 use crate::key::{Fingerprint, Key};
-use crate::record::{Edge, Origin, Record};
+use crate::record::{Edge, Origin, Record, lacks_paths};
 
 /// One function of one cache, for which the stores are working.
 #[derive(Clone, Copy)]
@@ -74,7 +74,7 @@ impl Request<'_> {
             own: self.origin.own.clone(),
             ..self.origin
         };
-        let record = Record::of_stored(&facts, origin).map_err(|_| None)?;
+        let record = Record::of_stored(&facts, origin).map_err(Some)?;
         if let Some(record) = &record {
             let clock = &client.shared.clock;
             if !record.is_fresh(clock) && !record.is_within(self.stale, clock) {
@@ -83,6 +83,11 @@ impl Request<'_> {
             if let Some(file) = record.changed_file(client.shared.digests(client.function)) {
                 return Err(Some(format!("{:?} changed", file.path())));
             }
+        }
+        if lacks_paths(record.as_deref(), self.key) {
+            return Err(Some(
+                "the stored result does not list a file in its key".to_owned(),
+            ));
         }
         let cost = facts.cost;
         Ok(Usable { record, cost })

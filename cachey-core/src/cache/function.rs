@@ -103,6 +103,16 @@ impl Function {
         self.definition.persist
     }
 
+    /// Whether it is `persist` or `lazy`, so that the plain paths that it reads count.
+    pub(crate) fn follows_paths(&self) -> bool {
+        self.definition.code.is_some()
+    }
+
+    /// Whether it answers for the reads that cannot be tracked.
+    pub(crate) fn declares_reads(&self) -> bool {
+        self.definition.code.is_none_or(|code| code.declares_reads)
+    }
+
     /// Whether its misses are logged, or stored with what explains a later one.
     #[inline]
     pub(crate) fn is_explained(&self) -> bool {

@@ -45,6 +45,7 @@ pub(super) enum Warning {
     Panic(FunctionId),
     Advice(FunctionId),
     Unrepeatable(FunctionId),
+    Untracked(FunctionId),
 }
 
 #[derive(Default)]

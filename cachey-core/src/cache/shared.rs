@@ -68,11 +68,17 @@ impl Shared {
     pub(super) fn new(settings: Settings, clock: Clock) -> Arc<Self> {
         static CACHES: AtomicU32 = AtomicU32::new(0);
         let ranking = (settings.half_life).map_or(Ranking::Learned, Ranking::HalfLife);
+        let invalidations = Invalidations::new(settings.budget);
         Arc::new_cyclic(|this| Self {
             id: CACHES.fetch_add(1, Relaxed) % (u32::MAX - 1) + 1,
-            memory: Memory::new(settings.budget, ranking, clock.clone(), Arc::default()),
+            memory: Memory::new(
+                settings.budget,
+                ranking,
+                clock.clone(),
+                invalidations.orphaned(),
+            ),
             clock,
-            invalidations: Invalidations::new(settings.budget),
+            invalidations,
             are_manual_entries_read: AtomicBool::new(false),
             heard: AtomicU64::new(0),
             background: Workers::default(),
@@ -219,6 +225,15 @@ impl Shared {
     pub(crate) fn note_unstored(&self, function: &Function, reason: &Uncacheable) {
         if Self::logs_misses() {
             print_folded(format!("`{}` was not stored: {reason}", function.name()));
+        }
+    }
+
+    pub(crate) fn report_untracked(&self, function: &Function, note: &str) {
+        if self.reports.is_first(Warning::Untracked(function.id)) {
+            let name = function.name();
+            settings::print(format_args!(
+                "results of `{name}` are kept in memory only: {note}"
+            ));
         }
     }
 

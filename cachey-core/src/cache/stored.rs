@@ -70,15 +70,6 @@ impl Shared {
         self.connected().is_some_and(Stores::listens)
     }
 
-    /// Whether each result of `function` has an edge to its own call, by which another process's
-    /// invalidation of that call finds it.
-    #[inline]
-    pub(crate) fn tracks_calls_of(&self, function: &Function) -> bool {
-        function.has_entry()
-            && !function.is_manual()
-            && (self.listens() || (function.is_persisted() && self.has_stores()))
-    }
-
     fn client(&self, function: &'static Function) -> Client<'_> {
         Client {
             shared: self,

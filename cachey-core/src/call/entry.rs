@@ -152,6 +152,9 @@ impl Call {
         };
         self.since = revision();
         let reads = Reads::default();
+        if self.key.names_paths() {
+            reads.add_key(&self.key);
+        }
         // Nothing says which tags the body would have set.
         reads.add_tag(Subject::AnyTag, Label::Function(self.function.name()));
         let ran = Ran {

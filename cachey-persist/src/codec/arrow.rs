@@ -7,6 +7,7 @@ use arrow_buffer::Buffer;
 use arrow_ipc::{reader::StreamDecoder, writer::StreamWriter};
 use arrow_schema::ArrowError;
 use bytes::Bytes;
+use cachey_core::stored::own_rows;
 
 use super::{custom::Codec, mapped::Mapped};
 
@@ -73,22 +74,24 @@ fn write(batches: &[RecordBatch], out: &mut dyn io::Write) -> Result<(), ArrowEr
         out.write_all(&(run.len() as u64).to_le_bytes())?;
         out.write_all(&[0; COUNT_LEN - size_of::<u64>()])?;
         let mut writer = StreamWriter::try_new(&mut *out, run[0].schema_ref())?;
-        run.iter().try_for_each(|batch| writer.write(batch))?;
+        run.iter()
+            .try_for_each(|batch| writer.write(&own_rows(batch)?))?;
     }
     Ok(())
 }
 
 fn read(bytes: Mapped<u8>) -> Result<Vec<RecordBatch>, ArrowError> {
-    let is_stored = bytes.is_stored;
+    let is_trusted = bytes.is_trusted;
     let cut_short = || ArrowError::IpcError("it is cut short".to_owned());
     let (mut rest, mut batches) = (Buffer::from(Bytes::from_owner(bytes)), Vec::new());
     while !rest.is_empty() {
         let count = rest.get(..COUNT_LEN).and_then(|count| count.first_chunk());
         let count = u64::from_le_bytes(*count.ok_or_else(cut_short)?);
         rest.advance(COUNT_LEN);
-        // SAFETY: stored bytes were written from valid arrays, and their checksum holds. Validating
-        // would read every string, which is what mapping is there to avoid.
-        let mut decoder = unsafe { StreamDecoder::new().with_skip_validation(is_stored) };
+        // SAFETY: trusted bytes were written from valid arrays, or validated before they reached this
+        // machine's disk, and their checksum holds. Validating would read every string, which is what
+        // mapping is there to avoid.
+        let mut decoder = unsafe { StreamDecoder::new().with_skip_validation(is_trusted) };
         for _ in 0..count {
             batches.push(decoder.decode(&mut rest)?.ok_or_else(cut_short)?);
         }

@@ -25,9 +25,9 @@ use cachey_core::{CacheKey, CacheSize, KeyWriter, Seen};
 pub struct Mapped<T> {
     /// A whole number of `T`s, aligned for them unless there are none.
     bytes: Bytes,
-    /// Whether it is what a `Codec` wrote, from an entry whose checksum holds.
+    /// Whether it is what a `Codec` wrote, from an entry on this machine's own disk.
     #[cfg_attr(not(feature = "arrow"), expect(dead_code))]
-    pub(super) is_stored: bool,
+    pub(super) is_trusted: bool,
     element: PhantomData<T>,
 }
 
@@ -52,11 +52,11 @@ elements!(1 u8, 2 u16, 3 u32, 4 u64, 5 i8, 6 i16, 7 i32, 8 i64, 9 f32, 10 f64);
 
 impl<T: Element> Mapped<T> {
     /// `None` if the bytes are not aligned, or not a whole number of `T`s.
-    pub(super) fn new(bytes: Bytes, is_stored: bool) -> Option<Self> {
+    pub(super) fn new(bytes: Bytes, is_trusted: bool) -> Option<Self> {
         let fits = bytes.is_empty() || bytemuck::try_cast_slice::<u8, T>(&bytes).is_ok();
         fits.then_some(Self {
             bytes,
-            is_stored,
+            is_trusted,
             element: PhantomData,
         })
     }
@@ -75,7 +75,7 @@ impl<T: Element> From<Vec<T>> for Mapped<T> {
         numbers.shrink_to_fit();
         Self {
             bytes: Bytes::from_owner(Owner(numbers)),
-            is_stored: false,
+            is_trusted: false,
             element: PhantomData,
         }
     }

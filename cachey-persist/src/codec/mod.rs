@@ -154,7 +154,7 @@ impl Format {
             }
             (Kind::Custom { read, .. }, true) => {
                 let bytes = payload.bytes(0..payload.len).map_err(|it| it.to_string())?;
-                guarded(|| Mapped::new(bytes, true).map(read))
+                guarded(|| Mapped::new(bytes, payload.is_in_local_file()).map(read))
                     .flatten()
                     .ok_or(CODEC_PANICKED)?
             }

@@ -78,6 +78,8 @@ fn key(folder: &Folder, budget: Budget, header: &Header) -> Vec<u8> {
     .concat();
     let files = header.dependencies.files.iter();
     key.extend(files.filter_map(|file| file.content).flatten());
+    let variables = header.dependencies.variables.iter();
+    key.extend(variables.filter_map(|it| it.digest).flatten());
     key
 }
 

@@ -21,6 +21,8 @@ const OUTLINE: u8 = 2;
 const REQUIRED: u8 = 128;
 const FRESH_UNTIL: u8 = 128;
 const DEPENDENCIES: u8 = 129;
+/// It comes after `DEPENDENCIES`.
+const VARIABLES: u8 = 130;
 
 /// What an envelope says about its value.
 #[derive(Clone, Debug, Default, Eq, PartialEq)]
@@ -70,6 +72,15 @@ impl Header {
                 &self.dependencies.encode().map_err(io::Error::other)?,
             );
         }
+        if !self.dependencies.variables.is_empty() {
+            section(
+                VARIABLES,
+                &self
+                    .dependencies
+                    .encode_variables()
+                    .map_err(io::Error::other)?,
+            );
+        }
         // Padding comes on top.
         if bytes.len() as u64 + 64 > MAX_SECTIONS_LEN {
             return Err(io::Error::other("its header is over 32 MiB"));
@@ -91,6 +102,10 @@ impl Header {
                 FRESH_UNTIL => self.fresh_until = Fields(content).optional_time()?,
                 DEPENDENCIES => {
                     self.dependencies = Dependencies::decode(content).ok_or(Flaw::Damaged)?
+                }
+                VARIABLES => {
+                    self.dependencies.variables =
+                        Dependencies::decode_variables(content).ok_or(Flaw::Damaged)?
                 }
                 _ if tag >= REQUIRED => return Err(Flaw::LaterFormat(FORMAT)),
                 _ => {}

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::{FileDependency, Position, Subject, SubjectDependency};
+use crate::VariableDependency;
 use crate::encoding::{Input, put_count, put_text};
 
 /// All that a result rests on besides its key.
@@ -10,6 +11,8 @@ use crate::encoding::{Input, put_count, put_text};
 pub struct Dependencies {
     /// The caller checks these, and the stores do not.
     pub files: Vec<FileDependency>,
+    /// The same. They have a section of their own.
+    pub variables: Vec<VariableDependency>,
     /// Announcing any of these invalidates the entry.
     pub subjects: Vec<SubjectDependency>,
     /// It has or rests on a `ttl`, a tag or an `entry`, and so is dropped after a gap in the log.
@@ -88,12 +91,39 @@ impl Dependencies {
         })?;
         input.0.is_empty().then_some(Self {
             files,
+            variables: Vec::new(),
             subjects,
             is_volatile,
             origin,
             cause,
             stamp: (log != 0).then_some(Position { log, count }),
         })
+    }
+
+    pub(crate) fn encode_variables(&self) -> Result<Vec<u8>, String> {
+        let mut bytes = Vec::new();
+        put_count(&mut bytes, self.variables.len());
+        for VariableDependency { name, digest } in &self.variables {
+            let text = path_bytes(name.as_ref());
+            put_text(
+                &mut bytes,
+                text.ok_or_else(|| format!("the name {name:?} is not Unicode"))?,
+            );
+            bytes.push(u8::from(digest.is_some()));
+            bytes.extend(digest.iter().flatten());
+        }
+        Ok(bytes)
+    }
+
+    pub(crate) fn decode_variables(bytes: &[u8]) -> Option<Vec<VariableDependency>> {
+        let mut input = Input(bytes);
+        let variables = input.list(bytes.len(), |input| {
+            Some(VariableDependency {
+                name: path_of(input.text()?)?.into(),
+                digest: input.optional()?,
+            })
+        })?;
+        input.0.is_empty().then_some(variables)
     }
 }
 
@@ -137,6 +167,7 @@ mod tests {
         };
         Dependencies {
             files: [(None, None), (Some("*"), Some([9; 32]))].map(file).into(),
+            variables: Vec::new(),
             subjects: subjects.map(subject).into(),
             is_volatile: true,
             origin: (1, 2),
@@ -150,6 +181,23 @@ mod tests {
         for it in [sample(), Dependencies::default()] {
             assert_eq!(Dependencies::decode(&it.encode().unwrap()), Some(it));
         }
+    }
+
+    #[test]
+    fn variables_come_back_whole_or_not_at_all() {
+        let variable = |digest| VariableDependency {
+            name: "SCALE".into(),
+            digest,
+        };
+        let it = Dependencies {
+            variables: [None, Some([6; 32])].map(variable).into(),
+            ..sample()
+        };
+        let bytes = it.encode_variables().unwrap();
+        assert_eq!(Dependencies::decode_variables(&bytes), Some(it.variables));
+        assert!(
+            (0..bytes.len()).all(|len| Dependencies::decode_variables(&bytes[..len]).is_none())
+        );
     }
 
     #[test]

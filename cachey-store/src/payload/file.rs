@@ -51,6 +51,11 @@ impl OpenFile {
         ReaderAt(&self.file, offset)
     }
 
+    /// Whether it is an entry, and not a download, of a folder that no other machine writes to.
+    pub(super) fn is_local_entry(&self) -> bool {
+        !may_vanish(&self.file)
+    }
+
     /// `None` when the range had better be copied.
     pub(super) fn map(&self, range: Range<u64>) -> io::Result<Option<Bytes>> {
         MAPPINGS.get(self, range)

@@ -66,6 +66,15 @@ impl Payload {
         allocate(end - start, start, |target| self.copy_to(start, target))
     }
 
+    /// Whether it is read from an entry in a folder that no other machine writes to.
+    pub fn is_in_local_file(&self) -> bool {
+        match &self.source {
+            Source::Memory(_) => false,
+            #[cfg(feature = "disk")]
+            Source::File(file) => file.is_local_entry(),
+        }
+    }
+
     /// Fills `target` from `offset` on, and keeps nothing else in memory.
     pub fn copy_to(&self, offset: u64, target: &mut [u8]) -> io::Result<()> {
         self.check(offset..offset.saturating_add(target.len() as u64))?;

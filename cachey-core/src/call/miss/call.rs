@@ -202,6 +202,9 @@ impl Call {
         Origin {
             cache: &shared.invalidations,
             clock: &shared.clock,
+            function: self.function.name(),
+            has_entry: self.function.has_entry(),
+            declares_reads: self.function.declares_reads(),
             listens: shared.listens(),
             own: shared
                 .tracks_calls_of(self.function)

@@ -112,15 +112,21 @@ fn prepare(calls: &mut [Call]) -> (Frame, Option<Box<Subscription>>) {
         ..Frame::default()
     };
     let subscribes =
-        first.function.adopts().is_some() || calls.iter().any(|it| !it.key.tasks().is_empty());
+        first.function.adopts().is_some() || calls.iter().any(|it| it.key.names_inputs());
     let subscription = subscribes.then(|| subscribe(calls, &mut frame)).flatten();
     let since = revision();
     calls.iter_mut().for_each(|call| call.since = since);
     (frame, subscription)
 }
 
-/// Has the run hear of what its body reads on other threads.
+/// Has the run watch the paths in its keys, and hear of what its body reads on other threads.
 fn subscribe(calls: &[Call], frame: &mut Frame) -> Option<Box<Subscription>> {
+    for call in calls
+        .iter()
+        .filter(|it| it.function.follows_paths() && it.key.names_paths())
+    {
+        frame.reads.get_or_insert_default().add_key(&call.key);
+    }
     let mut tasks = Vec::new();
     for task in calls.iter().flat_map(|call| call.key.tasks()) {
         task.add_readable(&mut tasks);

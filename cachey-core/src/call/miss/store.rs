@@ -169,6 +169,10 @@ impl Call {
         value: Erased<'a>,
     ) -> Option<Publication<'a>> {
         let lease = self.claim.as_mut()?.lease.take()?;
+        if let Some(note) = sealed.record.as_deref().and_then(Record::untracked) {
+            self.shared.report_untracked(self.function, note);
+            return None;
+        }
         let reason = self.notes.as_mut().and_then(|notes| notes.reason.take());
         let origin = self.origin();
         // The stores are invalidated before memory, so a recursive run that began in between has a
