@@ -12,5 +12,5 @@ mod tiers;
 
 #[cfg(feature = "arrow")]
 pub use codec::ArrowIpc;
-pub use codec::{Codec, Format, Mapped};
+pub use codec::{Codec, Format, ItemCodec, Mapped};
 pub use tiers::Tiers;

@@ -9,6 +9,15 @@ use crate::polling::Polling;
 use crate::publication::Lease;
 use crate::tiers::Tiers;
 
+/// What the caller does about a result that no store has.
+#[derive(Clone, Copy, Eq, PartialEq)]
+pub(crate) enum Purpose {
+    /// It computes it now, and so needs the lease.
+    Compute,
+    /// It asks again later.
+    Survey,
+}
+
 /// What `CACHEY_VERIFY` has decided about one call.
 #[derive(Clone, Copy)]
 enum Verifying {
@@ -20,7 +29,7 @@ enum Verifying {
 
 /// What a call keeps between its requests, while another process computes its key.
 struct Waiting {
-    polling: Polling,
+    polling: Option<Polling>,
     verifying: Verifying,
     reason: Option<String>,
 }
@@ -67,6 +76,20 @@ impl Search<'_> {
         Some(usable.with(value, tier, len))
     }
 
+    /// A result that `CACHEY_VERIFY` has chosen stays chosen for the next request.
+    fn postpone(self) -> Lookup {
+        let waiting = Waiting {
+            polling: None,
+            verifying: self.verifying,
+            reason: None,
+        };
+        let is_chosen = matches!(self.verifying, Verifying::Expects(_));
+        Lookup::Absent {
+            lease: is_chosen.then(|| Box::new(waiting) as _),
+            reason: self.reason,
+        }
+    }
+
     fn conclude(self, answer: store::Lookup, access: Access, polling: Option<Polling>) -> Lookup {
         match answer {
             store::Lookup::Hit(tier) => self.loaded(tier).map_or(Lookup::NOTHING, Lookup::Found),
@@ -89,7 +112,7 @@ impl Search<'_> {
                 Lookup::Busy {
                     pause: polling.next_pause().unwrap_or_default(),
                     waiting: Box::new(Waiting {
-                        polling,
+                        polling: Some(polling),
                         verifying: self.verifying,
                         reason: self.reason,
                     }),
@@ -104,6 +127,7 @@ pub(crate) fn look(
     client: Client<'_>,
     format: &'static Format,
     requests: Vec<Request<'_>>,
+    purpose: Purpose,
 ) -> Vec<Lookup> {
     let look = |mut request: Request<'_>| {
         let waiting = request.waiting.take();
@@ -113,7 +137,7 @@ pub(crate) fn look(
             false => Verifying::Never,
         };
         let (polling, verifying, reason) = waiting.map_or((None, first, None), |it| {
-            (Some(it.polling), it.verifying, it.reason)
+            (it.polling, it.verifying, it.reason)
         });
         let has_waited_enough = polling.as_ref().is_some_and(|it| it.next_pause().is_none());
         let access = match request.access {
@@ -121,6 +145,7 @@ pub(crate) fn look(
             access => access,
         };
         let address = request.address(client)?;
+        (purpose == Purpose::Compute || tiers.stores.contains(&address)).then_some(())?;
         let mut search = Search {
             client,
             format,
@@ -133,7 +158,10 @@ pub(crate) fn look(
             let accept = &mut |header: &Header, payload| search.accept(header, &payload);
             stores.look(&address, access, accept, notes)
         })?;
-        Some(search.conclude(answer, access, polling))
+        Some(match (purpose, answer) {
+            (Purpose::Survey, store::Lookup::Miss(_) | store::Lookup::Busy(_)) => search.postpone(),
+            (_, answer) => search.conclude(answer, access, polling),
+        })
     };
     let answers = requests.into_iter().map(look);
     answers.map(|it| it.unwrap_or(Lookup::NOTHING)).collect()

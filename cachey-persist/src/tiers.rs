@@ -10,7 +10,8 @@ use cachey_core::stored::{
 use cachey_store::{Address, Digest, DigestStore, Error, Note, Outline, Stores, Subject, Tier};
 
 use crate::codec::Format;
-use crate::{lookup, publication};
+use crate::lookup::{self, Purpose};
+use crate::publication;
 
 type Creator = Box<dyn Fn() -> Result<(), Error> + Send + Sync>;
 
@@ -42,6 +43,14 @@ impl Tiers {
         (self.missing.as_ref()).map_or(Ok(()), |(_, why)| Err(why.clone()))
     }
 
+    fn open_for(&self, client: Client<'_>) {
+        // A store that could not be made reports its own faults.
+        let _ = self.open();
+        if let Some((tier, why)) = &self.missing {
+            client.take_note(Note::Fault(*tier, why.clone()));
+        }
+    }
+
     /// Runs `action`, and passes on what the stores had to say. `None` if it panicked.
     pub(crate) fn noting<T>(
         &self,
@@ -65,12 +74,18 @@ impl stored::Stores for Tiers {
         codec: ValueCodec,
         requests: Vec<Request<'_>>,
     ) -> Vec<Lookup> {
-        // A store that could not be made reports its own faults.
-        let _ = self.open();
-        if let Some((tier, why)) = &self.missing {
-            client.take_note(Note::Fault(*tier, why.clone()));
-        }
-        lookup::look(self, client, Format::of(codec), requests)
+        self.open_for(client);
+        lookup::look(self, client, Format::of(codec), requests, Purpose::Compute)
+    }
+
+    fn survey(
+        &self,
+        client: Client<'_>,
+        codec: ValueCodec,
+        requests: Vec<Request<'_>>,
+    ) -> Vec<Lookup> {
+        self.open_for(client);
+        lookup::look(self, client, Format::of(codec), requests, Purpose::Survey)
     }
 
     fn peek(

@@ -96,6 +96,15 @@ impl Shared {
         self.stores().look(self.client(function), codec, requests)
     }
 
+    pub(crate) fn survey_stores(
+        &self,
+        function: &'static Function,
+        codec: ValueCodec,
+        requests: Vec<Request<'_>>,
+    ) -> Vec<Lookup> {
+        self.stores().survey(self.client(function), codec, requests)
+    }
+
     /// A fresh result for `key`, from the call whose key has the fingerprint `at`: itself, or one
     /// that is known to give the same.
     pub(crate) fn peek_stores(

@@ -28,6 +28,12 @@ pub trait Stores: Send + Sync {
         requests.iter().map(|_| Lookup::NOTHING).collect()
     }
 
+    /// Gives each result that is there, with no right to publish the others. In place of a lease
+    /// comes anything that the next request should bring as its `waiting`.
+    fn survey(&self, _: Client<'_>, _: ValueCodec, requests: Vec<Request<'_>>) -> Vec<Lookup> {
+        requests.iter().map(|_| Lookup::NOTHING).collect()
+    }
+
     /// Reads the result at `address` with no lease, and without counting a use.
     fn peek(&self, _: Client<'_>, _: ValueCodec, _: &Request<'_>, _: &Address) -> Option<Loaded> {
         None

@@ -62,6 +62,14 @@ impl<T: Element> Mapped<T> {
     }
 }
 
+impl Mapped<u8> {
+    pub(super) fn pop(&mut self) -> Option<u8> {
+        let last = *self.bytes.last()?;
+        self.bytes.truncate(self.bytes.len() - 1);
+        Some(last)
+    }
+}
+
 impl<T: Element> From<Vec<T>> for Mapped<T> {
     fn from(mut numbers: Vec<T>) -> Self {
         struct Owner<T>(Vec<T>);

@@ -15,6 +15,7 @@ mod digest;
 mod erased;
 #[cfg(test)]
 mod golden;
+mod item;
 mod mapped;
 #[cfg(feature = "ndarray")]
 #[allow(
@@ -47,7 +48,7 @@ pub use self::arrow::ArrowIpc;
 use self::digest::Digest;
 pub(crate) use self::erased::AnyValue;
 use self::erased::{Decoded, Serial, Unstorable, boxed, downcast};
-pub use self::{custom::Codec, mapped::Mapped};
+pub use self::{custom::Codec, item::ItemCodec, mapped::Mapped};
 use cachey_core::CacheSize;
 use cachey_core::guarded::guarded;
 use cachey_core::walk::Stop;

@@ -1,0 +1,203 @@
+//! The steps of a miss, for many calls of one function at once.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use cachey_terms::Access;
+
+use super::call::{Answer, Call, Next};
+use super::run::Ran;
+use super::search::{Found, Obstacle, Search};
+use super::store::Sealed;
+use crate::flight::Ending;
+use crate::record::{Lifetimes, Origin, Reads, Record};
+
+/// One call of many, and how far its search has got.
+pub(crate) struct Sought {
+    pub(crate) call: Call,
+    /// Tells it from the others, in their order.
+    pub(crate) place: usize,
+    pub(crate) outcome: Result<Found, Obstacle>,
+}
+
+/// How far a search goes.
+#[derive(Clone, Copy, Eq, PartialEq)]
+pub(crate) enum Reach {
+    /// It finishes each key, and asks memory.
+    Memory,
+    /// It asks the stores too, and keeps no claim on what they lack.
+    Stores,
+    /// It claims what nobody has or is computing.
+    Claim,
+    /// The same, and also what others in this process are computing.
+    Overtake,
+}
+
+impl Sought {
+    pub(crate) fn new(call: Call, place: usize) -> Self {
+        Self {
+            call,
+            place,
+            outcome: Err(Obstacle::Io),
+        }
+    }
+
+    /// Has the next [`search_all`] look for it again.
+    pub(crate) fn reopen(&mut self) {
+        self.outcome = Err(Obstacle::Io);
+    }
+
+    /// Whether the next [`search_all`] that may block has anything to do for it.
+    pub(crate) fn is_open(&self) -> bool {
+        matches!(self.outcome, Err(Obstacle::Io))
+    }
+
+    /// It holds nothing afterwards, unless it has a use for the claim at once.
+    fn end(&mut self, outcome: Result<Found, Obstacle>, reach: Reach) {
+        let call = &mut self.call;
+        match outcome {
+            Err(Obstacle::Flight) => call.leave_queue(),
+            Err(Obstacle::Process(_)) => call.give_up(Ending::Left),
+            Ok(Found::Nothing) if reach == Reach::Stores => {
+                // In place of a lease, the stores have given what they want back with the next request.
+                if let Some(token) = call.claim.as_mut().and_then(|it| it.lease.take()) {
+                    call.notes().waiting = Some(token);
+                }
+                call.give_up(Ending::Left);
+            }
+            _ => {}
+        }
+        self.outcome = outcome;
+    }
+}
+
+/// Goes on with each search that is [open](Sought::is_open). It never waits for another's run.
+pub(crate) fn search_all(all: &mut [Sought], how: Search, reach: Reach) {
+    if reach == Reach::Memory {
+        return recall_all(all, how);
+    }
+    let codec = all.first().and_then(|first| first.call.options().codec);
+    loop {
+        let mut claimed = Vec::new();
+        for sought in all.iter_mut().filter(|it| it.is_open()) {
+            match sought.call.answer_or_claim_by(how, reach) {
+                Ok(None) if codec.is_some() && sought.call.is_claimed() => claimed.push(sought),
+                local => sought.end(local.map(found), reach),
+            }
+        }
+        let Some(codec) = codec.filter(|_| how.may_block && !claimed.is_empty()) else {
+            return;
+        };
+        let mut calls: Vec<_> = claimed.iter_mut().map(|it| &mut it.call).collect();
+        let outcomes = match reach {
+            Reach::Stores => Call::look_up(&mut calls, how, |first, requests| {
+                first.shared.survey_stores(first.function, codec, requests)
+            }),
+            _ => Call::ask_stores(&mut calls, codec, how),
+        };
+        for (sought, outcome) in claimed.into_iter().zip(outcomes) {
+            outcome.into_iter().for_each(|it| sought.end(it, reach));
+        }
+    }
+}
+
+fn found(answer: Option<Answer>) -> Found {
+    answer.map_or(Found::Nothing, Found::Answer)
+}
+
+fn recall_all(all: &mut [Sought], how: Search) {
+    // The results of one run mostly share a record, whose files are then checked once.
+    let mut checked = None;
+    for Sought { call, outcome, .. } in all.iter_mut().filter(|it| it.is_open()) {
+        if matches!(call.next, Next::Join) {
+            *outcome = Ok(Found::Nothing);
+            continue;
+        }
+        if checked.is_some() {
+            call.notes().checked = checked.take();
+        }
+        *outcome = call.recall(how).map(found);
+        checked = call.notes.as_mut().and_then(|it| it.checked.take());
+    }
+}
+
+impl Call {
+    fn answer_or_claim_by(
+        &mut self,
+        how: Search,
+        reach: Reach,
+    ) -> Result<Option<Answer>, Obstacle> {
+        // A refresh's claim would call other runs off, and it wants nothing that is stored.
+        if reach == Reach::Stores && self.is_refreshing() {
+            return Ok(None);
+        }
+        match self.answer_or_claim(how) {
+            Err(Obstacle::Flight) if reach == Reach::Overtake => {
+                self.leave_queue();
+                self.join_as(true);
+                self.answer_or_claim(how)
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// Whether it leads beside another caller, for whom it would wait no longer.
+    pub(crate) fn has_overtaken(&self) -> bool {
+        (self.claim.as_ref()).is_some_and(|it| matches!(it.access, Access::Alone | Access::Beside))
+    }
+
+    /// Whether a record made for this call would do for another of the same run and `ttl`.
+    fn can_share_record(&self) -> bool {
+        self.options().idle.is_none()
+            && !self.key.reads_files()
+            && !self.shared.tracks_calls_of(self.function)
+    }
+}
+
+/// [`Call::seal`] for all the calls of one run, each with its `ttl`. They divide its cost, and each
+/// rests on all that it read, as if that had been an inner call.
+pub(crate) fn seal_all(
+    calls: &mut [Call],
+    ran: &Ran,
+    ttls: impl Iterator<Item = Option<Duration>>,
+) -> Vec<Sealed> {
+    let cost = ran.cost.div_ceil(calls.len() as u64);
+    let whole = (ran.reads.as_deref()).and_then(|reads| record_of_run(&calls[0], reads));
+    let mut last: Option<(Option<Duration>, Sealed)> = None;
+    let seal = |(call, ttl): (&mut Call, Option<Duration>)| {
+        let can_share = call.can_share_record();
+        if let Some((_, sealed)) = last.as_ref().filter(|it| can_share && it.0 == ttl) {
+            sealed.record.iter().for_each(|record| call.heed(record));
+            return sealed.clone();
+        }
+        let reads = whole.as_ref().map(|record| {
+            let reads = Reads::default();
+            reads.add_result(record, false);
+            Arc::new(reads)
+        });
+        let share = Ran {
+            cost,
+            is_typical: false,
+            reads,
+        };
+        let sealed = call.seal(&share, call.lifetimes(ttl));
+        last = can_share.then(|| (ttl, sealed.clone()));
+        sealed
+    };
+    calls.iter_mut().zip(ttls).map(seal).collect()
+}
+
+fn record_of_run(call: &Call, reads: &Reads) -> Option<Arc<Record>> {
+    let origin = Origin {
+        own: None,
+        ..call.origin()
+    };
+    let lasting = Lifetimes {
+        ttl: None,
+        idle: None,
+        stale: Duration::ZERO,
+    };
+    let has_files = !call.is_bypassed() && reads.has_files();
+    let digests = has_files.then(|| call.shared.digests(call.function));
+    Reads::seal(Some(reads), origin, lasting, &[], digests.flatten())
+}
