@@ -3,7 +3,7 @@
 //! | For | Pages |
 //! |---|---|
 //! | Any memoized function | [`attribute`], [`keys`], [`dependencies`], [`cache`], [`waiting`], [`testing`] |
-//! | Calls to a database or a service | [`services`], [`sharing`], [`from_cached`] |
+//! | Calls to a database or a service | [`services`], [`batches`], [`sharing`], [`from_cached`] |
 //! | Results that outlive the program | [`persistence`], [`invalidation`], [`pipelines`], [`large_data`] |
 //! | Finding out what happened | [`explaining`], [`command`], [`scoring`] |
 //! | Choosing cachey | [`performance`], [`platforms`] |
@@ -26,6 +26,7 @@ macro_rules! pages {
 pages! {
     architecture: "../docs/architecture.md",
     attribute: "../docs/attribute.md",
+    batches: "../docs/batches.md",
     cache: "../docs/cache.md",
     command: "../docs/command.md",
     dependencies: "../docs/dependencies.md",

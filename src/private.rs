@@ -9,6 +9,7 @@ pub use crate::environment::connect;
 mod codecs {
     use cachey_core::stored::ValueCodec;
     use cachey_persist::Format;
+    pub use cachey_persist::ItemCodec;
     use serde::{Serialize, de::DeserializeOwned};
 
     use super::Shape;

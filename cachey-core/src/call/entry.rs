@@ -49,7 +49,7 @@ pub struct Entry<'a, R> {
 
 type Store<R> = Arc<dyn Fn(Call, R) -> Result<bool, Error> + Send + Sync>;
 
-struct Target {
+pub(super) struct Target {
     shared: Arc<Shared>,
     instance: &'static Instance,
     key: Key,
@@ -97,7 +97,7 @@ impl<S: Shape<Value: Value>> Keyed<S> {
         self.entry(options, |target| target.peek().map(S::join), set, can_set)
     }
 
-    fn entry<R>(
+    pub(super) fn entry<R>(
         self,
         options: &Options,
         peek: fn(&Target) -> Option<R>,
@@ -181,7 +181,7 @@ impl Target {
         call
     }
 
-    fn peek<V: Value>(&self) -> Option<V> {
+    pub(super) fn peek<V: Value>(&self) -> Option<V> {
         if !self.shared.is_enabled() || !self.key.is_cacheable() {
             return None;
         }

@@ -108,7 +108,7 @@ impl Miss {
 }
 
 impl Call {
-    fn begin_async(&mut self) {
+    pub(super) fn begin_async(&mut self) {
         self.progress.get_or_insert_default();
         // A future may end inside another body than the one in which it began.
         if self.audience == Audience::Told {

@@ -4,6 +4,7 @@
 //! [`pending`] for a thread and in [`future`] for a future, and both are made of those in [`miss`].
 
 mod background;
+pub mod batch;
 mod callers;
 mod cells;
 mod entry;
@@ -39,6 +40,7 @@ use crate::size::CacheSize;
 
 /// More of what generated code needs.
 pub(crate) mod private {
+    pub use super::batch;
     pub use super::options::{Span, on_error};
     pub use super::pending::body;
     pub use super::sizing::{error_of, max_entries, value_of};

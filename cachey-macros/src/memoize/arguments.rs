@@ -2,6 +2,7 @@
 
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident};
+use syn::ext::IdentExt;
 use syn::visit::Visit;
 use syn::{
     Attribute, FnArg, Ident, Pat, PatIdent, PatType, Receiver, ReceiverKind, Signature, Type,
@@ -38,6 +39,12 @@ impl Argument {
             Binding::AsWritten => &self.names,
             Binding::Renamed { name, .. } => std::slice::from_ref(name),
         }
+    }
+
+    /// Whether `code` has one of its names as a word, which may be in a format string.
+    pub(super) fn may_be_used_in(&self, code: &str) -> bool {
+        let mut words = code.split(|sign: char| !sign.is_alphanumeric() && sign != '_');
+        words.any(|word| self.names.iter().any(|name| name.unraw() == word))
     }
 
     /// Those of its variables that go into the key as they are.

@@ -2,7 +2,6 @@
 
 use proc_macro2::{Delimiter, Group, Span, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
-use syn::ext::IdentExt;
 use syn::{Ident, Signature, Type, parse_quote};
 
 use super::arguments::{Argument, mentions};
@@ -26,14 +25,10 @@ impl Expansion<'_> {
         ];
         let body = &self.function.body;
         let text = quote!(#body #(#hooks)*).to_string();
-        let is_used = |name: &Ident| {
-            text.split(|sign: char| !sign.is_alphanumeric() && sign != '_')
-                .any(|word| name.unraw() == word)
-        };
         let mut inner = self.clone();
         inner
             .arguments
-            .retain(|argument| referent(argument).is_none() || argument.names.iter().any(is_used));
+            .retain(|argument| referent(argument).is_none() || argument.may_be_used_in(&text));
 
         let (mut copies, mut borrows, this) =
             (TokenStream::new(), TokenStream::new(), local("this"));
@@ -103,7 +98,7 @@ fn referent(argument: &Argument) -> Option<Type> {
 }
 
 /// Leaves `self::` alone, and functions inside the body, which have a `self` of their own.
-fn rename_self(tokens: TokenStream, name: &Ident) -> TokenStream {
+pub(super) fn rename_self(tokens: TokenStream, name: &Ident) -> TokenStream {
     let tokens: Vec<TokenTree> = tokens.into_iter().collect();
     let is_sign = |at: usize, sign| matches!(tokens.get(at), Some(TokenTree::Punct(other)) if other.as_char() == sign);
     let mut is_in_function = false;

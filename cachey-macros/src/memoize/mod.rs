@@ -2,6 +2,7 @@
 
 mod arguments;
 mod background;
+mod batch;
 mod code;
 mod eager;
 mod errors;
@@ -39,6 +40,8 @@ fn try_memoize(options: &TokenStream, item: &TokenStream) -> syn::Result<TokenSt
     let expansion = expand::Expansion::new(&function, &options, &arguments);
     Ok(if options.scoped {
         expansion.scoped()
+    } else if let Some(batch) = &options.batch {
+        expansion.batch(batch)
     } else if options.lazy {
         expansion.lazy()
     } else {

@@ -14,7 +14,7 @@ use super::other_crates;
 
 const KNOWN: &str = "`cache`, `skip`, `key`, `ttl`, `idle`, `error_ttl`, `stale_while_revalidate`, `stale_if_error`, `background`, `cache_if`, `size`, `max_entries`, `entry`, `persist`, `codec`, `version`, `lazy`, `batch`, `scoped` or `crate`";
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Options {
     pub(super) cache: Option<Expr>,
     pub(super) skip: Vec<Ident>,
@@ -43,6 +43,7 @@ pub(super) struct Options {
 }
 
 /// `batch(argument, max = .., concurrency = .., progress = ..)`.
+#[derive(Clone)]
 pub(super) struct Batch {
     pub(super) argument: Ident,
     pub(super) max: Option<Expr>,

@@ -5,6 +5,7 @@ use quote::ToTokens;
 use syn::{Expr, ExprLit, Ident, Lit};
 
 use super::arguments::Argument;
+use super::batch;
 use super::errors::Errors;
 use super::function::Function;
 use super::options::{Batch, Options, bare, same_name};
@@ -16,13 +17,14 @@ pub(super) fn validate(
     arguments: &[Argument],
 ) -> syn::Result<()> {
     let mut errors = Errors::default();
-    check_function(function, &mut errors);
+    check_function(function, options, &mut errors);
     if options.scoped {
         check_scoped(function, options, arguments, &mut errors);
     } else {
         check_options(function, options, &mut errors);
         if let Some(batch) = &options.batch {
             check_batch(batch, function, options, &mut errors);
+            batch::check_types(batch, function, options, arguments, &mut errors);
         } else if options.lazy {
             check_lazy(function, options, arguments, &mut errors);
         }
@@ -34,7 +36,7 @@ pub(super) fn validate(
     errors.into_result()
 }
 
-fn check_function(function: &Function, errors: &mut Errors) {
+fn check_function(function: &Function, options: &Options, errors: &mut Errors) {
     if let Some(constness) = function.signature.constness {
         errors.add(constness, "a `const fn` cannot use a cache: remove `const`");
     }
@@ -47,6 +49,7 @@ fn check_function(function: &Function, errors: &mut Errors) {
         }
     }
     let returned = function.return_type();
+    let values = options.batch.as_ref().and(batch::map_values(&returned));
     if types::is_future(&returned) {
         let is_trait_method = returned
             .to_token_stream()
@@ -66,7 +69,7 @@ fn check_function(function: &Function, errors: &mut Errors) {
             &function.signature.ident,
             format!("a returned future cannot be stored: {remedy}"),
         );
-    } else if let Some(borrow) = types::stored_borrow(&returned) {
+    } else if let Some(borrow) = types::stored_borrow(values.unwrap_or(&returned)) {
         errors.add(
             borrow,
             "a stored result cannot borrow: return an owned value, or an `Arc` to share a large one",

@@ -6,6 +6,7 @@
 
 mod call;
 mod claim;
+mod many;
 mod run;
 mod search;
 mod stale;
@@ -13,6 +14,7 @@ mod store;
 mod wait;
 
 pub(crate) use call::{Answer, Audience, Call};
+pub(crate) use many::{Reach, Sought, seal_all, search_all};
 pub(crate) use run::{Ran, Run};
 pub(crate) use search::{Body, Found, Obstacle, Search};
 pub(crate) use store::{Sealed, publish};
