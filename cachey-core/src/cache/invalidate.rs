@@ -146,12 +146,16 @@ impl Shared {
 
     pub(super) fn hear(&self, heard: Heard) {
         self.heard.fetch_add(1, Relaxed);
-        let Heard::Subject(subject) = heard else {
-            return self.invalidations.note_gap();
-        };
-        let subject = match subject {
-            Subject::AnyCall(name) => Subject::Function(name),
-            subject => subject,
+        let subject = match heard {
+            Heard::Subject(Subject::AnyCall(name)) => Subject::Function(name),
+            Heard::Subject(subject) => subject,
+            Heard::Tags(group) => return self.invalidations.note_tag_group(group),
+            Heard::Gap => return self.invalidations.note_gap(),
+            Heard::Everything => {
+                self.invalidations.note_everything();
+                self.forget_functions(|function| !function.is_manual());
+                return;
+            }
         };
         let _invalidating = self.invalidations.begin_heard(subject);
         match subject {

@@ -30,6 +30,7 @@ use super::number::{Number, Numbers};
     label = "no `CacheKey` impl",
     note = "add `#[derive(CacheKey)]` to the type or to what it holds, or key it by `Serialize` with `cachey::Serde(&value)`",
     note = "for an argument `a`, `#[memoize]` takes `key(a = EXPR)`, or `skip(a)` if the result does not depend on it",
+    note = "for a recursion in which `a` stays the same, write `scoped, skip(a)`",
     note = "for a field, write `#[cache_key(serde)]` or `#[cache_key(skip)]`",
     note = "a hit would skip the writes through a `&mut`, a lock's guard or a `RefMut`, so pass `&*guard` instead"
 )]

@@ -20,8 +20,6 @@ static ANY_CACHE: LazyLock<Arc<Invalidations>> = LazyLock::new(|| Invalidations:
 
 /// Never invalidated by name, so only a gap in what the cache has heard changes it.
 pub(super) const VOLATILE: Subject = Subject::Tag([0; 16]);
-/// For a result that does not say what it called. Any function or call changes it.
-pub(super) const ANY_FUNCTION: Subject = Subject::Tag([u8::MAX; 16]);
 
 /// The table remembers one call or tag for each this many bytes of the cache's budget, within bounds.
 const BUDGET_PER_SUBJECT: u64 = 4096;
@@ -58,8 +56,12 @@ struct Table {
     /// The last revisions of what `recent` has forgotten. The tags' are by hash.
     forgotten_calls: HashMap<NameHash, ForgottenCalls, RandomState>,
     forgotten_tags: Vec<u64>,
-    /// When every tag last changed.
+    /// The same for the tags that a store has forgotten, by their group there.
+    tag_groups: Vec<u64>,
+    /// When every tag last changed, and when everything did.
     all_tags: u64,
+    everything: u64,
+    latest: Latest,
     /// Subjects whose invalidation has begun and not ended, each with its cause.
     in_progress: Vec<(Subject, u64)>,
     /// The functions of which another process has replaced a call.
@@ -82,6 +84,16 @@ struct Change {
     otherwise_at: u64,
     /// The last at which another process made it.
     heard_at: u64,
+}
+
+/// The last change of any function or call, for results that do not say what they called.
+#[derive(Default)]
+struct Latest {
+    at: u64,
+    /// Present if it was a call of this function.
+    call_of: Option<NameHash>,
+    /// The last revision at which it was anything else.
+    otherwise_at: u64,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -173,15 +185,38 @@ impl Invalidations {
         table.lasting.entry(VOLATILE).or_default().at = at;
     }
 
+    /// Some tags of this group have changed.
+    pub(crate) fn note_tag_group(&self, group: u16) {
+        for table in [self, &ANY_CACHE] {
+            let mut table = table.write();
+            let at = next_revision();
+            table.tag_groups.resize(Subject::TAG_GROUPS.into(), 0);
+            table.tag_groups[usize::from(group % Subject::TAG_GROUPS)] = at;
+            table
+                .lasting
+                .entry(Subject::AnyTag)
+                .or_default()
+                .note(at, 0);
+        }
+    }
+
+    pub(crate) fn note_everything(&self) {
+        for table in [self, &ANY_CACHE] {
+            let mut table = table.write();
+            table.everything = next_revision();
+        }
+    }
+
     /// Whether a result that held at revision `since`, made by the refresh `cause`, no longer does.
     pub(crate) fn has_changed(&self, subject: Subject, since: u64, cause: u64) -> bool {
         let table = self.read();
         let forgotten = match subject {
             Subject::Call(name, _) => table.forgotten_calls(name).at,
+            Subject::Unknown(name) => table.last_change_but_calls_of(name),
             _ if is_real_tag(subject) => table.all_tags.max(table.forgotten_tag(subject)),
             _ => 0,
         };
-        since < forgotten || table.remembers_change(subject, since, cause)
+        since < forgotten.max(table.everything) || table.remembers_change(subject, since, cause)
     }
 
     /// The same for a result's own call. This process removes the entries that it invalidates, so
@@ -229,7 +264,20 @@ impl Table {
     }
 
     fn forgotten_tag(&self, tag: Subject) -> u64 {
-        self.slot(tag).map_or(0, |slot| self.forgotten_tags[slot])
+        let group = (tag.tag_group()).and_then(|group| self.tag_groups.get(usize::from(group)));
+        let here = self.slot(tag).map_or(0, |slot| self.forgotten_tags[slot]);
+        here.max(group.copied().unwrap_or(0))
+    }
+
+    fn last_change_but_calls_of(&self, function: NameHash) -> u64 {
+        let is_other = |&(subject, _): &(Subject, u64)| {
+            !is_real_tag(subject) && call_of(subject) != Some(function)
+        };
+        match self.latest.call_of == Some(function) {
+            _ if self.in_progress.iter().any(is_other) => u64::MAX,
+            true => self.latest.otherwise_at,
+            false => self.latest.at,
+        }
     }
 
     /// A tag is a digest already.
@@ -247,6 +295,11 @@ impl Table {
         }
         if subject == Subject::AnyTag {
             self.all_tags = at;
+        } else if !is_real_tag(subject) {
+            if self.latest.call_of != call_of(subject) {
+                self.latest.otherwise_at = self.latest.at;
+            }
+            (self.latest.at, self.latest.call_of) = (at, call_of(subject));
         }
         for subject in reached_by(subject) {
             let changes = match is_single(subject) {
@@ -254,10 +307,7 @@ impl Table {
                 false => &mut self.lasting,
             };
             let change = changes.entry(subject).or_default();
-            if change.cause != cause {
-                change.otherwise_at = change.at;
-            }
-            (change.at, change.cause) = (at, cause);
+            change.note(at, cause);
             if is_heard {
                 change.heard_at = at;
             }
@@ -284,6 +334,15 @@ impl Table {
     }
 }
 
+impl Change {
+    fn note(&mut self, at: u64, cause: u64) {
+        if self.cause != cause {
+            self.otherwise_at = self.at;
+        }
+        (self.at, self.cause) = (at, cause);
+    }
+}
+
 impl Drop for Invalidating {
     fn drop(&mut self) {
         for table in [&self.table, &ANY_CACHE] {
@@ -299,7 +358,7 @@ impl Drop for Invalidating {
 
 /// One that a user set, or all of those.
 pub(super) fn is_real_tag(subject: Subject) -> bool {
-    subject.coarsened() == Subject::AnyTag && subject != VOLATILE && subject != ANY_FUNCTION
+    subject.coarsened() == Subject::AnyTag && subject != VOLATILE
 }
 
 fn is_single(subject: Subject) -> bool {
@@ -310,13 +369,17 @@ fn is_single(subject: Subject) -> bool {
     }
 }
 
-/// The subject, and those that stand for it among others.
+/// The subject, and any that stands for it among others.
 fn reached_by(subject: Subject) -> impl Iterator<Item = Subject> {
     let coarsened = is_single(subject).then(|| subject.coarsened());
-    let any_function = (!is_real_tag(subject)).then_some(ANY_FUNCTION);
-    [Some(subject), coarsened, any_function]
-        .into_iter()
-        .flatten()
+    [subject].into_iter().chain(coarsened)
+}
+
+fn call_of(subject: Subject) -> Option<NameHash> {
+    match subject {
+        Subject::Call(name, _) => Some(name),
+        _ => None,
+    }
 }
 
 /// Invalidating a function invalidates each of its calls.
@@ -324,5 +387,60 @@ pub(super) fn function_of(subject: Subject) -> Option<Subject> {
     match subject {
         Subject::Call(name, _) | Subject::AnyCall(name) => Some(Subject::Function(name)),
         _ => None,
+    }
+}
+
+#[cfg(all(test, not(any(cachey_shuttle, cachey_loom))))]
+mod tests {
+    use super::*;
+
+    const F: NameHash = NameHash([1; 8]);
+    const G: NameHash = NameHash([2; 8]);
+
+    fn call(function: NameHash, number: u16) -> Subject {
+        Subject::Call(function, u128::from(number).to_le_bytes())
+    }
+
+    /// It is alone in its group.
+    fn tag(number: u16) -> Subject {
+        Subject::Tag(u128::from(number).to_le_bytes())
+    }
+
+    /// Which of `subjects` count as changed after `action`.
+    fn changed<const N: usize>(
+        subjects: [Subject; N],
+        action: impl Fn(&Arc<Invalidations>),
+    ) -> [bool; N] {
+        let (table, since) = (Invalidations::new(0), revision());
+        action(&table);
+        subjects.map(|subject| table.has_changed(subject, since, 0))
+    }
+
+    #[test]
+    fn forgotten_calls_cost_only_what_rests_on_their_function() {
+        let many =
+            |table: &Arc<Invalidations>| (0..1000).for_each(|n| drop(table.begin(call(F, n), 0)));
+        let subjects = [call(F, 0), call(G, 0), tag(1), VOLATILE];
+        assert_eq!(changed(subjects, many), [true, false, false, false]);
+    }
+
+    #[test]
+    fn a_group_that_a_store_has_forgotten_costs_only_its_tags() {
+        let subjects = [tag(7), Subject::AnyTag, tag(8), call(F, 0), VOLATILE];
+        let found = changed(subjects, |table| table.note_tag_group(7));
+        assert_eq!(found, [true, true, false, false, false]);
+    }
+
+    #[test]
+    fn an_unknown_dependency_is_any_function_but_for_its_own_calls() {
+        let after = |invalidated: &[Subject]| {
+            let all = |table: &Arc<Invalidations>| {
+                invalidated.iter().for_each(|it| drop(table.begin(*it, 0)))
+            };
+            changed([Subject::Unknown(F)], all)[0]
+        };
+        assert!(!after(&[call(F, 1), tag(1), call(F, 2)]));
+        assert!(after(&[call(G, 1), call(F, 1), call(F, 2)]));
+        assert!(after(&[Subject::Function(F)]));
     }
 }

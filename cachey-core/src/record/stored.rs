@@ -8,7 +8,7 @@ use cachey_terms::{Facts, FileDependency, SubjectDependency, VariableDependency}
 use super::dependencies::{Dependencies, identity};
 use super::edge::{Edge, EdgeSet, Label, MAX_TAGS};
 use super::environment::{Environment, Variable};
-use super::invalidations::{ANY_FUNCTION, Invalidations, VOLATILE, function_of};
+use super::invalidations::{Invalidations, VOLATILE, function_of};
 use super::reads::Origin;
 use super::validity::Record;
 use crate::clock::Time;
@@ -46,7 +46,7 @@ impl Record {
         let own = origin.own.as_ref().map(Edge::order);
         let mut subjects = BTreeMap::new();
         for edge in edges.finish(max_tags.min(MAX_TAGS)) {
-            if matches!(edge.subject, VOLATILE | ANY_FUNCTION) || Some(edge.order()) == own {
+            if edge.subject == VOLATILE || Some(edge.order()) == own {
                 continue;
             }
             for subject in [edge.subject].into_iter().chain(function_of(edge.subject)) {
@@ -91,14 +91,6 @@ impl Record {
             || (origin.listens && facts.expires.is_some());
         let mut edges = EdgeSet::default();
         edges.extend(&origin.volatile().filter(|_| is_volatile));
-        if facts.made.is_none() {
-            // Format 1 lists nothing.
-            edges.add(&Edge {
-                cache: Arc::clone(origin.cache),
-                subject: ANY_FUNCTION,
-                label: Label::Function("a function that it may have called"),
-            });
-        }
         for it in &facts.subjects {
             let label = Label::Stored(it.label.as_str().into());
             let cache = if it.is_foreign {

@@ -214,7 +214,8 @@ impl Record {
         self.has_files
             || self.environment.is_some()
             || self.is_volatile
-            || self.expires().is_some()
+            || self.fresh_until != Time::NEVER
+            || self.idle.is_some()
             || self.uncacheable.is_some()
     }
 
