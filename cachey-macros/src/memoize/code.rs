@@ -4,13 +4,9 @@ use proc_macro2::{Literal, TokenStream};
 use quote::quote;
 use syn::Path;
 
-pub(super) struct CodeRequest<'a> {
-    pub(super) krate: &'a Path,
-    /// All of the attribute's arguments.
-    pub(super) options: &'a TokenStream,
-    /// The whole function, as received.
-    pub(super) item: &'a TokenStream,
-}
+use super::arguments::Argument;
+use super::function::Function;
+use super::options::Options;
 
 /// The fields of a `Code`.
 struct Fields<'a> {
@@ -20,18 +16,25 @@ struct Fields<'a> {
     needs_executable: bool,
     calls: Option<&'a [String]>,
     may_spawn: bool,
+    declares_reads: bool,
+    declares_elsewhere: bool,
     for_std_types: Option<TokenStream>,
 }
 
-/// A constant expression of type `fn() -> &'static Code`.
-pub(super) fn code(request: &CodeRequest<'_>) -> TokenStream {
-    let (krate, version) = (request.krate, version(request));
+/// Gives a function its `code`, if its results or fingerprints outlive the process, and makes its
+/// body note what it opens.
+pub(super) fn prepare(function: &mut Function, options: &Options, arguments: &[Argument]) {
+    // A stage may feed a persisted one.
+    if !options.persist && !options.lazy {
+        return;
+    }
+    let (krate, version) = (options.krate(), version(function, options, arguments));
     #[cfg(feature = "source")]
     let inputs = cachey_source::unlisted_inputs();
     #[cfg(not(feature = "source"))]
     let inputs = Vec::<std::path::PathBuf>::new();
     let inputs = inputs.iter().filter_map(|file| file.to_str());
-    quote! {
+    function.code = Some(quote! {
         {
             #(const _: &[u8] = ::core::include_bytes!(#inputs);)*
             enum __CacheyCode {}
@@ -40,23 +43,26 @@ pub(super) fn code(request: &CodeRequest<'_>) -> TokenStream {
             }
             #krate::__private::code_of::<__CacheyCode>
         }
-    }
+    });
 }
 
 /// A constant expression of type `Code`.
 #[cfg(feature = "source")]
-fn version(request: &CodeRequest<'_>) -> TokenStream {
+fn version(function: &mut Function, options: &Options, arguments: &[Argument]) -> TokenStream {
+    let krate = options.krate();
     let mut positions = Vec::new();
     // Outside the compiler, as in this crate's tests, tokens have no positions.
     if proc_macro::is_available() {
         positions.extend(position(proc_macro::Span::call_site()));
-        add_lines(request.item.clone().into(), &mut positions);
+        add_lines(function.tokens.clone().into(), &mut positions);
     }
     let analysis = cachey_source::analyse(&cachey_source::Request {
-        options: request.options.to_string(),
-        item: request.item.to_string(),
+        options: options.versioned().to_string(),
+        item: function.tokens.to_string(),
         positions,
     });
+    let outside = &analysis.version.behaviour.outside;
+    function.body = super::reads::observed(&function.body, outside, arguments, &krate);
     let expression = |version: &cachey_source::Version, for_std_types| {
         let behaviour = &version.behaviour;
         // Release 0.1.0 takes each line with a space for an item, so these have none.
@@ -70,9 +76,11 @@ fn version(request: &CodeRequest<'_>) -> TokenStream {
             needs_executable: version.needs_executable,
             calls: behaviour.calls.as_deref(),
             may_spawn: behaviour.may_spawn,
+            declares_reads: behaviour.outside.is_declared,
+            declares_elsewhere: behaviour.outside.declares_elsewhere,
             for_std_types,
         };
-        fields.expression(request.krate)
+        fields.expression(&krate)
     };
     let narrow = analysis.for_std_types.as_ref();
     expression(
@@ -83,22 +91,19 @@ fn version(request: &CodeRequest<'_>) -> TokenStream {
 
 /// A constant expression of type `Code`. Without a stored tier the analysis is not built.
 #[cfg(not(feature = "source"))]
-fn version(request: &CodeRequest<'_>) -> TokenStream {
-    let CodeRequest {
-        krate,
-        options,
-        item,
-    } = *request;
+fn version(function: &mut Function, options: &Options, _: &[Argument]) -> TokenStream {
     let fields = Fields {
-        digest: super::hash::hash_tokens([quote!(#options #item)]),
+        digest: super::hash::hash_tokens([options.versioned(), function.tokens.clone()]),
         items: "",
         widened: Some("cachey was built without a stored tier"),
         needs_executable: true,
         calls: None,
         may_spawn: true,
+        declares_reads: true,
+        declares_elsewhere: false,
         for_std_types: None,
     };
-    fields.expression(krate)
+    fields.expression(&options.krate())
 }
 
 #[cfg(feature = "source")]
@@ -131,6 +136,8 @@ impl Fields<'_> {
             items,
             needs_executable,
             may_spawn,
+            declares_reads,
+            declares_elsewhere,
             ..
         } = self;
         let optional = |value: Option<TokenStream>| match value {
@@ -149,7 +156,8 @@ impl Fields<'_> {
                 needs_executable: #needs_executable,
                 calls: #calls,
                 may_spawn: #may_spawn,
-                declares_reads: true,
+                declares_reads: #declares_reads,
+                declares_elsewhere: #declares_elsewhere,
                 for_std_types: #for_std_types,
             }
         }

@@ -9,7 +9,6 @@ use syn::spanned::Spanned;
 use syn::{FnArg, Ident, Pat, Path, Signature, Type, parse_quote};
 
 use super::arguments::{Argument, Binding, mentions};
-use super::code::{CodeRequest, code};
 use super::function::Function;
 use super::hash::hash_tokens;
 use super::options::Options;
@@ -227,7 +226,14 @@ impl<'a> Expansion<'a> {
             let value = value.to_token_stream();
             parts.extend(part(value.clone(), &value));
         }
-        quote!(|#writer| { let _ = &#writer; #parts })
+        let paths = self.collect_paths();
+        quote!(|#writer| { let _ = &#writer; #paths #parts })
+    }
+
+    /// The first statement of a key whose plain paths count as files.
+    pub(super) fn collect_paths(&self) -> Option<TokenStream> {
+        let writer = local("writer");
+        (self.options.persist || self.options.lazy).then(|| quote!(#writer.__collect_paths();))
     }
 
     /// The name of each part of the key, with a comma.
@@ -272,16 +278,9 @@ impl<'a> Expansion<'a> {
             true => quote!(::core::option::Option::Some(#krate::__private::connect)),
             false => quote!(::core::option::Option::None),
         };
-        // A stage may feed a persisted one.
-        let code = if persist || options.lazy {
-            let code = code(&CodeRequest {
-                krate,
-                options: &options.tokens,
-                item: &function.tokens,
-            });
-            quote!(::core::option::Option::Some(#code))
-        } else {
-            quote!(::core::option::Option::None)
+        let code = match &function.code {
+            Some(code) => quote!(::core::option::Option::Some(#code)),
+            None => quote!(::core::option::Option::None),
         };
         let (pair, parts) = (self.pair(&hash), self.key_names());
         let is_cache = |name| mentions(options.cache.to_token_stream(), name);

@@ -17,6 +17,8 @@ pub(super) struct Function {
     pub(super) body: Group,
     /// All of it, as received.
     pub(super) tokens: TokenStream,
+    /// Its `fn() -> &'static Code`, once `code::prepare` has found that it needs one.
+    pub(super) code: Option<TokenStream>,
 }
 
 impl Function {
@@ -43,6 +45,7 @@ impl Function {
                 inner_attributes,
                 body,
                 tokens,
+                code: None,
             })
         };
         parser.parse2(parenthesize(head.into_iter().collect()))

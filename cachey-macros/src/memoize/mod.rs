@@ -13,6 +13,8 @@ mod hash;
 mod lazy;
 mod options;
 mod other_crates;
+#[cfg(feature = "source")]
+mod reads;
 mod scoped;
 mod types;
 mod validate;
@@ -33,10 +35,11 @@ pub(crate) fn memoize(options: TokenStream, item: TokenStream) -> TokenStream {
 }
 
 fn try_memoize(options: &TokenStream, item: &TokenStream) -> syn::Result<TokenStream> {
-    let function = Function::parse(item.clone())?;
+    let mut function = Function::parse(item.clone())?;
     let options = Options::parse(options.clone())?;
     let arguments = arguments::arguments(&function.signature, &options);
     validate::validate(&function, &options, &arguments)?;
+    code::prepare(&mut function, &options, &arguments);
     let expansion = expand::Expansion::new(&function, &options, &arguments);
     Ok(if options.scoped {
         expansion.scoped()

@@ -31,7 +31,7 @@ impl RuntimeUse {
             if is_telling(&name) {
                 match source.spelling(at) {
                     "memoize" => found.hides_calls |= item.kind == ItemKind::Macro,
-                    "Closure" => found.hides_calls = true,
+                    "Closure" => (found.hides_calls, found.may_read) = (true, true),
                     "InputFile" => (found.names_input_file, found.may_read) = (true, true),
                     "now" | "now_utc" | "now_local" => {
                         found.reads_clock |= source.sym_before(at) == s::PATH_SEPARATOR;

@@ -146,6 +146,10 @@ fn an_argument_is_followed_through_helpers() {
             "(t: T, p: &str) { t.load(p) } struct T; impl T { fn load(&self, p: &str) { fs::read(p) } }",
             "Read p",
         ),
+        (
+            "() { k().map(|n| g(&n)) } fn g(p: &str) { fs::read(p) }",
+            "Read g(0)",
+        ),
         ("(p: &str) { dbg!(fs::read(p)) }", "Read p"),
         (
             "(p: &str) { let p = p.to_owned(); spawn(move || fs::read(p)) }",
@@ -313,6 +317,25 @@ fn a_read_that_may_have_happened_earlier_is_untracked() {
             "untracked",
         ),
     ]);
+}
+
+#[test]
+fn a_file_or_a_tag_that_is_declared_on_another_thread_is_foreseen() {
+    let helpers = "fn g() { InputFile::new(k()) } fn h() { k() }";
+    for (rest, expected) in [
+        ("() { k().par_iter().map(g) }", true),
+        ("() { scope(|s| s.spawn(|| cachey::tag(&1))) }", true),
+        ("(c: Closure<F>) { k().par_iter().map(&*c) }", true),
+        ("() { k().par_iter().map(h); g() }", false),
+        ("(file: &InputFile) { spawn(|| fs::read(file)) }", false),
+        (
+            "() { let c = CallContext::current(); spawn(|| c.run(g)) }",
+            false,
+        ),
+    ] {
+        let outside = outside(&format!("#[memoize(persist)] fn f{rest} {helpers}"));
+        assert_eq!(outside.declares_elsewhere, expected, "{rest}");
+    }
 }
 
 #[test]

@@ -157,6 +157,28 @@ impl Bindings {
     }
 }
 
+/// The rest of each statement, from a word that starts work elsewhere.
+pub(super) fn handed_over(source: &Source, code: Range<usize>) -> Vec<Range<usize>> {
+    let starts = |&at: &usize| {
+        let word = source.spelling(at);
+        source.is(at, Kind::Ident)
+            && ["into_par_", "par_", "rayon", "spawn"]
+                .iter()
+                .any(|start| word.starts_with(start))
+    };
+    let rest = |at: usize| {
+        let ends = |&at: &usize| source.sym(at) == s::SEMICOLON || source.is(at, Kind::Close);
+        at..source
+            .top_level(at..code.end)
+            .find(ends)
+            .unwrap_or(code.end)
+    };
+    if code.clone().any(|at| source.spelling(at) == "CallContext") {
+        return Vec::new();
+    }
+    code.clone().filter(starts).map(rest).collect()
+}
+
 /// Tells the bar that opens a closure from an operator.
 fn starts_expression(source: &Source, at: usize) -> bool {
     let before = at.wrapping_sub(1);

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::bindings::{Bindings, BoundTo, iterated, receiver};
+use super::bindings::{Bindings, BoundTo, handed_over, iterated, receiver};
 use super::callees::Callees;
 use super::openers::{self, Opener};
 use crate::analysis::{Access, Slot};
@@ -32,6 +32,8 @@ pub(super) struct Body {
     pub(super) bindings: Bindings,
     /// It makes or names an `InputFile`, or sets a tag.
     pub(super) declares: Option<Declaration>,
+    /// The code that it gives to a pool, a thread or a task with no `CallContext`.
+    pub(super) handed_over: Vec<Range<usize>>,
 }
 
 #[derive(Clone, Copy, Eq, Ord, PartialEq, PartialOrd)]
@@ -62,6 +64,8 @@ pub(super) enum Action {
     /// A method that looks at the file system, if this receiver is a path.
     Probes(Range<usize>),
     ReadsVariable(&'static str),
+    /// It makes an `InputFile` or sets a tag, which tells the call on its thread.
+    Declares,
     /// The end of a sentence.
     Untrackable(&'static str),
     /// The operands are empty unless it is a call. A receiver is the first.
@@ -129,6 +133,7 @@ impl<'a> Reader<'a> {
                 steps: Vec::new(),
                 bindings: Bindings::of(source, code.clone()),
                 declares: names_input_file.then_some(Declaration::InputFile),
+                handed_over: handed_over(source, code.clone()),
             },
             settings: Vec::new(),
         };
@@ -322,7 +327,8 @@ impl<'a> Reader<'a> {
             path.insert(0, s::PATH_SEPARATOR);
         }
         let is_declared = source.sym(end) == s::COLON
-            || matches!(source.sym_before(at), s::LET | s::MUT | s::FOR | s::BAR);
+            || matches!(source.sym_before(at), s::LET | s::MUT | s::FOR)
+            || source.sym_before(at) == s::BAR && source.sym(end) == s::BAR;
         if path.len() == 1 && (is_declared || name == s::SELF) {
             return end;
         }
@@ -352,13 +358,15 @@ impl<'a> Reader<'a> {
             let &[.., owner, name] = &spelling[..] else {
                 continue;
             };
-            match name {
-                "untracked" | "untracked_async" => {
+            match (owner, name) {
+                (_, "untracked" | "untracked_async") => {
                     return self.call(at).map(|open| self.source.after(open));
                 }
-                "tag" if owner.starts_with("cachey") => {
-                    self.body.declares = Some(Declaration::Anything)
+                (_, "tag") if owner.starts_with("cachey") => {
+                    self.body.declares = Some(Declaration::Anything);
+                    self.add(at, Action::Declares);
                 }
+                ("InputFile", _) => self.add(at, Action::Declares),
                 _ => {}
             }
             match openers::opener(owner, name) {

@@ -194,6 +194,21 @@ impl<'a> Follower<'a> {
                     .any(|visit| self.calls(visit).into_iter().any(uses_library)))
     }
 
+    /// Whether code that an item hands to another thread may make an `InputFile` or set a tag.
+    pub(super) fn declares_elsewhere(&self, id: ItemId) -> bool {
+        let graph = self.graph;
+        let declares = |visit: &Visit| {
+            matches!(
+                graph.body(visit.item).steps[visit.step].action,
+                Action::Declares
+            )
+        };
+        graph.body(id).handed_over.iter().any(|code| {
+            let (visits, _) = self.walk_from(vec![(id, code.clone(), None)], false);
+            graph.runtime_use(id).hides_calls || visits.iter().any(declares)
+        })
+    }
+
     pub(super) fn calls(&self, visit: &Visit) -> Vec<ItemId> {
         match &self.graph.body(visit.item).steps[visit.step].action {
             Action::Uses(callees, _) => self.items(callees).collect(),
@@ -300,7 +315,7 @@ impl<'a> Follower<'a> {
                 }
                 openings
             }
-            Action::Untrackable(_) => Vec::new(),
+            Action::Declares | Action::Untrackable(_) => Vec::new(),
         }
     }
 

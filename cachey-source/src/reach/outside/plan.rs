@@ -81,6 +81,9 @@ impl Traversal<'_> {
                 .flat_map(|visit| planner.follower.calls(visit))
                 .collect();
             visits.iter().for_each(|visit| planner.visit(visit));
+            let mut all = planner.called.iter().chain([&root]);
+            planner.plan.declares_elsewhere =
+                all.any(|&id| planner.follower.declares_elsewhere(id));
         }
         let Planner {
             mut plan,
