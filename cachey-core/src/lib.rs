@@ -27,6 +27,7 @@ mod scoped;
 mod size;
 mod sync;
 mod task;
+mod undeclared;
 #[cfg(feature = "serde")]
 #[doc(hidden)]
 pub mod walk;

@@ -8,6 +8,7 @@ pub use crate::call::{
 pub use crate::key::{Code, Definition, Versioned, code_of, write_field, write_parameter};
 pub use crate::size::{Measure, skipped};
 pub use crate::task::{Abilities, Probe, key_stage, probe_value, refused};
+pub use crate::undeclared::{MayBePath, NoPath, Observer, THIS_THREAD, untracked_read};
 #[cfg(feature = "serde")]
 pub use crate::{key::write_serialized, size::serde_heap_size};
 #[cfg(feature = "serde")]

@@ -70,6 +70,8 @@ pub struct Outside {
     pub untracked: Option<String>,
     /// It says what it rests on, with an `InputFile`, a `key`, a `ttl`, a tag or a label.
     pub is_declared: bool,
+    /// It hands work to another thread or task that may make an `InputFile` or set a tag.
+    pub declares_elsewhere: bool,
     /// It uses a pool whose threads may take over one call's job in the middle of another call.
     pub may_be_stolen: bool,
     /// One line for each thing that it reads whose change goes unnoticed.

@@ -173,6 +173,12 @@ impl Function {
         Some(code.calls).filter(|calls| calls.is_none_or(|calls| !calls.is_empty()))
     }
 
+    /// Whether the `InputFile`s and tags of threads that are in no call count for its runs.
+    #[inline]
+    pub(crate) fn declares_elsewhere(&self) -> bool {
+        (self.definition.code).is_some_and(|code| code.declares_elsewhere)
+    }
+
     /// What invalidating one call announces, under any version of the code.
     pub(crate) fn subject(&self, key: &Key) -> Subject {
         Subject::Call(

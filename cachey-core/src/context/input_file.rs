@@ -7,7 +7,7 @@ use std::str::FromStr;
 #[cfg(feature = "serde")]
 use serde::{Deserialize, Deserializer, de};
 
-use super::current::reads;
+use super::watch::declarers;
 use crate::Error;
 use crate::key::{Glob, InputFile};
 
@@ -20,7 +20,7 @@ impl InputFile {
     /// Every `InputFile` that a user gets comes from here.
     fn make(path: PathBuf, glob: Option<String>) -> Self {
         let file = Self::unwatched(path, glob);
-        reads().inspect(|reads| reads.watch(&file));
+        declarers().for_each(|reads| reads.watch(&file));
         file
     }
 

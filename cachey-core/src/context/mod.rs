@@ -7,7 +7,6 @@ mod refresh;
 mod scopes;
 mod status;
 mod tag;
-#[allow(dead_code, reason = "generated code does not call it yet")]
 mod undeclared;
 mod watch;
 
@@ -22,6 +21,5 @@ pub(crate) use status::{Source, Watcher};
 pub use status::{Status, with_status, with_status_async};
 pub use tag::tag;
 pub(crate) use tag::tag_subject;
-#[allow(unused_imports, reason = "generated code does not call it yet")]
 pub(crate) use undeclared::{note_read, note_untracked, note_variable, note_write};
 pub(crate) use watch::{Subscription, Topic, adopters, for_readers, subscribers_of};

@@ -4,7 +4,7 @@ use std::panic::Location;
 
 use cachey_terms::Subject;
 
-use super::current::reads;
+use super::watch::declarers;
 use crate::guarded::guarded;
 use crate::key::{CacheKey, KeyWriter};
 use crate::record::{Label, Uncacheable};
@@ -32,10 +32,11 @@ use crate::record::{Label, Uncacheable};
 /// ```
 #[track_caller]
 pub fn tag(key: &(impl CacheKey + ?Sized)) {
-    let Some(reads) = reads() else { return };
-    match tag_subject(key) {
-        Some(tag) => reads.add_tag(tag, Label::Tag(Location::caller())),
-        None => reads.forbid(Uncacheable::Unkeyed),
+    for reads in declarers() {
+        match tag_subject(key) {
+            Some(tag) => reads.add_tag(tag, Label::Tag(Location::caller())),
+            None => reads.forbid(Uncacheable::Unkeyed),
+        }
     }
 }
 

@@ -10,7 +10,9 @@ use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 use foldhash::fast::RandomState;
 use smallvec::SmallVec;
 
+use super::current::{Context, reads};
 use crate::key::TaskId;
+use crate::pool;
 use crate::record::Reads;
 
 static ADOPTERS: AtomicU64 = AtomicU64::new(0);
@@ -22,6 +24,8 @@ pub(crate) enum Topic {
     Function(&'static str),
     /// Calls of any other function in this cache, for a body whose code is not all in sight.
     Cache(u32),
+    /// The `InputFile`s and tags of threads that are in no call.
+    Declarations,
 }
 
 type Runs = SmallVec<[(u64, Arc<Reads>); 1]>;
@@ -111,4 +115,17 @@ pub(crate) fn subscribers_of(topic: Topic) -> Runs {
 pub(crate) fn for_readers(task: TaskId, add: &dyn Fn(&Reads)) {
     let readers = subscribers_of(Topic::Task(task));
     readers.iter().for_each(|(_, reads)| add(reads));
+}
+
+/// The runs for which this thread may be making an `InputFile` or setting a tag.
+pub(super) fn declarers() -> impl Iterator<Item = Arc<Reads>> {
+    // A pool's worker takes on others' jobs while its own body waits for the pool.
+    let is_helping = |context: &Context| {
+        context.sandbox.is_none()
+            && (context.run.as_ref()).is_none_or(|run| run.may_spawn && pool::may_be_worker())
+    };
+    let others = (adopters() != 0 && Context::with(|it| is_helping(it)))
+        .then(|| subscribers_of(Topic::Declarations));
+    let others = others.into_iter().flatten().map(|(_, reads)| reads);
+    reads().into_iter().chain(others)
 }

@@ -24,6 +24,8 @@ pub struct Code {
     pub calls: Option<&'static [&'static str]>,
     /// False only if it surely hands no work to another thread or task.
     pub may_spawn: bool,
+    /// The work that it hands over may make an `InputFile` or set a tag.
+    pub declares_elsewhere: bool,
     /// It says what it rests on, with an `InputFile`, a `key`, a `ttl`, a tag or a label. A read that
     /// cannot be tracked is then taken to be covered.
     pub declares_reads: bool,
@@ -126,6 +128,7 @@ mod tests {
         needs_executable: false,
         calls: None,
         may_spawn: true,
+        declares_elsewhere: false,
         declares_reads: false,
         for_std_types: None,
     };

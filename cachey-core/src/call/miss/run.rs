@@ -111,8 +111,9 @@ fn prepare(calls: &mut [Call]) -> (Frame, Option<Box<Subscription>>) {
         may_spawn: first.progress.is_none() && first.function.may_spawn(),
         ..Frame::default()
     };
-    let subscribes =
-        first.function.adopts().is_some() || calls.iter().any(|it| it.key.names_inputs());
+    let subscribes = first.function.adopts().is_some()
+        || first.function.declares_elsewhere()
+        || calls.iter().any(|it| it.key.names_inputs());
     let subscription = subscribes.then(|| subscribe(calls, &mut frame)).flatten();
     let since = revision();
     calls.iter_mut().for_each(|call| call.since = since);
@@ -137,6 +138,7 @@ fn subscribe(calls: &[Call], frame: &mut Frame) -> Option<Box<Subscription>> {
         Some(None) => topics.push(Topic::Cache(calls[0].shared.id)),
         None => {}
     }
+    topics.extend((calls[0].function.declares_elsewhere()).then_some(Topic::Declarations));
     (!topics.is_empty()).then(|| {
         let reads = Arc::clone(frame.reads.get_or_insert_default());
         Box::new(Subscription::new(topics, frame.callee, reads))
