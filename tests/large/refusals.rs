@@ -47,6 +47,20 @@ fn a_skipped_field_is_stored_only_at_its_default() {
 }
 
 #[test]
+fn an_untagged_variant_inside_a_value_is_stored_only_if_it_comes_back_as_itself() {
+    #[derive(CacheSize, Clone, Deserialize, Serialize)]
+    #[serde(untagged)]
+    enum Length {
+        Metres(u32),
+        Feet(u32),
+        Unknown(String),
+    }
+    let distinct = vec![Length::Metres(3), Length::Unknown("far".to_owned())];
+    assert!(Folder::new().store(distinct));
+    assert!(!Folder::new().store(vec![Length::Metres(3), Length::Feet(3)]));
+}
+
+#[test]
 fn a_skipped_field_that_deserializing_rebuilds_is_stored() {
     #[derive(CacheSize, Clone, Deserialize, Serialize)]
     #[serde(from = "Stored")]

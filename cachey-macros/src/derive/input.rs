@@ -27,6 +27,8 @@ pub(super) struct Container<'a, O> {
 
 pub(super) struct Variant<'a, O> {
     pub(super) name: Option<&'a Ident>,
+    /// Whether `Serialize` writes it without its name.
+    pub(super) is_untagged: bool,
     pub(super) fields: Vec<Field<'a, O>>,
 }
 
@@ -49,14 +51,15 @@ impl<'a, O: FieldOption> Container<'a, O> {
         };
         container.read_crate_path();
         match &input.data {
-            Data::Struct(data) => container.read_variant(None, &data.fields),
+            Data::Struct(data) => container.read_variant(None, false, &data.fields),
             Data::Enum(data) => {
                 for variant in &data.variants {
                     container.each_option(&variant.attrs, |meta| {
                         Err(meta
                             .error(format!("`{}` goes on a field, not a variant", O::ATTRIBUTE)))
                     });
-                    container.read_variant(Some(&variant.ident), &variant.fields);
+                    let is_untagged = input.attrs.iter().chain(&variant.attrs).any(is_untagged);
+                    container.read_variant(Some(&variant.ident), is_untagged, &variant.fields);
                 }
             }
             Data::Union(data) => container.errors.push(Error::new_spanned(
@@ -86,7 +89,7 @@ impl<'a, O: FieldOption> Container<'a, O> {
         }
     }
 
-    fn read_variant(&mut self, name: Option<&'a Ident>, fields: &'a Fields) {
+    fn read_variant(&mut self, name: Option<&'a Ident>, is_untagged: bool, fields: &'a Fields) {
         let fields = fields
             .iter()
             .zip(fields.members())
@@ -97,7 +100,11 @@ impl<'a, O: FieldOption> Container<'a, O> {
                 is_unserialized: !self.is_packed && field.attrs.iter().any(is_serde_skip),
             })
             .collect();
-        self.variants.push(Variant { name, fields });
+        self.variants.push(Variant {
+            name,
+            is_untagged,
+            fields,
+        });
     }
 
     fn read_option(&mut self, attributes: &[Attribute]) -> Option<O> {
@@ -198,6 +205,10 @@ fn is_repr_packed(attribute: &Attribute) -> bool {
 
 fn is_serde_skip(attribute: &Attribute) -> bool {
     lists(attribute, "serde", &["skip", "skip_serializing"])
+}
+
+fn is_untagged(attribute: &Attribute) -> bool {
+    lists(attribute, "serde", &["untagged"])
 }
 
 /// Whether it is `#[name(..)]` with one of `words` inside.

@@ -74,7 +74,16 @@ fn body(container: &Container<'_, SizeOption>, seen: &Ident) -> TokenStream {
     let krate = &container.krate;
     container.match_self(
         |field| field.is_unserialized || !matches!(field.option, Some(SizeOption::Skip)),
-        |_, fields| {
+        |index, fields| {
+            // Serde reads back the first variant that fits, so only a later one can be lost.
+            let variant = (index > 0 && container.variants[index].is_untagged).then(|| {
+                let name = container.input.ident.unraw();
+                let part = format!("a variant of `{name}`, which `#[serde(untagged)]` reads as an earlier one: give the enum a tag");
+                quote!({
+                    use #krate::__private::skipped::ByDebug as _;
+                    (&&&#krate::__private::skipped::Skipped(&#index)).note(#part, #seen);
+                })
+            });
             let unserialized = fields.iter().filter(|(field, _)| field.is_unserialized);
             let notes = unserialized.map(|(field, value)| {
                 let (name, member) = (container.input.ident.unraw(), field.member.to_token_stream());
@@ -94,7 +103,7 @@ fn body(container: &Container<'_, SizeOption>, seen: &Ident) -> TokenStream {
                     }
                     None => quote!(<#ty as #krate::CacheSize>::heap_size(#value, #seen)),
                 });
-            quote!(#(#notes)* 0_usize #(.saturating_add(#sizes))*)
+            quote!(#variant #(#notes)* 0_usize #(.saturating_add(#sizes))*)
         },
     )
 }
