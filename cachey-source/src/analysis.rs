@@ -44,8 +44,17 @@ pub struct Version {
     pub widened: Option<String>,
     /// The analysis could not see all of the code, so the running program counts as well.
     pub needs_executable: bool,
+    /// Present if a label stands for the code.
+    pub label: Option<Label>,
     /// It is no part of the digest.
     pub behaviour: Behaviour,
+}
+
+/// What is known of a function that has a label.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Label {
+    /// The digest under which releases 0.1.0 and 0.1.1 stored its results.
+    pub earlier_digest: Option<[u8; 32]>,
 }
 
 /// What a function's code does when it runs.
@@ -142,6 +151,7 @@ impl Analysis {
             items: String::new(),
             widened: Some(reason),
             needs_executable: true,
+            label: None,
             behaviour: Behaviour::unknown(Outside {
                 is_declared: ["InputFile", "key", "ttl", "version"]
                     .iter()

@@ -46,6 +46,9 @@ pub(crate) const PLAIN_LIBRARIES: &[&str] = &[
     "lazy_static once_cell parking_lot",
 ];
 
+/// Published libraries that put the line of a call only in an error, which is not stored.
+pub(crate) const ERROR_LIBRARIES: &[&str] = &["color_eyre error_stack miette snafu"];
+
 /// Compiler flags.
 pub(crate) const FLAGS: &[&str] = &[
     // Lints and messages.

@@ -20,7 +20,7 @@ use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Mutex, PoisonError};
 
 pub use analysis::{
-    Access, Analysis, Behaviour, Mark, Named, Outside, Position, Request, Slot, Version,
+    Access, Analysis, Behaviour, Label, Mark, Named, Outside, Position, Request, Slot, Version,
 };
 pub use build::Build;
 pub use reach::Analyser;

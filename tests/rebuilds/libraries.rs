@@ -88,6 +88,9 @@ fn what_a_published_macro_reads_counts_and_what_only_other_code_uses_does_not() 
         #[macro_export] macro_rules! here { () => { line!() } }
         #[macro_export] macro_rules! hook { () => { crate::on_hook() } }
         #[macro_export] macro_rules! constant { ($name:ident, $value:expr) => { const $name: u8 = $value; } }
+        #[track_caller]
+        pub fn line() -> u32 { std::panic::Location::caller().line() }
+        pub struct Stage { pub step: fn() -> u8 }
         pub struct Meter;
         pub trait Twice {
             fn twice(&self) -> u8 { 2 }
@@ -106,22 +109,29 @@ fn what_a_published_macro_reads_counts_and_what_only_other_code_uses_does_not() 
         #[memoize(persist)] fn here() -> u32 { kit::here!() }
         #[memoize(persist)] fn plain() -> usize { "a".len() }
         #[memoize(persist, skip(step))] fn given(step: kit::Step) -> u8 { step() }
-        fn main() { println!("{} {} {} {} {}", release(), hook(), here(), plain(), given(Box::new(|| 20))); }"#,
+        #[memoize(persist)] fn called() -> u32 { kit::line() }
+        #[memoize(persist, skip(stage))] fn staged(stage: kit::Stage) -> u8 { (stage.step)() }
+        fn main() {
+            println!("{} {} {} {} {}", release(), hook(), here(), plain(), given(Box::new(|| 20)));
+            println!("{} {}", called(), staged(kit::Stage { step: || 30 }));
+        }"#,
     );
     project.run();
     for (file, old, new, functions) in [
-        ("Cargo.toml", "'a'", "'ab'", &["release", "given"][..]),
-        ("src/main.rs", "{ 10 }", "{ 11 }", &["hook", "given"]),
-        ("src/main.rs", "// top", "\n// top", &["here", "given"]),
+        ("Cargo.toml", "'a'", "'ab'", &["release"][..]),
+        ("src/main.rs", "{ 10 }", "{ 11 }", &["hook"]),
+        ("src/main.rs", "// top", "\n// top", &["here", "called"]),
         (
             "src/main.rs",
             "OTHER, 1); }",
             "OTHER, 2); } use kit::{Meter, Twice};",
-            &["given"],
+            &[],
         ),
     ] {
         project.edit(file, old, new);
-        project.run().expect_recomputed(functions);
+        // These two can be given any code, so they depend on the whole crate.
+        let functions = [functions, &["given", "staged"]].concat();
+        project.run().expect_recomputed(&functions);
     }
 }
 

@@ -9,3 +9,4 @@ mod mutations;
 mod pipelines;
 mod project;
 mod targets;
+mod upgrade;

@@ -131,6 +131,12 @@ impl Project {
     }
 
     #[track_caller]
+    pub fn execute_with(&self, arguments: &[&str]) -> Execution {
+        let output = self.command(self.executable()).args(arguments).output();
+        Execution::from(output.unwrap()).expect_success()
+    }
+
+    #[track_caller]
     pub fn build(&self) {
         self.cargo(&["build"]).expect_success();
     }

@@ -1,7 +1,7 @@
 //! From a place in the source to the function that runs there.
 
 use std::any::TypeId;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::hash::BuildHasher;
 use std::path::Path;
 use std::sync::{LazyLock, Mutex, OnceLock, PoisonError};
@@ -137,15 +137,29 @@ impl Site {
         let mut identity = blake3::Hasher::new();
         identity.update(format!("{}::{}{}", name.parent, source.name, name.generics).as_bytes());
         let is_vague = vague_parent || has_ambiguous_type(name.generics, "");
-        let code = source.code.map(|code| code());
-        let code = code.map(|code| code.for_instance(closure_name, !is_vague));
-        if is_vague || code.is_some_and(|code| code.needs_executable) {
-            // Where names fall short, the compiler's own identity takes over. It is the same in
-            // every run of one build, and at worst causes a miss after the next.
-            let exact = match usable_pair {
-                Some(pair) => format!("\0{:?}{}", pair.types, pair.token),
-                None => format!("\0{:?}", closure),
-            };
+        let for_any_types = source.code.map(|code| code());
+        let code = for_any_types.map(|code| code.for_instance(closure_name, !is_vague));
+        // Where names fall short, the compiler's own identity takes over. It is the same in every
+        // run of one build, and at worst causes a miss after the next.
+        let exact = match usable_pair {
+            Some(pair) => format!("\0{:?}{}", pair.types, pair.token),
+            None => format!("\0{:?}", closure),
+        };
+        let goes_by_name = match for_any_types.zip(code) {
+            None => !is_vague,
+            Some((_, code)) if code.needs_executable => false,
+            // The analysis found no type parameter that can change a result.
+            Some((whole, _)) if !is_vague || whole.for_std_types.is_none() => true,
+            // A label outlasts the compiler's identity, which changes with any dependency.
+            Some((_, code)) => {
+                code.is_labelled
+                    && ![name.parent, name.generics]
+                        .iter()
+                        .any(|it| it.contains('{'))
+                    && claim_name([identity.finalize().into(), code.digest], &exact)
+            }
+        };
+        if !goes_by_name {
             identity.update(exact.as_bytes());
         }
         let (has_skipped, is_test) = source.may_be_mocked;
@@ -179,6 +193,16 @@ impl Site {
             later: OnceLock::new(),
         }
     }
+}
+
+/// Gives a name to the first instantiation that asks for it, and not to one of a namesake type.
+fn claim_name(name: [[u8; 32]; 2], instantiation: &str) -> bool {
+    static OWNERS: Mutex<BTreeMap<[[u8; 32]; 2], String>> = Mutex::new(BTreeMap::new());
+    let mut owners = OWNERS.lock().unwrap_or_else(PoisonError::into_inner);
+    owners
+        .entry(name)
+        .or_insert_with(|| instantiation.to_owned())
+        == instantiation
 }
 
 /// A library is not compiled for its integration tests or its doctests, so only the name of the

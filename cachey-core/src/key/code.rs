@@ -29,6 +29,10 @@ pub struct Code {
     /// It says what it rests on, with an `InputFile`, a `key`, a `ttl`, a tag or a label. A read that
     /// cannot be tracked is then taken to be covered.
     pub declares_reads: bool,
+    /// A label stands for the code.
+    pub is_labelled: bool,
+    /// The digest under which releases 0.1.0 and 0.1.1 stored the results of a labelled function.
+    pub earlier: Option<[u8; 32]>,
     /// A narrower version, for a generic function whose type arguments are all standard types.
     pub for_std_types: Option<&'static Code>,
 }
@@ -130,6 +134,8 @@ mod tests {
         may_spawn: true,
         declares_elsewhere: false,
         declares_reads: false,
+        is_labelled: false,
+        earlier: None,
         for_std_types: None,
     };
     const WIDE: Code = Code {

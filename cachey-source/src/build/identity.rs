@@ -71,6 +71,27 @@ impl Libraries {
         Ok(blake3::hash(text.as_bytes()))
     }
 
+    /// Covers the `cfg` options that a library's features and build script set.
+    pub(crate) fn configuration(&self, library: &Library) -> Identity {
+        let describe = || {
+            let unit = self.units.with_suffix(&library.unit)?;
+            let recipe = self.units.recipe(unit)?;
+            let mut text = recipe.features;
+            let scripts = recipe
+                .dependencies
+                .iter()
+                .filter(|(name, _)| name.starts_with("build_script_"));
+            for (name, hash) in scripts {
+                let run = *self.units.dependency(unit, name, *hash)?.first()?;
+                let stdout = fs::read_to_string(&run.stdout).ok()?;
+                let options = directives(&stdout).filter(|&(key, _)| key == "rustc-cfg");
+                text.extend(options.map(|(_, option)| format!("\n{option}")));
+            }
+            Some(blake3::hash(text.as_bytes()))
+        };
+        describe().ok_or_else(|| format!("how `{}` was built is not known", library.name))
+    }
+
     /// The libraries that one was built against directly, as far as they are known.
     pub(crate) fn dependencies(&self, library: &Library) -> Vec<Library> {
         let dep_infos = self.recorded_below(library).unwrap_or_default();

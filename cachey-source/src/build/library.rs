@@ -7,7 +7,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::manifest::Manifest;
+use super::manifest::{self, Manifest};
 use crate::harmless::any_lists;
 
 pub(crate) type LibraryId = usize;
@@ -34,7 +34,7 @@ pub(crate) struct Library {
     pub(super) unit: String,
     pub(crate) origin: Origin,
     pub(crate) file: PathBuf,
-    pub(crate) file_hash: OnceCell<Option<blake3::Hash>>,
+    pub(crate) file_hash: OnceCell<blake3::Hash>,
     pub(super) source_digests: OnceCell<HashSet<[u8; 16]>>,
     /// How the metadata of a workspace's member names its root, if this checkout built it.
     pub(super) recorded_root: Option<PathBuf>,
@@ -65,6 +65,17 @@ impl Library {
     pub(super) fn manifest_text(&self) -> String {
         let manifest = Manifest::read(&self.package_folder).unwrap_or_default();
         format!("{} {}", manifest.edition, manifest.metadata)
+    }
+
+    /// The part of its version that compatible releases share, such as `1` or `0.4`.
+    pub(crate) fn release_series(&self) -> String {
+        let manifest =
+            fs::read_to_string(self.package_folder.join("Cargo.toml")).unwrap_or_default();
+        let manifest = manifest::parse(&manifest);
+        let version = manifest
+            .as_ref()
+            .and_then(|it| manifest::get(it, &["package", "version"])?.as_str());
+        series_of(version.unwrap_or_default()).to_owned()
     }
 
     /// A source file's content, provided that it is what the library was compiled from.
@@ -109,6 +120,15 @@ impl Library {
     }
 }
 
+fn series_of(version: &str) -> &str {
+    let version = version.split('+').next().unwrap_or(version);
+    let zeros = version.len() - version.trim_start_matches("0.").len();
+    match version[zeros..].find('.') {
+        Some(dot) if !version.contains('-') => &version[..zeros + dot],
+        _ => version,
+    }
+}
+
 /// A file's content, unless it was edited after a compilation `started`.
 pub(crate) fn read_unedited(
     path: &Path,
@@ -141,4 +161,18 @@ fn status_changed(metadata: &fs::Metadata) -> Option<SystemTime> {
 #[cfg(not(unix))]
 fn status_changed(_: &fs::Metadata) -> Option<SystemTime> {
     None
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn releases_are_in_one_series_if_cargo_takes_them_to_be_compatible() {
+        let versions = ["1.4.2", "10.0.1+zstd-1.5", "0.4.38", "0.0.7", "2.0.0-rc.1"];
+        assert_eq!(
+            versions.map(series_of),
+            ["1", "10", "0.4", "0.0.7", "2.0.0-rc.1"]
+        );
+    }
 }

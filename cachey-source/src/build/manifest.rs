@@ -15,7 +15,6 @@ pub(crate) struct Manifest {
     pub(crate) edition: String,
     /// The package behind each dependency that goes by another name.
     pub(crate) renames: BTreeMap<String, String>,
-    pub(crate) has_build_script: bool,
     /// The version and the like, which macros find in the `CARGO_PKG_*` variables.
     pub(crate) metadata: String,
 }
@@ -77,10 +76,6 @@ impl Manifest {
             name: get(&own, &["package", "name"])?.as_str()?.to_owned(),
             edition: edition.to_owned(),
             renames,
-            has_build_script: match get(&own, &["package", "build"]) {
-                Some(build) => build.as_bool() != Some(false),
-                None => folder.join("build.rs").exists(),
-            },
         })
     }
 }
@@ -112,7 +107,7 @@ mod tests {
         fs::create_dir_all(&member).unwrap();
         let workspace =
             "[workspace]\npackage.edition = '2021'\ndependencies.a-b = { package = 'one' }";
-        let package = "[package]\nname = 'member'\nedition.workspace = true\nbuild = 'make.rs'\n\
+        let package = "[package]\nname = 'member'\nedition.workspace = true\n\
             [dependencies]\na-b.workspace = true\nplain = '1'\n\
             [target.'cfg(unix)'.dependencies.c]\npackage = 'two'";
         fs::write(root.path().join("Cargo.toml"), workspace).unwrap();
@@ -121,7 +116,6 @@ mod tests {
             name: "member".into(),
             edition: "2021".into(),
             renames: [("a_b".into(), "one".into()), ("c".into(), "two".into())].into(),
-            has_build_script: true,
             metadata: String::new(),
         };
         assert_eq!(Manifest::read(&member), Some(expected));

@@ -1,4 +1,4 @@
-//! Which names of a library are types, traits or aliases.
+//! Which names of a library are types, traits or aliases, and which can tell where they are called.
 //!
 //! Libraries are large, so only the starts of lines are looked at. A name that is not found, as
 //! when a macro makes it, may be anything.
@@ -20,13 +20,19 @@ pub(crate) enum Export {
     Unknown,
 }
 
-/// Every declaration of each name.
 #[derive(Default)]
-pub(super) struct Exports(pub(super) HashMap<String, Vec<Export>>);
+pub(super) struct Exports {
+    /// Every declaration of each name.
+    pub(super) declarations: HashMap<String, Vec<Export>>,
+    /// The functions that have `#[track_caller]`.
+    pub(super) told_their_caller: Vec<String>,
+    /// Whether any code asks for that place, which otherwise goes only to a panic.
+    pub(super) reads_caller: bool,
+}
 
 impl Exports {
     pub(super) fn add(&mut self, text: &str) {
-        let mut start = 0;
+        let (mut start, told_before) = (0, self.told_their_caller.len());
         for line in text.split_inclusive('\n') {
             let rest = &text[start..];
             start += line.len();
@@ -50,6 +56,11 @@ impl Exports {
                 }
                 "type" => Export::Alias(statement().to_owned()),
                 "trait" => members(rest).map_or(Export::Unknown, Export::Trait),
+                "track_caller" => {
+                    let after = rest.split("fn ").nth(1).unwrap_or("");
+                    (self.told_their_caller).extend(after.split(is_gap).next().map(str::to_owned));
+                    continue;
+                }
                 "use" => {
                     for renamed in statement().split(" as ").skip(1) {
                         self.declare(renamed.split(is_gap).next().unwrap_or(""), Export::Unknown);
@@ -60,10 +71,13 @@ impl Exports {
             };
             self.declare(name, export);
         }
+        self.reads_caller |=
+            self.told_their_caller.len() > told_before && text.contains("Location::caller");
     }
 
     fn declare(&mut self, name: &str, export: Export) {
-        self.0.entry(name.to_owned()).or_default().push(export);
+        let known = self.declarations.entry(name.to_owned());
+        known.or_default().push(export);
     }
 }
 
@@ -122,7 +136,7 @@ mod tests {
              pub struct Stage {\n    step: Arc<dyn Fn(u8) -> u8 + Send>,\n}\n\
              pub enum Rule {\n    Fixed,\n    Custom(fn(u8) -> bool),\n}\n",
         );
-        let holds = |name| exports.0[name] == [Export::Callback];
+        let holds = |name| exports.declarations[name] == [Export::Callback];
         let names = ["Unit", "Marker", "Logger", "Stage", "Rule"];
         assert_eq!(names.map(holds), [false, false, false, true, true]);
     }

@@ -25,6 +25,7 @@ pub(crate) struct ForeignMacro {
     pub(crate) is_procedural: bool,
 }
 
+/// The default one knows of no library.
 #[derive(Default)]
 pub(crate) struct ExternalIndex {
     directory: PathBuf,
@@ -65,6 +66,9 @@ impl ExternalIndex {
     }
 
     fn find_effects(&self, libraries: &Libraries, call: &ForeignMacro) -> Option<Effects> {
+        if self.macros.is_empty() {
+            return None;
+        }
         let is_harmless = |&id: &LibraryId| libraries.all[id].is_listed(harmless::MACRO_LIBRARIES);
         let (listed, unknown): (Vec<_>, Vec<_>) =
             call.libraries.iter().copied().partition(is_harmless);
@@ -156,23 +160,42 @@ impl ExternalIndex {
         id: LibraryId,
         name: &str,
     ) -> Vec<&Export> {
-        let of = |id: LibraryId| {
-            self.exports[id].get_or_init(|| {
-                let mut exports = Exports::default();
-                self.texts(&libraries.all[id])
-                    .for_each(|text| exports.add(&text));
-                exports
-            })
-        };
+        if self.exports.is_empty() {
+            return Vec::new();
+        }
         let mut all: Vec<_> = family(libraries, id).collect();
         // A derive is often named after a trait that comes from elsewhere, which is then not found.
         if !libraries.all[id].is_listed(harmless::MACRO_LIBRARIES) {
             all.retain(|&id| !libraries.all[id].is_macro);
         }
         all.into_iter()
-            .filter_map(|id| of(id).0.get(name))
+            .filter_map(|id| self.exports(libraries, id).declarations.get(name))
             .flatten()
             .collect()
+    }
+
+    /// The names of a library's functions whose result may depend on the line that calls them.
+    pub(crate) fn caller_readers(&self, libraries: &Libraries, id: LibraryId) -> Vec<&String> {
+        use harmless::{ERROR_LIBRARIES, MACRO_LIBRARIES, PLAIN_LIBRARIES};
+        let is_unknown = |&id: &LibraryId| {
+            let library = &libraries.all[id];
+            let trusted = [ERROR_LIBRARIES, MACRO_LIBRARIES, PLAIN_LIBRARIES];
+            !library.is_macro && !trusted.iter().any(|list| library.is_listed(list))
+        };
+        let all = (Some(id).filter(is_unknown).into_iter())
+            .flat_map(|id| family(libraries, id).filter(is_unknown))
+            .map(|id| self.exports(libraries, id));
+        all.filter(|exports| exports.reads_caller)
+            .flat_map(|exports| &exports.told_their_caller)
+            .collect()
+    }
+
+    fn exports(&self, libraries: &Libraries, id: LibraryId) -> &Exports {
+        self.exports[id].get_or_init(|| {
+            let mut exports = Exports::default();
+            (self.texts(&libraries.all[id])).for_each(|text| exports.add(&text));
+            exports
+        })
     }
 
     fn texts(&self, library: &Library) -> impl Iterator<Item = String> {

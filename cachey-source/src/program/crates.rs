@@ -7,16 +7,17 @@ use std::sync::Arc;
 
 use super::context::{Contents, Context, Folder};
 use super::{
-    Attributes, Crate, CrateId, File, Item, ItemId, ItemKind, LOCAL_CRATE, Program, Scope, grammar,
+    Attributes, Crate, CrateId, File, Item, ItemId, ItemKind, LOCAL_CRATE, Program, Rules, Scope,
+    grammar,
 };
 use crate::build::{Build, Libraries, LibraryId, Manifest, Origin};
 use crate::external::ExternalIndex;
 use crate::syntax::{Source, Symbols};
 
 impl Program {
-    pub(crate) fn load(build: Build, is_frozen: bool) -> Self {
+    pub(crate) fn load(build: Build, rules: Rules) -> Self {
         let mut program = Self {
-            is_frozen,
+            rules,
             libraries: Libraries::new(&build),
             external: ExternalIndex::default(),
             build,
@@ -41,7 +42,10 @@ impl Program {
             }
             library += 1;
         }
-        program.external = ExternalIndex::new(&program.libraries, program.build.directory.clone());
+        if rules.reads_libraries {
+            program.external =
+                ExternalIndex::new(&program.libraries, program.build.directory.clone());
+        }
         program.resolve_imports(false);
         while !program.unexamined.is_empty() {
             program.examine_invocations();

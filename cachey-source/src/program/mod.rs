@@ -13,6 +13,7 @@ mod krate;
 pub(crate) mod macro_summary;
 mod model;
 mod resolve;
+mod rules;
 mod split;
 
 pub(crate) use attributes::{Attributes, counted_options, is_inert, is_unversioned};
@@ -21,3 +22,4 @@ pub(crate) use item::{Expansion, Glob, Item, ItemKind, Scope, Target, Visibility
 pub(crate) use krate::{Crate, CrateId, File, FileId, ItemId, LOCAL_CRATE, ScopeId};
 pub(crate) use model::Program;
 pub(crate) use resolve::{LexicalScope, Resolution, ResolveOptions};
+pub(crate) use rules::Rules;

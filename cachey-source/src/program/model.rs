@@ -9,13 +9,13 @@ use super::context::Folder;
 use super::grammar;
 use super::item::{Item, ItemKind, Scope};
 use super::krate::{Crate, CrateId, File, FileId, ItemId};
+use super::rules::Rules;
 use crate::build::{Build, Libraries, LibraryId};
 use crate::external::ExternalIndex;
 use crate::syntax::{Source, Sym, Symbols, symbol as s};
 
 pub(crate) struct Program {
-    /// The rules of release 0.1.0 apply, so that a label has the digest that it had there.
-    pub(crate) is_frozen: bool,
+    pub(crate) rules: Rules,
     pub(crate) build: Build,
     pub(crate) libraries: Libraries,
     pub(crate) external: ExternalIndex,

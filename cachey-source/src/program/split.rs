@@ -99,7 +99,10 @@ impl Program {
             source.sym(range.start.wrapping_sub(2)),
             s::FAT_ARROW | s::BAR | s::BARS
         );
-        if is_body && !self.is_frozen && grammar::is_one_expression(source, range.clone()) {
+        if is_body
+            && self.rules.ignores_formatting
+            && grammar::is_one_expression(source, range.clone())
+        {
             self.walk(&inner, source, range, false);
             return;
         }

@@ -6,16 +6,15 @@ use super::function::Function;
 use super::graph::Graph;
 use super::summary::{Component, Summary, Widening};
 use super::traversal::{Depth, Goal, Traversal};
-use crate::analysis::{Analysis, Behaviour, Request, Version};
+use crate::analysis::{Analysis, Behaviour, Label, Request, Version};
 use crate::build::Build;
-use crate::program::{ItemId, ResolveOptions, Target};
-use crate::syntax::symbol as s;
+use crate::program::{ItemId, Rules};
 
 /// A crate's sources, read once and then asked about each memoized function.
 pub struct Analyser {
     current: Graph,
     /// The same under the rules of the first release, once a function has a label.
-    frozen: Option<Graph>,
+    first_release: Option<Graph>,
 }
 
 impl Analyser {
@@ -23,8 +22,8 @@ impl Analyser {
     #[must_use]
     pub fn new(build: Build) -> Self {
         Self {
-            current: Graph::new(build, false),
-            frozen: None,
+            current: Graph::new(build, Rules::CURRENT),
+            first_release: None,
         }
     }
 
@@ -50,21 +49,32 @@ impl Analyser {
     fn try_function(&mut self, request: &Request) -> Result<Analysis, String> {
         let graph = &mut self.current;
         let function = graph.locate(request)?;
-        if !graph.program.items[function.received[0]]
-            .attributes
-            .labelled
-        {
+        if !graph.is_labelled(&function) {
             let (summary, behaviour) = graph.unlabelled(&function);
             return Ok(graph.finish(summary, behaviour, &function));
         }
         let behaviour = graph
             .traverse(&function, Goal::Execution)
             .behaviour(&function.compiled);
-        let graph =
-            (self.frozen).get_or_insert_with(|| Graph::new(graph.program.build.clone(), true));
-        let function = graph.locate(request)?;
-        let summary = graph.labelled(&function);
-        Ok(graph.finish(summary, behaviour, &function))
+        let mut analysis = graph.finish(graph.labelled(&function), behaviour, &function);
+        let load = || Graph::new(graph.program.build.clone(), Rules::FIRST_RELEASE);
+        let earlier = (!graph.is_batched(&function))
+            .then(|| {
+                self.first_release
+                    .get_or_insert_with(load)
+                    .first_digest(request)
+            })
+            .flatten();
+        for version in analysis
+            .for_std_types
+            .iter_mut()
+            .chain([&mut analysis.version])
+        {
+            version.label = Some(Label {
+                earlier_digest: earlier.filter(|_| !version.needs_executable),
+            });
+        }
+        Ok(analysis)
     }
 }
 
@@ -99,6 +109,7 @@ impl Graph {
             (behaviour.calls, behaviour.may_spawn) = (all.calls, all.may_spawn);
         }
         traversal.widen_for_state(&function.sites);
+        traversal.reads_caller |= traversal.tells_a_library_its_line();
         let mut components = Vec::new();
         if function.sites.len() > 1 {
             let hashes = function
@@ -111,46 +122,8 @@ impl Graph {
         (traversal.summary(components), behaviour)
     }
 
-    fn labelled(&self, function: &Function) -> Summary {
-        let mut traversal = Traversal::new(self, Goal::Label);
-        for &id in &function.received {
-            let item = &self.program.items[id];
-            let source = self.program.source(item);
-            let option = |name, next| {
-                (item.tokens.start..item.head)
-                    .find(|&at| source.spelling(at) == name && source.sym(at + 1) == next)
-            };
-            // A `key(..)` expression is ordinary code, which may use anything about the arguments.
-            let depth = option("key", s::PAREN).map_or(Depth::Layout, |_| Depth::Behaviour);
-            traversal.seed(id, depth);
-            // A codec says what stored bytes mean, so no label stands for its code.
-            if let Some(at) = option("codec", s::EQUALS) {
-                let options = source.inside(item.tokens.start + 3);
-                let end = source.find_outside_angles(at..options.end, |sym| sym == s::COMMA);
-                let lookup = ResolveOptions {
-                    root_may_be_generated: true,
-                    rest_may_be_generated: true,
-                    ..ResolveOptions::default()
-                };
-                let named = at + 2..end.unwrap_or(options.end);
-                for target in self.program.targets_in(
-                    &self.program.lexical_scope(id),
-                    item.file,
-                    named,
-                    lookup,
-                ) {
-                    if let Target::Item(codec) = target {
-                        traversal.seed(codec, Depth::Behaviour);
-                    }
-                }
-            }
-        }
-        traversal.run();
-        traversal.summary(Vec::new())
-    }
-
     /// How far to widen for code that the callers supply.
-    fn supplied(&self, function: &Function, what: &str) -> Widening {
+    pub(super) fn supplied(&self, function: &Function, what: &str) -> Widening {
         let mut widening = Widening::default();
         if function.compiled.iter().any(|&id| self.program.is_open(id)) {
             widening.executable(format!("another crate may supply {what}"));
@@ -159,21 +132,27 @@ impl Graph {
         widening
     }
 
+    fn is_labelled(&self, function: &Function) -> bool {
+        self.program.items[function.received[0]].attributes.labelled
+    }
+
+    /// One macro call can make two functions that nothing tells apart but their order.
+    pub(super) fn tell_from_twins(&mut self, summary: &mut Summary) {
+        let issued = self.issued.entry(summary.digest()).or_default();
+        *issued += 1;
+        if *issued > 1 {
+            let order = Component::new("the order in a macro's output", issued.to_le_bytes());
+            summary.add(order);
+        }
+    }
+
     fn finish(
         &mut self,
         mut summary: Summary,
         behaviour: Behaviour,
         function: &Function,
     ) -> Analysis {
-        // One macro call can make two functions that nothing tells apart but their order.
-        let issued = self.issued.entry(summary.digest()).or_default();
-        *issued += 1;
-        if *issued > 1 {
-            summary.add(Component::new(
-                "the order in a macro's output",
-                issued.to_le_bytes(),
-            ));
-        }
+        self.tell_from_twins(&mut summary);
         let is_generic = |&id: &ItemId| self.program.may_be_generic(id);
         if !function.compiled.iter().any(is_generic) {
             return Analysis {
@@ -193,9 +172,11 @@ impl Graph {
                 for_std_types: None,
             };
         }
-        summary
-            .widening
-            .absorb(&self.supplied(function, "its type parameters"));
+        if self.is_labelled(function) {
+            summary.absorb(&self.labelled_for_any_types(function));
+        } else {
+            (summary.widening).absorb(&self.supplied(function, "its type parameters"));
+        }
         Analysis {
             version: self.version(summary, unknown),
             for_std_types: Some(narrow),
@@ -215,6 +196,7 @@ impl Graph {
             items: summary.listing(),
             needs_executable: to_executable.is_some(),
             widened: to_executable.or(to_crate),
+            label: None,
             behaviour,
         }
     }

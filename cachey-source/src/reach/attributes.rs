@@ -20,10 +20,10 @@ impl<'a> Scan<'a> {
         let (path, end) = source.path(start);
         let name = path[path.len() - 1];
         let parts = source.parts(source.inside(end));
-        let is_passed_over = if program.is_frozen {
-            program.symbols.is(path[0], Class::INERT)
-        } else {
+        let is_passed_over = if program.rules.reads_attribute_words {
             is_inert(&program.symbols, source, start)
+        } else {
+            program.symbols.is(path[0], Class::INERT)
         };
         match name {
             _ if is_passed_over && !(name == s::DOC && self.observed.docs) => {}
@@ -41,7 +41,7 @@ impl<'a> Scan<'a> {
                 for part in parts {
                     let start =
                         part.start + usize::from(source.sym(part.start) == s::PATH_SEPARATOR);
-                    self.attribute_macro(&source.path(start).0, true);
+                    self.attribute_macro(&source.path(start).0);
                     if text.is_definition {
                         self.tokens(text, part, Mode::Attribute);
                     }
@@ -52,7 +52,10 @@ impl<'a> Scan<'a> {
                     // Which cache holds a result has no bearing on the result.
                     "cache" => false,
                     // It defines a name, which would otherwise read as a call of the function itself.
-                    "entry" => program.is_frozen || source.sym(option.start + 1) != s::EQUALS,
+                    "entry" => {
+                        !program.rules.takes_names_exactly
+                            || source.sym(option.start + 1) != s::EQUALS
+                    }
                     _ => true,
                 };
                 for option in counted_options(source, end).into_iter().filter(counts) {
@@ -70,7 +73,7 @@ impl<'a> Scan<'a> {
                 if source.sym(end) == s::EQUALS
                     && program.items[self.id].kind == ItemKind::Module => {}
             _ => {
-                self.attribute_macro(&path, false);
+                self.attribute_macro(&path);
                 if !program.symbols.is_plain_attribute(&path) {
                     for at in range.clone().filter(|&at| source.is(at, Kind::Str)) {
                         let key = source.spelling(at.wrapping_sub(2));
@@ -98,7 +101,7 @@ impl<'a> Scan<'a> {
         }
     }
 
-    fn attribute_macro(&mut self, path: &[Sym], is_derive: bool) {
+    fn attribute_macro(&mut self, path: &[Sym]) {
         let mut found = self.program.resolve(
             &self.from,
             path,
@@ -117,8 +120,7 @@ impl<'a> Scan<'a> {
             // It may be a namesake of a well-known one, and read documentation.
             let is_unknown =
                 |id: usize| !program.libraries.all[id].is_listed(harmless::MACRO_LIBRARIES);
-            self.observed.docs |=
-                !program.is_frozen && call.is_certain && found.libraries().any(is_unknown);
+            self.may_read_docs(call.is_certain && found.libraries().any(is_unknown));
             // The strings in a function's body are its own.
             let end = if item.kind == ItemKind::Function {
                 item.body
@@ -126,14 +128,14 @@ impl<'a> Scan<'a> {
                 item.tokens.end
             };
             self.add_effects(&call, program.source(item), item.tokens.start..end);
-            self.add_procedural(&found, is_derive);
+            self.add_procedural(&found);
             self.add(found);
         }
     }
 
     /// Reads the comments in `range` of the item, if a macro may take them for format strings.
     pub(super) fn documentation(&mut self, range: Range<usize>) {
-        if self.observed.docs && !self.program.is_frozen {
+        if self.observed.docs && self.program.rules.reads_documentation {
             let source = self.program.source(&self.program.items[self.id]);
             let first = source.docs.partition_point(|doc| doc.before < range.start);
             for doc in source.docs[first..]
@@ -153,7 +155,7 @@ impl<'a> Scan<'a> {
         for rest in text
             .split('{')
             .skip(1)
-            .filter(|_| !is_standard || self.program.is_frozen)
+            .filter(|_| !is_standard || !self.program.rules.takes_names_exactly)
             .collect::<Vec<_>>()
         {
             self.paths_in(rest.split('}').next().unwrap_or(rest), false);
@@ -183,7 +185,7 @@ impl<'a> Scan<'a> {
         {
             if !is_prose(quoted) {
                 self.paths_in(quoted, true);
-            } else if !self.program.is_frozen {
+            } else if self.program.rules.reads_attribute_words {
                 // It may still be an expression in some macro's own language.
                 let is_constant = |word: &&str| !word.contains(char::is_lowercase);
                 words(quoted)

@@ -1,6 +1,5 @@
 //! Turns what a traversal reached into the components of a version.
 
-use std::fs;
 use std::path::Path;
 
 use super::graph::Graph;
@@ -8,10 +7,7 @@ use super::layout::{Observed, push};
 use super::summary::{Component, Summary, Widening};
 use super::traversal::{Depth, Goal, Traversal};
 use crate::build::{Library, LibraryId, Origin};
-use crate::program::{CrateId, ItemKind, LOCAL_CRATE, Program};
-
-/// A label outlives releases, so its digest keeps the number of the first.
-const FIRST_RELEASE: &str = "0.1.0";
+use crate::program::{Crate, CrateId, ItemKind, LOCAL_CRATE, Program};
 
 impl Graph {
     /// Every item of the crate and of its path dependencies, and every library, as one line.
@@ -39,22 +35,18 @@ impl Graph {
 
 impl Traversal<'_> {
     pub(super) fn summary(&self, components: Vec<Component>) -> Summary {
-        let program = &self.graph.program;
-        let mut others = Collector {
-            program,
-            components,
-            widening: self.widening.clone(),
-        };
-        others.add_compiler(self.goal);
-        for (krate, &depth) in self.crates.iter().enumerate() {
-            if depth != Depth::Unreached {
-                others.add_crate(krate);
-            }
-        }
-        self.libraries
-            .iter()
-            .for_each(|&library| others.add_library(library));
+        let mut others = Collector::new(&self.graph.program);
+        others.components = components;
+        others.widening = self.widening.clone();
+        others.add_compiler();
+        others.add_crates(self, Collector::settings);
+        (self.libraries.iter()).for_each(|&id| others.add_library(id, Collector::identity));
+        self.summary_with(others)
+    }
 
+    /// The components of the items that were reached, and `others`.
+    pub(super) fn summary_with(&self, others: Collector) -> Summary {
+        let program = &self.graph.program;
         let mut components: Vec<&Component> = others.components.iter().collect();
         for &id in &self.reached {
             let references = self.graph.references(id);
@@ -75,14 +67,14 @@ impl Traversal<'_> {
 }
 
 /// The components that are not items.
-struct Collector<'a> {
-    program: &'a Program,
-    components: Vec<Component>,
-    widening: Widening,
+pub(super) struct Collector<'a> {
+    pub(super) program: &'a Program,
+    pub(super) components: Vec<Component>,
+    pub(super) widening: Widening,
 }
 
 impl<'a> Collector<'a> {
-    fn new(program: &'a Program) -> Self {
+    pub(super) fn new(program: &'a Program) -> Self {
         Self {
             program,
             components: Vec::new(),
@@ -90,18 +82,10 @@ impl<'a> Collector<'a> {
         }
     }
 
-    fn add_compiler(&mut self, goal: Goal) {
+    fn add_compiler(&mut self) {
         let (program, build) = (self.program, &self.program.build);
-        let release = if program.is_frozen {
-            FIRST_RELEASE
-        } else {
-            env!("CARGO_PKG_VERSION")
-        };
-        self.components
-            .push(Component::new("the version of cachey", release));
-        if goal == Goal::Label {
-            return;
-        }
+        let release = Component::new("the version of cachey", env!("CARGO_PKG_VERSION"));
+        self.components.push(release);
         self.components.push(Component::new(
             "the compiler or its settings",
             &build.compiler,
@@ -119,38 +103,50 @@ impl<'a> Collector<'a> {
         }
     }
 
-    /// A path dependency, apart from its items.
-    fn add_crate(&mut self, id: CrateId) {
+    /// The path dependencies that were entered, apart from their items.
+    pub(super) fn add_crates(
+        &mut self,
+        traversal: &Traversal,
+        settings: fn(&mut Self, &Crate, &Library) -> String,
+    ) {
         let program = self.program;
-        let krate = &program.crates[id];
-        let Some(library) = krate.library.map(|id| &program.libraries.all[id]) else {
-            return;
-        };
+        for (id, krate) in program.crates.iter().enumerate() {
+            let Some(library) = krate
+                .library
+                .filter(|_| traversal.crates[id] != Depth::Unreached)
+            else {
+                continue;
+            };
+            let settings = match krate.cfg {
+                // The package's own library is built like the crate being compiled.
+                Some(_) => String::new(),
+                None => settings(self, krate, &program.libraries.all[library]),
+            };
+            let content = format!(
+                "{settings} {} {:?}",
+                krate.manifest.edition, krate.manifest.renames
+            );
+            self.components.push(Component::new(
+                format!("the dependency {}", krate.name),
+                content,
+            ));
+            self.add_unseen(id);
+        }
+    }
+
+    pub(super) fn settings(&mut self, krate: &Crate, library: &Library) -> String {
+        let libraries = &self.program.libraries;
         // Its code names the dependencies that it uses, but not which version of two.
         let is_doubled = |name: &str| {
-            let below = library.below.iter().map(|&id| &program.libraries.all[id]);
+            let below = library.below.iter().map(|&id| &libraries.all[id]);
             library.is_macro
                 || krate.manifest.renames.contains_key(name)
                 || below.filter(|other| other.name == name).count() > 1
         };
-        let settings = match krate.cfg {
-            // The package's own library is built like the crate being compiled.
-            Some(_) => String::new(),
-            None if self.goes_by_suffix(library) => self.suffix(library),
-            None => self.known(program.libraries.settings(library, &is_doubled)),
-        };
-        let content = format!(
-            "{settings} {} {:?}",
-            krate.manifest.edition, krate.manifest.renames
-        );
-        self.components.push(Component::new(
-            format!("the dependency {}", krate.name),
-            content,
-        ));
-        self.add_unseen(id);
+        self.known(libraries.settings(library, &is_doubled))
     }
 
-    fn add_unseen(&mut self, id: CrateId) {
+    pub(super) fn add_unseen(&mut self, id: CrateId) {
         let krate = &self.program.crates[id];
         let mut files = Vec::from_iter(&krate.unseen);
         files.sort();
@@ -168,77 +164,54 @@ impl<'a> Collector<'a> {
         }
     }
 
-    fn add_library(&mut self, id: LibraryId) {
-        let program = self.program;
-        let library = &program.libraries.all[id];
-        let mut content = Vec::new();
-        if library.origin == Origin::Editable {
-            if !library.is_macro {
-                return;
-            }
-            for (id, file) in program
-                .files
-                .iter()
-                .enumerate()
-                .filter(|(_, file)| file.krate == program.crate_of[&id])
-            {
-                program.write_tokens(id, file.source.all(), Observed::default(), &mut content);
-                push(&mut content, "");
-            }
-        }
-        if self.goes_by_suffix(library) {
-            self.write_by_suffix(library, &mut content);
-        } else if library.origin == Origin::Editable {
-            write_variables(library, &mut content);
-        } else {
-            push(
-                &mut content,
-                &self.known(program.libraries.identity(library)),
-            );
-        }
+    pub(super) fn add_library(
+        &mut self,
+        id: LibraryId,
+        identity: fn(&mut Self, &Library, &mut Vec<u8>),
+    ) {
+        let library = &self.program.libraries.all[id];
+        let mut content = match library.origin {
+            Origin::Editable if library.is_macro => self.macro_source(id),
+            Origin::Editable => return,
+            _ => Vec::new(),
+        };
+        identity(self, library, &mut content);
         self.components.push(Component::new(
             format!("the dependency {}", library.name),
             content,
         ));
     }
 
-    /// Release 0.1.0 knew a library by Cargo's suffix, and so a label still does. The suffix of one
-    /// that is built on cachey changes with every release, so there it would keep nothing.
-    fn goes_by_suffix(&self, library: &Library) -> bool {
-        let is_cachey = |&id: &LibraryId| self.program.libraries.all[id].origin == Origin::Cachey;
-        self.program.is_frozen && !library.below.iter().any(is_cachey)
-    }
-
-    fn write_by_suffix(&mut self, library: &Library, content: &mut Vec<u8>) {
-        if let Origin::Git(revision) | Origin::Vendored(revision) = &library.origin {
-            push(content, revision);
-        }
-        push(content, &self.suffix(library));
-        write_variables(library, content);
-        if library.has_hidden_sources {
-            let hash = || Some(blake3::hash(&fs::read(&library.file).ok()?));
-            match library.file_hash.get_or_init(hash) {
-                Some(hash) => content.extend_from_slice(hash.as_bytes()),
-                None => (self.widening).executable(format!("`{}` cannot be read", library.name)),
+    /// All the code of a procedural macro in a path dependency.
+    pub(super) fn macro_source(&self, library: LibraryId) -> Vec<u8> {
+        let (program, mut content) = (self.program, Vec::new());
+        for (id, file) in program.files.iter().enumerate() {
+            if file.krate == program.crate_of[&library] {
+                program.write_tokens(id, file.source.all(), Observed::default(), &mut content);
+                push(&mut content, "");
             }
         }
+        content
     }
 
-    fn suffix(&mut self, library: &Library) -> String {
-        if library.suffix.is_empty() {
-            (self.widening).executable(format!("the features of `{}` are not known", library.name));
+    pub(super) fn identity(&mut self, library: &Library, content: &mut Vec<u8>) {
+        if library.origin == Origin::Editable {
+            return write_variables(library, content);
         }
-        library.suffix.clone()
+        push(
+            content,
+            &self.known(self.program.libraries.identity(library)),
+        );
     }
 
-    fn known(&mut self, identity: Result<blake3::Hash, String>) -> String {
+    pub(super) fn known(&mut self, identity: Result<blake3::Hash, String>) -> String {
         let text = identity.map(|hash| hash.to_string());
         text.map_err(|reason| self.widening.executable(reason))
             .unwrap_or_default()
     }
 }
 
-fn write_variables(library: &Library, content: &mut Vec<u8>) {
+pub(super) fn write_variables(library: &Library, content: &mut Vec<u8>) {
     for (name, value) in &library.env {
         if !Path::new(value).is_absolute() {
             push(content, &format!("{name}={value}"));

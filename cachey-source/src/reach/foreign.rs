@@ -19,7 +19,7 @@ impl Scan<'_> {
         input: Range<usize>,
     ) {
         let program = self.program;
-        if program.is_frozen || call.libraries.is_empty() {
+        if call.libraries.is_empty() {
             return;
         }
         let Some(effects) = program.external.effects(&program.libraries, call) else {
@@ -147,7 +147,7 @@ impl Scan<'_> {
     /// are variables, so it must have a word of the macro's input in it.
     pub(super) fn add_makers(&mut self, name: Sym) {
         let program = self.program;
-        if program.is_frozen || program.symbols.is(name, Class::PRELUDE) {
+        if !program.rules.expects_made_items || program.symbols.is(name, Class::PRELUDE) {
             return;
         }
         let mut found = Resolution::default();

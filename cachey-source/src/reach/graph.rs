@@ -13,7 +13,7 @@ use super::summary::Summary;
 use super::traits::TraitsInScope;
 use super::vocabulary::TemplateWords;
 use crate::build::Build;
-use crate::program::{ItemId, Program};
+use crate::program::{ItemId, Program, Rules};
 
 /// Everything but the program and the conditions is filled in on first use.
 pub(super) struct Graph {
@@ -39,11 +39,11 @@ pub(super) struct Graph {
 }
 
 impl Graph {
-    pub(super) fn new(build: Build, is_frozen: bool) -> Self {
+    pub(super) fn new(build: Build, rules: Rules) -> Self {
         fn cells<T>(count: usize) -> Vec<OnceCell<T>> {
             std::iter::repeat_with(OnceCell::new).take(count).collect()
         }
-        let program = Program::load(build, is_frozen);
+        let program = Program::load(build, rules);
         Self {
             implicit: ImplicitEdges::new(&program),
             references: cells(program.items.len()),

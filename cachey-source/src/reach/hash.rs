@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::layout::{END, Observed, push, write_import};
 use super::summary::Component;
-use super::{canonical, frozen};
+use super::{canonical, first_release};
 use crate::program::{FileId, ItemId, ItemKind, Program, ScopeId};
 
 impl Program {
@@ -38,6 +38,18 @@ impl Program {
             self.write_own(id, Observed::default(), &mut out);
             blake3::hash(&out)
         })
+    }
+
+    /// Some of an item's tokens, wherever the item is.
+    pub(super) fn component_of(&self, label: &str, id: ItemId, range: Range<usize>) -> Component {
+        let mut content = Vec::new();
+        self.write_tokens(
+            self.items[id].file,
+            range,
+            Observed::default(),
+            &mut content,
+        );
+        Component::new(label, content)
     }
 
     pub(super) fn position_component(&self, id: ItemId) -> Component {
@@ -90,9 +102,7 @@ impl Program {
         let source = &*self.files[file].source;
         if observed.path {
             push(out, &self.files[file].path.to_string_lossy());
-            if !self.is_frozen {
-                push(out, &self.build.path_prefixes);
-            }
+            out.extend_from_slice(self.build.path_prefixes.as_bytes());
         }
         if observed.positions && !range.is_empty() {
             // Where it starts and how it is laid out fix the position of every token.
@@ -100,8 +110,8 @@ impl Program {
             push(out, &format!("{:?}", source.position(range.start)));
             return push(out, &source.text[first.start as usize..last.end as usize]);
         }
-        if self.is_frozen {
-            return frozen::write(&self.symbols, source, range, observed, out);
+        if !self.rules.ignores_formatting {
+            return first_release::tokens::write(&self.symbols, source, range, observed, out);
         }
         canonical::write(self, source, range, observed, out);
     }

@@ -73,7 +73,7 @@ fn edges_from(program: &Program, id: ItemId) -> Vec<ImplicitEdge> {
         item.parent
             .is_some_and(|parent| program.items[parent].kind == ItemKind::Invocation)
     };
-    if item.kind != ItemKind::InherentImpl || !program.is_frozen && is_given() {
+    if item.kind != ItemKind::InherentImpl || program.rules.expects_made_items && is_given() {
         return vec![ImplicitEdge {
             item: id,
             name: None,
@@ -194,7 +194,7 @@ impl Program {
     /// Whether `[<..>]` joins words in `range`, so that they may be any type's name.
     fn has_pasted_name(&self, file: FileId, mut range: Range<usize>) -> bool {
         let source = &self.files[file].source;
-        !self.is_frozen
+        self.rules.expects_made_items
             && range.any(|at| source.sym(at) == s::BRACKET && source.sym(at + 1) == s::LESS)
     }
 
@@ -207,14 +207,14 @@ impl Program {
         let is_statement = item.kind == ItemKind::Invocation;
         let is_item = is_statement
             && owner.is_none_or(|owner| {
-                !self.is_frozen
+                self.rules.expects_made_items
                     && owner.kind == ItemKind::Constant
                     && self.symbols.text(owner.name) == "_"
             });
         let name = self.symbols.text(item.path[item.path.len() - 1]);
         let says_so = name.contains("impl") || name.contains("derive");
-        if self.is_frozen || says_so {
-            return is_item || says_so;
+        if says_so {
+            return true;
         }
         let effects = || self.external.effects(&self.libraries, call);
         if is_item {
@@ -257,7 +257,8 @@ impl Program {
             .foreign
             .iter()
             .any(|call| self.may_implement(id, call));
-        let is_read = !expansion.definitions.is_empty() || expansion.is_foreign && !self.is_frozen;
+        let is_read = !expansion.definitions.is_empty()
+            || expansion.is_foreign && self.rules.expects_made_items;
         let passes_impl = is_read && !self.macro_summary(id).impl_headers.is_empty();
         if !may_implement && !passes_impl && expansion.summary.impl_headers.is_empty() {
             return None;
@@ -336,7 +337,7 @@ impl Program {
             item.tokens.start..item.head,
         )?;
         triggers.retain(|&other| self.items[other].kind == ItemKind::Static);
-        if !self.is_frozen {
+        if self.rules.expects_made_items {
             triggers.extend(self.types_given_to_attributes(id));
         }
         (!triggers.is_empty()).then_some(triggers)

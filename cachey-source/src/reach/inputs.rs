@@ -138,21 +138,12 @@ impl<'a> Scan<'a> {
         }
     }
 
-    /// A dependency's options are in its identity. Its suffix lacks those that a build script sets.
+    /// A dependency's options are in its identity.
     pub(super) fn every_cfg(&mut self) {
         let krate = &self.program.crates[self.krate()];
-        match &krate.cfg {
-            Some(options) => self.found.components.push(Component::new(
-                format!("the configuration of {}", krate.name),
-                options.join("\n"),
-            )),
-            None if self.program.is_frozen && krate.manifest.has_build_script => {
-                self.found.widening.executable(format!(
-                    "the build script of `{}` may set a `cfg`",
-                    krate.name
-                ));
-            }
-            None => {}
+        if let Some(options) = &krate.cfg {
+            let label = format!("the configuration of {}", krate.name);
+            (self.found.components).push(Component::new(label, options.join("\n")));
         }
     }
 }

@@ -44,7 +44,7 @@ impl<'a> Scan<'a> {
             self.shadowable.extend(local);
         }
         self.observed.spacing |= is_std && is_local;
-        self.add_procedural(&found, false);
+        self.add_procedural(&found);
         if is_foreign && (!is_std || found.defined) {
             self.add_effects(
                 &program.foreign_macro(path, &found, false),
@@ -87,7 +87,8 @@ impl<'a> Scan<'a> {
                 .get(next)
                 .is_some_and(|doc| doc.before < arguments.end)
         };
-        self.observed.docs |= makes_items || !program.is_frozen && is_documented();
+        self.observed.docs |= makes_items;
+        self.may_read_docs(is_documented());
         // Such as `dotenv!` and `concat_idents!`.
         if spelling.contains("env") {
             self.cannot_follow(name);

@@ -10,7 +10,10 @@ impl Scan<'_> {
     pub(super) fn add_qualified(&mut self, text: Tokens<'_>, at: usize, path: &[Sym]) -> bool {
         let source = text.source;
         let goes_on = source.sym_before(at) == s::PATH_SEPARATOR;
-        if path.len() == 1 && !goes_on || self.program.is_frozen || text.is_definition {
+        if path.len() == 1 && !goes_on
+            || !self.program.rules.takes_names_exactly
+            || text.is_definition
+        {
             return false;
         }
         let owner = match path {

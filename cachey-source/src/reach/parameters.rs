@@ -13,7 +13,7 @@ const MARKERS: &str = "Clone Copy Send Sized Sync Unpin UnwindSafe RefUnwindSafe
 const HOLDERS: &str = "Arc Box BufWriter Mutex Option Rc RefCell";
 
 impl Program {
-    fn parameters(&self, function: &Item) -> Range<usize> {
+    pub(super) fn parameters(&self, function: &Item) -> Range<usize> {
         let source = self.source(function);
         source.inside(source.after_angles(function.head + 2, function.body))
     }
@@ -26,8 +26,7 @@ impl Program {
         parameters.into_iter().partition(|parameter| {
             let colon = source.find_outside_angles(parameter.clone(), |sym| sym == s::COLON);
             !colon.is_some_and(|colon| {
-                !self.is_frozen
-                    && item.attributes.skipped.contains(&source.sym(colon - 1))
+                item.attributes.skipped.contains(&source.sym(colon - 1))
                     && self.only_receives(id, colon + 1..parameter.end, 0)
             })
         })

@@ -7,7 +7,7 @@ use crate::program::{Resolution, Target};
 
 impl Scan<'_> {
     /// A procedural macro that can be edited is not run, so its output may hold any of its words.
-    pub(super) fn add_procedural(&mut self, found: &Resolution, is_derive: bool) {
+    pub(super) fn add_procedural(&mut self, found: &Resolution) {
         let program = self.program;
         let editable = |target: &Target| match *target {
             Target::Library(id) if program.libraries.all[id].is_macro => {
@@ -25,9 +25,7 @@ impl Scan<'_> {
             let krate = program.crate_of[&id];
             let vocabulary =
                 self.graph.template_words[krate].get_or_init(|| TemplateWords::of(program, krate));
-            if library.has_hidden_sources
-                || vocabulary.builds_names && !(is_derive && program.is_frozen)
-            {
+            if library.has_hidden_sources || vocabulary.builds_names {
                 self.found.widening.whole_crate(format!(
                     "the macros of `{}` may name anything",
                     library.name

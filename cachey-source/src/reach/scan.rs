@@ -69,6 +69,21 @@ impl Graph {
         self.references[id].get_or_init(|| Scan::run(self, id, false))
     }
 
+    /// What some of an item's tokens refer to. The tokens themselves are no component of it.
+    pub(super) fn references_in(&self, id: ItemId, range: Range<usize>) -> References {
+        let item = &self.program.items[id];
+        let text = Tokens {
+            file: item.file,
+            source: self.program.source(item),
+            is_definition: false,
+        };
+        let mut scan = Scan::new(self, id, id);
+        scan.tokens(text, range, Mode::Code);
+        scan.read_definitions();
+        scan.add_traits();
+        scan.found
+    }
+
     /// With those of a labelled body and of unversioned items inside.
     pub(super) fn whole_references(&self, id: ItemId) -> &References {
         match self.references(id) {
@@ -111,12 +126,10 @@ impl<'a> Scan<'a> {
         let item = &program.items[id];
         let mut scan = Self::new(graph, id, id);
         let made = item.expansion.as_ref();
-        scan.observed.docs = item.attributes.opaque
-            || made.is_some_and(|made| made.summary.has_opaque)
-            || !program.is_frozen
-                && program
-                    .container(id)
-                    .is_some_and(|id| program.items[id].attributes.opaque);
+        scan.observed.docs =
+            item.attributes.opaque || made.is_some_and(|made| made.summary.has_opaque);
+        let container = program.container(id);
+        scan.may_read_docs(container.is_some_and(|id| program.items[id].attributes.opaque));
         scan.sees_all = sees_all;
         let range = if sees_all {
             item.tokens.clone()
@@ -138,6 +151,11 @@ impl<'a> Scan<'a> {
         scan.add_by_kind();
         scan.add_traits();
         scan.finish()
+    }
+
+    /// Notes whether a macro that cannot be read is given the item's documentation.
+    pub(super) fn may_read_docs(&mut self, is_given: bool) {
+        self.observed.docs |= is_given && self.program.rules.reads_documentation;
     }
 
     fn add_by_kind(&mut self) {
@@ -309,7 +327,7 @@ impl<'a> Scan<'a> {
             (_, s::EQUALS) if mode == Mode::Attribute && is_single => return at + 1,
             // An attribute may put a word to any use.
             _ if mode == Mode::Attribute
-                && !self.program.is_frozen
+                && self.program.rules.reads_attribute_words
                 && source.is(at, Kind::Ident) =>
             {
                 self.found.members.push(name);

@@ -246,7 +246,7 @@ impl Traversal<'_> {
     pub(super) fn widen_for_state(&mut self, roots: &[ItemId]) {
         let program = &self.graph.program;
         let is_whole_program = roots.is_empty() && program.build.is_program;
-        for index in (0..self.reached.len()).filter(|_| !program.is_frozen && !is_whole_program) {
+        for index in (0..self.reached.len()).filter(|_| !is_whole_program) {
             let id = self.reached[index];
             if matches!(
                 program.items[id].kind,

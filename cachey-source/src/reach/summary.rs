@@ -70,10 +70,11 @@ impl Summary {
     }
 
     pub(super) fn absorb(&mut self, other: &Self) {
-        other
-            .components
-            .iter()
-            .for_each(|component| self.add(component.clone()));
+        for component in &other.components {
+            if !self.components.contains(component) {
+                self.add(component.clone());
+            }
+        }
         self.widening.absorb(&other.widening);
     }
 

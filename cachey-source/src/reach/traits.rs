@@ -170,7 +170,6 @@ fn library_members(program: &Program, id: LibraryId, name: &str) -> Option<Vec<S
         (Origin::Cachey, ..) => &[],
         (_, "serde", "Serialize") => &["serialize"],
         (_, "serde", "Deserialize") => &["deserialize"],
-        _ if program.is_frozen => return None,
         _ => {
             let declarations = program.external.declarations(&program.libraries, id, name);
             let mut methods = Vec::new();

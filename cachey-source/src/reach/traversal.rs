@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::graph::Graph;
 use super::implicit::ImplicitEdge;
+use super::references::References;
 use super::summary::Widening;
 use crate::build::{LibraryId, Origin};
 use crate::external::ExternalIndex;
@@ -14,7 +15,7 @@ use crate::syntax::Sym;
 #[derive(Clone, Copy, Eq, Ord, PartialEq, PartialOrd)]
 pub(super) enum Depth {
     Unreached,
-    /// Only how its values are keyed and stored, as for the types of a function with a `version`.
+    /// Only how its values are keyed and stored, for [`Goal::FirstLabel`].
     Layout,
     Behaviour,
 }
@@ -24,8 +25,8 @@ pub(super) enum Depth {
 pub(super) enum Goal {
     /// All that a result depends on.
     Version,
-    /// What a label does not stand for.
-    Label,
+    /// What a label did not stand for in the first release.
+    FirstLabel,
     /// All that may run, behind labels and in unversioned items too.
     Execution,
 }
@@ -100,49 +101,6 @@ impl<'a> Traversal<'a> {
         self.queue.push((id, depth));
     }
 
-    /// Whether an item can matter for its layout alone.
-    fn has_layout(&self, id: ItemId) -> bool {
-        use ItemKind::{Alias, Attributes, Import, InherentImpl, Module, Trait, TraitImpl, Type};
-        let program = &self.graph.program;
-        let item = &program.items[id];
-        let source = program.source(item);
-        // These make serde or a key call the type's other impls.
-        let converts = |at| {
-            matches!(
-                source.spelling(at),
-                "default"
-                    | "from"
-                    | "into"
-                    | "remote"
-                    | "try_from"
-                    | "with"
-                    | "deserialize_with"
-                    | "serialize_with"
-                    | "skip"
-                    | "skip_deserializing"
-                    | "skip_serializing_if"
-            ) && source.is_in_attribute(at)
-        };
-        match item.kind {
-            Type => !item.attributes.opaque && !item.tokens.clone().any(converts),
-            Alias | Attributes | Import | InherentImpl | Module | Trait | TraitImpl => true,
-            _ => false,
-        }
-    }
-
-    /// Whether an impl says how its type is keyed or stored.
-    fn shapes_layout(&self, id: ItemId) -> bool {
-        let program = &self.graph.program;
-        let item = &program.items[id];
-        let is_layout = |&member: &ItemId| {
-            let name = program.symbols.text(program.items[member].name);
-            matches!(name, "" | "deserialize" | "serialize" | "write_key")
-        };
-        item.kind != ItemKind::TraitImpl
-            || item.attributes.opaque
-            || item.members.iter().any(is_layout)
-    }
-
     pub(super) fn run(&mut self) {
         while let Some((id, depth)) = self.queue.pop() {
             self.visit(id, depth);
@@ -167,9 +125,7 @@ impl<'a> Traversal<'a> {
             _ => graph.references(id),
         };
         self.enter_scope(item.scope, depth);
-        for &other in &references.items {
-            self.reach(other, depth);
-        }
+        self.follow(references, depth);
         if let Some(parent) = item.parent {
             self.reach(parent, depth);
         }
@@ -177,18 +133,6 @@ impl<'a> Traversal<'a> {
             for &member in &item.members {
                 if is_deep || program.items[member].kind == ItemKind::Alias {
                     self.reach(member, depth);
-                }
-            }
-        }
-        if is_deep {
-            for &other in &references.in_scope {
-                self.seed(other, depth);
-            }
-        }
-        for &name in &references.members {
-            if !std::mem::replace(&mut self.used_members[name.0 as usize], true) {
-                for method in self.waiting.remove(&name).unwrap_or_default() {
-                    self.seed(method, Depth::Behaviour);
                 }
             }
         }
@@ -204,13 +148,32 @@ impl<'a> Traversal<'a> {
                 _ => {}
             }
         }
-        for &library in &references.libraries {
-            self.reach_library(library);
-        }
-        self.has_generic_code |= matches!(self.goal, Goal::Label)
+        self.has_generic_code |= matches!(self.goal, Goal::FirstLabel)
             && is_deep
             && matches!(item.kind, ItemKind::Type | ItemKind::TraitImpl)
             && !program.type_parameters(item).is_empty();
+    }
+
+    /// Reaches what some code refers to.
+    pub(super) fn follow(&mut self, references: &References, depth: Depth) {
+        for &other in &references.items {
+            self.reach(other, depth);
+        }
+        if matches!(depth, Depth::Behaviour) {
+            for &other in &references.in_scope {
+                self.seed(other, depth);
+            }
+        }
+        for &name in &references.members {
+            if !std::mem::replace(&mut self.used_members[name.0 as usize], true) {
+                for method in self.waiting.remove(&name).unwrap_or_default() {
+                    self.seed(method, Depth::Behaviour);
+                }
+            }
+        }
+        for &library in &references.libraries {
+            self.reach_library(library);
+        }
         self.reads_caller |= references.reads_caller;
         self.has_stopped |= references.has_stopped;
         self.widening.absorb(&references.widening);
@@ -254,6 +217,22 @@ impl<'a> Traversal<'a> {
         }
     }
 
+    /// Whether reached code names a library's function that reads where it was called.
+    pub(super) fn tells_a_library_its_line(&self) -> bool {
+        let program = &self.graph.program;
+        let readers = |&id| program.external.caller_readers(&program.libraries, id);
+        let names = self.libraries.iter().flat_map(readers);
+        names
+            .filter_map(|name| program.symbols.find(name))
+            .any(|name| {
+                self.reached.iter().any(|&id| {
+                    let item = &program.items[id];
+                    item.path.contains(&name)
+                        || (program.source(item)).contains(program.counted_tokens(id), name)
+                })
+            })
+    }
+
     pub(super) fn reach_crate(&mut self, krate: CrateId) {
         let program = &self.graph.program;
         self.enter_crate(krate, Depth::Behaviour);
@@ -267,7 +246,7 @@ impl<'a> Traversal<'a> {
         let library = &program.libraries.all[id];
         let is_serde = || matches!(&*library.name, "serde" | "serde_core" | "serde_derive");
         if matches!(library.origin, Origin::Cachey)
-            || self.goal == Goal::Label && is_serde() && library.origin == Origin::Registry
+            || self.goal == Goal::FirstLabel && is_serde() && library.origin == Origin::Registry
             || !self.libraries.insert(id)
         {
             return;
@@ -280,7 +259,7 @@ impl<'a> Traversal<'a> {
                 return;
             }
         }
-        if !program.is_frozen && ExternalIndex::has_registry(&program.libraries, id) {
+        if ExternalIndex::has_registry(&program.libraries, id) {
             let reason = format!("any code may register itself with `{}`", library.name);
             self.widening.all_linked_code(&program.build, reason);
         }

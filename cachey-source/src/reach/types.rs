@@ -68,15 +68,14 @@ impl Program {
     }
 
     /// Whatever may define an associated type that is named in `range`, as in `T::Output`.
-    fn projected(&self, id: ItemId, range: Range<usize>) -> Vec<ItemId> {
+    pub(super) fn projected(&self, id: ItemId, range: Range<usize>) -> Vec<ItemId> {
         let source = self.source(&self.items[id]);
         let is_parameter = |name| {
             let mut owners = self.parents(id).chain([id]);
             owners.any(|owner| self.type_parameters(&self.items[owner]).contains(&name))
         };
         let mut names = Vec::new();
-        for at in range.filter(|&at| !self.is_frozen && source.sym_before(at) == s::PATH_SEPARATOR)
-        {
+        for at in range.filter(|&at| source.sym_before(at) == s::PATH_SEPARATOR) {
             let owner = source.sym(at.wrapping_sub(2));
             if matches!(owner, s::GREATER | s::SELF_TYPE)
                 || source.sym(at.wrapping_sub(3)) == s::DOLLAR && owner != s::CRATE
@@ -112,7 +111,7 @@ impl Program {
     /// Each type in the spans that is not in sight.
     fn external_types(&self, spans: &[Span]) -> Vec<ExternalType> {
         let mut types = Vec::new();
-        for (id, range) in spans.iter().filter(|_| !self.is_frozen) {
+        for (id, range) in spans {
             let (source, from) = (self.source(&self.items[*id]), self.lexical_scope(*id));
             let mut at = range.start;
             while at < range.end {
@@ -222,9 +221,7 @@ impl Program {
         };
         let count = |(id, range): &Span| {
             let source = self.source(&self.items[*id]);
-            let names = range
-                .clone()
-                .filter(|&at| self.is_frozen || source.is(at, Kind::Ident));
+            let names = range.clone().filter(|&at| source.is(at, Kind::Ident));
             names.map(|at| source.spelling(at)).filter(is_named).count()
         };
         spans.iter().map(count).sum()

@@ -1,6 +1,6 @@
-//! A label's digest is part of the stored format, so it is the same in every release.
+//! A label's digest is part of the stored format, so every release can work out what earlier ones did.
 //!
-//! The digests here were computed by release 0.1.0. Never update them.
+//! Each program has the digest that release 0.1.0 gave it, and that of 0.2.0. Never update them.
 
 use crate::sketch::Sketch;
 
@@ -72,12 +72,39 @@ const PROGRAMS: &[(&str, &str)] = &[
     ),
 ];
 
+/// In the order of `PROGRAMS`.
+const SINCE_0_2_0: [&str; 8] = [
+    "b98bafa92d822bb2",
+    "dc12f146d5e33f20",
+    "b7c5ab60aa8456b1",
+    "63dfbe536aeeebb7",
+    "a22d7c1056153fa7",
+    "dc12f146d5e33f20",
+    "5945a5c7c4d01996",
+    "eb8e7db1f4e11217",
+];
+
+fn short(digest: [u8; 32]) -> String {
+    blake3::Hash::from(digest).to_hex()[..16].to_owned()
+}
+
 #[test]
-fn a_label_has_the_digest_that_the_first_release_gave_it() {
+fn a_label_knows_the_digest_that_the_first_release_gave_it() {
     for &(released, text) in PROGRAMS {
         let analysis = Sketch::new(text).first();
-        let version = analysis.for_std_types.unwrap_or(analysis.version);
-        let digest = blake3::Hash::from(version.digest).to_hex();
-        assert_eq!(&digest[..16], released, "{text}\n{}", version.items);
+        let label = analysis.for_std_types.unwrap_or(analysis.version).label;
+        assert_eq!(
+            short(label.unwrap().earlier_digest.unwrap()),
+            released,
+            "{text}"
+        );
     }
+}
+
+#[test]
+fn a_label_has_the_digest_that_it_has_had_since_0_2_0() {
+    let digests = PROGRAMS
+        .iter()
+        .map(|(_, text)| short(Sketch::new(text).first().version.digest));
+    assert_eq!(Vec::from_iter(digests), SINCE_0_2_0);
 }

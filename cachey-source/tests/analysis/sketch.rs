@@ -42,7 +42,9 @@ impl<'a> Sketch<'a> {
         for (index, edit) in edits.into_iter().enumerate() {
             let after = self.analyse(Some(index)).remove(0).version;
             if (after.digest != before.digest) != edit.starts_with("miss:") {
-                wrong.push(format!("edit {index}: {edit}"));
+                let is_new = |line: &&str| !before.items.contains(line);
+                let new = Vec::from_iter(after.items.lines().filter(is_new));
+                wrong.push(format!("edit {index}: {edit} gave {new:?}"));
             }
         }
         assert!(wrong.is_empty(), "{wrong:#?}\nreached:\n{}", before.items);

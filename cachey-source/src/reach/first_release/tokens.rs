@@ -1,14 +1,14 @@
-//! How release 0.1.0 wrote tokens. The digest of every label rests on it, so it must not change.
+//! How release 0.1.0 wrote tokens. It must not change.
 
 use std::ops::Range;
 
-use super::layout::{
+use crate::program::grammar::is_import;
+use crate::reach::layout::{
     END, Observed, SPACE, is_optional_comma, push, splits_operator, write_imports,
 };
-use crate::program::grammar::is_import;
 use crate::syntax::{Class, Kind, Source, Symbols, symbol as s};
 
-pub(super) fn write(
+pub(in crate::reach) fn write(
     symbols: &Symbols,
     source: &Source,
     range: Range<usize>,
