@@ -3,6 +3,7 @@
 //! Use it through that crate: nothing here is stable by itself.
 
 mod codec;
+mod earlier;
 mod facts;
 mod lookup;
 mod polling;

@@ -4,10 +4,10 @@ use cachey_core::stored::{Client, Loaded, Lookup, Request, Usable};
 use cachey_store::{self as store, Access, Address, Digest, Header, Payload, Refusal, Tier};
 
 use crate::codec::{AnyValue, Format};
-use crate::facts;
 use crate::polling::Polling;
 use crate::publication::Lease;
 use crate::tiers::Tiers;
+use crate::{earlier, facts};
 
 /// What the caller does about a result that no store has.
 #[derive(Clone, Copy, Eq, PartialEq)]
@@ -156,7 +156,9 @@ pub(crate) fn look(
         };
         let answer = tiers.noting(client, |stores, notes| {
             let accept = &mut |header: &Header, payload| search.accept(header, &payload);
-            stores.look(&address, access, accept, notes)
+            let answer = stores.look(&address, access, accept, notes);
+            let earlier = || request.earlier_address(client);
+            earlier::fall_back(stores, answer, earlier, accept, notes)
         })?;
         Some(match (purpose, answer) {
             (Purpose::Survey, store::Lookup::Miss(_) | store::Lookup::Busy(_)) => search.postpone(),

@@ -46,12 +46,16 @@ pub(crate) fn publish(
             client.report_difference();
         }
         let (facts, outline) = result.describe(client);
+        let earlier = lease.replaces.then(|| result.earlier_address(client));
         let Publication { value, cost, .. } = result;
         let lease = result.lease.downcast::<Lease>().ok()?;
         let mut header = lease.claim.header(cost);
         facts::write(facts, &mut header);
         header.outline = Some(outline);
         tiers.noting(client, |stores, notes| {
+            if let Some(earlier) = earlier.flatten() {
+                stores.discard(&earlier, notes);
+            }
             let encode = &mut |limit| encode(client, format, value, cost, limit);
             let is_current = stores.publish(lease.claim, header, encode, notes);
             let fault = notes.iter().find_map(|note| match note {

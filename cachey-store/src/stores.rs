@@ -262,6 +262,15 @@ impl Stores {
         (self.logs).announce(subject, 0, |store| store.invalidate_function(name))
     }
 
+    /// Removes an entry that a new one at another address replaces. Nothing is announced.
+    pub fn discard(&self, address: &Address, notes: &mut Vec<Note>) {
+        for level in &self.levels {
+            if level.store.contains(address).unwrap_or(false) {
+                level.noting(level.store.discard(address), notes);
+            }
+        }
+    }
+
     /// Why a lookup just missed.
     pub fn explain(&self, address: &Address) -> Option<String> {
         self.levels.iter().enumerate().find_map(|(at, level)| {

@@ -61,6 +61,12 @@ impl Request<'_> {
         client.function.address(self.key)
     }
 
+    /// Where an earlier release would have stored it, unless the call replaces what is stored.
+    #[must_use]
+    pub fn earlier_address(&self, client: Client<'_>) -> Option<Address> {
+        (!self.access.replaces()).then(|| client.function.earlier_address(self.key))?
+    }
+
     /// Whether a stored result still holds. It may read files.
     ///
     /// # Errors
@@ -108,6 +114,12 @@ fn shorten(facts: &mut Facts, ttl: Duration, stale: Duration) -> Option<()> {
 }
 
 impl Publication<'_> {
+    /// Where an earlier release would have stored it.
+    #[must_use]
+    pub fn earlier_address(&self, client: Client<'_>) -> Option<Address> {
+        client.function.earlier_address(self.key)
+    }
+
     /// What to store beside the value.
     #[must_use]
     pub fn describe(&self, client: Client<'_>) -> (Facts, Outline) {

@@ -204,13 +204,25 @@ impl Function {
 
     /// The same, given the fingerprint of a key.
     pub(crate) fn address_of(&'static self, key: Fingerprint) -> Option<Address> {
-        let Definition {
-            identity,
-            version,
-            code,
-            ..
-        } = self.definition;
-        let (code, arguments) = (code?, chain(identity, key));
+        self.address_under(self.version(), key)
+    }
+
+    /// Where releases 0.1.0 and 0.1.1 stored a call's result, if the function has a label.
+    pub(crate) fn earlier_address(&'static self, key: &Key) -> Option<Address> {
+        let version = self.earlier_version().filter(|_| self.is_persisted())?;
+        self.address_under(version, key.earlier_fingerprint()?)
+    }
+
+    pub(crate) fn earlier_version(&self) -> Option<Fingerprint> {
+        self.definition.code?.earlier.map(Fingerprint)
+    }
+
+    pub(crate) fn address_under(
+        &'static self,
+        version: Fingerprint,
+        key: Fingerprint,
+    ) -> Option<Address> {
+        let (code, arguments) = (self.definition.code?, chain(self.definition.identity, key));
         Some(Address {
             function: self.name(),
             code: cachey_terms::Code {
@@ -226,11 +238,11 @@ impl Function {
 
     /// The fingerprint of a call, which is also its key in the stored tiers.
     pub(crate) fn fingerprint(&self, key: &Key) -> Fingerprint {
-        self.fingerprint_of(key.fingerprint())
+        self.fingerprint_under(self.version(), key.fingerprint())
     }
 
-    pub(crate) fn fingerprint_of(&self, key: Fingerprint) -> Fingerprint {
-        chain(self.version(), chain(self.definition.identity, key))
+    pub(crate) fn fingerprint_under(&self, version: Fingerprint, key: Fingerprint) -> Fingerprint {
+        chain(version, chain(self.definition.identity, key))
     }
 
     /// Zero until a notable run has been seen.

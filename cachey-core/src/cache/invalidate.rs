@@ -39,7 +39,12 @@ impl Shared {
         let subject = function.subject(key);
         let _invalidating = self.invalidations.begin(subject, 0);
         let stored = match function.address(key) {
-            Some(address) => self.stores().invalidate(&address),
+            Some(address) => {
+                let earlier = (function.earlier_address(key))
+                    .filter(|earlier| self.stores().contains(earlier))
+                    .map_or(Ok(false), |earlier| self.stores().invalidate(&earlier));
+                (self.stores().invalidate(&address)).and_then(|had| Ok(had | earlier?))
+            }
             None => self.announce_call(function, subject, 0).map(|()| false),
         };
         let in_memory = self.forget(function.slot(key.bytes()));

@@ -126,11 +126,18 @@ impl Shared {
             waiting: None,
         };
         let (stores, address) = (self.connected()?, function.address_of(at)?);
-        stores.peek(self.client(function), codec, &request, &address)
+        let earlier = || match at == key.fingerprint() {
+            true => function.earlier_address(key),
+            false => function.address_under(function.earlier_version()?, at),
+        };
+        let peek = |address| stores.peek(self.client(function), codec, &request, &address);
+        peek(address).or_else(|| peek(earlier()?))
     }
 
-    pub(crate) fn contains_stored(&self, address: &Address) -> bool {
-        self.stores().contains(address)
+    pub(crate) fn contains_stored(&self, function: &'static Function, key: &Key) -> bool {
+        let contains = |address: Address| self.stores().contains(&address);
+        function.address(key).is_some_and(contains)
+            || function.earlier_address(key).is_some_and(contains)
     }
 
     pub(crate) fn publish_all(

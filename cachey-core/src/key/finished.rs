@@ -22,6 +22,9 @@ pub(crate) trait TaskArgument: Any + Send + Sync {
 
     /// Adds the stages behind all the tasks of `key`, of which this is one.
     fn outline_stages(&self, key: &Key, outline: &mut Outline);
+
+    /// [`Key::earlier_fingerprint`] of a key that has this task.
+    fn earlier_fingerprint(&self, key: &Key) -> Option<Fingerprint>;
 }
 
 /// The arguments of one call. An uncacheable key equals no other.
@@ -98,6 +101,14 @@ impl Key {
         {
             Some(Ok(digest)) => Fingerprint(digest),
             _ => Fingerprint(blake3::hash(bytes).into()),
+        }
+    }
+
+    /// What it was in releases 0.1.0 and 0.1.1, where a labelled stage had another fingerprint.
+    pub(crate) fn earlier_fingerprint(&self) -> Option<Fingerprint> {
+        match self.tasks().first() {
+            Some(task) => task.earlier_fingerprint(self),
+            None => Some(self.fingerprint()),
         }
     }
 

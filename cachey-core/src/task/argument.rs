@@ -4,9 +4,10 @@ use std::collections::{HashMap, HashSet, VecDeque};
 
 use cachey_terms::{Outline, StageOutline};
 
+use super::cutoff::{Replacements, fingerprint_with};
 use super::link::Link;
 use super::node::{Node, tasks_in};
-use crate::key::{Key, TaskArgument, TaskId};
+use crate::key::{Fingerprint, Key, TaskArgument, TaskId};
 
 /// How far back an outline looks.
 const MAX_NODES: usize = 512;
@@ -33,6 +34,19 @@ impl TaskArgument for Link<Node> {
 
     fn outline_stages(&self, key: &Key, outline: &mut Outline) {
         add_stages(key, outline);
+    }
+
+    fn earlier_fingerprint(&self, key: &Key) -> Option<Fingerprint> {
+        let mut earlier = Replacements::default();
+        for node in tasks_in(key) {
+            if let Some(stage) = node.stage() {
+                earlier.insert(node.fingerprint.0, stage.earlier_fingerprint?);
+            }
+        }
+        match earlier.is_empty() {
+            true => Some(key.fingerprint()),
+            false => fingerprint_with(key, &earlier),
+        }
     }
 }
 

@@ -33,6 +33,8 @@ pub(super) fn fingerprint_with(key: &Key, tasks: &Replacements) -> Option<Finger
 /// A stage's key in terms of its inputs' results.
 pub(super) struct ContentKey {
     digest: [u8; 32],
+    /// The same under the version that an earlier release gave the stage's label.
+    earlier: Option<[u8; 32]>,
     /// The digest of each input's result, by its fingerprint.
     inputs: Replacements,
 }
@@ -59,16 +61,22 @@ impl Stage {
             }
         }
         let arguments = fingerprint_with(&self.key, &inputs).filter(|_| !inputs.is_empty())?;
-        let mut hasher = blake3::Hasher::new_derive_key("cachey content key of a stage");
-        let digest = hasher.update(&self.function.fingerprint_of(arguments).0);
-        let digest = digest.finalize().into();
-        Some(ContentKey { digest, inputs })
+        let under = |version| {
+            let call = self.function.fingerprint_under(version, arguments);
+            blake3::derive_key("cachey content key of a stage", &call.0)
+        };
+        Some(ContentKey {
+            digest: under(self.function.version()),
+            earlier: self.function.earlier_version().map(under),
+            inputs,
+        })
     }
 
     /// The arguments of an earlier call whose inputs had equal results.
     pub(super) fn equal_call(&self, key: &ContentKey) -> Option<Fingerprint> {
         let table = self.shared.digests(self.function)?;
-        table.recall(&key.digest).map(Fingerprint)
+        let found = table.recall(&key.digest);
+        (found.or_else(|| table.recall(&key.earlier?))).map(Fingerprint)
     }
 
     /// For a result that has just been stored.

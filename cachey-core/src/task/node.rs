@@ -25,6 +25,8 @@ pub(super) struct Stage {
     pub(super) shared: Arc<Shared>,
     pub(super) function: &'static Function,
     pub(super) key: Key,
+    /// What releases 0.1.0 and 0.1.1 knew it by, if it and the stages before it have labels.
+    pub(super) earlier_fingerprint: Option<Fingerprint>,
     pub(super) options: Options,
     pub(super) body: Box<dyn Body>,
     /// The runs that may have had it built on another thread.

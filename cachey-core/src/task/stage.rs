@@ -75,8 +75,7 @@ impl Stage {
     }
 
     pub(super) fn is_stored(&self) -> bool {
-        let address = self.function.address(&self.key);
-        address.is_some_and(|address| self.shared.contains_stored(&address))
+        self.shared.contains_stored(self.function, &self.key)
     }
 
     fn call(&self, scope: Option<Scope>, loading: Loading) -> Call {

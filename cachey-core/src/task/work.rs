@@ -128,12 +128,16 @@ impl KeyedStage {
         let mut adopters = Vec::new();
         Callers::of(&self.shared, self.function)
             .for_adopters(&mut |reads| adopters.push(Arc::downgrade(reads)));
+        let earlier_fingerprint = self.function.earlier_version().and_then(|version| {
+            Some((self.function).fingerprint_under(version, self.key.earlier_fingerprint()?))
+        });
         Node {
             fingerprint: self.function.fingerprint(&self.key),
             origin: Origin::Stage(Stage {
                 shared: self.shared,
                 function: self.function,
                 key: self.key,
+                earlier_fingerprint,
                 options: Options {
                     codec,
                     ..Options::NONE

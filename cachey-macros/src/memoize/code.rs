@@ -18,6 +18,8 @@ struct Fields<'a> {
     may_spawn: bool,
     declares_reads: bool,
     declares_elsewhere: bool,
+    is_labelled: bool,
+    earlier: Option<[u8; 32]>,
     for_std_types: Option<TokenStream>,
 }
 
@@ -78,6 +80,8 @@ fn version(function: &mut Function, options: &Options, arguments: &[Argument]) -
             may_spawn: behaviour.may_spawn,
             declares_reads: behaviour.outside.is_declared,
             declares_elsewhere: behaviour.outside.declares_elsewhere,
+            is_labelled: version.label.is_some(),
+            earlier: version.label.and_then(|label| label.earlier_digest),
             for_std_types,
         };
         fields.expression(&krate)
@@ -101,6 +105,8 @@ fn version(function: &mut Function, options: &Options, _: &[Argument]) -> TokenS
         may_spawn: true,
         declares_reads: true,
         declares_elsewhere: false,
+        is_labelled: false,
+        earlier: None,
         for_std_types: None,
     };
     fields.expression(&options.krate())
@@ -138,6 +144,7 @@ impl Fields<'_> {
             may_spawn,
             declares_reads,
             declares_elsewhere,
+            is_labelled,
             ..
         } = self;
         let optional = |value: Option<TokenStream>| match value {
@@ -147,6 +154,8 @@ impl Fields<'_> {
         let digest = Literal::byte_string(&self.digest);
         let widened = optional(self.widened.map(|reason| quote!(#reason)));
         let calls = optional(self.calls.map(|names| quote!(&[#(#names),*])));
+        let earlier = self.earlier.map(|digest| Literal::byte_string(&digest));
+        let earlier = optional(earlier.map(|digest| quote!(*#digest)));
         let for_std_types = optional(self.for_std_types.map(|code| quote!(&const { #code })));
         quote! {
             #krate::__private::Code {
@@ -158,6 +167,8 @@ impl Fields<'_> {
                 may_spawn: #may_spawn,
                 declares_reads: #declares_reads,
                 declares_elsewhere: #declares_elsewhere,
+                is_labelled: #is_labelled,
+                earlier: #earlier,
                 for_std_types: #for_std_types,
             }
         }

@@ -92,7 +92,7 @@ impl Payload {
     }
 
     /// The same bytes, for another store.
-    pub(crate) fn encoded(&self) -> Encoded<'_> {
+    pub fn encoded(&self) -> Encoded<'_> {
         const STEP: u64 = 256 << 10;
         let write = |out: &mut dyn Write| {
             (0..self.len).step_by(STEP as usize).try_for_each(|start| {
