@@ -26,7 +26,8 @@ impl Expansion<'_> {
     fn wrapper(&self, instance: &TokenStream) -> TokenStream {
         let (span, _) = ends(&self.returned);
         let private = self.private(span);
-        let [miss, hit] = ["miss", "hit"].map(local);
+        // At one span, the compiler reports a bound that several steps need only once.
+        let [miss, hit] = ["miss", "hit"].map(|name| Ident::new(name, span));
         let (shape, cache, mut key) = (self.shape(), self.cache(), self.key());
         if !self.options.key.is_empty() {
             key = quote!(#private::once(#key));

@@ -11,6 +11,9 @@ use super::function::Function;
 use super::options::{Batch, Options, bare, same_name};
 use super::types;
 
+/// What people call a hand-written table of results, which may be a `Vec` as well as a map.
+const TABLE_NAMES: [&str; 4] = ["memo", "cache", "table", "dp"];
+
 pub(super) fn validate(
     function: &Function,
     options: &Options,
@@ -171,9 +174,11 @@ fn check_scoped(
 }
 
 fn uses_rayon(tokens: TokenStream) -> bool {
+    const PREFIXES: &str = "rayon into_par_iter par_bridge par_chunks par_iter par_lines par_sort par_split par_windows";
     tokens.into_iter().any(|token| match token {
         TokenTree::Ident(word) => {
-            word == "rayon" || word == "into_par_iter" || word.to_string().starts_with("par_")
+            let word = word.to_string();
+            PREFIXES.split(' ').any(|prefix| word.starts_with(prefix))
         }
         TokenTree::Group(group) => uses_rayon(group.stream()),
         _ => false,
@@ -347,7 +352,7 @@ fn check_argument(
             "take `&self`\n\
              then derive `CacheKey` for the type, or write `scoped, skip(self)` for a table that \
              lasts one call"
-        } else if types::is_mutable_map(&argument.ty) {
+        } else if types::is_mutable_map(&argument.ty) || TABLE_NAMES.contains(&&*name) {
             "take `&` instead\n\
              if this is the function's table of results, remove it and write `#[memoize(scoped)]`"
         } else {

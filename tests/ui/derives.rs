@@ -35,4 +35,15 @@ fn uses(job: &Job, choice: &Choice, either: &Either) -> (Fingerprint, usize) {
     (Fingerprint::of(&(job, choice, either)), job.cache_size())
 }
 
+struct Connection;
+
+#[derive(CacheKey, CacheSize)]
+struct Query {
+    id: u64,
+    connection: Connection,
+}
+
+#[derive(CacheKey)]
+struct Shared(std::sync::Arc<std::sync::Mutex<u8>>);
+
 fn main() {}
