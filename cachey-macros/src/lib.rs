@@ -30,17 +30,19 @@ use syn::parse_macro_input;
 /// | `key(a = EXPR, extra = EXPR)` | Keys `a` by this expression instead. Any other name adds a part |
 /// | `cache_if = \|value\| EXPR` | Stores the value only when this is true |
 /// | `size = \|value\| EXPR` | Gives the value's bytes, for a type without `CacheSize` |
+/// | `max_entries = EXPR` | Keeps at most this many results in memory. They then need no `CacheSize` |
 /// | `entry = NAME` | Also defines `NAME`, which returns the `Entry` of a call |
 /// | `ttl = EXPR`, `ttl = \|value\| EXPR` | Expires a result this long after it was ready |
 /// | `idle = EXPR` | Expires a result that has gone unused for this long. It cannot go with `persist` |
 /// | `stale_while_revalidate = EXPR` | For this long past the `ttl`, serves the old value while one call computes a new one |
-/// | `stale_if_error = EXPR` | For this long past the `ttl`, serves the old value in place of an `Err` |
+/// | `stale_if_error = EXPR`, `stale_if_error = \|error\| EXPR` | For this long past the `ttl`, serves the old value in place of an `Err` |
 /// | `error_ttl = EXPR` | Shares an `Err`, and keeps it in memory for this long. The error is `Clone + Send + Sync + 'static` |
 /// | `background` | Runs the body apart from its caller. Arguments are `Clone + Send + 'static`, or references to `ToOwned` types |
 /// | `persist` | Also keeps results on disk and in Redis. The value is `Serialize + DeserializeOwned` |
 /// | `codec = TYPE` | With `persist`, stores the value through this `Codec` in place of serde |
 /// | `version = "LABEL"` | With `persist` or `lazy`, lets the label stand for the body and all that it reaches |
 /// | `lazy` | Returns a `Task<R>` at once. Arguments are `Clone + Send + Sync + 'static` |
+/// | `scoped` | Keeps results in a table that lasts one outermost call, and in no cache. The value is `Clone + 'static` |
 /// | `crate = PATH` | Says where `cachey` is, when the dependency is renamed |
 ///
 /// Every time is a `Duration`. The module `cachey::manual::attribute` explains each option.
