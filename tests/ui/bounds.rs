@@ -33,6 +33,21 @@ fn caller() {
     bump(&mut vec![1]);
 }
 
+#[memoize]
+fn locked(mut count: std::sync::MutexGuard<'_, u32>) {
+    *count += 1;
+}
+
+#[memoize]
+fn written(mut count: std::sync::RwLockWriteGuard<'_, u32>) {
+    *count += 1;
+}
+
+#[memoize]
+fn borrowed(mut count: std::cell::RefMut<'_, u32>) {
+    *count += 1;
+}
+
 // The body's own errors stay in place.
 #[memoize]
 fn mistyped(n: u8) -> u8 {
