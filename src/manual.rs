@@ -2,7 +2,7 @@
 //!
 //! | For | Pages |
 //! |---|---|
-//! | Any memoized function | [`attribute`], [`keys`], [`dependencies`], [`cache`], [`waiting`], [`testing`] |
+//! | Any memoized function | [`attribute`], [`scoped`], [`keys`], [`dependencies`], [`cache`], [`waiting`], [`testing`] |
 //! | Calls to a database or a service | [`services`], [`batches`], [`sharing`], [`from_cached`] |
 //! | Results that outlive the program | [`persistence`], [`invalidation`], [`pipelines`], [`large_data`] |
 //! | Finding out what happened | [`explaining`], [`command`], [`scoring`] |
@@ -41,6 +41,7 @@ pages! {
     persistence: "../docs/persistence.md" if feature = "disk",
     pipelines: "../docs/pipelines.md",
     platforms: "../docs/platforms.md",
+    scoped: "../docs/scoped.md",
     scoring: "../docs/scoring.md",
     services: "../docs/services.md",
     sharing: "../docs/sharing.md" if feature = "redis",

@@ -7,6 +7,9 @@ pub use crate::environment::connect;
 
 #[cfg(feature = "serde")]
 mod codecs {
+    use std::marker::PhantomData;
+    use std::ops::Deref;
+
     use cachey_core::stored::ValueCodec;
     use cachey_persist::Format;
     pub use cachey_persist::ItemCodec;
@@ -41,6 +44,45 @@ mod codecs {
     {
         Some(ValueCodec(Format::custom::<C, S::Value>()))
     }
+
+    /// Under `max_entries`, method lookup passes on to [`Unmeasured`] unless the value has a size.
+    pub struct Measured<V>(Unmeasured<V>);
+
+    /// What is left for a value with no size.
+    pub struct Unmeasured<V>(PhantomData<V>);
+
+    /// Where that lookup starts.
+    pub fn codec_of<S: Shape>(_shape: S) -> Measured<S::Value> {
+        Measured(Unmeasured(PhantomData))
+    }
+
+    impl<V: CacheSize> Measured<V> {
+        /// See [`measured_codec`].
+        pub fn codec(&self) -> Option<ValueCodec>
+        where
+            V: Serialize + DeserializeOwned + Send + Sync + 'static,
+        {
+            Some(ValueCodec(Format::measured::<V>()))
+        }
+    }
+
+    impl<V> Unmeasured<V> {
+        /// See [`codec`].
+        pub fn codec(&self) -> Option<ValueCodec>
+        where
+            V: Serialize + DeserializeOwned + Send + Sync + 'static,
+        {
+            Some(ValueCodec(Format::serde::<V>()))
+        }
+    }
+
+    impl<V> Deref for Measured<V> {
+        type Target = Unmeasured<V>;
+
+        fn deref(&self) -> &Unmeasured<V> {
+            &self.0
+        }
+    }
 }
 
 #[cfg(not(feature = "serde"))]
@@ -53,5 +95,20 @@ mod codecs {
     #[must_use]
     pub fn codec<S>(_shape: S) -> Option<ValueCodec> {
         Some(ValueCodec(&()))
+    }
+
+    /// With no store, a value's size makes no difference.
+    pub struct Unmeasured;
+
+    /// For `max_entries`.
+    pub fn codec_of<S>(_shape: S) -> Unmeasured {
+        Unmeasured
+    }
+
+    impl Unmeasured {
+        /// See [`codec`].
+        pub fn codec(&self) -> Option<ValueCodec> {
+            codec(())
+        }
     }
 }

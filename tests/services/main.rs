@@ -4,10 +4,12 @@
 //! clock, so none depends on how fast the machine is.
 
 mod background;
+mod counted;
 mod counts;
 mod entries;
 mod errors;
 mod expiry;
+mod freeing;
 mod invalidation;
 mod revalidation;
 mod sandbox;

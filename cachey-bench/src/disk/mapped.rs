@@ -12,8 +12,8 @@ use cachey::{ArrowIpc, Cache, Mapped, memoize};
 use tempfile::TempDir;
 
 use super::contenders::{ROOMY, open_ours};
-use super::peak::status_bytes;
 use crate::measure::{Contender, interleave, nanos_per};
+use crate::process::status_bytes;
 use crate::table::{Comparisons, Table, figure};
 
 const SMALL: usize = 10_000_000;

@@ -1,15 +1,16 @@
 //! The peak memory of one store or one hit, each in a process of its own. Linux only.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
-use std::process::Command;
-use std::{cell::Cell, env, fs, thread};
+use std::{cell::Cell, thread};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use cached::{ConcurrentCached, SerializeCached};
 use tempfile::TempDir;
 
 use super::contenders::{ROOMY, open_cached, open_ours, stored};
 use super::values::{Matrix, Record, Sample, Signal};
+use crate::process::{self, status_bytes};
 use crate::table::{Table, figure};
 
 type Measure = fn(&Options) -> Result<u64>;
@@ -72,19 +73,8 @@ pub fn arrays() -> Result<Table> {
 }
 
 fn in_child(dir: &Path, sample: &str, flags: &[&str]) -> Result<f64> {
-    let mut command = Command::new(env::current_exe()?);
-    let output = command
-        .arg("disk-peak")
-        .arg(dir)
-        .arg(sample)
-        .args(flags)
-        .output()?;
-    ensure!(
-        output.status.success(),
-        "{}",
-        String::from_utf8_lossy(&output.stderr)
-    );
-    Ok(String::from_utf8(output.stdout)?.trim().parse()?)
+    let arguments = ["disk-peak".as_ref(), dir.as_os_str(), sample.as_ref()];
+    process::in_child(arguments.into_iter().chain(flags.iter().map(OsStr::new)))
 }
 
 pub fn run(options: &Options) -> Result<()> {
@@ -116,15 +106,4 @@ fn measure<V: Sample>(options: &Options) -> Result<u64> {
         });
     }
     Ok(status_bytes("VmHWM:")? - before)
-}
-
-/// A figure from the process's status.
-pub fn status_bytes(label: &str) -> Result<u64> {
-    let status = fs::read_to_string("/proc/self/status").context("peak memory needs Linux")?;
-    let line = status.lines().find_map(|line| line.strip_prefix(label));
-    let kibibytes = line
-        .context("no such figure")?
-        .trim_end_matches("kB")
-        .trim();
-    Ok(kibibytes.parse::<u64>()? * 1024)
 }

@@ -11,7 +11,7 @@ use super::pending::{Miss, Pending, Phase};
 use super::shape::{Shape, Value};
 use super::table::ValueType;
 
-impl<S: Shape<Value: Value>> Pending<S> {
+impl<S: Shape> Pending<S> {
     /// Gets the result from another run or a store, or else runs what `body` makes and stores that.
     ///
     /// No `S::Return` lives across an `await`, since its error need not be `Send`.
@@ -19,7 +19,10 @@ impl<S: Shape<Value: Value>> Pending<S> {
         self,
         body: impl FnOnce() -> F,
         hooks: impl Hooks<S>,
-    ) -> S::Return {
+    ) -> S::Return
+    where
+        S::Value: Value,
+    {
         let mut miss = match self.0 {
             None => None,
             Some(miss) => match miss

@@ -168,7 +168,8 @@ impl Call {
     }
 }
 
-impl<S: Shape<Value: Value>> Pending<S> {
+// With `Value` as a bound here, each step would add an error of its own to that of `begin`.
+impl<S: Shape> Pending<S> {
     /// Gives the call its options, if it has any.
     pub fn configure(&mut self, options: &Options) {
         if let Some(miss) = &mut self.0 {
@@ -202,7 +203,10 @@ impl<S: Shape<Value: Value>> Pending<S> {
     /// Gets the result from another run or a store, for [`answer`](Self::answer). Or else it starts the
     /// run, and gives back the hooks for [`finish`](Self::finish).
     #[inline(never)]
-    pub fn find<H: Hooks<S>>(&mut self, hooks: H) -> Option<H> {
+    pub fn find<H: Hooks<S>>(&mut self, hooks: H) -> Option<H>
+    where
+        S::Value: Value,
+    {
         let Some(miss) = &mut self.0 else {
             return Some(hooks);
         };
@@ -216,7 +220,10 @@ impl<S: Shape<Value: Value>> Pending<S> {
 
     /// The result that [`find`](Self::find) found.
     #[inline(never)]
-    pub fn answer(&mut self) -> S::Return {
+    pub fn answer(&mut self) -> S::Return
+    where
+        S::Value: Value,
+    {
         match (self.0.take()).map(|mut miss| mem::replace(&mut miss.phase, Phase::Searching)) {
             Some(Phase::Answered(value)) => S::join_any(value),
             _ => unreachable!("only a call that has found its result asks for it"),
@@ -225,7 +232,10 @@ impl<S: Shape<Value: Value>> Pending<S> {
 
     /// Ends the run with what its body returned, and stores that.
     #[inline(never)]
-    pub fn finish(&mut self, returned: S::Return, hooks: impl Hooks<S>) -> S::Return {
+    pub fn finish(&mut self, returned: S::Return, hooks: impl Hooks<S>) -> S::Return
+    where
+        S::Value: Value,
+    {
         let Some(mut miss) = self.0.take() else {
             return returned;
         };
@@ -240,11 +250,10 @@ impl<S: Shape<Value: Value>> Pending<S> {
     }
 
     /// All three steps, for a body that is at hand.
-    pub(crate) fn run(
-        mut self,
-        body: impl FnOnce() -> S::Return,
-        hooks: impl Hooks<S>,
-    ) -> S::Return {
+    pub(crate) fn run(mut self, body: impl FnOnce() -> S::Return, hooks: impl Hooks<S>) -> S::Return
+    where
+        S::Value: Value,
+    {
         match self.find(hooks) {
             Some(hooks) => self.finish(body(), hooks),
             None => self.answer(),

@@ -88,15 +88,16 @@ impl Site {
     }
 
     /// The type of a closure declared in a function differs with `Self` and every generic argument.
+    /// By value, even an absent `pair` would take room at each level of an unoptimised recursion.
     #[inline]
     pub fn instance<C: FnOnce() + 'static>(
         &'static self,
         _closure: C,
-        pair: Option<Pair>,
+        pair: Option<&Pair>,
     ) -> &'static Instance {
         match self.first.get() {
             Some(instance) if instance.closure == TypeId::of::<C>() => instance,
-            _ => self.find_later(TypeId::of::<C>, std::any::type_name::<C>(), pair.as_ref()),
+            _ => self.find_later(TypeId::of::<C>, std::any::type_name::<C>(), pair),
         }
     }
 

@@ -197,6 +197,10 @@ impl<'a> Expansion<'a> {
                 quote_spanned!(span=> #private::custom_codec::<#codec, _>(#shape))
             }
             (None, Some(_)) => self.of_shape("codec"),
+            (None, None) if self.options.max_entries.is_some() => {
+                let codecs = self.of_shape("codec_of");
+                quote!(#codecs.codec())
+            }
             (None, None) => self.of_shape("measured_codec"),
         }
     }
@@ -340,7 +344,7 @@ impl<'a> Expansion<'a> {
             .filter(|argument| types::has_impl_trait(&argument.ty));
         let opaque = opaque.flat_map(|argument| argument.variables());
         quote! {
-            ::core::option::Option::Some(#krate::__private::Pair::new(
+            ::core::option::Option::Some(&#krate::__private::Pair::new(
                 #token,
                 (#(::core::marker::PhantomData::<#visible>,)* #(#krate::__private::type_of(&#opaque),)*),
                 #covers_parent,
