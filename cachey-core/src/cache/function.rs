@@ -252,11 +252,11 @@ impl Function {
 
     /// Takes in a run that waited for nothing. Racing updates may lose one, which is harmless.
     #[inline]
-    pub(crate) fn note_run(&self, cost: Duration) {
-        if cost < NOTABLE_RUN && self.typical_nanos.load(Relaxed) < nanos(NOTABLE_RUN) {
+    pub(crate) fn note_run(&self, cost: u64) {
+        if cost < nanos(NOTABLE_RUN) && self.typical_nanos.load(Relaxed) < nanos(NOTABLE_RUN) {
             return;
         }
-        let typical = self.typical_run();
+        let (typical, cost) = (self.typical_run(), Duration::from_nanos(cost));
         let next = if typical.is_zero() {
             cost
         } else {

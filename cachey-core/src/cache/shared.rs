@@ -196,6 +196,13 @@ impl Shared {
 
     #[inline]
     pub(crate) fn emit_hit(&self, function: &'static Function, tier: Tier, nanos_saved: u64) {
+        if self.is_observed() {
+            self.deliver_hit(function, tier, nanos_saved);
+        }
+    }
+
+    #[inline(never)]
+    fn deliver_hit(&self, function: &'static Function, tier: Tier, nanos_saved: u64) {
         self.emit(|| Event::Hit {
             function: function.name(),
             tier,
@@ -211,10 +218,12 @@ impl Shared {
         self.emit_hit(function, tier, nanos(saved));
     }
 
+    #[inline]
     pub(crate) fn logs_misses() -> bool {
         *settings::LOG
     }
 
+    #[inline]
     pub(crate) fn note_miss(&self, function: &'static Function) {
         self.memory.count_miss(function.id);
         self.emit(|| Event::Miss {
@@ -247,6 +256,7 @@ impl Shared {
     }
 
     /// Whether a result should be offered to memory at all.
+    #[inline]
     pub(crate) fn might_keep(&self, weight: Weight) -> bool {
         weight.nanos >= self.min_nanos && weight.bytes <= self.memory.budget()
     }

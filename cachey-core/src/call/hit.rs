@@ -64,9 +64,10 @@ pub(super) fn look<S: Shape<Value: Value>>(
         // For a few numbers this is settled at compile time, and the writer never reaches the stack.
         if let Some(key) = writer.tiny() {
             std::mem::forget(writer);
-            return match get(shared, function, key.padded(), is_direct) {
+            return match try_get(shared, function, key.padded(), is_direct) {
                 Ok(value) => Begun::Hit(value),
-                Err(why) => Begun::Miss(miss_tiny(shared, function, key.moved(), why)),
+                Err(Unfound::Absent) => Begun::Miss(miss_tiny(shared, function, key.moved())),
+                Err(Unfound::Unsure) => resume_tiny(shared, function, key.moved(), is_direct),
             };
         }
         let begun = get_or_miss(shared, function, &mut writer, is_direct);
@@ -90,7 +91,7 @@ fn get_or_miss<V: Value>(
     is_direct: bool,
 ) -> Begun<V, Box<Miss>> {
     let arguments = writer.plain().ok_or(Unfound::Unsure);
-    match arguments.and_then(|arguments| get(shared, function, arguments, is_direct)) {
+    match arguments.and_then(|arguments| try_get(shared, function, arguments, is_direct)) {
         Ok(value) => {
             writer.recycle();
             Begun::Hit(value)
@@ -99,22 +100,42 @@ fn get_or_miss<V: Value>(
     }
 }
 
-/// The lookup. It takes an entry if its record can be judged without a file, and passes that on to
-/// the callers.
 #[cfg_attr(not(debug_assertions), inline(always))]
-fn get<V: Value>(
+fn try_get<V: Value>(
     shared: &Shared,
     function: &'static Function,
     arguments: &[u8],
     is_direct: bool,
 ) -> Result<V, Unfound> {
     is_direct.then_some(()).ok_or(Unfound::Unsure)?;
-    let (value, cost) = shared.memory.try_get(function.slot(arguments), |record| {
-        record.take_hit(&shared.clock)
-            && (!context::is_followed() || note_record(shared, function, record))
-    })?;
+    let accept = |record: &Arc<Record>| accept(shared, function, record);
+    let (value, cost) = shared.memory.try_get(function.slot(arguments), accept)?;
     shared.emit_hit(function, Tier::Memory, cost);
     Ok(value)
+}
+
+/// After a first try that was unsure, as it is of a number with a record.
+#[inline(never)]
+fn resume_tiny<V: Value>(
+    shared: &Arc<Shared>,
+    function: &'static Function,
+    key: Tiny,
+    is_direct: bool,
+) -> Begun<V, Box<Miss>> {
+    let accept = |record: &Arc<Record>| accept(shared, function, record);
+    if is_direct && let Some((value, cost)) = shared.memory.get(function.slot(key.padded()), accept)
+    {
+        shared.emit_hit(function, Tier::Memory, cost);
+        return Begun::Hit(value);
+    }
+    Begun::Miss(Miss::new(shared, function, KeyWriter::from_tiny(key)))
+}
+
+/// Takes an entry if its record can be judged without a file, and passes that on to the callers.
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn accept(shared: &Shared, function: &'static Function, record: &Record) -> bool {
+    record.take_hit(&shared.clock)
+        && (!context::is_followed() || note_record(shared, function, record))
 }
 
 /// Whether the call may take the hit path, once its callers know of it.
@@ -147,16 +168,11 @@ fn miss(
 }
 
 #[inline(never)]
-fn miss_tiny(
-    shared: &Arc<Shared>,
-    function: &'static Function,
-    key: Tiny,
-    why: Unfound,
-) -> Box<Miss> {
-    if why == Unfound::Absent && !function.is_explained() {
-        return Miss::absent(shared, function, || key.into_key());
+fn miss_tiny(shared: &Arc<Shared>, function: &'static Function, key: Tiny) -> Box<Miss> {
+    match function.is_explained() {
+        false => Miss::absent(shared, function, || key.into_key()),
+        true => Miss::new(shared, function, KeyWriter::from_tiny(key)),
     }
-    miss(shared, function, &mut KeyWriter::from_tiny(key), why)
 }
 
 /// For a key that panicked.

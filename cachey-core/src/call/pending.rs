@@ -30,6 +30,7 @@ pub(super) struct Miss {
     pub(super) phase: Phase,
 }
 
+#[repr(u8)]
 pub(super) enum Phase {
     Searching,
     /// The search has ended, for a later step to act on.
@@ -95,30 +96,45 @@ impl Miss {
 
     /// Gives what was found, or else starts the run.
     #[inline(never)]
-    fn find_or_start(&mut self, values: &'static ValueType) -> Found {
-        let found = (self.take_found()).unwrap_or_else(|| self.call.find(Search::new(values)));
-        if let Found::Nothing = found {
-            self.call.note_miss();
-            self.phase = Phase::Running(Run::start(slice::from_mut(&mut self.call)));
+    fn find_or_start(&mut self, values: &'static ValueType) -> Option<Box<Found>> {
+        if !self.call.claim_if_vacant()
+            && let Some(found) = self.find(values)
+        {
+            return Some(found);
         }
-        found
+        self.call.note_miss();
+        let run = Run::new(slice::from_mut(&mut self.call));
+        // It was searching, and so owns nothing, but its destructor would be a call.
+        mem::forget(mem::replace(&mut self.phase, Phase::Running(run)));
+        if let Phase::Running(run) = &mut self.phase {
+            run.enter(&self.call);
+        }
+        None
+    }
+
+    #[inline(never)]
+    fn find(&mut self, values: &'static ValueType) -> Option<Box<Found>> {
+        match (self.take_found()).unwrap_or_else(|| self.call.find(Search::new(values))) {
+            Found::Nothing => None,
+            found => Some(Box::new(found)),
+        }
     }
 
     #[inline(never)]
     pub(super) fn stop(&mut self) -> Ran {
-        match mem::replace(&mut self.phase, Phase::Searching) {
-            Phase::Running(run) => run.stop(slice::from_mut(&mut self.call)),
-            _ => Ran::default(),
-        }
+        let Phase::Running(run) = &mut self.phase else {
+            return Ran::default();
+        };
+        let ran = run.stop(slice::from_mut(&mut self.call));
+        self.phase = Phase::Searching;
+        ran
     }
 }
 
 impl Drop for Miss {
     #[inline]
     fn drop(&mut self) {
-        if let Phase::Running(_) = self.phase
-            && let Phase::Running(run) = mem::replace(&mut self.phase, Phase::Searching)
-        {
+        if let Phase::Running(run) = &mut self.phase {
             run.abandon(slice::from_mut(&mut self.call));
         }
     }
@@ -210,8 +226,11 @@ impl<S: Shape> Pending<S> {
         let Some(miss) = &mut self.0 else {
             return Some(hooks);
         };
-        miss.phase = Phase::Answered(match miss.find_or_start(ValueType::of::<S::Value>()) {
-            Found::Nothing => return Some(hooks),
+        let Some(found) = miss.find_or_start(ValueType::of::<S::Value>()) else {
+            return Some(hooks);
+        };
+        miss.phase = Phase::Answered(match *found {
+            Found::Nothing => unreachable!("its run would have started"),
             Found::Answer(answer) | Found::Meanwhile(answer) => miss.call.deliver(answer),
             Found::Loaded(it) => Box::new(miss.call.deliver_loaded(it, |it| hooks.measure(it))),
         });

@@ -42,7 +42,7 @@ pub(crate) struct ValueType {
     pub(super) peek: fn(Table<'_>, Accept<'_>) -> Option<(AnyValue, Duration)>,
     pub(super) copy: fn(&dyn Any) -> Option<AnyValue>,
     /// Ends a run with this value in memory, where its waiters then look.
-    pub(super) seed: fn(Table<'_>, Leader, AnyValue, Terms<'_>),
+    pub(super) seed: fn(Table<'_>, &Leader, AnyValue, Terms<'_>),
 }
 
 impl ValueType {
@@ -95,7 +95,7 @@ impl<'a> Table<'a> {
     #[inline]
     pub(super) fn finish<V: Value>(
         self,
-        leader: Leader,
+        leader: &Leader,
         value: V,
         terms: Terms<'_>,
         refresh: Option<&Refresh>,
@@ -123,7 +123,7 @@ impl<'a> Table<'a> {
     #[inline(never)]
     fn end(
         self,
-        leader: Leader,
+        leader: &Leader,
         offer: Offer,
         share: &mut dyn FnMut() -> Option<SharedResult>,
         refresh: Option<&Refresh>,
@@ -132,12 +132,14 @@ impl<'a> Table<'a> {
         let (mut released, ended) = (Released::new(&shared.memory), Ended::Offering(offer));
         let mark_done = &mut || _ = refresh.inspect(|refresh| refresh.mark_done(shared.id, slot));
         let admitted = (shared.memory).finish(leader, slot, ended, share, mark_done, &mut released);
-        shared.announce(self.function, admitted, &released);
+        if shared.is_observed() {
+            shared.announce(self.function, admitted, &released);
+        }
         admitted.is_some()
     }
 
     /// Ends a run with nothing, and has every waiter start over.
-    pub(super) fn dismiss(self, leader: Leader) {
+    pub(super) fn dismiss(self, leader: &Leader) {
         let memory = &self.shared.memory;
         let released = &mut Released::new(memory);
         memory.finish(

@@ -86,33 +86,38 @@ impl InnerTime {
     }
 }
 
-/// What a sync body has displaced from its thread's context, of which it changes nothing else.
+/// A sync body's frame, or while it runs, what that has displaced from its thread's context.
 pub(crate) struct Outer {
     frame: Option<Frame>,
     noted: Noted,
 }
 
 impl Outer {
+    #[inline]
+    pub(crate) fn new(frame: Frame) -> Self {
+        Self {
+            noted: (frame.callee, 0),
+            frame: Some(frame),
+        }
+    }
+
     /// A call of a function that is known to recurse is no news to its own body.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(crate) fn enter(frame: Frame, recurses: bool) -> Self {
+    pub(crate) fn enter(&mut self, recurses: bool) {
         Context::with(|current| {
-            let noted = match recurses && !current.is_scoped() {
-                true => (frame.callee, 0),
-                false => NOTHING_YET,
-            };
-            Self {
-                noted: NOTED.with(|current| current.replace(noted)),
-                frame: current.run.replace(frame),
-            }
-        })
+            let is_noted = recurses && !current.is_scoped();
+            let noted = if is_noted { self.noted } else { NOTHING_YET };
+            self.noted = NOTED.with(|current| current.replace(noted));
+            mem::swap(&mut current.run, &mut self.frame);
+        });
     }
 
     /// Gives back the body's frame.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(crate) fn leave(self) -> Option<Frame> {
+    pub(crate) fn leave(&mut self) -> &mut Option<Frame> {
         NOTED.with(|current| current.set(self.noted));
-        Context::with(|current| mem::replace(&mut current.run, self.frame))
+        Context::with(|current| mem::swap(&mut current.run, &mut self.frame));
+        &mut self.frame
     }
 }
 

@@ -28,7 +28,7 @@ pub(crate) struct Thread(pub(crate) u64);
 
 impl Thread {
     #[inline]
-    fn current() -> Self {
+    pub(crate) fn current() -> Self {
         match THREAD.with(Cell::get) {
             0 => Self::register(),
             known => Self(known),

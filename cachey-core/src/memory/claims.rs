@@ -13,7 +13,7 @@ use super::raw::{At, Content, Locked};
 use super::released::Released;
 use super::state::{Memory, Visitor};
 use super::word::Kind;
-use super::writer::{Writer, placeholder_of, result_of};
+use super::writer::{Change, Writer, placeholder_of, result_of};
 use crate::flight::{
     Caller, Ending, Flight, Flights, Leader, Role, Runner, SharedResult, Standing, Thread, Ticket,
 };
@@ -32,21 +32,46 @@ pub(crate) enum Ended {
 
 impl Ticket {
     #[inline]
-    fn handle(self) -> Handle {
+    pub(super) fn handle(self) -> Handle {
         Handle::new(self.function, self.hash)
+    }
+
+    #[inline]
+    fn entry(self, identity: Identity) -> Entry {
+        Entry {
+            identity,
+            word: 0,
+            nanos: self.serial,
+            stamp: Stamp(0),
+        }
     }
 
     #[inline]
     fn find(self, page: &Locked<'_>) -> Option<At> {
         let is_own = |&(at, identity): &(At, Identity)| {
-            !identity.kind().is_result() && page.entry(at).nanos == self.serial
+            !identity.kind().is_result() && page.serial(at) == self.serial
         };
         page.chain(self.hash).find(is_own).map(|(at, _)| at)
     }
 }
 
 impl Memory {
-    #[inline]
+    /// What [`join`](Self::join) usually comes to: this thread leads a short key that has no cell.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(crate) fn lead_if_vacant(&self, slot: Slot<'_>) -> Option<Leader> {
+        let (visitor, short) = (self.known_visitor()?, Identity::short(slot.arguments)?);
+        let (key, thread) = (self.tables.seeds.hash(slot), Thread::current());
+        let ticket = self.new_ticket(visitor, &key);
+        let mut page = self.tables.lock(visitor, key.handle())?;
+        let may_be_own =
+            |found: Identity| found.is_box_of(key.hash) || short.with_kind(found.kind()).is(found);
+        if page.is_full() || page.chain(key.hash).any(|(_, found)| may_be_own(found)) {
+            return None;
+        }
+        page.push(key.hash, ticket.entry(short), Content::Running(thread));
+        Some(Leader::first(ticket, Runner::Thread(thread), false))
+    }
+
     pub(crate) fn join(&self, slot: Slot<'_>, caller: Caller) -> Role {
         let (visitor, key) = (self.visitor(), self.tables.seeds.hash(slot));
         let ticket = self.new_ticket(&visitor, &key);
@@ -88,7 +113,7 @@ impl Memory {
         unused: Ticket,
         caller: Caller,
     ) -> Role {
-        let serial = page.entry(at).nanos;
+        let serial = page.serial(at);
         let admitted = flight_at(&mut page, at).admit(Ticket { serial, ..unused }, caller);
         admitted.unwrap_or_else(|caller| {
             let (entry, content) = placeholder(key, unused, &caller);
@@ -103,35 +128,52 @@ impl Memory {
     /// lock. Says whether an offer was admitted, or a live result removed.
     ///
     /// Gives `None`, and changes nothing, if the run was called off or another leader ended it.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn finish<'a>(
         &'a self,
-        leader: Leader,
+        leader: &Leader,
         slot: Slot<'_>,
         ended: Ended,
         share: &mut dyn FnMut() -> Option<SharedResult>,
         on_ending: &mut dyn FnMut(),
         released: &mut Released<'a>,
     ) -> Option<bool> {
-        let (visitor, ticket) = (self.visitor(), leader.ticket);
+        let visitor = self.visitor();
+        let mut writer = Writer::new(self, &visitor, released);
+        let mut change = writer.begin(ended);
+        if !leader.may_have_result && writer.fill(leader.ticket, &mut change) {
+            return Some(true);
+        }
+        self.end_run(&mut writer, leader, slot, change, share, on_ending)
+    }
+
+    #[inline(never)]
+    fn end_run<'a>(
+        &'a self,
+        writer: &mut Writer<'a, '_>,
+        leader: &Leader,
+        slot: Slot<'_>,
+        mut change: Change,
+        share: &mut dyn FnMut() -> Option<SharedResult>,
+        on_ending: &mut dyn FnMut(),
+    ) -> Option<bool> {
+        let ticket = leader.ticket;
         let key = HashedSlot {
             slot,
             short: Identity::short(slot.arguments),
             hash: ticket.hash,
         };
-        let mut writer = Writer::new(self, &visitor, released);
-        let mut change = writer.begin(ended);
         // Made, once, only if someone waits.
         let mut shared: Option<Option<Arc<SharedResult>>> = None;
         let (outcome, is_over) = loop {
-            let Some(mut page) = self.tables.lock(&visitor, key.handle()) else {
+            let Some(mut page) = writer.lock(key.handle()) else {
                 break (None, true);
             };
             let Some(at) = ticket.find(&page) else {
                 break (None, true);
             };
             let flight = page.flight(at);
-            let is_final = match flight.map(|flight| flight.standing(&leader)) {
+            let is_final = match flight.map(|flight| flight.standing(leader)) {
                 Some(Standing::Final { is_awaited: true }) if shared.is_none() => {
                     drop(page);
                     writer.return_credit();
@@ -149,7 +191,7 @@ impl Memory {
                 continue;
             }
             match (at.and_then(|at| page.flight_mut(at)), &shared) {
-                (Some(flight), _) if !is_final => flight.note_interim(&leader),
+                (Some(flight), _) if !is_final => flight.note_interim(leader),
                 (Some(flight), Some(Some(result))) => flight.deliver(result),
                 _ => {}
             }
@@ -203,7 +245,7 @@ impl Memory {
 
     /// Ends a run that has no value to share. One waiter takes over, and so does every one that has
     /// now sat through too many failures.
-    pub(crate) fn give_up(&self, leader: Leader, ending: Ending) {
+    pub(crate) fn give_up(&self, leader: &Leader, ending: Ending) {
         let mut released = Vec::new();
         self.with_placeholder(leader.ticket, |page, at| match page.flight_mut(at) {
             Some(flight) => {
@@ -291,13 +333,8 @@ fn placeholder(key: &HashedSlot<'_>, ticket: Ticket, caller: &Caller) -> (Entry,
             Content::Flight(Flight::new(arguments, runner.clone(), refresh))
         }
     };
-    let entry = Entry {
-        identity: key.short.unwrap_or(Identity::hashed(key.hash, 0)),
-        word: 0,
-        nanos: ticket.serial,
-        stamp: Stamp(0),
-    };
-    (entry, content)
+    let identity = key.short.unwrap_or(Identity::hashed(key.hash, 0));
+    (ticket.entry(identity), content)
 }
 
 /// A placeholder's flight, which is made if it has none.

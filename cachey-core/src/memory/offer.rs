@@ -3,10 +3,11 @@
 use std::any::TypeId;
 use std::sync::Arc;
 
-use super::entry::{ENTRY_BYTES, Identity};
+use super::entry::{ENTRY_BYTES, Entry, Identity};
 use super::raw::{Boxed, Content};
 use super::word::Kind;
 use crate::key::Slot;
+use crate::policy::Stamp;
 use crate::record::Record;
 
 /// An entry's share of the index of deadlines, whose tree nodes are about half full.
@@ -72,6 +73,26 @@ impl Offer {
             bytes,
             nanos: weight.nanos,
             most_entries: u64::MAX,
+        }
+    }
+
+    /// The cell for `content`, which has been taken from it.
+    #[inline]
+    pub(super) fn entry(
+        &self,
+        content: &Content,
+        short: Option<Identity>,
+        hash: u64,
+        stamp: Stamp,
+    ) -> Entry {
+        Entry {
+            identity: match (content, short) {
+                (Content::Number(..), Some(short)) => short,
+                _ => Identity::hashed(hash, self.bytes),
+            },
+            word: 0,
+            nanos: self.nanos,
+            stamp,
         }
     }
 

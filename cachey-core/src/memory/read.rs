@@ -38,8 +38,8 @@ impl Memory {
         self.take(&visitor, &key, sighting, true, accept)
     }
 
-    /// One try at [`get`](Self::get). It is unsure where that would wait or allocate, and of an entry
-    /// that it did not take.
+    /// One try at [`get`](Self::get), where a `V` usually lies. It is unsure where that would wait or
+    /// allocate, and of an entry that it did not take.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn try_get<V: Clone + 'static>(
         &self,
@@ -47,11 +47,14 @@ impl Memory {
         accept: impl FnOnce(&Arc<Record>) -> bool,
     ) -> Result<(V, u64), Unfound> {
         let visitor = self.known_visitor().ok_or(Unfound::Unsure)?;
-        let key = self.tables.seeds.hash(slot);
-        let number = key.short.filter(|_| kind_of::<V>() != Kind::BOXED);
-        let number = number.map(|short| short.with_kind(kind_of::<V>()));
-        let is_number = |found| number.is_some_and(|number| number.is(found));
-        let sighting = self.sight(visitor, &key, true, is_number)?;
+        let (key, kind) = (self.tables.seeds.hash(slot), Kind::of(TypeId::of::<V>()));
+        let sighting = match key.short.filter(|_| kind != Kind::BOXED) {
+            Some(short) => (
+                self.sight_number(visitor, &key, short.with_kind(kind))?,
+                None,
+            ),
+            None => self.sight(visitor, &key, true, |_| false)?,
+        };
         (self.take(visitor, &key, sighting, true, accept)).ok_or(Unfound::Unsure)
     }
 
@@ -109,6 +112,30 @@ impl Memory {
                 Err(Unfound::Unsure) => pause(&mut turns),
             }
         }
+    }
+
+    /// A use of the cell with this identity. A number that has a record is in a box instead.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn sight_number(
+        &self,
+        visitor: &Visitor,
+        key: &HashedSlot<'_>,
+        identity: Identity,
+    ) -> Result<Entry, Unfound> {
+        let (visit, mut has_box) = (visitor.visit(key.hash), false);
+        let is_wanted = |found: Identity| {
+            found.is(identity) || {
+                has_box |= found.is_box_of(key.hash);
+                false
+            }
+        };
+        let found = (self.tables).find(&visit, key.slot.function, key.hash, is_wanted);
+        let found = found.map_err(|why| if has_box { Unfound::Unsure } else { why })?;
+        let entry = *found.entry();
+        if self.policy.is_raised_by_hit(entry.stamp) {
+            found.set_stamp(self.policy.after_hit(entry.stamp, &visitor.local.uses));
+        }
+        Ok(Entry { identity, ..entry })
     }
 
     /// An entry with a record is not used until that is accepted.
@@ -184,9 +211,4 @@ impl Memory {
             found.set_stamp((self.policy).after_hit(found.entry().stamp, &visitor.local.uses));
         }
     }
-}
-
-#[cfg_attr(not(debug_assertions), inline(always))]
-fn kind_of<V: 'static>() -> Kind {
-    Kind::of(TypeId::of::<V>())
 }

@@ -227,7 +227,7 @@ impl Stage {
         let mut sealed = call.seal(&ran, None);
         let (in_memory, is_stored) = self.offer(&mut call, &mut sealed, &product, cost);
         if ran.is_typical && (in_memory || is_stored) {
-            self.function.note_run(Duration::from_nanos(ran.cost));
+            self.function.note_run(ran.cost);
         }
         if has_succeeded && evaluation.scope.is_none() {
             self.check_against_stored(&product, sealed.record.as_deref());

@@ -43,7 +43,7 @@ impl Chunk {
     }
 
     pub(super) fn stop(&mut self) -> Ran {
-        (self.run.take()).map_or_else(Ran::default, |run| run.stop(&mut self.calls))
+        (self.run.take()).map_or_else(Ran::default, |mut run| run.stop(&mut self.calls))
     }
 
     /// Ends a run that returned an error.
@@ -60,7 +60,7 @@ impl Chunk {
 
 impl Drop for Chunk {
     fn drop(&mut self) {
-        if let Some(run) = self.run.take() {
+        if let Some(mut run) = self.run.take() {
             run.abandon(&mut self.calls);
         }
     }
@@ -109,7 +109,7 @@ impl<V: Value> Computed<V> {
         }
         // Whoever waits for one item waits for the whole run.
         if has_ended && ran.is_typical {
-            calls[0].function.note_run(Duration::from_nanos(ran.cost));
+            calls[0].function.note_run(ran.cost);
         }
         Kept {
             chunk,

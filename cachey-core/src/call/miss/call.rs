@@ -40,7 +40,7 @@ pub(super) enum Next {
     /// The key names files, which must be read.
     ReadFiles(Box<KeyWriter>),
     /// It has a place in the queue behind another caller's run.
-    Wait(Waiter),
+    Wait(Box<Waiter>),
     /// That run has left this.
     Receive(Arc<SharedResult>),
     AskMemory,

@@ -1,5 +1,6 @@
 //! A key's right to be stored: the lead of its flight, and its lease in the stores.
 
+use std::mem;
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::time::Duration;
 
@@ -18,6 +19,18 @@ pub(super) struct Claim {
     pub(super) lease: Option<Token>,
     /// Held by a refresh from before it replaces the result until after.
     pub(super) invalidating: Option<Box<Invalidating>>,
+}
+
+impl Claim {
+    #[inline]
+    fn new(leader: Leader, access: Access) -> Self {
+        Self {
+            leader,
+            access,
+            lease: None,
+            invalidating: None,
+        }
+    }
 }
 
 /// What came of asking for a key.
@@ -51,6 +64,22 @@ impl Call {
         (self.claim.as_ref()).is_some_and(|claim| self.shared.memory.is_current(&claim.leader))
     }
 
+    /// What a search usually comes to on a thread: nobody has the key that memory has just lacked.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(crate) fn claim_if_vacant(&mut self) -> bool {
+        let (Next::Join, None, None) = (&self.next, &self.notes, &self.claim) else {
+            return false;
+        };
+        let slot = self.function.slot(self.key.bytes());
+        let Some(leader) = self.shared.memory.lead_if_vacant(slot) else {
+            return false;
+        };
+        // Neither owns anything, but their destructors would be calls.
+        mem::forget(mem::replace(&mut self.next, Next::AskMemory));
+        mem::forget(self.claim.replace(Claim::new(leader, Access::Share)));
+        true
+    }
+
     #[inline]
     pub(super) fn join(&mut self) -> Joined {
         let overtakes = self.notes.is_some() && self.is_revalidation_overdue();
@@ -68,7 +97,7 @@ impl Call {
                 (_, Break(())) => Joined::Cycle,
             },
             Role::Wait(waiter) => {
-                self.next = Next::Wait(waiter);
+                self.next = Next::Wait(Box::new(waiter));
                 Joined::Queued
             }
             Role::Declined => Joined::Declined,
@@ -93,7 +122,7 @@ impl Call {
     pub(super) fn lead(&mut self, leader: Leader, overtakes: bool) -> ControlFlow<()> {
         let access = match leader.overlap {
             Overlap::Itself if !self.note_cycle() => {
-                self.shared.memory.give_up(leader, Ending::Left);
+                self.shared.memory.give_up(&leader, Ending::Left);
                 return Break(());
             }
             _ if self.is_refreshing() => Access::Overwrite,
@@ -102,12 +131,7 @@ impl Call {
             _ => Access::Alone,
         };
         self.next = Next::AskMemory;
-        self.claim = Some(Claim {
-            leader,
-            access,
-            lease: None,
-            invalidating: None,
-        });
+        self.claim = Some(Claim::new(leader, access));
         Continue(())
     }
 
@@ -129,18 +153,24 @@ impl Call {
     #[inline(never)]
     pub(crate) fn give_up(&mut self, ending: Ending) {
         if let Some(leader) = self.release() {
-            self.shared.memory.give_up(leader, ending);
+            self.shared.memory.give_up(&leader, ending);
         }
     }
 
-    /// Ends all of the claim but its lead. The lease goes first, so that a successor finds it free.
+    /// Ends all of the claim but its lead.
     pub(super) fn release(&mut self) -> Option<Leader> {
-        let claim = self.claim.take()?;
-        match claim.lease {
+        self.release_lease();
+        Some(self.claim.take()?.leader)
+    }
+
+    /// It goes before the lead, so that a successor finds it free.
+    #[inline]
+    pub(super) fn release_lease(&mut self) {
+        match self.claim.as_mut().and_then(|claim| claim.lease.take()) {
             Some(lease) if self.progress.is_some() => drop_elsewhere(lease),
-            lease => drop(lease),
+            Some(lease) => drop(lease),
+            None => {}
         }
-        Some(claim.leader)
     }
 
     /// The run goes on as `runner`.

@@ -15,6 +15,7 @@ pub(crate) struct Run {
     subscription: Option<Box<Subscription>>,
 }
 
+#[repr(u8)]
 enum Place {
     /// In this thread's context until it stops.
     Thread(Outer),
@@ -34,13 +35,27 @@ pub(crate) struct Ran {
 
 impl Run {
     /// For a body that is called next, on this thread. `calls` are of one function.
-    #[inline]
     pub(crate) fn start(calls: &mut [Call]) -> Self {
+        let mut run = Self::new(calls);
+        run.enter(&calls[0]);
+        run
+    }
+
+    /// The first half of [`start`](Self::start). The second then works where the run will stay.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(crate) fn new(calls: &mut [Call]) -> Self {
         let (frame, subscription) = prepare(calls);
         Self {
-            place: Place::Thread(Outer::enter(frame, calls[0].function.recurses())),
+            place: Place::Thread(Outer::new(frame)),
             subscription,
             stopwatch: Stopwatch::start(),
+        }
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(crate) fn enter(&mut self, call: &Call) {
+        if let Place::Thread(outer) = &mut self.place {
+            outer.enter(call.function.recurses());
         }
     }
 
@@ -62,21 +77,23 @@ impl Run {
     }
 
     /// Stops the clock, and gives up the claims of calls whose result must not be stored.
-    #[inline]
-    pub(crate) fn stop(self, calls: &mut [Call]) -> Ran {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(crate) fn stop(&mut self, calls: &mut [Call]) -> Ran {
         let took = self.stopwatch.nanos();
-        let frame = match self.place {
+        let frame = match &mut self.place {
             Place::Thread(outer) => outer.leave(),
-            Place::Apart(context) => context.run,
+            Place::Apart(context) => &mut context.run,
         };
-        let frame = frame.unwrap_or_default();
-        drop(self.subscription);
+        let frame = frame.get_or_insert_default();
+        if let Some(subscription) = self.subscription.take() {
+            drop(subscription);
+        }
         let cost = frame.inner.cost(took);
         context::note_time(InnerTime {
             waited: took.saturating_sub(cost),
             longest: cost,
         });
-        if let Some(cycles) = frame.cycles {
+        if let Some(cycles) = frame.cycles.take() {
             close_cycles(*cycles, calls);
         }
         for call in calls {
@@ -89,21 +106,21 @@ impl Run {
         Ran {
             cost,
             is_typical: frame.inner.waited == 0,
-            reads: frame.reads,
+            reads: frame.reads.take(),
         }
     }
 
     /// For a body that panicked or was cancelled. A caller that catches the panic, or gives up
     /// waiting, has still learnt from what it read.
     #[cold]
-    pub(crate) fn abandon(self, calls: &mut [Call]) {
+    pub(crate) fn abandon(&mut self, calls: &mut [Call]) {
         (calls.iter_mut()).for_each(|call| call.give_up(interruption()));
         let ran = self.stop(calls);
         calls.iter_mut().for_each(|call| call.end_unstored(&ran));
     }
 }
 
-#[inline]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn prepare(calls: &mut [Call]) -> (Frame, Option<Box<Subscription>>) {
     let first = &calls[0];
     let mut frame = Frame {
@@ -121,6 +138,7 @@ fn prepare(calls: &mut [Call]) -> (Frame, Option<Box<Subscription>>) {
 }
 
 /// Has the run watch the paths in its keys, and hear of what its body reads on other threads.
+#[inline(never)]
 fn subscribe(calls: &[Call], frame: &mut Frame) -> Option<Box<Subscription>> {
     for call in calls
         .iter()

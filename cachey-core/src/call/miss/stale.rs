@@ -120,7 +120,7 @@ impl Call {
         if let Some(copy) = (how.values.copy)(&*loaded.value)
             && let Some(leader) = self.release()
         {
-            (how.values.seed)(self.table(), leader, copy, terms);
+            (how.values.seed)(self.table(), &leader, copy, terms);
         }
         self.notes().stale = Some(Stale {
             was_left: how.body == Body::Background && self.mark_revalidation(&record) == Some(true),
@@ -234,7 +234,7 @@ impl Call {
         }
         // The waiters will now find the old value, so none need take over from this run.
         let leader = self.release()?;
-        self.table().dismiss(leader);
+        self.table().dismiss(&leader);
         // A call whose body ran is a miss already.
         self.take_stale(false)
     }

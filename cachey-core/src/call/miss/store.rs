@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::call::Call;
+use super::claim::Claim;
 use super::run::Ran;
 use super::search::unobserved;
 use crate::Error;
@@ -39,7 +40,7 @@ impl Call {
     }
 
     /// All that comes between a run and [`keep`](Self::keep).
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn settle(&mut self, ran: &Ran, verdict: Verdict, value: Erased<'_>) -> Sealed {
         if verdict.bytes.is_none() {
             self.refuse();
@@ -61,7 +62,7 @@ impl Call {
     }
 
     /// Makes the result's record, and gives up the claim if that forbids storing. It may read files.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn seal(&mut self, ran: &Ran, lifetimes: Option<Lifetimes>) -> Sealed {
         let needs_record = ran.reads.is_some()
             || lifetimes.is_some_and(|it| it.ttl.or(it.idle).is_some())
@@ -102,8 +103,8 @@ impl Call {
     #[inline]
     pub(crate) fn keep<V: Value>(&mut self, value: V, bytes: u64, sealed: &Sealed) -> (V, bool) {
         let replaces = self.replaces();
-        let invalidating = self.claim.as_mut().and_then(|it| it.invalidating.take());
-        let Some(leader) = self.release() else {
+        self.release_lease();
+        let Some(Claim { leader, .. }) = &self.claim else {
             return (value, false);
         };
         let refresh = self.refresh().filter(|_| replaces);
@@ -123,7 +124,7 @@ impl Call {
             max_entries: self.options().max_entries,
         };
         let kept = self.table().finish(leader, value, terms, refresh);
-        drop(invalidating);
+        self.claim = None;
         kept
     }
 
@@ -139,7 +140,7 @@ impl Call {
         let (value, has_ended) = self.keep(value, verdict.bytes.unwrap_or(u64::MAX), sealed);
         // A run that another overtook was probably stalled, and says nothing of the next.
         if has_ended && ran.is_typical {
-            self.function.note_run(Duration::from_nanos(ran.cost));
+            self.function.note_run(ran.cost);
         }
         self.tell(sealed.record.as_deref(), Source::Body);
         value

@@ -64,7 +64,7 @@ impl Call {
 
     fn take_waiter(&mut self) -> Option<Waiter> {
         match mem::replace(&mut self.next, Next::AskMemory) {
-            Next::Wait(waiter) => Some(waiter),
+            Next::Wait(waiter) => Some(*waiter),
             _ => None,
         }
     }

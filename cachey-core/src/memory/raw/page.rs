@@ -205,7 +205,7 @@ impl Page {
     pub(super) fn find(
         &self,
         hash: u64,
-        is_wanted: impl Fn(Identity) -> bool,
+        mut is_wanted: impl FnMut(Identity) -> bool,
     ) -> Result<Found<'_>, Unfound> {
         let version = self.version.load(Acquire) & !LOCKED;
         let mut link = self.heads[usize::from(bucket_of(hash))].load(Relaxed);
@@ -297,7 +297,7 @@ pub(in crate::memory) enum Content {
 
 impl Content {
     /// Makes `entry` its owner.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn enter(self, entry: Entry) -> Entry {
         let (kind, word) = match self {
             Self::Number(kind, word) => {
@@ -361,7 +361,8 @@ impl Locked<'_> {
 
     #[inline]
     fn cell(&self, At(at): At) -> &Cell {
-        &self.page().cells[..self.page().len()][usize::from(at)]
+        assert!(usize::from(at) < self.len());
+        &self.page().cells[usize::from(at)]
     }
 
     #[inline]
@@ -407,24 +408,36 @@ impl Locked<'_> {
     }
 
     #[inline]
+    fn word_of(&self, at: At, kind: Kind) -> Option<u64> {
+        let cell = self.cell(at);
+        (Identity([0, 0, cell.label.load(Relaxed)]).kind() == kind).then(|| cell.word.load(Relaxed))
+    }
+
+    /// The ticket of a placeholder.
+    #[inline]
+    pub(in crate::memory) fn serial(&self, at: At) -> u64 {
+        self.cell(at).nanos.load(Relaxed)
+    }
+
+    #[inline]
     pub(in crate::memory) fn view(&self, at: At) -> Option<View<'_>> {
-        let entry = self.entry(at);
+        let word = self.word_of(at, Kind::BOXED)?;
         // SAFETY: the cell owns the box, and keeps it while `self` is borrowed.
-        entry.is_boxed().then(|| unsafe { View::new(entry.word) })
+        Some(unsafe { View::new(word) })
     }
 
     #[inline]
     pub(in crate::memory) fn flight(&self, at: At) -> Option<&Flight> {
-        let entry = self.entry(at);
+        let word = self.word_of(at, Kind::FLIGHT)?;
         // SAFETY: the cell owns it, and only the lock's holder follows the address.
-        (entry.identity.kind() == Kind::FLIGHT).then(|| unsafe { &*flight_at(entry.word) })
+        Some(unsafe { &*flight_at(word) })
     }
 
     #[inline]
     pub(in crate::memory) fn flight_mut(&mut self, at: At) -> Option<&mut Flight> {
-        let entry = self.entry(at);
+        let word = self.word_of(at, Kind::FLIGHT)?;
         // SAFETY: as for `flight`.
-        (entry.identity.kind() == Kind::FLIGHT).then(|| unsafe { &mut *flight_at(entry.word) })
+        Some(unsafe { &mut *flight_at(word) })
     }
 
     /// The page must not be full.
@@ -449,11 +462,17 @@ impl Locked<'_> {
     /// With another for the same key.
     #[inline]
     pub(in crate::memory) fn replace(&mut self, at: At, entry: Entry, content: Content) -> Content {
-        let cell = self.cell(at);
-        let old = cell.entry();
-        cell.set(&content.enter(entry), cell.links());
+        let old = self.entry(at);
+        self.overwrite(at, entry, content);
         // SAFETY: it has just been overwritten.
         unsafe { Content::leave(&old) }
+    }
+
+    /// [`replace`](Self::replace) for a cell that owns nothing.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(in crate::memory) fn overwrite(&mut self, at: At, entry: Entry, content: Content) {
+        let cell = self.cell(at);
+        cell.set(&content.enter(entry), cell.links());
     }
 
     /// The last cell takes its place.

@@ -108,7 +108,7 @@ impl<L: Default> Tables<L> {
         visit: &'a Visit<'_>,
         function: FunctionId,
         hash: u64,
-        is_wanted: impl Fn(Identity) -> bool,
+        is_wanted: impl FnMut(Identity) -> bool,
     ) -> Result<Found<'a>, Unfound> {
         let page = self.page(visit, function, hash).ok_or(Unfound::Absent)?;
         page.find(hash, is_wanted)

@@ -18,7 +18,14 @@ fn lead(memory: &Memory, key: &[u8]) -> Option<Leader> {
 fn finish(memory: &Memory, leader: Leader, key: &[u8], value: u64) -> Option<bool> {
     let offer = Ended::Offering(Offer::new(slot(key), value, weight(8, 1), None));
     let released = &mut Released::new(memory);
-    memory.finish(leader, slot(key), offer, &mut || None, &mut || (), released)
+    memory.finish(
+        &leader,
+        slot(key),
+        offer,
+        &mut || None,
+        &mut || (),
+        released,
+    )
 }
 
 fn value(memory: &Memory, key: &[u8]) -> Option<u64> {
@@ -58,7 +65,7 @@ fn an_old_result_is_served_until_its_keys_run_replaces_it() {
         drop(memory.insert(slot(key), 1_u64, weight(8, 1), None));
         let failing = lead(&memory, key).unwrap();
         assert!(failing.may_have_result && memory.is_running(slot(key)));
-        memory.give_up(failing, Ending::Failed);
+        memory.give_up(&failing, Ending::Failed);
         let leader = lead(&memory, key).unwrap();
         assert_eq!(value(&memory, key), Some(1));
         assert_eq!(finish(&memory, leader, key, 2), Some(true));

@@ -4,10 +4,12 @@
 use std::ops::ControlFlow::{self, Break, Continue};
 
 use super::Writer;
+use crate::flight::Ticket;
 use crate::memory::claims::Ended;
 use crate::memory::entry::{Entry, HashedSlot, Identity};
 use crate::memory::offer::Offer;
-use crate::memory::raw::{At, Content, Locked};
+use crate::memory::raw::{At, Locked};
+use crate::memory::word::Kind;
 use crate::policy::{Candidate, Departure, Stamp, Usage};
 
 /// Each new entry clears away more than one expired one, so that they do not pile up.
@@ -67,7 +69,7 @@ fn has_short_key(found: Identity, key: &HashedSlot<'_>) -> bool {
 }
 
 impl<'a> Writer<'a, '_> {
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(in crate::memory) fn begin(&mut self, ended: Ended) -> Change {
         if let Ended::Offering(offer) = &ended {
             let (memory, pace) = (self.memory, &self.visitor.local.pace);
@@ -82,6 +84,50 @@ impl<'a> Writer<'a, '_> {
             stamp: None,
             score: None,
         }
+    }
+
+    /// What a change usually comes to, in one step: an offer takes the cell of a placeholder that
+    /// nobody else has met, and needs no victim but a neighbour. The key must have had no result.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(in crate::memory) fn fill(&mut self, ticket: Ticket, change: &mut Change) -> bool {
+        let (Ended::Offering(offer), handle) = (&mut change.ended, ticket.handle()) else {
+            return false;
+        };
+        if offer.most_entries != u64::MAX || self.is_too_large(offer) {
+            return false;
+        }
+        let Some(mut page) = self.lock(handle) else {
+            return false;
+        };
+        let is_own = |&(at, found): &(At, Identity)| {
+            found.kind() == Kind::RUNNING && page.serial(at) == ticket.serial
+        };
+        let Some((mut at, short)) = page.chain(ticket.hash).find(is_own) else {
+            return false;
+        };
+        let stamp = *change
+            .stamp
+            .insert(self.stamp_after_miss(ticket.hash, None));
+        while let Err(shortfall) = self.reserve(offer.bytes) {
+            let Some(victim) =
+                self.neighbour(&page, ticket.hash, shortfall, self.score(offer, stamp))
+            else {
+                return false;
+            };
+            self.evict_at(&mut page, victim, ticket.function);
+            at = page.follow(at, victim);
+        }
+        let Some(content) = offer.content.take() else {
+            return false;
+        };
+        self.count_in(ticket.function, u64::MAX);
+        self.charge(handle, offer.bytes, &content);
+        page.overwrite(
+            at,
+            offer.entry(&content, Some(short), ticket.hash, stamp),
+            content,
+        );
+        true
     }
 
     /// Takes what an offer needs. `placeholder` follows its cell if that moves, and `is_ending` says
@@ -100,8 +146,9 @@ impl<'a> Writer<'a, '_> {
             return Continue(());
         };
         let old = change.old.map(|old| page.entry(old));
-        let stamp = *(change.stamp).get_or_insert_with(|| self.stamp_after_miss(key, old.as_ref()));
-        if offer.bytes > self.memory.budget() || offer.bytes == u64::MAX {
+        let stamp =
+            *(change.stamp).get_or_insert_with(|| self.stamp_after_miss(key.hash, old.as_ref()));
+        if self.is_too_large(offer) {
             self.refuse(offer);
         }
         if offer.content.is_none() {
@@ -131,11 +178,11 @@ impl<'a> Writer<'a, '_> {
         }
     }
 
-    #[inline]
-    fn stamp_after_miss(&self, key: &HashedSlot<'_>, old: Option<&Entry>) -> Stamp {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn stamp_after_miss(&self, hash: u64, old: Option<&Entry>) -> Stamp {
         let (policy, now) = (&self.memory.policy, self.now());
         let before = old.map(|old| old.stamp).or_else(|| {
-            let ghost = (self.memory).with_ghosts(self.visitor, key.hash, |it| it.recall(key.hash));
+            let ghost = (self.memory).with_ghosts(self.visitor, hash, |it| it.recall(hash));
             ghost.map(|history| policy.restore(history, now))
         });
         policy.after_miss(before, now, &self.visitor.local.uses)
@@ -149,6 +196,11 @@ impl<'a> Writer<'a, '_> {
             stamp,
         };
         self.memory.policy.score(&usage, self.now())
+    }
+
+    #[inline]
+    fn is_too_large(&self, offer: &Offer) -> bool {
+        offer.bytes > self.memory.budget() || offer.bytes == u64::MAX
     }
 
     #[cold]
@@ -202,16 +254,7 @@ impl<'a> Writer<'a, '_> {
             self.remember(key.hash, stamp, Departure::Rejected);
             return false;
         };
-        let identity = match (&content, key.short) {
-            (Content::Number(..), Some(short)) => short,
-            _ => Identity::hashed(key.hash, offer.bytes),
-        };
-        let entry = Entry {
-            identity,
-            word: 0,
-            nanos: offer.nanos,
-            stamp,
-        };
+        let entry = offer.entry(&content, key.short, key.hash, stamp);
         if let Some(old) = change.old {
             self.discharge(&page, old, key.handle());
         }

@@ -6,7 +6,7 @@ mod deadlines;
 mod eviction;
 mod sweeps;
 
-pub(super) use self::change::{placeholder_of, result_of};
+pub(super) use self::change::{Change, placeholder_of, result_of};
 use super::entry::Handle;
 use super::raw::Locked;
 use super::released::Released;
@@ -52,6 +52,7 @@ impl<'a, 'b> Writer<'a, 'b> {
         self.visitor
     }
 
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn lock(&self, place: Handle) -> Option<Locked<'a>> {
         self.memory.tables.lock(self.visitor, place)
     }
