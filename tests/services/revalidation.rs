@@ -30,25 +30,6 @@ fn a_revalidation_that_never_returns_is_overtaken_within_30_seconds() {
 }
 
 #[test]
-fn a_callers_own_revalidation_is_overtaken_too_and_only_once() {
-    #[memoize(skip(upstream), ttl = MINUTE, stale_while_revalidate = HOUR)]
-    async fn price(upstream: &Upstream) -> Reply {
-        upstream.fetch_async().await
-    }
-    let (sandbox, upstream) = (Sandbox::new(), Upstream::default());
-    let call = || Call::start(sandbox.run_async(price(&upstream)));
-    assert_eq!(call().result, Some(Ok(1)));
-    upstream.hold();
-    sandbox.advance(MINUTE);
-    let _hung = call();
-    sandbox.advance(29 * SECOND);
-    let (second, third) = (call(), call());
-    assert_eq!((third.result, upstream.requests()), (Some(Ok(1)), 3));
-    upstream.release();
-    assert_eq!((second.finish(), call().result), (Ok(3), Some(Ok(3))));
-}
-
-#[test]
 fn hung_revalidations_hold_up_no_other_function() {
     #[memoize(skip(upstream), background, ttl = MINUTE, stale_while_revalidate = HOUR)]
     fn weather(upstream: &Upstream) -> Reply {

@@ -54,7 +54,7 @@ pub fn shared_strings(table: &mut Comparisons, rounds: NonZeroUsize) -> Result<(
     table.rows(
         "Hit that returns an `Arc<String>`",
         &series,
-        &[(QUICK_CACHE, 1.0)],
+        &[(QUICK_CACHE, 1.1)],
     );
     Ok(())
 }

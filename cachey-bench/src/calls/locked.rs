@@ -1,6 +1,6 @@
 //! What a hit would cost at the least with no `unsafe`, to show whether ours pays.
 //!
-//! It is only the table: read locks on as many shards as we have, and a shared pointer so that the
+//! It is only the table: read locks on many shards, and a shared pointer so that the
 //! value is cloned with no lock held. It encodes no key, counts nothing and notes no use.
 
 use std::borrow::Borrow;

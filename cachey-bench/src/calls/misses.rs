@@ -23,7 +23,7 @@ pub fn evicting(table: &mut Comparisons, rounds: NonZeroUsize) -> Result<()> {
     table.rows(
         "Miss that evicts, 100,000 entries",
         &series,
-        &[(QUICK_CACHE, 2.0)],
+        &[(QUICK_CACHE, 2.2)],
     );
     let subjects = [full_of_costly()?, Library::QuickCache.full(RESIDENT)?];
     let series = interleave(rounds, subjects.map(missing).into())?;

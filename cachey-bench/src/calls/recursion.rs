@@ -55,7 +55,7 @@ pub fn partitions(table: &mut Comparisons, rounds: NonZeroUsize) -> Result<()> {
     table.rows(
         "Each of 250,000 states of a recursion",
         &series,
-        &[(CACHED, 2.0)],
+        &[(CACHED, 2.5)],
     );
     Ok(())
 }

@@ -1,5 +1,7 @@
 //! What a change hands back to its caller.
 
+use std::mem::{self, ManuallyDrop};
+
 use smallvec::SmallVec;
 
 use super::raw::{Boxed, Content, Hazards};
@@ -13,11 +15,18 @@ use crate::policy::Departure;
 #[must_use = "drop it once no lock is held"]
 pub(crate) struct Released<'a> {
     hazards: &'a Hazards,
+    /// `None` until something leaves, since the destructors of empty lists would be calls.
+    left: ManuallyDrop<Option<Left>>,
+}
+
+#[derive(Default)]
+struct Left {
     #[expect(clippy::vec_box, reason = "they were boxed in their cells")]
     flights: Vec<Box<Flight>>,
-    boxes: SmallVec<[Boxed; 2]>,
+    /// If a waker panics, these leak and are not freed under a reader.
+    boxes: ManuallyDrop<SmallVec<[Boxed; 2]>>,
     /// Each entry that was evicted or had expired, with its charge.
-    pub(super) departed: SmallVec<[(FunctionId, Departure, u64); 1]>,
+    departed: SmallVec<[(FunctionId, Departure, u64); 1]>,
 }
 
 impl<'a> Released<'a> {
@@ -25,48 +34,60 @@ impl<'a> Released<'a> {
     pub(crate) fn new(memory: &'a Memory) -> Self {
         Self {
             hazards: &memory.tables.hazards,
-            flights: Vec::new(),
-            boxes: SmallVec::new(),
-            departed: SmallVec::new(),
+            left: ManuallyDrop::new(None),
         }
     }
 
     #[inline]
     pub(super) fn add(&mut self, content: Content) {
         match content {
-            Content::Boxed(boxed) => self.boxes.push(boxed),
-            Content::Flight(flight) => self.flights.push(flight),
+            Content::Boxed(boxed) => self.left.get_or_insert_default().boxes.push(boxed),
+            Content::Flight(flight) => self.left.get_or_insert_default().flights.push(flight),
             Content::Number(..) | Content::Running(_) => {}
         }
     }
 
+    #[inline]
+    pub(super) fn note_departure(&mut self, function: FunctionId, why: Departure, bytes: u64) {
+        self.left
+            .get_or_insert_default()
+            .departed
+            .push((function, why, bytes));
+    }
+
+    fn departed(&self) -> impl Iterator<Item = &(FunctionId, Departure, u64)> {
+        self.left.iter().flat_map(|left| &left.departed)
+    }
+
     /// The function and charge of each entry that left for want of room.
     pub(crate) fn evicted(&self) -> impl Iterator<Item = (FunctionId, u64)> {
-        let evicted = (self.departed.iter()).filter(|gone| gone.1 == Departure::Evicted);
+        let evicted = self.departed().filter(|gone| gone.1 == Departure::Evicted);
         evicted.map(|&(function, _, bytes)| (function, bytes))
     }
 
     /// The function of each entry that left, or was replaced, after its expiry.
     #[cfg_attr(not(feature = "metrics"), allow(dead_code))]
     pub(crate) fn expired(&self) -> impl Iterator<Item = FunctionId> {
-        let expired = (self.departed.iter()).filter(|gone| gone.1 == Departure::Expired);
+        let expired = self.departed().filter(|gone| gone.1 == Departure::Expired);
         expired.map(|gone| gone.0)
     }
 
     /// The waiters go first, since a value's destructor may be slow.
     #[inline(never)]
     fn free(&mut self) {
-        // If a waker panics, the boxes leak and are not freed under a reader.
-        let mut boxes = std::mem::ManuallyDrop::new(std::mem::take(&mut self.boxes));
-        self.flights.clear();
-        self.hazards.free(std::mem::take(&mut *boxes));
+        let Some(left) = &mut *self.left else { return };
+        left.flights.clear();
+        if !left.boxes.is_empty() {
+            self.hazards.free(mem::take(&mut *left.boxes));
+        }
+        *self.left = None;
     }
 }
 
 impl Drop for Released<'_> {
     #[inline]
     fn drop(&mut self) {
-        if !self.boxes.is_empty() {
+        if self.left.is_some() {
             self.free();
         }
     }

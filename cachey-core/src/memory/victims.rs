@@ -333,11 +333,14 @@ pub(super) fn lowest_neighbour(
     if memory.residents() < FEWEST_FOR_NEIGHBOURS || hash.is_multiple_of(NEWCOMERS_PER_SURVEY) {
         return None;
     }
-    let results = (page.sample(hash, NEIGHBOURS as usize)).filter(|(_, entry)| entry.is_result());
-    let scored = results.map(|(at, entry)| (at, memory.policy.score(&entry.usage(), now)));
-    // No score is negative, so its bits sort as it does.
-    let (at, score) = scored.min_by_key(|(_, score)| score.to_bits())?;
-    (page.entry(at).nanos < COSTLY_NANOS).then_some((at, score))
+    let mut lowest = None;
+    for (at, entry) in page.sample(hash, NEIGHBOURS as usize) {
+        let score = memory.policy.score(&entry.usage(), now);
+        if entry.is_result() && lowest.is_none_or(|(_, lowest)| score < lowest) {
+            lowest = Some((at, score));
+        }
+    }
+    lowest.filter(|(at, _)| page.entry(*at).nanos < COSTLY_NANOS)
 }
 
 #[inline]

@@ -80,15 +80,8 @@ impl Call {
         true
     }
 
-    #[inline]
-    pub(super) fn join(&mut self) -> Joined {
-        let overtakes = self.notes.is_some() && self.is_revalidation_overdue();
-        self.join_as(overtakes)
-    }
-
     /// One that `overtakes` leads beside any other caller.
-    #[inline]
-    pub(super) fn join_as(&mut self, overtakes: bool) -> Joined {
+    pub(super) fn join(&mut self, overtakes: bool) -> Joined {
         let slot = self.function.slot(self.key.bytes());
         match self.shared.memory.join(slot, self.caller(overtakes)) {
             Role::Lead(leader) => match (leader.may_have_result, self.lead(leader, overtakes)) {

@@ -134,7 +134,7 @@ impl Call {
         match self.answer_or_claim(how) {
             Err(Obstacle::Flight) if reach == Reach::Overtake => {
                 self.leave_queue();
-                self.join_as(true);
+                self.join(true);
                 self.answer_or_claim(how)
             }
             outcome => outcome,

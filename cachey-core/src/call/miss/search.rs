@@ -111,7 +111,7 @@ impl Call {
                 }
             }
             self.next = Next::AskMemory;
-            match self.join() {
+            match self.join(how.body == Body::Background && self.is_revalidation_overdue()) {
                 Joined::Vacant if self.notes.is_none() => return Ok(None),
                 Joined::Vacant | Joined::Occupied => {}
                 Joined::Cycle => return Ok(None),
@@ -350,7 +350,7 @@ impl Call {
     }
 
     /// Counts the miss of a call whose body is about to run.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn note_miss(&mut self) {
         if self.is_bypassed() {
             return;

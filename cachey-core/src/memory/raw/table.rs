@@ -297,7 +297,7 @@ impl<L: Default> Tables<L> {
         for (index, pages) in self.reshaping.lock().iter_mut().enumerate() {
             let (function, published) = (FunctionId(index as u32), self.directories.reach(index));
             if *pages > 0 && is_chosen(function) {
-                *pages = 0;
+                retired.reserve(std::mem::take(pages) + 1);
                 // SAFETY: it is retired below, after its last use.
                 unsafe {
                     detached.extend(published.peek().map(|directory| (function, directory)));

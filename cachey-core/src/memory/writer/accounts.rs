@@ -5,7 +5,7 @@ use std::mem;
 use super::Writer;
 use crate::key::FunctionId;
 use crate::memory::entry::{ENTRY_BYTES, Handle};
-use crate::memory::raw::{At, Content, Locked};
+use crate::memory::raw::{At, Content, Locked, View};
 use crate::policy::{Departure, SizeClasses};
 use crate::sync::atomic::Ordering::Relaxed;
 
@@ -39,7 +39,7 @@ impl<'a> Writer<'a, '_> {
     }
 
     /// Counts a newcomer, unless its function has `most` entries.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn count_in(&mut self, function: FunctionId, most: u64) -> bool {
         if self.vacancy.take_if(|own| *own == function).is_some() {
             return true;
@@ -81,13 +81,15 @@ impl<'a> Writer<'a, '_> {
     }
 
     /// Takes a result out of all but its function's count of entries. Says whether it was live.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn discharge(&mut self, page: &Locked<'_>, at: At, handle: Handle) -> bool {
-        let (function, bytes) = (handle.function(), page.entry(at).bytes());
+        let bytes = page.entry(at).bytes();
         self.credit += bytes;
-        let Some(view) = page.view(at) else {
-            return true;
-        };
+        (page.view(at)).is_none_or(|view| self.discharge_box(view, handle, bytes))
+    }
+
+    fn discharge_box(&mut self, view: View<'_>, handle: Handle, bytes: u64) -> bool {
+        let function = handle.function();
         (self.memory.holding(function).boxed_bytes).fetch_sub(bytes - ENTRY_BYTES, Relaxed);
         if bytes >= SizeClasses::LEAST_BYTES {
             self.memory.indexes.lock().sizes.remove(handle.0, bytes);
@@ -96,13 +98,14 @@ impl<'a> Writer<'a, '_> {
         let has_expired = self.has_expired(view);
         if has_expired {
             self.visitor.local.counts.of(function).expirations.add(1);
-            (self.released.departed).push((function, Departure::Expired, bytes));
+            self.released
+                .note_departure(function, Departure::Expired, bytes);
         }
         !has_expired
     }
 
     /// Says whether it was live.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn remove_at(&mut self, page: &mut Locked<'_>, at: At, handle: Handle) -> bool {
         let was_live = self.discharge(page, at, handle);
         self.released.add(page.remove(at));

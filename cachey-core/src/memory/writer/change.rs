@@ -10,7 +10,7 @@ use crate::memory::entry::{Entry, HashedSlot, Identity};
 use crate::memory::offer::Offer;
 use crate::memory::raw::{At, Locked};
 use crate::memory::word::Kind;
-use crate::policy::{Candidate, Departure, Stamp, Usage};
+use crate::policy::{Candidate, Departure, Ghosts, Stamp, Usage};
 
 /// Each new entry clears away more than one expired one, so that they do not pile up.
 const EXPIRED_PER_INSERT: usize = 2;
@@ -181,10 +181,11 @@ impl<'a> Writer<'a, '_> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn stamp_after_miss(&self, hash: u64, old: Option<&Entry>) -> Stamp {
         let (policy, now) = (&self.memory.policy, self.now());
-        let before = old.map(|old| old.stamp).or_else(|| {
-            let ghost = (self.memory).with_ghosts(self.visitor, hash, |it| it.recall(hash));
-            ghost.map(|history| policy.restore(history, now))
-        });
+        let recall = |ghosts: &Ghosts| Some(policy.restore(ghosts.recall(hash)?, now));
+        let before = match old {
+            Some(old) => Some(old.stamp),
+            None => self.memory.with_ghosts(self.visitor, hash, recall),
+        };
         policy.after_miss(before, now, &self.visitor.local.uses)
     }
 

@@ -90,7 +90,7 @@ impl<'a> Writer<'a, '_> {
         };
         if why == Departure::Evicted {
             self.visitor.local.counts.of(function).evictions.add(1);
-            (self.released.departed).push((function, why, entry.bytes()));
+            self.released.note_departure(function, why, entry.bytes());
         }
         self.remember(handle.0, entry.stamp, why);
     }
