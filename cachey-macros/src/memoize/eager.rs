@@ -89,7 +89,17 @@ impl Expansion<'_> {
 
     /// Statements that make a guard over the key's cells, and one that moves it into the body.
     fn cell_guard(&self, miss: &Ident) -> Option<(TokenStream, TokenStream)> {
-        let (krate, guard) = (&self.krate, local("guard"));
+        let (guard, copies) = (local("guard"), self.copies_with_cells()?);
+        let make = quote! {
+            let #guard = if #miss.has_cells() { #miss.guard_cells(#copies) } else { ::core::option::Option::None };
+        };
+        let held = local("_held");
+        Some((make, quote!(let (#held,) = (#guard,);)))
+    }
+
+    /// An expression that copies those keyed arguments which hold a cell, if any can.
+    pub(super) fn copies_with_cells(&self) -> Option<TokenStream> {
+        let krate = &self.krate;
         let may_have_cells =
             |it: &&&Argument| it.conditions.is_empty() && !types::is_plain_data(&it.ty);
         let mut copies = None;
@@ -102,12 +112,7 @@ impl Expansion<'_> {
                 copies = Some(quote!((#copy, #rest)));
             }
         }
-        let copies = copies?;
-        let make = quote! {
-            let #guard = if #miss.has_cells() { #miss.guard_cells(#copies) } else { ::core::option::Option::None };
-        };
-        let held = local("_held");
-        Some((make, quote!(let (#held,) = (#guard,);)))
+        copies
     }
 
     /// The options that look at the value: `size`, `cache_if` and `ttl`.

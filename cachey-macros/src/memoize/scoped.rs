@@ -112,22 +112,4 @@ impl Expansion<'_> {
             }
         }
     }
-
-    /// An expression that copies those keyed arguments which hold a cell, if any can.
-    pub(super) fn copies_with_cells(&self) -> Option<TokenStream> {
-        let krate = &self.krate;
-        let may_have_cells =
-            |it: &&&Argument| it.conditions.is_empty() && !types::is_plain_data(&it.ty);
-        let mut copies = None;
-        for argument in self.arguments.iter().filter(may_have_cells) {
-            let is_reference = matches!(types::bare(&argument.ty), Type::Reference(_));
-            for name in argument.keyed(self.options) {
-                let rest = copies.unwrap_or_else(|| quote!(()));
-                let copy =
-                    quote!(#krate::__private::Argument(&#name).copy_with_cells(#is_reference));
-                copies = Some(quote!((#copy, #rest)));
-            }
-        }
-        copies
-    }
 }
