@@ -42,6 +42,7 @@ use syn::parse_macro_input;
 /// | `codec = TYPE` | With `persist`, stores the value through this `Codec` in place of serde |
 /// | `version = "LABEL"` | With `persist` or `lazy`, lets the label stand for the body and all that it reaches |
 /// | `lazy` | Returns a `Task<R>` at once. Arguments are `Clone + Send + Sync + 'static` |
+/// | `batch(ARGUMENT, max = EXPR, concurrency = EXPR, progress = \|done, total\| EXPR)` | Keeps each item of a slice or `Vec` apart, and runs the body on those that are missing |
 /// | `scoped` | Keeps results in a table that lasts one outermost call, and in no cache. The value is `Clone + 'static` |
 /// | `crate = PATH` | Says where `cachey` is, when the dependency is renamed |
 ///

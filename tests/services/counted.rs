@@ -101,7 +101,7 @@ fn a_result_with_no_size_is_charged_its_own_bytes_and_any_other_all_that_it_owns
 }
 
 #[test]
-fn a_generic_result_needs_no_size_and_a_count_may_be_zero_at_run_time() {
+fn each_instance_of_a_generic_function_has_a_count_which_may_be_zero() {
     #[memoize(cache = cache, skip(cache, most), max_entries = most)]
     fn default<T: Clone + Default + Send + Sync + 'static>(cache: &Cache, most: usize) -> T {
         T::default()
@@ -109,6 +109,7 @@ fn a_generic_result_needs_no_size_and_a_count_may_be_zero_at_run_time() {
     let cache = patient().build();
     assert_eq!((default::<u8>(&cache, 0), cache.stats().entries), (0, 0));
     assert_eq!((default::<u8>(&cache, 1), cache.stats().entries), (0, 1));
+    assert_eq!((default::<i8>(&cache, 1), cache.stats().entries), (0, 2));
 }
 
 #[test]
