@@ -2,6 +2,7 @@
 
 #![cfg(feature = "disk")]
 
+mod closures;
 mod files;
 mod meaning;
 mod program;

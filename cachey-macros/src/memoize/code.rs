@@ -1,8 +1,7 @@
 //! The version of the code that a stored result depends on.
 
 use proc_macro2::{Literal, TokenStream};
-use quote::quote;
-use syn::Path;
+use quote::{ToTokens, quote};
 
 use super::arguments::Argument;
 use super::function::Function;
@@ -31,14 +30,10 @@ pub(super) fn prepare(function: &mut Function, options: &Options, arguments: &[A
         return;
     }
     let (krate, version) = (options.krate(), version(function, options, arguments));
-    #[cfg(feature = "source")]
-    let inputs = cachey_source::unlisted_inputs();
-    #[cfg(not(feature = "source"))]
-    let inputs = Vec::<std::path::PathBuf>::new();
-    let inputs = inputs.iter().filter_map(|file| file.to_str());
+    let inputs = inputs();
     function.code = Some(quote! {
         {
-            #(const _: &[u8] = ::core::include_bytes!(#inputs);)*
+            #inputs
             enum __CacheyCode {}
             impl #krate::__private::Versioned for __CacheyCode {
                 const CODE: &'static #krate::__private::Code = &#version;
@@ -46,6 +41,16 @@ pub(super) fn prepare(function: &mut Function, options: &Options, arguments: &[A
             #krate::__private::code_of::<__CacheyCode>
         }
     });
+}
+
+/// Items that have the compiler read the files which versions rest on and which it would not.
+pub(crate) fn inputs() -> TokenStream {
+    #[cfg(feature = "source")]
+    let inputs = cachey_source::unlisted_inputs();
+    #[cfg(not(feature = "source"))]
+    let inputs = Vec::<std::path::PathBuf>::new();
+    let inputs = inputs.iter().filter_map(|file| file.to_str());
+    quote!(#(const _: &[u8] = ::core::include_bytes!(#inputs);)*)
 }
 
 /// A constant expression of type `Code`.
@@ -65,39 +70,54 @@ fn version(function: &mut Function, options: &Options, arguments: &[Argument]) -
     });
     let outside = &analysis.version.behaviour.outside;
     function.body = super::reads::observed(&function.body, outside, arguments, &krate);
-    let expression = |version: &cachey_source::Version, for_std_types| {
-        let behaviour = &version.behaviour;
-        // Release 0.1.0 takes each line with a space for an item, so these have none.
-        let outside = behaviour.outside.unnoticed.lines();
-        let outside = outside.map(|line| format!("\t{}\n", line.replace(' ', "\t")));
-        let items = version.items.clone() + &outside.collect::<String>();
-        let fields = Fields {
-            digest: version.digest,
-            items: &items,
-            widened: version.widened.as_deref(),
-            needs_executable: version.needs_executable,
-            calls: behaviour.calls.as_deref(),
-            may_spawn: behaviour.may_spawn,
-            declares_reads: behaviour.outside.is_declared,
-            declares_elsewhere: behaviour.outside.declares_elsewhere,
-            is_labelled: version.label.is_some(),
-            earlier: version.label.and_then(|label| label.earlier_digest),
-            for_std_types,
-        };
-        fields.expression(&krate)
-    };
     let narrow = analysis.for_std_types.as_ref();
-    expression(
-        &analysis.version,
-        narrow.map(|version| expression(version, None)),
-    )
+    let narrow = narrow.map(|version| expression(version, None, &krate));
+    expression(&analysis.version, narrow, &krate)
+}
+
+#[cfg(feature = "source")]
+pub(crate) fn expression(
+    version: &cachey_source::Version,
+    for_std_types: Option<TokenStream>,
+    krate: &impl ToTokens,
+) -> TokenStream {
+    let behaviour = &version.behaviour;
+    // Release 0.1.0 takes each line with a space for an item, so these have none.
+    let outside = behaviour.outside.unnoticed.lines();
+    let outside = outside.map(|line| format!("\t{}\n", line.replace(' ', "\t")));
+    let items = version.items.clone() + &outside.collect::<String>();
+    let fields = Fields {
+        digest: version.digest,
+        items: &items,
+        widened: version.widened.as_deref(),
+        needs_executable: version.needs_executable,
+        calls: behaviour.calls.as_deref(),
+        may_spawn: behaviour.may_spawn,
+        declares_reads: behaviour.outside.is_declared,
+        declares_elsewhere: behaviour.outside.declares_elsewhere,
+        is_labelled: version.label.is_some(),
+        earlier: version.label.and_then(|label| label.earlier_digest),
+        for_std_types,
+    };
+    fields.expression(krate)
 }
 
 /// A constant expression of type `Code`. Without a stored tier the analysis is not built.
 #[cfg(not(feature = "source"))]
 fn version(function: &mut Function, options: &Options, _: &[Argument]) -> TokenStream {
+    unanalysed(
+        [options.versioned(), function.tokens.clone()],
+        &options.krate(),
+    )
+}
+
+#[cfg(not(feature = "source"))]
+pub(crate) fn unanalysed(
+    tokens: impl IntoIterator<Item = TokenStream>,
+    krate: &impl ToTokens,
+) -> TokenStream {
     let fields = Fields {
-        digest: super::hash::hash_tokens([options.versioned(), function.tokens.clone()]),
+        digest: super::hash::hash_tokens(tokens),
         items: "",
         widened: Some("cachey was built without a stored tier"),
         needs_executable: true,
@@ -109,11 +129,11 @@ fn version(function: &mut Function, options: &Options, _: &[Argument]) -> TokenS
         earlier: None,
         for_std_types: None,
     };
-    fields.expression(&options.krate())
+    fields.expression(krate)
 }
 
 #[cfg(feature = "source")]
-fn position(span: proc_macro::Span) -> Option<cachey_source::Position> {
+pub(crate) fn position(span: proc_macro::Span) -> Option<cachey_source::Position> {
     Some(cachey_source::Position {
         file: span.local_file()?,
         line: span.line(),
@@ -136,8 +156,15 @@ fn add_lines(tokens: proc_macro::TokenStream, positions: &mut Vec<cachey_source:
     }
 }
 
+pub(crate) fn optional(value: Option<impl ToTokens>) -> TokenStream {
+    match value {
+        Some(value) => quote!(::core::option::Option::Some(#value)),
+        None => quote!(::core::option::Option::None),
+    }
+}
+
 impl Fields<'_> {
-    fn expression(self, krate: &Path) -> TokenStream {
+    fn expression(self, krate: &impl ToTokens) -> TokenStream {
         let Self {
             items,
             needs_executable,
@@ -147,12 +174,8 @@ impl Fields<'_> {
             is_labelled,
             ..
         } = self;
-        let optional = |value: Option<TokenStream>| match value {
-            Some(value) => quote!(::core::option::Option::Some(#value)),
-            None => quote!(::core::option::Option::None),
-        };
         let digest = Literal::byte_string(&self.digest);
-        let widened = optional(self.widened.map(|reason| quote!(#reason)));
+        let widened = optional(self.widened);
         let calls = optional(self.calls.map(|names| quote!(&[#(#names),*])));
         let earlier = self.earlier.map(|digest| Literal::byte_string(&digest));
         let earlier = optional(earlier.map(|digest| quote!(*#digest)));

@@ -9,6 +9,8 @@ use syn::spanned::Spanned;
 use syn::{FnArg, Ident, Pat, Path, Signature, Type, parse_quote};
 
 use super::arguments::{Argument, Binding, mentions};
+use super::closures::Keyed;
+use super::code::optional;
 use super::function::Function;
 use super::hash::hash_tokens;
 use super::options::Options;
@@ -24,11 +26,11 @@ pub(super) struct Expansion<'a> {
 }
 
 /// Generated, for lints and hygiene, but shown at the user's tokens.
-pub(super) fn generated_at(span: Span) -> Span {
+pub(crate) fn generated_at(span: Span) -> Span {
     Span::mixed_site().located_at(span)
 }
 
-pub(super) fn local(name: &str) -> Ident {
+pub(crate) fn local(name: &str) -> Ident {
     Ident::new(name, Span::mixed_site())
 }
 
@@ -282,11 +284,8 @@ impl<'a> Expansion<'a> {
             true => quote!(::core::option::Option::Some(#krate::__private::connect)),
             false => quote!(::core::option::Option::None),
         };
-        let code = match &function.code {
-            Some(code) => quote!(::core::option::Option::Some(#code)),
-            None => quote!(::core::option::Option::None),
-        };
-        let (pair, parts) = (self.pair(&hash), self.key_names());
+        let code = optional(function.code.as_ref());
+        let (instance, parts) = (self.instantiation(&hash), self.key_names());
         let is_cache = |name| mentions(options.cache.to_token_stream(), name);
         let is_given_its_cache = self.arguments.iter().flat_map(|it| &it.names).any(is_cache);
         let has_skipped = !options.skip.iter().all(is_cache);
@@ -306,26 +305,44 @@ impl<'a> Expansion<'a> {
                 });
                 &__CACHEY_SITE
             }
-            .instance(|| (), #pair)
+            .#instance
         }
     }
 
-    fn pair(&self, body: &[u8; 32]) -> TokenStream {
+    /// The call of the site's method that finds it.
+    fn instantiation(&self, body: &[u8; 32]) -> TokenStream {
         static EXPANSIONS: AtomicU64 = AtomicU64::new(0);
-        let Some(entry) = &self.options.entry else {
-            return quote!(::core::option::Option::None);
-        };
+        let (entry, closures) = (self.options.entry.as_ref(), self.keyed_closures());
+        if entry.is_none() && closures.is_empty() {
+            return quote!(instance(|| (), ::core::option::Option::None));
+        }
         // One macro can write the same function twice, and a program can hold two versions of a crate.
         let origin = (
             EXPANSIONS.fetch_add(1, Relaxed),
             std::env::var_os("CARGO_PKG_VERSION"),
-            entry.span().unwrap().file(),
+            entry
+                .unwrap_or(&self.function.signature.ident)
+                .span()
+                .unwrap()
+                .file(),
         );
         let token = blake3::keyed_hash(body, format!("{origin:?}").as_bytes());
         let token = Literal::u128_suffixed(u128::from_le_bytes(std::array::from_fn(|at| {
             token.as_bytes()[at]
         })));
+        let pair = entry.map(|_| self.pair(&token, &[]));
+        let pair = optional(pair.map(|pair| quote!(&#pair)));
+        if closures.is_empty() {
+            return quote!(instance(|| (), #pair));
+        }
+        let (names, others) = (
+            closures.iter().map(Keyed::type_name),
+            self.pair(&token, &closures),
+        );
+        quote!(instance_with_closures(|| (), #pair, &[#(#names),*], #others))
+    }
 
+    fn pair(&self, token: &Literal, left_out: &[Keyed<'_>]) -> TokenStream {
         let krate = &self.krate;
         let signature = &self.function.signature;
         let own_type = Ident::new("Self", Span::call_site());
@@ -333,7 +350,8 @@ impl<'a> Expansion<'a> {
         let parameters = signature
             .generics
             .type_params()
-            .map(|parameter| &parameter.ident);
+            .map(|parameter| &parameter.ident)
+            .filter(|&name| !left_out.iter().any(|it| it.parameter == Some(name)));
         let visible = covers_parent
             .then_some(&own_type)
             .into_iter()
@@ -341,14 +359,19 @@ impl<'a> Expansion<'a> {
         let opaque = self
             .arguments
             .iter()
-            .filter(|argument| types::has_impl_trait(&argument.ty));
+            .filter(|argument| types::has_impl_trait(&argument.ty))
+            .filter(|&&argument| {
+                !left_out
+                    .iter()
+                    .any(|it| std::ptr::eq(it.argument, argument))
+            });
         let opaque = opaque.flat_map(|argument| argument.variables());
         quote! {
-            ::core::option::Option::Some(&#krate::__private::Pair::new(
+            #krate::__private::Pair::new(
                 #token,
                 (#(::core::marker::PhantomData::<#visible>,)* #(#krate::__private::type_of(&#opaque),)*),
                 #covers_parent,
-            ))
+            )
         }
     }
 

@@ -3,7 +3,8 @@
 mod arguments;
 mod background;
 mod batch;
-mod code;
+mod closures;
+pub(crate) mod code;
 mod eager;
 mod errors;
 mod expand;
@@ -20,6 +21,9 @@ mod types;
 mod validate;
 
 use proc_macro2::TokenStream;
+
+pub(crate) use self::expand::{generated_at, local};
+pub(crate) use self::fragments::parenthesize;
 use quote::quote;
 
 use function::Function;

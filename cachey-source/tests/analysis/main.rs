@@ -3,6 +3,7 @@
 
 mod arguments;
 mod behaviour;
+mod closures;
 mod impls;
 mod inputs;
 mod labels;

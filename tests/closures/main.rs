@@ -1,0 +1,4 @@
+//! `closure!` and `Closure<F>`, within one build. `tests/rebuilds` has the edits.
+
+mod keys;
+mod meaning;
