@@ -55,6 +55,7 @@
 pub mod __private;
 mod builder;
 mod cache;
+mod closure;
 mod environment;
 #[cfg(any(doc, doctest))]
 pub mod manual;
@@ -65,9 +66,9 @@ mod task;
 pub use builder::Builder;
 pub use cache::{Cache, GLOBAL};
 pub use cachey_core::{
-    CacheKey, CacheSize, CallContext, Entry, Error, Event, Fingerprint, FunctionStats, InputFile,
-    KeyWriter, Sandbox, Seen, Stats, Status, TaskError, Tier, TierStats, bypass, bypass_async, tag,
-    untracked, untracked_async, with_status, with_status_async,
+    CacheKey, CacheSize, CallContext, Closure, Entry, Error, Event, Fingerprint, FunctionStats,
+    InputFile, KeyWriter, Sandbox, Seen, Stats, Status, TaskError, Tier, TierStats, bypass,
+    bypass_async, tag, untracked, untracked_async, with_status, with_status_async,
 };
 #[cfg(feature = "serde")]
 pub use cachey_core::{Serde, serde_size};

@@ -4,7 +4,7 @@
 //! |---|---|
 //! | Any memoized function | [`attribute`], [`scoped`], [`keys`], [`dependencies`], [`cache`], [`waiting`], [`testing`] |
 //! | Calls to a database or a service | [`services`], [`batches`], [`sharing`], [`from_cached`] |
-//! | Results that outlive the program | [`persistence`], [`invalidation`], [`pipelines`], [`large_data`] |
+//! | Results that outlive the program | [`persistence`], [`invalidation`], [`pipelines`], [`closures`], [`large_data`] |
 //! | Finding out what happened | [`explaining`], [`command`], [`scoring`] |
 //! | Choosing cachey | [`performance`], [`platforms`] |
 //! | Changing cachey | [`architecture`], [`format`](mod@format), [`internals`] |
@@ -28,6 +28,7 @@ pages! {
     attribute: "../docs/attribute.md",
     batches: "../docs/batches.md",
     cache: "../docs/cache.md",
+    closures: "../docs/closures.md" if feature = "disk",
     command: "../docs/command.md",
     dependencies: "../docs/dependencies.md",
     explaining: "../docs/explaining.md",

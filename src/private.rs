@@ -1,6 +1,7 @@
 //! What generated code needs. It may change in any release.
 
 pub use cachey_core::__private::*;
+pub use cachey_macros::keyed_closure;
 
 pub use self::codecs::*;
 pub use crate::environment::connect;

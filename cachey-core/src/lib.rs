@@ -10,6 +10,7 @@ mod arrow_rows;
 mod cache;
 mod call;
 mod clock;
+mod closure;
 mod context;
 mod flight;
 #[doc(hidden)]
@@ -35,6 +36,7 @@ pub mod walk;
 pub use cache::{Cache, Event, FunctionStats, Sandbox, Stats, TierStats, settings};
 pub use cachey_terms::{Error, Tier};
 pub use call::Entry;
+pub use closure::Closure;
 pub use context::{
     CallContext, Status, bypass, bypass_async, refresh, refresh_async, tag, untracked,
     untracked_async, with_status, with_status_async,

@@ -5,6 +5,9 @@ pub use crate::call::{
     Argument, Begun, Options, Pair, Returns, Shape, Site, Source, Whole, always, begin, entry,
     key_part, measure, no_ttl, once, type_of, with_errors,
 };
+pub use crate::closure::{
+    ClosureCode, ClosureSite, key_capture, list_every_capture_in_brackets_before_the_closure,
+};
 pub use crate::key::{Code, Definition, Versioned, code_of, write_field, write_parameter};
 pub use crate::size::{Measure, skipped};
 pub use crate::task::{Abilities, Probe, key_stage, probe_value, refused};

@@ -1,5 +1,6 @@
 //! The macros of `cachey`. Use them through that crate.
 
+mod closure;
 mod derive;
 mod memoize;
 mod unversioned;
@@ -50,6 +51,12 @@ use syn::parse_macro_input;
 #[proc_macro_attribute]
 pub fn memoize(options: TokenStream, item: TokenStream) -> TokenStream {
     memoize::memoize(options.into(), item.into()).into()
+}
+
+/// What `cachey::closure!` expands to.
+#[proc_macro]
+pub fn keyed_closure(input: TokenStream) -> TokenStream {
+    closure::closure(input.into()).into()
 }
 
 /// Says that an item never affects a result, as a logger or a progress bar does not.

@@ -23,7 +23,7 @@ pub use analysis::{
     Access, Analysis, Behaviour, Label, Mark, Named, Outside, Position, Request, Slot, Version,
 };
 pub use build::Build;
-pub use reach::Analyser;
+pub use reach::{Analyser, ClosureAnalysis};
 
 static ANALYSER: Mutex<Option<Result<Analyser, String>>> = Mutex::new(None);
 
@@ -42,16 +42,30 @@ pub fn unlisted_inputs() -> Vec<std::path::PathBuf> {
 /// An editor's macro server lives on, but has no compiler arguments and so never reads any.
 #[must_use]
 pub fn analyse(request: &Request) -> Analysis {
+    ask(request, Analyser::function, Analysis::blind)
+}
+
+/// The same for the argument of `closure!`.
+#[must_use]
+pub fn analyse_closure(request: &Request) -> ClosureAnalysis {
+    ask(request, Analyser::closure, ClosureAnalysis::blind)
+}
+
+fn ask<T>(
+    request: &Request,
+    analyse: fn(&mut Analyser, &Request) -> T,
+    blind: fn(&Request, String) -> T,
+) -> T {
     let mut state = ANALYSER.lock().unwrap_or_else(PoisonError::into_inner);
     let attempt = panic::catch_unwind(AssertUnwindSafe(|| {
         match state.get_or_insert_with(|| Build::current().map(Analyser::new)) {
-            Ok(analyser) => analyser.function(request),
-            Err(reason) => Analysis::blind(request, reason.clone()),
+            Ok(analyser) => analyse(analyser, request),
+            Err(reason) => blind(request, reason.clone()),
         }
     }));
     attempt.unwrap_or_else(|_| {
         let reason = "the analysis failed, which is a bug in cachey".to_owned();
         *state = Some(Err(reason.clone()));
-        Analysis::blind(request, reason)
+        blind(request, reason)
     })
 }

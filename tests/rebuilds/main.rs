@@ -2,6 +2,7 @@
 
 #![cfg(feature = "disk")]
 
+mod closures;
 mod dependencies;
 mod edits;
 mod libraries;

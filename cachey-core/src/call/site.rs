@@ -10,6 +10,7 @@ use foldhash::fast::FixedState;
 
 use super::name::{Name, has_ambiguous_type};
 use crate::cache::{Definition, Function};
+use crate::closure::without_closures;
 use crate::key::{Code, Fingerprint};
 
 /// Functions that have an `entry`, by pair and identity, so that both sides find the same one.
@@ -101,6 +102,22 @@ impl Site {
         }
     }
 
+    /// For a function whose `arguments`, given by their types' names, each hold a `Closure<F>`. Their
+    /// keys stand for `F`, so all instantiations with the same `others` are one function.
+    pub fn instance_with_closures<C: FnOnce() + 'static>(
+        &'static self,
+        _closure: C,
+        pair: Option<&Pair>,
+        arguments: &[&str],
+        others: Pair,
+    ) -> &'static Instance {
+        let (closure, name) = (TypeId::of::<C>(), std::any::type_name::<C>());
+        self.find(closure, &|| match without_closures(name, arguments) {
+            Some(name) => self.instantiate(closure, &name, Some(others), pair.is_some()),
+            None => self.instantiate(closure, name, pair.copied(), pair.is_some()),
+        })
+    }
+
     /// Given the type's id itself, every call would write that to the stack.
     #[inline(never)]
     fn find_later(
@@ -110,7 +127,17 @@ impl Site {
         pair: Option<&Pair>,
     ) -> &'static Instance {
         let closure = closure();
-        let instantiate = || self.instantiate(closure, closure_name, pair.copied());
+        self.find(closure, &|| {
+            self.instantiate(closure, closure_name, pair.copied(), pair.is_some())
+        })
+    }
+
+    #[inline]
+    fn find(
+        &'static self,
+        closure: TypeId,
+        instantiate: &dyn Fn() -> Instance,
+    ) -> &'static Instance {
         let mut instance = self.first.get_or_init(instantiate);
         let mut digits = FixedState::default().hash_one(closure) as usize;
         while instance.closure != closure {
@@ -127,6 +154,7 @@ impl Site {
         closure: TypeId,
         closure_name: &str,
         pair: Option<Pair>,
+        has_entry: bool,
     ) -> Instance {
         let source = &self.source;
         source.connect.inspect(|connect| connect());
@@ -176,7 +204,7 @@ impl Site {
             version: code.map_or(Fingerprint(source.body), Code::version),
             code,
             persist: source.persist,
-            has_entry: pair.is_some(),
+            has_entry,
             is_given_its_cache: source.is_given_its_cache,
         };
         let function = match usable_pair {

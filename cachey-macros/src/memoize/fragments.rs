@@ -7,7 +7,7 @@ use proc_macro2::{Delimiter, Group, Span, TokenStream, TokenTree};
 use syn::Expr;
 
 /// Puts real parentheses around every fragment that an operator could otherwise split.
-pub(super) fn parenthesize(tokens: TokenStream) -> TokenStream {
+pub(crate) fn parenthesize(tokens: TokenStream) -> TokenStream {
     let protect = |token| match token {
         TokenTree::Group(group) if is_splittable(&group) => {
             let mut parentheses = Group::new(Delimiter::Parenthesis, parenthesize(group.stream()));

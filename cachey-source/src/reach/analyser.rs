@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::closure::ClosureAnalysis;
 use super::function::Function;
 use super::graph::Graph;
 use super::summary::{Component, Summary, Widening};
@@ -31,6 +32,13 @@ impl Analyser {
     pub fn function(&mut self, request: &Request) -> Analysis {
         self.try_function(request)
             .unwrap_or_else(|reason| Analysis::blind(request, reason))
+    }
+
+    /// The version of a closure in this crate. The request's options are the names of its captures,
+    /// and its one position is that of the closure's first token.
+    pub fn closure(&mut self, request: &Request) -> ClosureAnalysis {
+        (self.current.closure(request))
+            .unwrap_or_else(|reason| ClosureAnalysis::blind(request, reason))
     }
 
     /// The files that versions so far rest on and that the compiler does not read, if it was asked

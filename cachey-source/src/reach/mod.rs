@@ -5,6 +5,7 @@ mod attributes;
 mod behaviour;
 mod bindings;
 mod canonical;
+mod closure;
 mod components;
 mod definitions;
 mod first_release;
@@ -36,3 +37,4 @@ mod types;
 mod vocabulary;
 
 pub use analyser::Analyser;
+pub use closure::ClosureAnalysis;
