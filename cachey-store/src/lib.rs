@@ -20,7 +20,7 @@ pub use cachey_terms::*;
 #[cfg(feature = "disk")]
 pub use disk::{Disk, default_dir, inspect};
 pub use envelope::Header;
-pub use invalidation::{Dependencies, Position};
+pub use invalidation::{Dependencies, Mark, Position};
 pub use payload::{Declined, Encoded, Payload};
 #[cfg(feature = "redis")]
 pub use redis::{

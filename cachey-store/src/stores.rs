@@ -2,15 +2,16 @@
 
 use std::{
     cell::OnceCell,
+    cmp::Ordering,
     sync::Arc,
     time::{Duration, SystemTime},
 };
 
 use crate::{
-    Access, Address, Declined, DigestStore, Encoded, Error, Header, Heard, NameHash, Note,
-    Outdated, Outline, Payload, Position, Refusal, Subject, Tier,
+    Access, Address, Declined, Dependencies, DigestStore, Encoded, Error, Header, Heard, Mark,
+    NameHash, Note, Outdated, Outline, Payload, Refusal, Subject, Tier,
     envelope::{Envelope, Flaw},
-    invalidation::Logs,
+    invalidation::{Freshness, Logs, View},
     payload::over_limit,
     store::{Fetched, Found, Published, Reservation, Store},
 };
@@ -35,13 +36,15 @@ pub struct Claim {
     address: Address,
     access: Access,
     reservations: Vec<Option<Box<dyn Reservation>>>,
-    /// How far each store's log had been heard when the run began, if the store answered.
-    stamps: Vec<Option<Position>>,
+    /// Whether each store answered.
+    answered: Vec<bool>,
+    /// The marks from before the run.
+    before: Arc<View>,
     outdated: Option<Box<Outdated>>,
 }
 
 impl Claim {
-    /// Why the nearest entry that a log ruled out was no use.
+    /// Why the nearest entry that the marks ruled out was no use.
     pub fn outdated(&self) -> Option<&Outdated> {
         self.outdated.as_deref()
     }
@@ -117,13 +120,16 @@ impl Stores {
             if let Ok(Found::Entry(fetched)) = found {
                 let expiry = fetched.expiry().filter(|_| access == Access::Share);
                 found = match self.unpack(at, fetched, address, accept, notes) {
-                    Ok((mut header, payload, stamps)) => {
+                    Ok((mut header, payload, view)) => {
                         let value = &payload.encoded();
-                        let nearer = self.levels.iter().zip(reservations).zip(stamps);
-                        for ((nearer, reservation), stamp) in nearer {
-                            header.dependencies.stamp = stamp;
-                            let header = &header;
-                            nearer.offer(reservation, Ok(Envelope { header, value }), notes);
+                        for (near, reservation) in reservations.into_iter().enumerate() {
+                            let marks = view.marks(near).record(address, &header.dependencies);
+                            header.dependencies.set_marks(marks);
+                            let entry = Envelope {
+                                header: &header,
+                                value,
+                            };
+                            self.levels[near].offer(reservation, Ok(entry), notes);
                         }
                         return Lookup::Hit(level.tier());
                     }
@@ -142,19 +148,22 @@ impl Stores {
                 Some(Found::Entry(_)) | None => None,
             });
         }
-        // Farthest first, since a farther log is copied into a nearer one.
-        let mut stamps = vec![None; self.levels.len()];
-        for (at, level) in self.levels.iter().enumerate().rev() {
-            if answered[at] {
-                level.noting(self.logs.catch_up(at, reservations[at].is_some()), notes);
-                stamps[at] = self.logs.position(at);
-            }
+        let before = self
+            .logs
+            .view(|at| match (answered[at], &reservations[at]) {
+                (false, _) => Freshness::Any,
+                (true, None) => Freshness::Recent,
+                (true, Some(_)) => Freshness::Now,
+            });
+        for (at, level) in self.levels.iter().enumerate() {
+            level.noting(before.fault(at).cloned().map_or(Ok(()), Err), notes);
         }
         Lookup::Miss(Claim {
             address: address.clone(),
             access,
             reservations,
-            stamps,
+            answered,
+            before: Arc::new(before),
             outdated,
         })
     }
@@ -190,7 +199,9 @@ impl Stores {
         encode: &mut dyn FnMut(u64) -> Result<Encoded<'a>, Declined>,
         notes: &mut Vec<Note>,
     ) -> bool {
-        let outdated = self.announced_during(&claim, &header);
+        let marks = self.judge_run(&claim, &header.dependencies);
+        let outdated = marks.as_ref().err().cloned();
+        let mut marks = marks.unwrap_or_default();
         if outdated == Some(Outdated::Itself) {
             return false;
         }
@@ -213,53 +224,75 @@ impl Stores {
         };
         let (address, mut superseded) = (&claim.address, outdated.is_some());
         let levels = self.levels.iter().zip(claim.reservations).enumerate();
+        let mut replaced = self.levels.len();
         // Farthest first: whoever waits on a nearer tier's lock then finds every tier settled.
         for (at, (level, reservation)) in levels.rev() {
-            header.dependencies.stamp = claim.stamps[at];
+            (header.dependencies).set_marks(marks.pop().unwrap_or_default());
             let header = &header;
             let entry = encoded.as_ref().map(|value| Envelope { header, value });
             // Only a farther tier hears of another machine's invalidation.
-            match level.offer(reservation.filter(|_| !superseded), entry, notes) {
-                Some(published) => superseded |= published == Published::Superseded,
-                None if claim.access.replaces() => {
-                    let discarded = level.noting(level.store.discard(address), notes);
-                    if discarded.is_none() {
-                        self.logs.bar(at, Subject::call(address));
-                    }
+            let is_replaced = match level.offer(reservation.filter(|_| !superseded), entry, notes) {
+                Some(published) => {
+                    superseded |= published == Published::Superseded;
+                    published != Published::Superseded
                 }
-                None => {}
-            }
+                None => {
+                    claim.access.replaces()
+                        && level.noting(level.store.discard(address), notes).is_some()
+                }
+            };
+            replaced = if is_replaced { replaced } else { at };
+        }
+        if claim.access == Access::Overwrite {
+            (self.logs).note_replaced(address, header.dependencies.cause, replaced);
         }
         !superseded
     }
 
-    /// What has been invalidated of all that a run rests on, since it began.
-    fn announced_during(&self, claim: &Claim, header: &Header) -> Option<Outdated> {
-        let mut stamps = claim.stamps.iter().enumerate().rev();
-        stamps.find_map(|(at, &stamp)| {
-            let stamp = stamp?;
-            // If the log cannot be read now, the stamp still outdates the entry later.
-            let _ = self.logs.catch_up(at, false);
-            (self.logs).announced_since(at, stamp, &claim.address, &header.dependencies)
-        })
+    /// The marks for each store, unless what a run rests on has been invalidated since it began.
+    fn judge_run(&self, claim: &Claim, run: &Dependencies) -> Result<Vec<Vec<Mark>>, Outdated> {
+        // If a log cannot be read now, the older marks still outdate the entry later.
+        self.logs.view(|at| match claim.answered[at] {
+            true => Freshness::Recent,
+            false => Freshness::Any,
+        });
+        let judge = |(at, &has_answered): (usize, &bool)| match has_answered {
+            true => (self.logs).judge_run(at, &claim.before, &claim.address, run),
+            false => Ok(Vec::new()),
+        };
+        claim.answered.iter().enumerate().map(judge).collect()
     }
 
     /// Invalidates every entry that rests on `subject`, but for those with this `cause`, unless
-    /// that is zero. If it fails in a store, this handle reads no such entry from there.
+    /// that is zero. A store that cannot be told is told later, and until then no such entry is read
+    /// from it.
     pub fn announce(&self, subject: Subject, cause: u64) -> Result<(), Error> {
-        self.logs.announce(subject, cause, |_| Ok(0)).map(drop)
+        self.logs.announce(subject, cause)
     }
 
-    /// Announces the call, removes its entry and revokes its claims. Says whether any store had it.
+    /// Removes the call's entry, revokes its claims and announces it. Says whether any store had it.
     pub fn invalidate(&self, address: &Address) -> Result<bool, Error> {
-        let remove = |store: &dyn Store| store.invalidate(address).map(u64::from);
-        Ok(self.logs.announce(Subject::call(address), 0, remove)? > 0)
+        // The removal comes first, so that whoever reads the old entry has marks from before.
+        let removed = self.remove(|store| store.invalidate(address).map(u64::from));
+        let levels = removed.iter().take_while(|it| it.is_ok()).count();
+        self.logs.announce_removed(address, levels)?;
+        Ok(removed.into_iter().sum::<Result<u64, _>>()? > 0)
     }
 
     /// The same for a function. Gives the number of entries removed, summed over the tiers.
     pub fn invalidate_function(&self, name: &str) -> Result<u64, Error> {
-        let subject = Subject::Function(NameHash::of(name));
-        (self.logs).announce(subject, 0, |store| store.invalidate_function(name))
+        // The mark alone outdates the entries, so it comes before the slower removal.
+        let announced = self.announce(Subject::Function(NameHash::of(name)), 0);
+        let removed = self.remove(|store| store.invalidate_function(name));
+        announced.and(removed.into_iter().sum())
+    }
+
+    /// Goes farthest first, so that no store is refilled, and gives the outcomes nearest first.
+    fn remove(&self, remove: impl Fn(&dyn Store) -> Result<u64, Error>) -> Vec<Result<u64, Error>> {
+        let levels = self.levels.iter().rev();
+        let mut outcomes: Vec<_> = levels.map(|level| remove(&*level.store)).collect();
+        outcomes.reverse();
+        outcomes
     }
 
     /// Removes an entry that a new one at another address replaces. Nothing is announced.
@@ -278,7 +311,7 @@ impl Stores {
                 level.store.explain(address)
             } else {
                 Some(format!(
-                    "invalidating it in the {} tier failed",
+                    "its invalidation has yet to reach the {} tier",
                     level.tier()
                 ))
             }
@@ -310,7 +343,7 @@ impl Stores {
         levels.filter(|&(at, _)| !self.logs.is_barred(at, address))
     }
 
-    /// Also gives the stamps for copies of the entry in the nearer stores.
+    /// Also gives the marks for copies of the entry in the nearer stores.
     fn unpack(
         &self,
         at: usize,
@@ -318,7 +351,7 @@ impl Stores {
         address: &Address,
         accept: Accept<'_>,
         notes: &mut Vec<Note>,
-    ) -> Result<(Header, Payload, Vec<Option<Position>>), Unusable> {
+    ) -> Result<(Header, Payload, View), Unusable> {
         let tier = self.levels[at].tier();
         let fault = |reason: &str, notes: &mut Vec<Note>| {
             let function = address.function;
@@ -326,7 +359,7 @@ impl Stores {
             notes.push(Note::Fault(tier, Error::new(message)));
             Unusable::Replace
         };
-        let (header, payload) = match entry {
+        let (mut header, payload) = match entry {
             Ok(entry) if entry.0.key == address.key => entry,
             Ok(_) => return Err(fault("it belongs to another call", notes)),
             Err(Flaw::LaterFormat(_)) => return Err(Unusable::Leave),
@@ -335,13 +368,45 @@ impl Stores {
         if header.has_expired() {
             return Err(Unusable::Replace);
         }
-        let unread = &mut |error| notes.push(Note::Fault(tier, error));
-        let stamps = self.logs.check(at, address, &header.dependencies, unread);
-        let stamps = stamps.map_err(Unusable::Outdated)?;
+        if header.made.is_none() {
+            header.dependencies.assume_unknown(address.function);
+        }
+        let view = self.judge_entry(at, address, &header.dependencies, notes)?;
+        header.dependencies.widen_old_tags();
         match accept(&header, payload.clone()) {
-            Ok(()) => Ok((header, payload, stamps)),
+            Ok(()) => Ok((header, payload, view)),
             Err(Refusal::Outdated) => Err(Unusable::Replace),
             Err(Refusal::Damaged(reason)) => Err(fault(&reason, notes)),
+        }
+    }
+
+    /// Catches up with all that bears on an entry just read from the level `at`, and judges it.
+    fn judge_entry(
+        &self,
+        at: usize,
+        address: &Address,
+        entry: &Dependencies,
+        notes: &mut Vec<Note>,
+    ) -> Result<View, Unusable> {
+        let tier = self.levels[at].tier();
+        let mut judge = |own| {
+            let view = self.logs.view(|other| match other.cmp(&at) {
+                Ordering::Less => Freshness::Now,
+                Ordering::Equal => own,
+                Ordering::Greater => Freshness::Recent,
+            });
+            // A farther store that is down does not stop a nearer one from serving.
+            if let Some(error) = view.fault(at) {
+                notes.push(Note::Fault(tier, error.clone()));
+                return Err(Unusable::Replace);
+            }
+            let judged = self.logs.judge_entry(at, address, entry);
+            judged.map(|()| view).map_err(Unusable::Outdated)
+        };
+        match judge(Freshness::Recent) {
+            // It may have marks that are yet to be heard of.
+            Err(Unusable::Outdated(_)) if tier != Tier::Disk => judge(Freshness::Now),
+            judged => judged,
         }
     }
 }

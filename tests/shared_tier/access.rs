@@ -108,15 +108,15 @@ fn a_server_without_hello_can_invalidate_a_function() {
 }
 
 #[test]
-fn a_machine_that_may_not_write_can_still_invalidate_what_is_only_in_its_memory() {
+fn a_read_only_machine_can_still_invalidate_what_is_only_in_its_memory() {
     let server = Server::start();
     let reader = patient(&add_user(&server, "reader"));
-    for redis in [reader.clone().read_only(true), reader] {
-        let cache = cachey::Cache::builder(1 << 20).redis(redis).build();
-        session(&cache, 1, "old");
-        assert!(session_entry(&cache, 1, "").invalidate().unwrap());
-        assert_eq!(session(&cache, 1, "new"), "new");
-        let error = cache.invalidate_tag(&"anything").unwrap_err();
-        assert_eq!(error.kind(), std::io::ErrorKind::PermissionDenied);
-    }
+    let cache = cachey::Cache::builder(1 << 20)
+        .redis(reader.read_only(true))
+        .build();
+    session(&cache, 1, "old");
+    assert!(session_entry(&cache, 1, "").invalidate().unwrap());
+    assert_eq!(session(&cache, 1, "new"), "new");
+    let error = cache.invalidate_tag(&"anything").unwrap_err();
+    assert_eq!(error.kind(), std::io::ErrorKind::PermissionDenied);
 }

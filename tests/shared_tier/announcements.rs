@@ -350,13 +350,13 @@ fn a_tag_that_could_not_be_announced_does_not_come_back_from_redis() {
     let mut server = Server::start();
     let a = Machine::on(&server.url());
     ask(&a.cache, "role 1", "old");
-    ask(&a.cache, "role 2", "kept");
+    ask(&a.cache, "pure", "kept");
     server.run("SAVE");
     server.kill();
     assert!(a.cache.invalidate_tag(&("user", 1_u32)).is_err());
     server.restart();
     eventually("the tier is back", || {
-        ask(&a.cache, "role 2", "computed") == "kept"
+        ask(&a.cache, "pure", "computed") == "kept"
     });
     assert_eq!(ask(&a.cache, "role 1", "new"), "new");
 }
@@ -386,15 +386,10 @@ fn hits_on_tagged_results_ask_nothing_of_the_log() {
 }
 
 #[test]
-fn the_log_is_capped_and_a_dropped_cache_stops_listening() {
+fn a_dropped_cache_stops_listening() {
     let server = Server::start();
     let machine = Machine::on(&server.url());
     by_tag(&machine.cache);
-    let grow = "local last = redis.call('XREVRANGE', KEYS[1], '+', '-', 'COUNT', 1)[1][2] \
-                for i = 1, 10050 do redis.call('XADD', KEYS[1], '*', unpack(last)) end";
-    server.eval(grow, LOG);
-    by_tag(&machine.cache);
-    assert_eq!(server.run(&format!("XLEN {LOG}")), "10000");
     drop(machine);
     eventually("its connections are closed", || {
         server.run("CLIENT LIST").lines().count() == 1

@@ -98,7 +98,8 @@ fn a_server_that_forgets_an_invalidation_still_refuses_the_earlier_run() {
             stale.finish();
             assert_eq!(server.entries(), 0);
             fresh.finish();
-            assert_eq!(Machine::on(&server.url()).peek(1).unwrap(), "new");
+            // A machine that knew of the invalidation repeats it, which may cost the later run too.
+            assert_eq!(Machine::on(&server.url()).ask(1, "new"), "new");
         }
     }
 }
@@ -131,7 +132,7 @@ fn a_refresh_that_cannot_be_stored_removes_the_old_entry() {
 }
 
 #[test]
-fn after_a_failed_invalidation_the_key_is_not_read_until_it_is_repeated() {
+fn after_a_failed_invalidation_the_key_is_not_read_until_it_is_delivered() {
     type Attempt = fn(&Machine) -> Result<(), cachey::Error>;
     let attempts: [Attempt; 2] = [
         |machine| machine.invalidate(1).map(drop),
@@ -154,14 +155,11 @@ fn after_a_failed_invalidation_the_key_is_not_read_until_it_is_repeated() {
         eventually("the tier is back", || {
             lookup_other(&machine.cache, 1, "computed") == "kept 1"
         });
-        let other = Machine::on(&server.url());
-        assert_eq!(other.peek(1).unwrap(), "old");
         assert_eq!(machine.peek(1), None);
-        assert_eq!(machine.ask(1, "new"), "new");
-
-        attempt(&machine).unwrap();
-        other.ask(1, "newest");
-        assert_eq!(machine.ask(1, "computed"), "newest");
+        eventually("it is no longer barred", || {
+            Machine::on(&server.url()).ask(1, "new");
+            machine.peek(1).is_some_and(|it| it == "new")
+        });
     }
 }
 

@@ -12,6 +12,10 @@ mod invalidation;
 mod leases;
 mod limits;
 mod machine;
+#[cfg(feature = "disk")]
+mod marks;
+#[cfg(feature = "disk")]
+mod model;
 mod namespaces;
 mod outages;
 mod peer;
@@ -22,5 +26,7 @@ mod sentinel;
 mod server;
 mod services;
 mod sharing;
+#[cfg(feature = "disk")]
+mod shop;
 mod tls;
 mod worker;

@@ -32,6 +32,8 @@ struct State {
     changed: Condvar,
     gets: AtomicUsize,
     cuts: AtomicUsize,
+    /// A connection from an earlier one carries nothing more.
+    era: AtomicUsize,
     /// In bytes a second, or 0 for no limit.
     upload_speed: AtomicUsize,
 }
@@ -46,6 +48,7 @@ impl Proxy {
                 changed: Condvar::new(),
                 gets: AtomicUsize::new(0),
                 cuts: AtomicUsize::new(0),
+                era: AtomicUsize::new(0),
                 upload_speed: AtomicUsize::new(0),
             }),
         };
@@ -70,6 +73,12 @@ impl Proxy {
     pub fn set(&self, replies: Replies) {
         *self.state.replies.lock().unwrap() = replies;
         self.state.changed.notify_all();
+    }
+
+    /// As a firewall does: those that are open stay so, and lose whatever is sent.
+    #[cfg(feature = "disk")]
+    pub fn forget_connections(&self) {
+        self.state.era.fetch_add(1, Ordering::SeqCst);
     }
 
     pub fn limit_uploads(&self, bytes_per_second: usize) {
@@ -134,10 +143,12 @@ fn relay(
 ) -> io::Result<()> {
     let (mut from, mut to, state) = (from.try_clone()?, to.try_clone()?, Arc::clone(state));
     to.set_nodelay(true)?;
+    let era = state.era.load(Ordering::SeqCst);
     thread::spawn(move || {
+        let is_forgotten = || state.era.load(Ordering::SeqCst) != era;
         let mut buffer = vec![0; 1 << 20];
         while let Ok(length @ 1..) = from.read(&mut buffer)
-            && pass(&state, &buffer[..length], &mut to).is_ok()
+            && (is_forgotten() || pass(&state, &buffer[..length], &mut to).is_ok())
         {}
         to.shutdown(Shutdown::Write)
     });

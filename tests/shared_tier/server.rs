@@ -226,7 +226,7 @@ impl Server {
     /// The same, as in `get=2`, without the commands that read the log of invalidations.
     pub fn take_commands(&self) -> Vec<String> {
         let mut counts = self.take_counts();
-        counts.retain(|name, _| !["xread", "xrange", "pexpiretime", "pttl"].contains(&&**name));
+        counts.retain(|name, _| !["xread", "xrange"].contains(&&**name));
         let show = |(name, count)| format!("{name}={count}");
         counts.into_iter().map(show).collect()
     }

@@ -11,7 +11,6 @@ mod id;
 pub mod inspect;
 mod listing;
 mod log;
-mod log_record;
 mod mapped;
 mod namespace;
 mod owner;
@@ -25,7 +24,7 @@ mod standing;
 mod store;
 mod table;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 mod trust;
 mod versions;
 
@@ -90,7 +89,22 @@ impl Disk {
     #[must_use]
     pub fn in_namespace(&self, name: &str) -> Disk {
         let folder = self.0.folder.in_namespace(NamespaceId::of(name), name);
-        Self(DiskStore::new(folder, self.0.budget))
+        Self(DiskStore::with_log(
+            folder,
+            self.0.budget,
+            self.0.log.capacity,
+        ))
+    }
+
+    /// Keeps between `records` and twice as many in the log of invalidations. For tests.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn log_length(self, records: u64) -> Disk {
+        Self(DiskStore::with_log(
+            self.0.folder,
+            self.0.budget,
+            records.max(2),
+        ))
     }
 
     /// Does the rest of what `open` does. For the core alone.

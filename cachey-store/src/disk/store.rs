@@ -22,7 +22,7 @@ use super::{
     folder::{EntryId, Folder, FunctionId, VersionId},
     inspect::Inspector,
     listing::short_checksum,
-    log::DiskLog,
+    log::{DiskLog, segment_capacity},
     mapped,
     owner::Owner,
     parallel, refusals,
@@ -50,7 +50,7 @@ const BAR_LIFETIME: Duration = Duration::from_secs(1);
 pub(super) struct DiskStore {
     pub(super) folder: Folder,
     pub(super) budget: Budget,
-    log: Arc<DiskLog>,
+    pub(super) log: Arc<DiskLog>,
     state: Arc<State>,
 }
 
@@ -72,8 +72,12 @@ struct State {
 
 impl DiskStore {
     pub(super) fn new(folder: Folder, budget: Budget) -> Self {
+        Self::with_log(folder, budget, segment_capacity(budget.bytes))
+    }
+
+    pub(super) fn with_log(folder: Folder, budget: Budget, records: u64) -> Self {
         Self {
-            log: Arc::new(DiskLog::new(folder.clone(), budget.bytes)),
+            log: Arc::new(DiskLog::new(folder.clone(), records)),
             folder,
             budget,
             state: Arc::default(),
@@ -259,7 +263,7 @@ impl Store for DiskStore {
             let file = EntryFile::open(&self.folder.entry(id));
             file.is_ok_and(|file| file.is_some_and(|file| file.has_expired()))
         };
-        // The log outdates the other versions too, but only while it lasts and for those who read it.
+        // The marks outdate the other versions too. This frees their space.
         let versions = versions::list(&self.folder, id.function).into_iter();
         let others = versions.map(|(_, version)| id.with_version(version));
         let others: Vec<_> = others.filter(|&other| other != id).collect();

@@ -23,6 +23,8 @@ const FRESH_UNTIL: u8 = 128;
 const DEPENDENCIES: u8 = 129;
 /// It comes after `DEPENDENCIES`.
 const VARIABLES: u8 = 130;
+/// So does this.
+const MARKS: u8 = 131;
 
 /// What an envelope says about its value.
 #[derive(Clone, Debug, Default, Eq, PartialEq)]
@@ -81,6 +83,9 @@ impl Header {
                     .map_err(io::Error::other)?,
             );
         }
+        if !self.dependencies.marks.is_empty() {
+            section(MARKS, &self.dependencies.encode_marks());
+        }
         // Padding comes on top.
         if bytes.len() as u64 + 64 > MAX_SECTIONS_LEN {
             return Err(io::Error::other("its header is over 32 MiB"));
@@ -106,6 +111,10 @@ impl Header {
                 VARIABLES => {
                     self.dependencies.variables =
                         Dependencies::decode_variables(content).ok_or(Flaw::Damaged)?
+                }
+                MARKS => {
+                    self.dependencies.marks =
+                        Dependencies::decode_marks(content).ok_or(Flaw::Damaged)?
                 }
                 _ if tag >= REQUIRED => return Err(Flaw::LaterFormat(FORMAT)),
                 _ => {}

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{FileDependency, Position, Subject, SubjectDependency};
+use super::{FileDependency, Mark, Subject, SubjectDependency};
 use crate::VariableDependency;
 use crate::encoding::{Input, put_count, put_text};
 
@@ -15,14 +15,25 @@ pub struct Dependencies {
     pub variables: Vec<VariableDependency>,
     /// Announcing any of these invalidates the entry.
     pub subjects: Vec<SubjectDependency>,
-    /// It has or rests on a `ttl`, a tag or an `entry`, and so is dropped after a gap in the log.
+    /// It has or rests on a `ttl`, a tag or an `entry`, and so is dropped if a store loses its memory.
     pub is_volatile: bool,
     /// The caller's: a process's token and its revision.
     pub origin: (u64, u64),
     /// The refresh that made it, whose announcements spare it, or zero.
     pub cause: u64,
-    /// Where the store's log stood when the run began. The stores set it.
+    /// The store's marks for all that it rests on. The stores set them.
+    pub marks: Vec<Mark>,
+    /// What release 0.1.1 kept in their place: where the store's log stood when the run began.
     pub stamp: Option<Position>,
+}
+
+/// A place in a log.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub struct Position {
+    /// The log's identity.
+    pub log: u64,
+    /// That of its last item.
+    pub count: u64,
 }
 
 impl Dependencies {
@@ -92,12 +103,37 @@ impl Dependencies {
         input.0.is_empty().then_some(Self {
             files,
             variables: Vec::new(),
+            marks: Vec::new(),
             subjects,
             is_volatile,
             origin,
             cause,
             stamp: (log != 0).then_some(Position { log, count }),
         })
+    }
+
+    pub(crate) fn set_marks(&mut self, marks: Vec<Mark>) {
+        (self.marks, self.stamp) = (marks, None);
+    }
+
+    /// Most slots have never moved, and take one byte.
+    pub(crate) fn encode_marks(&self) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        put_count(&mut bytes, self.marks.len());
+        for &mark in &self.marks {
+            let moved = Some(mark).filter(|&mark| mark != Mark::NONE);
+            bytes.push(u8::from(moved.is_some()));
+            bytes.extend(moved.into_iter().flat_map(Mark::to_bytes));
+        }
+        bytes
+    }
+
+    pub(crate) fn decode_marks(bytes: &[u8]) -> Option<Vec<Mark>> {
+        let mut input = Input(bytes);
+        let mark =
+            |input: &mut Input<'_>| Some(input.optional()?.map_or(Mark::NONE, Mark::from_bytes));
+        let marks = input.list(bytes.len(), mark)?;
+        input.0.is_empty().then_some(marks)
     }
 
     pub(crate) fn encode_variables(&self) -> Result<Vec<u8>, String> {
@@ -168,6 +204,7 @@ mod tests {
         Dependencies {
             files: [(None, None), (Some("*"), Some([9; 32]))].map(file).into(),
             variables: Vec::new(),
+            marks: Vec::new(),
             subjects: subjects.map(subject).into(),
             is_volatile: true,
             origin: (1, 2),

@@ -1,25 +1,25 @@
-//! What one process knows of a store's log.
+//! What one process knows of a store's marks and log.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::sync::Arc;
 
-use super::{Announcement, Batch, Heard, Position, Subject};
-
-/// No log keeps many more. It bounds an index at about 3 MB.
-const MAX_ITEMS: usize = 16_384;
+use super::{Announcement, Base, Cursor, Heard, Mark, Marks, Slot, Subject};
 
 #[derive(Default)]
 pub(super) struct Index {
-    /// How far the subscriber has been told. `None` while there is no log, or none has been read.
-    head: Option<Position>,
-    /// Nothing with a higher count is missing.
-    start: u64,
-    /// The position before `items`.
-    first: u64,
-    items: VecDeque<(u64, Announcement)>,
-    latest: HashMap<Subject, Latest>,
+    /// `None` while there is no log, or none has been read.
+    pub(super) head: Option<Cursor>,
+    /// The marks at `head`. A run keeps those that it began with.
+    pub(super) marks: Arc<Marks>,
+    /// The marks at `start`, after which no item is missing.
+    pub(super) base: Marks,
+    pub(super) start: u64,
+    pub(super) items: VecDeque<(Mark, Announcement)>,
+    ids: HashSet<u64>,
+    latest: HashMap<Heard, Latest>,
 }
 
-/// The counts at which a subject was announced.
+/// The counts at which something was announced.
 #[derive(Clone, Copy, Default)]
 struct Latest {
     count: u64,
@@ -28,115 +28,86 @@ struct Latest {
 }
 
 impl Index {
-    pub(super) fn head(&self) -> Option<Position> {
-        self.head
+    /// One that has yet to be given its items.
+    pub(super) fn starting(log: u64, base: &Base) -> Self {
+        let mut marks = base.marks.clone();
+        let count = marks.get(Slot::Origin).count;
+        marks.set(Slot::Origin, Mark { count, id: log });
+        Self {
+            marks: Arc::new(marks.clone()),
+            base: marks,
+            start: base.start,
+            ..Self::default()
+        }
     }
 
-    /// Takes in what was read after `asked`. False if another thread has meanwhile put the index
-    /// where the batch does not fit.
-    pub(super) fn apply(&mut self, asked: Option<Position>, batch: Option<Batch>) -> bool {
-        let reached = match (self.head, &batch) {
-            (Some(head), Some(batch)) if batch.continues && head.log == batch.head.log => {
-                head.count
+    /// Takes in the items up to `head`, and keeps the last `capacity`.
+    pub(super) fn extend(&mut self, head: Cursor, items: &[(Mark, Announcement)], capacity: usize) {
+        self.head = Some(head);
+        for &(mark, item) in items {
+            Arc::make_mut(&mut self.marks).apply(mark, &item);
+            self.items.push_back((mark, item));
+            self.ids.insert(item.id);
+            for heard in names(item.heard) {
+                let latest = self.latest.entry(heard).or_default();
+                if latest.cause != item.cause {
+                    latest.of_another_cause = latest.count;
+                }
+                (latest.count, latest.cause) = (mark.count, item.cause);
             }
-            _ if self.head != asked => return false,
-            _ => {
-                *self = Self::default();
-                self.first = batch.as_ref().map_or(0, |batch| batch.first);
-                0
-            }
-        };
-        let Some(batch) = batch else {
-            return true;
-        };
-        self.head = Some(Position {
-            count: batch.head.count.max(reached),
-            ..batch.head
-        });
-        for (count, item) in batch.items.into_iter().filter(|item| item.0 > reached) {
-            self.add(count, item);
         }
-        self.start = self.start.max(batch.start);
-        while let Some(&(count, item)) = self.items.front()
-            && self.items.len() > MAX_ITEMS
+        while self.items.len() > capacity
+            && let Some((mark, item)) = self.items.pop_front()
         {
-            self.items.pop_front();
-            self.first = count;
-            self.start = self.start.max(count);
-            // Results that are not volatile rest on functions too, so those are kept longest.
-            if let Heard::Subject(subject) = item.heard
-                && (!matches!(subject, Subject::Function(_)) || self.latest.len() > 2 * MAX_ITEMS)
-                && self
-                    .latest
-                    .get(&subject)
-                    .is_some_and(|it| it.count == count)
-            {
-                self.latest.remove(&subject);
+            self.base.apply(mark, &item);
+            self.start = mark.count;
+            self.ids.remove(&item.id);
+            for heard in names(item.heard) {
+                if (self.latest.get(&heard)).is_some_and(|it| it.count == mark.count) {
+                    self.latest.remove(&heard);
+                }
             }
         }
-        true
     }
 
-    fn add(&mut self, count: u64, item: Announcement) {
-        self.items.push_back((count, item));
-        let Heard::Subject(subject) = item.heard else {
-            self.start = self.start.max(count);
-            return;
-        };
-        for subject in [subject, subject.coarsened()] {
-            let latest = self.latest.entry(subject).or_default();
-            if latest.cause != item.cause {
-                latest.of_another_cause = latest.count;
-            }
-            (latest.count, latest.cause) = (count, item.cause);
+    /// Whether the log holds the announcement with this id.
+    pub(super) fn has(&self, id: u64) -> bool {
+        id != 0 && self.ids.contains(&id)
+    }
+
+    /// The count after which the log has all that moved `slot` on from `mark`, if there is one.
+    pub(super) fn place(&self, slot: Slot, mark: Mark) -> Option<u64> {
+        if self.base.get(slot) == mark {
+            return Some(self.start);
         }
+        let at = (self.items).binary_search_by_key(&mark.count, |item| item.0.count);
+        (self.items[at.ok()?].0 == mark).then_some(mark.count)
     }
 
-    /// Whether every announcement since `stamp` is known.
-    pub(super) fn covers(&self, stamp: Option<Position>) -> bool {
-        self.count_of(stamp)
-            .is_some_and(|count| count >= self.start)
-    }
-
-    /// Whether `subject` is known to have been announced after `stamp`, other than by `cause`.
-    pub(super) fn is_announced(
-        &self,
-        subject: Subject,
-        stamp: Option<Position>,
-        cause: u64,
-    ) -> bool {
-        self.latest.get(&subject).is_some_and(|latest| {
-            let is_spared = cause != 0 && cause == latest.cause;
-            let count = if is_spared {
-                latest.of_another_cause
-            } else {
-                latest.count
-            };
-            // The whole of this log came after a stamp of another, or none.
-            count > self.count_of(stamp).unwrap_or(0)
-        })
-    }
-
-    /// What a store that has copied this log up to `position` lacks.
-    pub(super) fn since(&self, position: Option<Position>) -> Vec<Announcement> {
-        let has_gap = match position {
-            Some(known) => !self.covers(position) || !self.holds(known.count),
-            None => self.start > 0,
+    /// Whether the log names `heard` after the count `since`, other than by `cause`.
+    pub(super) fn names(&self, heard: Heard, since: u64, cause: u64) -> bool {
+        let names = |heard| {
+            self.latest.get(&heard).is_some_and(|latest| {
+                match cause != 0 && cause == latest.cause {
+                    true => latest.of_another_cause > since,
+                    false => latest.count > since,
+                }
+            })
         };
-        let copied = self.count_of(position).unwrap_or(0);
-        let first = self.items.partition_point(|&(count, _)| count <= copied);
-        let items = self.items.range(first..).map(|&(_, item)| item);
-        let gap = has_gap.then_some(Announcement::LOST);
-        gap.into_iter().chain(items).collect()
+        let group = match heard {
+            Heard::Subject(subject) => subject.tag_group(),
+            _ => None,
+        };
+        names(heard) || group.is_some_and(|group| names(Heard::Tags(group)))
     }
+}
 
-    /// False for a position that a rollback took out of the log.
-    fn holds(&self, count: u64) -> bool {
-        count == self.first || (self.items.binary_search_by_key(&count, |item| item.0)).is_ok()
-    }
-
-    fn count_of(&self, position: Option<Position>) -> Option<u64> {
-        let (head, position) = self.head.zip(position)?;
-        (head.log == position.log).then_some(position.count)
-    }
+/// What an announcement is found under.
+fn names(heard: Heard) -> impl Iterator<Item = Heard> {
+    let wider = match heard {
+        Heard::Subject(subject) => Heard::Subject(subject.coarsened()),
+        Heard::Tags(_) => Heard::Subject(Subject::AnyTag),
+        Heard::Gap | Heard::Everything => heard,
+    };
+    std::iter::once(heard).chain((wider != heard).then_some(wider))
 }

@@ -1,67 +1,92 @@
-//! A store's log of invalidations: capped, append-only, and read by every process that uses it.
+//! What a store implements: a capped log of invalidations, and the marks from where it starts.
 
-#![cfg_attr(
-    not(all(feature = "disk", feature = "redis")),
-    allow(dead_code, reason = "each store uses a part")
-)]
+use super::{Heard, Mark, Marks, Memo, Subject, prefix, random};
+use crate::{Digest, Error};
 
-use super::{Heard, Subject, prefix};
-use crate::Error;
-
-/// A place in a log.
+/// How far a log has been read.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
-pub struct Position {
+pub(crate) struct Cursor {
     /// Random, and never zero. A log that is lost and begun again gets another.
-    pub log: u64,
+    pub(crate) log: u64,
     /// Grows with each announcement, though not always by one.
-    pub count: u64,
+    pub(crate) count: u64,
+    /// The store's own, to notice that the log is no longer the one that was read.
+    pub(crate) check: u64,
 }
 
 /// One item of a log.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub(crate) struct Announcement {
     pub(crate) heard: Heard,
-    /// The handle that made it, which is not told of it.
-    pub(crate) author: u64,
+    /// The same in every store that it reaches, so that a cache hears of it once. Zero is none.
+    pub(crate) id: u64,
     /// The refresh that made it, whose own results it spares, or zero.
     pub(crate) cause: u64,
+    /// For a call, the [code version](Self::version) whose entry was first removed from this store or
+    /// replaced there, or zero. The other entries of that version owe nothing to the log.
+    pub(crate) replaced: u64,
 }
 
 impl Announcement {
-    pub(crate) const LEN: usize = Subject::LEN + 16;
+    pub(crate) const LEN: usize = Subject::LEN + 22;
+    /// Release 0.1.1 did not say what it had replaced.
+    const SHORT_LEN: usize = Subject::LEN + 16;
     /// Stands for an item that cannot be read.
     pub(crate) const LOST: Self = Self {
         heard: Heard::Gap,
-        author: 0,
+        id: 0,
         cause: 0,
+        replaced: 0,
     };
 
-    /// One that every process hears, for the `cachey` program.
-    pub(crate) fn anonymous(subject: Subject) -> Self {
+    /// One that every cache hears.
+    pub(crate) fn anonymous(heard: Heard) -> Self {
         Self {
-            heard: Heard::Subject(subject),
+            heard,
+            id: random(),
             ..Self::LOST
         }
     }
 
+    /// Six bytes of a code version, and never zero.
+    pub(crate) fn version(version: &Digest) -> u64 {
+        u64::from_le_bytes(prefix(version)) >> 16 | 1 << 47
+    }
+
     pub(crate) fn to_bytes(self) -> [u8; Self::LEN] {
-        let subject = match self.heard {
-            Heard::Subject(subject) => subject.to_bytes(),
-            _ => [0; Subject::LEN],
-        };
-        let (author, cause) = (self.author.to_le_bytes(), self.cause.to_le_bytes());
-        prefix(&[&subject[..], &author, &cause].concat())
+        let mut bytes = [0; Subject::LEN];
+        match self.heard {
+            Heard::Subject(subject) => bytes = subject.to_bytes(),
+            Heard::Tags(group) => {
+                bytes[0] = 7;
+                bytes[1..3].copy_from_slice(&group.to_le_bytes());
+            }
+            Heard::Everything => bytes[0] = 8,
+            Heard::Gap => {}
+        }
+        let numbers = [self.id, self.cause, self.replaced].map(u64::to_le_bytes);
+        prefix(&[&bytes[..], numbers.as_flattened()].concat())
     }
 
     /// Whatever is not understood is a gap.
     pub(crate) fn from_bytes(bytes: &[u8]) -> Self {
-        if bytes.len() != Self::LEN {
+        if ![Self::LEN, Self::SHORT_LEN].contains(&bytes.len()) {
             return Self::LOST;
         }
+        let mut numbers = [[0; 8]; 3];
+        let rest = &bytes[Subject::LEN..];
+        numbers.as_flattened_mut()[..rest.len()].copy_from_slice(rest);
+        let [id, cause, replaced] = numbers.map(u64::from_le_bytes);
+        let heard = match bytes[0] {
+            7 => Heard::Tags(u16::from_le_bytes(prefix(&bytes[1..]))),
+            8 => Heard::Everything,
+            _ => Subject::from_bytes(&prefix(bytes)).map_or(Heard::Gap, Heard::Subject),
+        };
         Self {
-            heard: Subject::from_bytes(&prefix(bytes)).map_or(Heard::Gap, Heard::Subject),
-            author: u64::from_le_bytes(prefix(&bytes[Subject::LEN..])),
-            cause: u64::from_le_bytes(prefix(&bytes[Subject::LEN + 8..])),
+            heard,
+            id,
+            cause,
+            replaced,
         }
     }
 }
@@ -70,57 +95,74 @@ impl Announcement {
 #[derive(Clone, Debug)]
 pub(crate) struct Batch {
     /// The end of the log.
-    pub(crate) head: Position,
-    /// The log holds every announcement with a higher count. Zero if it has never dropped any.
+    pub(crate) head: Cursor,
+    /// `None` when the rest is all that came after the cursor asked for. Otherwise it is the whole log.
+    pub(crate) base: Option<Base>,
+    /// In order.
+    pub(crate) items: Vec<(Mark, Announcement)>,
+    pub(crate) memos: Vec<Memo>,
+}
+
+impl Batch {
+    /// Says that nothing came after `head`.
+    pub(crate) fn idle(head: Cursor) -> Self {
+        Self {
+            head,
+            base: None,
+            items: Vec::new(),
+            memos: Vec::new(),
+        }
+    }
+}
+
+/// Where a log starts.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Base {
+    /// All that is left of what came before.
+    pub(crate) marks: Marks,
+    /// The log holds every announcement with a higher count.
     pub(crate) start: u64,
-    /// The count of its oldest position, in a log that can be rolled back. Only for a whole log.
-    pub(crate) first: u64,
-    /// `items` is all that came after the position asked for. Otherwise it is the whole log.
-    pub(crate) continues: bool,
-    /// With their counts, in order.
-    pub(crate) items: Vec<(u64, Announcement)>,
-    /// Higher counts came after this handle was made. It matters only when no position was asked for.
+    /// Higher counts came after this handle was made. It matters only in the first reading.
     pub(crate) opened_at: u64,
+    /// The first reading came so long after that, that another log may have come and gone.
+    pub(crate) is_late: bool,
 }
 
-/// How far a nearer store has copied a farther one's log.
-#[derive(Clone, Copy, Debug, Eq, PartialEq)]
-pub(crate) struct Bookmark {
-    /// The farther log's [`Log::source`].
-    pub(crate) source: u64,
-    /// `None` when it has copied none, or the farther store had none.
-    pub(crate) position: Option<Position>,
-}
-
-/// What a store implements. Every method blocks.
+/// Every method blocks.
 pub(crate) trait Log: Send + Sync {
-    /// Begins a log if there is none. Once this returns, this handle's `read` shows the item.
-    fn append(&self, announcement: Announcement) -> Result<(), Error>;
+    /// Begins a log if there is none. Once this returns, this handle's `read` shows the items.
+    fn append(&self, items: &[Announcement]) -> Result<(), Error>;
 
-    /// `None` when there is no log. With `begin`, a store that can be written then begins one.
+    /// `None` when there is no log. If `fresh`, it does not answer from what it heard a moment ago,
+    /// and a store that can be written begins a log.
     ///
     /// It is called for every lookup, by many threads at once.
-    fn read(&self, after: Option<Position>, begin: bool) -> Result<Option<Batch>, Error>;
+    fn read(&self, after: Option<Cursor>, fresh: bool) -> Result<Option<Batch>, Error>;
 
     /// Has `wake` called, with no lock held, whenever `read` has something new to say.
     fn listen(&self, _wake: Box<dyn Fn() + Send + Sync>) {}
 
-    /// Tells this log from others that one nearer store may copy, and stays when it is begun again.
+    /// A nearer store had news, so a reading from before now must not be given again.
+    fn doubt(&self) {}
+
+    /// Tells this log from others that one folder may copy, and stays when it is begun again.
     fn source(&self) -> u64 {
         0
     }
 
-    /// Appends items of a farther log, and then remembers `bookmark`.
-    fn copy(&self, items: &[Announcement], _bookmark: Bookmark) -> Result<(), Error> {
-        items.iter().try_for_each(|&item| self.append(item))
+    /// Whether `append` fails by the user's choice, so that nobody is to make up for it.
+    fn is_read_only(&self) -> bool {
+        false
     }
 
-    /// What `copy` last remembered for `source`. `None` while the store itself does not exist, and
-    /// so has nothing to invalidate.
-    fn bookmark(&self, source: u64) -> Option<Bookmark> {
-        Some(Bookmark {
-            source,
-            position: None,
-        })
+    /// The most announcements worth keeping in memory. This many take about 3 MB.
+    fn capacity(&self) -> usize {
+        16_384
+    }
+
+    /// For a folder: appends items of a farther log, and then the memos. False if the folder has yet
+    /// to be made, and so has nothing to invalidate.
+    fn copy(&self, _items: &[Announcement], _memos: &[Memo]) -> Result<bool, Error> {
+        Ok(false)
     }
 }

@@ -1,278 +1,209 @@
-//! The logs of one cache's stores: catching up with them, and judging entries by them.
+//! The marks of one cache's stores, taken together: reading them, judging by them and moving them.
 
-use std::hash::{BuildHasher, RandomState};
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock};
 
 use super::{
-    Announcement, Batch, Bookmark, Dependencies, Heard, Log, Outdated, Position, Subject,
-    index::Index, quarantine::Quarantine,
+    Announcement, Dependencies, Heard, Log, Mark, Marks, Outdated, Subject, follower::Follower,
+    random,
 };
-use crate::{Address, Error, Tier, store::Store, sync::Mutex};
+use crate::{Address, Error, store::Store, sync::Mutex};
 
 type Subscriber = Box<dyn Fn(Heard) + Send + Sync>;
 
-/// One for each store, nearest first. A `level` is an index into them.
+/// One follower for each store, nearest first. A `level` is an index into them.
 #[derive(Default)]
 pub(crate) struct Logs {
-    followers: Vec<Follower>,
+    pub(super) followers: Vec<Follower>,
+    pub(super) subscriber: OnceLock<Subscriber>,
+    pub(super) recalled: OnceLock<()>,
     token: OnceLock<u64>,
-    subscriber: OnceLock<Subscriber>,
+    ids_given: AtomicU64,
+    /// For each call that a refresh is about to announce, the version of its entry, and in how many
+    /// of the nearest stores that was replaced.
+    replaced: Mutex<HashMap<(Subject, u64), (u64, usize)>>,
 }
 
-struct Follower {
-    store: Arc<dyn Store>,
-    index: Mutex<Index>,
-    quarantine: Quarantine,
-    /// How far this log has been copied into the next nearer one. Held while copying.
-    copied: Mutex<Option<Copied>>,
+/// How recent a reading of a log must be.
+#[derive(Clone, Copy, Eq, PartialEq)]
+pub(crate) enum Freshness {
+    /// The last will do, since the store has just failed.
+    Any,
+    /// What a listener heard a moment ago will do.
+    Recent,
+    /// The store is asked, and begins a log if it has none.
+    Now,
 }
 
-#[derive(Clone, Copy)]
-struct Copied {
-    written: Option<Position>,
-    /// Ahead of `written` after a failure. What lies between is in quarantine.
-    tried: Option<Position>,
+/// The marks of every store, all of which memory has heard of.
+pub(crate) struct View(Vec<(Arc<Marks>, Option<Error>)>);
+
+impl View {
+    pub(crate) fn marks(&self, level: usize) -> &Marks {
+        &self.0[level].0
+    }
+
+    /// Why that store's marks could not be read, so that these are older ones.
+    pub(crate) fn fault(&self, level: usize) -> Option<&Error> {
+        self.0[level].1.as_ref()
+    }
 }
 
 impl Logs {
-    #[cfg(any(feature = "disk", feature = "redis"))]
     pub(crate) fn new(stores: impl Iterator<Item = Arc<dyn Store>>) -> Self {
-        let follow = |store| Follower {
-            store,
-            index: Mutex::default(),
-            quarantine: Quarantine::default(),
-            copied: Mutex::default(),
-        };
         Self {
-            followers: stores.map(follow).collect(),
+            followers: stores.map(Follower::new).collect(),
             ..Self::default()
         }
     }
 
     pub(crate) fn subscribe(self: &Arc<Self>, subscriber: Subscriber) {
+        // Before any listener reads, and before there is a cache to tell.
+        self.recall();
         if self.subscriber.set(subscriber).is_err() {
             return;
         }
         for level in 0..self.followers.len() {
             let logs = Arc::downgrade(self);
-            let wake = move || drop(logs.upgrade().map(|logs| logs.catch_up(level, false)));
+            let wake = move || logs.upgrade().map_or((), |logs| logs.wake(level));
             if let Some(log) = self.log(level) {
                 log.listen(Box::new(wake));
             }
         }
     }
 
-    fn log(&self, level: usize) -> Option<&dyn Log> {
+    /// The folder may hold a debt that another process has left.
+    fn wake(&self, level: usize) {
+        if self.folder().is_some() {
+            let _ = self.catch_up(0, false);
+        }
+        let _ = self.catch_up(level, false);
+    }
+
+    pub(super) fn log(&self, level: usize) -> Option<&dyn Log> {
         self.followers.get(level)?.store.log()
     }
 
-    /// A child of `fork` is another author.
-    fn author(&self) -> u64 {
-        self.token.get_or_init(|| RandomState::new().hash_one(())) ^ u64::from(std::process::id())
+    pub(super) fn folder(&self) -> Option<&dyn Log> {
+        self.log(0).filter(|_| self.followers[0].is_folder())
     }
 
-    /// How far the subscriber has been told.
-    pub(crate) fn position(&self, level: usize) -> Option<Position> {
-        self.followers[level].index.lock().head()
+    /// A child of `fork` has ids of its own.
+    fn first_id(&self) -> u64 {
+        self.token.get_or_init(random) ^ u64::from(std::process::id()) << 40
     }
 
-    /// Reads what is new in one log, tells the subscriber, and copies it to the nearer store.
-    pub(crate) fn catch_up(&self, level: usize, begin: bool) -> Result<(), Error> {
-        let Some(log) = self.log(level) else {
-            return Ok(());
+    pub(super) fn next_id(&self) -> u64 {
+        (self.first_id()).wrapping_add(self.ids_given.fetch_add(1, SeqCst))
+    }
+
+    pub(super) fn is_own(&self, id: u64) -> bool {
+        id.wrapping_sub(self.first_id()) < self.ids_given.load(SeqCst)
+    }
+
+    /// Catches up with every log. The rest of judging needs no I/O, for any number of results.
+    pub(crate) fn view(&self, freshness: impl Fn(usize) -> Freshness) -> View {
+        let read = |level: usize| {
+            let fault = match freshness(level) {
+                Freshness::Any => None,
+                freshness => self.catch_up(level, freshness == Freshness::Now).err(),
+            };
+            (self.followers[level].marks(), fault)
         };
-        // The index moves only once the subscriber knows, so that no run is stamped past what
-        // memory has heard. With no lock held meanwhile, two threads may tell it the same thing.
-        loop {
-            let asked = self.position(level);
-            let batch = log.read(asked, begin)?;
-            self.tell(level, asked, batch.as_ref());
-            if self.followers[level].index.lock().apply(asked, batch) {
-                break;
-            }
+        // A shared store's marks are taken before those of the stores that may fill it. The folder's
+        // come last, since the others are copied into it.
+        let first = usize::from(self.followers.first().is_some_and(Follower::is_folder));
+        let mut levels: Vec<_> = (first..self.followers.len()).map(read).collect();
+        if first == 1 {
+            levels.insert(0, read(0));
         }
-        if level > 0 {
-            self.copy_nearer(level, log.source());
-        }
-        Ok(())
+        View(levels)
     }
 
-    fn tell(&self, level: usize, asked: Option<Position>, batch: Option<&Batch>) {
-        let Some(subscriber) = self.subscriber.get() else {
-            return;
-        };
-        let (has_gap, known) = match (asked, batch) {
-            (None, Some(batch)) => (batch.opened_at < batch.start, batch.opened_at),
-            (Some(_), Some(batch)) if batch.continues && batch.items.is_empty() => return,
-            (Some(asked), Some(batch)) if batch.continues => {
-                let now = self.position(level).filter(|now| now.log == asked.log);
-                (false, now.unwrap_or(asked).count)
-            }
-            _ => (asked.is_some(), 0),
-        };
-        if has_gap {
-            subscriber(Heard::Gap);
-        }
-        // Copies from a farther log are heard there.
-        let (own, farther) = (self.author(), self.log(level + 1).map(Log::source));
-        for &(count, item) in batch.iter().flat_map(|batch| &batch.items) {
-            if count > known && item.author != own && Some(item.author) != farther {
-                subscriber(item.heard);
-            }
-        }
-    }
-
-    /// Each process copies for itself from where the folder stood when it began. If it trusted a
-    /// bookmark that another had moved since, it could fill the nearer store with an entry whose
-    /// invalidation it had yet to hear, under a stamp that is past the copy.
-    fn copy_nearer(&self, level: usize, source: u64) {
-        let (farther, nearer) = (&self.followers[level], &self.followers[level - 1]);
-        let Some(log) = nearer.store.log() else {
-            return;
-        };
-        let mut copied = farther.copied.lock();
-        let written = match *copied {
-            Some(copied) if copied.tried == self.position(level) => return,
-            Some(copied) => copied.written,
-            None => match log.bookmark(source) {
-                Some(bookmark) => bookmark.position,
-                None => return,
-            },
-        };
-        let index = farther.index.lock();
-        let (position, mut items) = (index.head(), index.since(written));
-        drop(index);
-        items.iter_mut().for_each(|item| item.author = source);
-        let heard: Vec<_> = items.iter().map(|item| item.heard).collect();
-        let copy = || log.copy(&items, Bookmark { source, position });
-        // A bookmark in the same log needs no moving past nothing.
-        let is_idle = items.is_empty() && written.is_some() == position.is_some();
-        let is_written = is_idle || nearer.quarantine.attempt(&heard, copy).is_ok();
-        *copied = Some(Copied {
-            written: if is_written { position } else { written },
-            tried: position,
-        });
-    }
-
-    /// Catches up with all that bears on an entry just read from `level`, and judges it.
-    ///
-    /// Also gives the positions of the nearer logs, with which a copy of it is stamped.
-    pub(crate) fn check(
+    /// Whether an entry that was read from `level` before the last [`view`](Self::view) still holds.
+    pub(crate) fn judge_entry(
         &self,
         level: usize,
         address: &Address,
         entry: &Dependencies,
-        fault: &mut dyn FnMut(Error),
-    ) -> Result<Vec<Option<Position>>, Outdated> {
-        let mut is_read = true;
-        for other in (0..self.followers.len()).rev() {
-            // A farther store that is down does not stop a nearer one from serving.
-            if let Err(error) = self.catch_up(other, other < level)
-                && other == level
-            {
-                fault(error);
-                is_read = false;
-            }
-        }
-        let nearer = (0..level).map(|nearer| self.position(nearer)).collect();
+    ) -> Result<(), Outdated> {
         let follower = &self.followers[level];
-        if let Some(barred) = follower.quarantine.find(subjects(address, entry)) {
-            return Err(blame(barred, address, entry));
-        } else if self.log(level).is_none() {
-            return Ok(nearer);
-        }
-        let index = follower.index.lock();
-        // This process reads the disk's log itself, so a stamp past its end means that it was cut.
-        let is_cut = |stamp: &Position| {
-            follower.store.tier() == Tier::Disk
-                && index.head().is_some_and(|it| it.count < stamp.count)
-        };
-        let stamp = entry.stamp.filter(|stamp| !is_cut(stamp));
-        let is_announced = |&subject: &Subject| index.is_announced(subject, stamp, entry.cause);
-        if let Some(subject) = subjects(address, entry).find(is_announced) {
-            return Err(blame(subject, address, entry));
-        }
-        let is_covered = is_read && index.covers(stamp);
-        drop(index);
-        if entry.is_volatile && (!is_covered || follower.quarantine.has_gap()) {
-            return Err(Outdated::Gap);
-        }
-        Ok(nearer)
+        // A debt ends just after the index gains its mark, and begins just before it loses one.
+        follower.debts.lock().judge(address, entry)?;
+        follower.index.lock().judge_entry(address, entry)?;
+        follower.debts.lock().judge(address, entry)
     }
 
-    /// What has been announced of a run's subjects since it was stamped.
-    pub(crate) fn announced_since(
+    /// The marks with which to store a run in `level`, unless something that it rests on has been
+    /// invalidated there since the view `before`.
+    pub(crate) fn judge_run(
         &self,
         level: usize,
-        stamp: Position,
+        before: &View,
         address: &Address,
         run: &Dependencies,
-    ) -> Option<Outdated> {
-        let index = self.followers[level].index.lock();
-        let subject =
-            subjects(address, run).find(|&it| index.is_announced(it, Some(stamp), run.cause));
-        subject.map(|subject| blame(subject, address, run))
+    ) -> Result<Vec<Mark>, Outdated> {
+        (self.followers[level].index.lock()).judge_run(before.marks(level), address, run)
     }
 
-    /// Whether invalidating the call or its function failed in that store.
+    /// Whether that store has yet to be told of an invalidation of the call or its function.
     pub(crate) fn is_barred(&self, level: usize, address: &Address) -> bool {
-        let own = Subject::own(address).into_iter();
-        self.followers[level].quarantine.find(own).is_some()
+        self.followers[level].debts.lock().covers_call(address)
     }
 
-    pub(crate) fn bar(&self, level: usize, subject: Subject) {
-        let quarantine = &self.followers[level].quarantine;
-        quarantine.bar(&[Heard::Subject(subject)]);
+    /// Has the next announcement of this call and cause say that the `levels` nearest stores no
+    /// longer hold its old entry.
+    pub(crate) fn note_replaced(&self, address: &Address, cause: u64, levels: usize) {
+        let replaced = (Announcement::version(&address.version), levels);
+        (self.replaced.lock()).insert((Subject::call(address), cause), replaced);
     }
 
-    /// Announces `subject` in every store, and has `remove` take its own entries out of each.
-    /// Gives the number removed.
-    pub(crate) fn announce(
+    /// Moves the marks of `subject` in every store. One that cannot be told is owed it.
+    pub(crate) fn announce(&self, subject: Subject, cause: u64) -> Result<(), Error> {
+        let replaced = self.replaced.lock().remove(&(subject, cause));
+        self.announce_replaced(subject, cause, replaced.unwrap_or_default())
+    }
+
+    /// Announces a call whose entry has just been removed from the `levels` nearest stores.
+    pub(crate) fn announce_removed(&self, address: &Address, levels: usize) -> Result<(), Error> {
+        let replaced = (Announcement::version(&address.version), levels);
+        self.announce_replaced(Subject::call(address), 0, replaced)
+    }
+
+    fn announce_replaced(
         &self,
         subject: Subject,
         cause: u64,
-        remove: impl Fn(&dyn Store) -> Result<u64, Error>,
-    ) -> Result<u64, Error> {
-        let heard = Heard::Subject(subject);
-        let in_store = |(level, follower): (usize, &Follower)| {
-            let item = Announcement {
-                heard,
-                author: self.author(),
-                cause,
+        (version, levels): (u64, usize),
+    ) -> Result<(), Error> {
+        let id = self.next_id();
+        let in_store = |level: usize| {
+            let Some(log) = self.log(level) else {
+                return Ok(());
             };
-            let removed = follower.quarantine.attempt(&[heard], || {
-                // The log alone outdates the entries, so it comes before the slower removal.
-                let appended = self.log(level).map_or(Ok(()), |log| log.append(item));
-                remove(&*follower.store).and_then(|removed| appended.map(|()| removed))
-            })?;
-            if level > 0 {
-                // The copy is made now, or it would come later and outdate the next result.
-                let _ = self.catch_up(level, false);
+            let item = [Announcement {
+                heard: Heard::Subject(subject),
+                id,
+                cause,
+                replaced: if level < levels { version } else { 0 },
+            }];
+            if let Err(error) = log.append(&item) {
+                self.owe(level, &item, false);
+                return Err(error);
             }
-            Ok(removed)
+            // This process is to know the mark in case the store loses it. And a copy is made now,
+            // or it would come later and outdate the next result.
+            if self.catch_up(level, false).is_err() {
+                self.owe(level, &item, false);
+            }
+            Ok(())
         };
         // Farthest first, so that no store is refilled from one that is yet to hear.
-        let outcomes: Vec<_> = self
-            .followers
-            .iter()
-            .enumerate()
-            .rev()
-            .map(in_store)
-            .collect();
-        outcomes.into_iter().sum()
-    }
-}
-
-fn subjects(address: &Address, entry: &Dependencies) -> impl Iterator<Item = Subject> {
-    let others = entry.subjects.iter().map(|it| it.subject);
-    Subject::own(address).into_iter().chain(others)
-}
-
-fn blame(subject: Subject, address: &Address, entry: &Dependencies) -> Outdated {
-    match entry.subjects.iter().find(|it| it.subject == subject) {
-        Some(it) if !Subject::own(address).contains(&subject) => {
-            Outdated::Dependency(subject, it.label.clone())
-        }
-        _ => Outdated::Itself,
+        let outcomes = (0..self.followers.len()).rev().map(in_store);
+        let errors: Vec<_> = outcomes.filter_map(Result::err).collect();
+        // A store that is only read must not hide another's failure.
+        let worst = errors.into_iter().min_by_key(Error::is_read_only);
+        worst.map_or(Ok(()), Err)
     }
 }

@@ -6,7 +6,7 @@ use std::thread;
 
 use super::client::{Client, IfDown};
 use super::per_process::PerProcess;
-use super::scripts::{RENEWAL_PERIOD, Run, Token};
+use super::scripts::{RENEWAL_PERIOD, Ticket, Token};
 
 /// One thread serves all of a tier's runs, and only while there are any.
 pub(super) struct Heartbeat {
@@ -16,7 +16,7 @@ pub(super) struct Heartbeat {
 
 #[derive(Default)]
 struct State {
-    runs: HashMap<Token, Arc<Run>>,
+    runs: HashMap<Token, Arc<Ticket>>,
     beating: bool,
 }
 
@@ -28,7 +28,7 @@ impl Heartbeat {
         })
     }
 
-    pub(super) fn begin(self: &Arc<Self>, run: &Arc<Run>) {
+    pub(super) fn begin(self: &Arc<Self>, run: &Arc<Ticket>) {
         let mut state = self.state.lock();
         state.runs.insert(run.token, Arc::clone(run));
         if !state.beating {
@@ -40,7 +40,7 @@ impl Heartbeat {
     }
 
     /// False if it had ended already.
-    pub(super) fn end(&self, run: &Run) -> bool {
+    pub(super) fn end(&self, run: &Ticket) -> bool {
         self.state.lock().runs.remove(&run.token).is_some()
     }
 

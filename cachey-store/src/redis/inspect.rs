@@ -14,7 +14,7 @@ use super::sweep::{self, ScannedKey};
 use crate::Digest;
 use crate::Error;
 use crate::envelope::{Flaw, PREFIX_LEN, Prefix};
-use crate::invalidation::{Announcement, Log, Subject};
+use crate::invalidation::{Announcement, Heard, Log, Subject};
 use cachey_terms::NameHash;
 
 /// One result in Redis.
@@ -79,14 +79,15 @@ pub fn clear_redis(redis: &Redis, function: Option<&str>) -> Result<u64, Error> 
     let mut announce = |name: &str| -> Result<(), Error> {
         let name = NameHash::of(name);
         if announced.insert(name) {
-            (store.listener).append(Announcement::anonymous(Subject::Function(name)))?;
+            let function = Heard::Subject(Subject::Function(name));
+            (store.listener).append(&[Announcement::anonymous(function)])?;
         }
         Ok(())
     };
     match function {
         Some(name) => announce(name)?,
         // A gap covers the functions that have results only in machines' memories.
-        None => store.listener.append(Announcement::LOST)?,
+        None => (store.listener).append(&[Announcement::anonymous(Heard::Gap)])?,
     }
     sweep::clear(&store.client, &store.keyspace, function, |mut keys| {
         keys.iter().try_for_each(|key| announce(&key.function))?;

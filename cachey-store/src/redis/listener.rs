@@ -10,11 +10,10 @@ use std::time::{Duration, Instant, SystemTime};
 use super::client::{Client, IfDown};
 use super::keys::Keyspace;
 use super::per_process::PerProcess;
-use super::scripts::random;
 use super::settings::Redis;
-use super::stream::{self, Stream};
+use super::stream::{self, Contents, Stream};
 use crate::Error;
-use crate::invalidation::{Announcement, Batch, Log, Position};
+use crate::invalidation::{Announcement, Base, Batch, Cursor, Log, Mark, Slot, random};
 
 /// The longest that the thread waits for news before it checks that the log is still there.
 const WAIT: Duration = Duration::from_secs(1);
@@ -43,14 +42,16 @@ struct State {
     /// This handle's last announcement: its count, and when the server confirmed it.
     appended: Option<(u64, Instant)>,
     has_failed: bool,
+    /// The user may not run `XREAD`.
+    must_poll: bool,
     /// Stands in for the identity of a log that does not exist, which a read-only machine cannot
     /// begin. It changes whenever one could have come and gone unseen, and that makes a gap.
     absence: Option<u64>,
 }
 
-/// What the log held after a position.
+/// What the log held after a cursor.
 struct Reading {
-    after: Option<Position>,
+    after: Option<Cursor>,
     batch: Batch,
     asked: Instant,
 }
@@ -61,7 +62,7 @@ impl Listener {
         Arc::new_cyclic(|this| Self {
             this: this.clone(),
             settings: settings.clone(),
-            stream: Stream { client, key },
+            stream: Stream::new(client, key, settings.log_length),
             opened: (Instant::now(), SystemTime::now()),
             wake: OnceLock::new(),
             state: PerProcess::default(),
@@ -69,37 +70,34 @@ impl Listener {
         })
     }
 
-    /// Begins a log if there is none, and it may.
-    fn fetch(&self, stream: &Stream, after: Option<Position>) -> Result<Reading, Error> {
+    fn fetch(&self, stream: &Stream, after: Option<Cursor>) -> Result<Reading, Error> {
         let asked = Instant::now();
-        let mut batch = stream.read(after)?;
-        // The server may have entries back that were invalidated, so every machine must be told.
-        let gap = (batch.as_ref().zip(after))
-            .filter(|(batch, after)| was_rolled_back(batch, *after))
-            .map(|_| Announcement::LOST);
-        // A replica, or a user who may not write, refuses. It can still read.
-        if (batch.is_none() || gap.is_some())
-            && !self.settings.read_only
-            && stream.append(gap, IfDown::Skip).is_ok()
-        {
-            batch = stream.read(None)?;
+        let mut contents = self.read_witnessed(stream, after)?;
+        // Only a whole log can say that it has come into doubt, or out of it.
+        if after.is_some_and(|after| after.check != doubt(&contents)) {
+            contents = self.read_witnessed(stream, None)?;
         }
-        let mut batch = batch.unwrap_or_else(|| self.absent_log(after));
-        let is_trimmed = batch.items.first().is_some_and(|it| it.0 == batch.start);
-        let mut is_late = false;
-        if after.is_none() {
-            let now = stream.now().unwrap_or(0);
-            let age = self
-                .opened
-                .0
-                .elapsed()
-                .max(self.opened.1.elapsed().unwrap_or_default());
-            batch.opened_at = stream::count_before(now.saturating_sub(age.as_millis() as u64 + 1));
-            is_late = age > MAX_SILENCE || self.state.lock().has_failed;
-        }
-        // After a late first contact, a log that began since may have replaced one that was emptied.
-        if !is_trimmed && !is_late {
-            batch.start = 0;
+        let check = doubt(&contents);
+        let mut batch = contents.batch.unwrap_or_else(|| self.absent_log(after));
+        batch.head.check = check;
+        if let Some(base) = &mut batch.base {
+            let by_date = self.opened.1.elapsed().unwrap_or_default();
+            let age = self.opened.0.elapsed().max(by_date);
+            let own_clock = || {
+                SystemTime::UNIX_EPOCH
+                    .elapsed()
+                    .map_or(0, |it| it.as_millis() as u64)
+            };
+            let now = contents.server.map_or_else(own_clock, |it| it.now_millis);
+            base.opened_at = stream::count_before(now.saturating_sub(age.as_millis() as u64 + 1));
+            base.is_late = age > MAX_SILENCE || self.state.lock().has_failed;
+            (base.marks).set(
+                Slot::Origin,
+                Mark {
+                    count: check,
+                    id: 0,
+                },
+            );
         }
         Ok(Reading {
             after,
@@ -108,20 +106,43 @@ impl Listener {
         })
     }
 
-    fn absent_log(&self, after: Option<Position>) -> Batch {
-        let log = *self
-            .state
-            .lock()
-            .absence
-            .get_or_insert_with(|| random() | 1);
-        let head = Position { log, count: 1 };
-        Batch {
-            head,
+    /// If it may, it begins a log where there is none, and tells every machine of a restart.
+    fn read_witnessed(&self, stream: &Stream, after: Option<Cursor>) -> Result<Contents, Error> {
+        let is_unwitnessed = |it: &Contents| {
+            (it.server.as_ref()).is_some_and(|server| {
+                !server.is_replica && it.witness.is_none_or(|it| it.run != server.witness().run)
+            })
+        };
+        let mut contents = stream.read(after)?;
+        if is_unwitnessed(&contents) {
+            contents.server = stream.server()?;
+        }
+        // A replica, or a user who may not write, refuses. It can still read.
+        if (contents.batch.is_none() || is_unwitnessed(&contents))
+            && !self.settings.read_only
+            && (stream.witness(contents.witness, contents.server.as_ref())).is_ok()
+        {
+            contents = stream.read(after)?;
+        }
+        if contents.server.as_ref().is_some_and(|it| it.is_cut_off) {
+            return Err(Error::new("the Redis replica has lost its primary"));
+        }
+        Ok(contents)
+    }
+
+    fn absent_log(&self, after: Option<Cursor>) -> Batch {
+        let head = Cursor {
+            log: *(self.state.lock().absence).get_or_insert_with(|| random() | 1),
+            count: 1,
+            check: 0,
+        };
+        let base = (after != Some(head)).then(|| Base {
             start: head.count,
-            first: head.count,
-            continues: after == Some(head),
-            items: Vec::new(),
-            opened_at: 0,
+            ..Base::default()
+        });
+        Batch {
+            base,
+            ..Batch::idle(head)
         }
     }
 
@@ -130,11 +151,8 @@ impl Listener {
         let mut state = self.state.lock();
         // Also in a forked child, which has to start its own.
         if !state.has_thread && self.wake.get().is_some() {
-            let timeout = self.settings.timeout + WAIT;
-            let stream = Stream {
-                client: Client::new(self.settings.endpoint.clone(), timeout),
-                key: self.stream.key.clone(),
-            };
+            let client = Client::new(self.settings.endpoint.clone(), self.settings.timeout + WAIT);
+            let stream = Stream::new(client, self.stream.key.clone(), self.settings.log_length);
             let this = self.this.clone();
             let thread = thread::Builder::new().name("cachey-redis-listen".into());
             state.has_thread = thread.spawn(move || listen(&this, &stream)).is_ok();
@@ -147,18 +165,40 @@ impl Listener {
     }
 
     /// Waits for news, unless it has yet to get in touch, and passes it on.
-    fn listen_once(&self, stream: &Stream, head: &mut Option<Position>) -> Result<(), Error> {
+    fn listen_once(&self, stream: &Stream, head: &mut Option<Cursor>) -> Result<(), Error> {
         let last = self.state.lock().heard.clone();
-        let has_news = last.is_some() && stream.wait(*head, WAIT)?;
-        if has_news || last.is_some_and(|last| last.asked.elapsed() > MAX_SILENCE) {
-            self.state.lock().absence = None;
+        if let Some(last) = last {
+            let has_news = self.wait(stream, last.batch.head)?;
+            if has_news || last.asked.elapsed() > MAX_SILENCE {
+                self.state.lock().absence = None;
+            }
+            // An old primary goes on answering for some seconds after a failover.
+            if !has_news {
+                stream.client.follow_failover();
+            }
         }
         let reading = self.fetch(stream, *head)?;
         *head = Some(reading.batch.head);
         self.state.lock().heard = Some(Arc::new(reading));
-        // Even with no news, in case passing on the last failed.
+        // Even with no news, in case passing on the last failed, or something is still owed.
         self.wake.get().inspect(|wake| wake());
         Ok(())
+    }
+
+    /// Whether something is known to have come after `head`.
+    fn wait(&self, stream: &Stream, head: Cursor) -> Result<bool, Error> {
+        if self.state.lock().must_poll {
+            thread::sleep(RETRY_PAUSE);
+            return Ok(false);
+        }
+        Ok(stream.wait(head, WAIT)?.unwrap_or_else(|| {
+            self.state.lock().must_poll = true;
+            log::warn!(
+                target: "cachey",
+                "this user may not run XREAD, so other machines' invalidations are heard up to {RETRY_PAUSE:?} late"
+            );
+            false
+        }))
     }
 
     fn lose_touch(&self, error: &Error) {
@@ -173,9 +213,12 @@ impl Listener {
     }
 }
 
-/// Whether the log has lost `position` from its end, since trimming has not come that far.
-fn was_rolled_back(batch: &Batch, position: Position) -> bool {
-    !batch.continues && position.log == batch.head.log && position.count > batch.first
+/// Zero, unless the server may have lost the end of the log and nobody has been able to say so there.
+fn doubt(contents: &Contents) -> u64 {
+    match (&contents.server, contents.witness) {
+        (Some(server), Some(last)) if server.may_lack_the_end(last) => server.witness().run,
+        _ => 0,
+    }
 }
 
 /// Ends once the cache has been dropped.
@@ -190,41 +233,40 @@ fn listen(listener: &Weak<Listener>, stream: &Stream) {
 }
 
 impl Reading {
-    fn answer(&self, after: Option<Position>) -> Option<Batch> {
+    fn answer(&self, after: Option<Cursor>) -> Option<Batch> {
         if after == Some(self.batch.head) {
-            let (continues, items) = (true, Vec::new());
-            return Some(Batch {
-                continues,
-                items,
-                ..self.batch
-            });
+            return Some(Batch::idle(self.batch.head));
         }
         (after == self.after).then(|| self.batch.clone())
     }
 }
 
 impl Log for Listener {
-    fn append(&self, announcement: Announcement) -> Result<(), Error> {
+    fn append(&self, items: &[Announcement]) -> Result<(), Error> {
         self.settings.check_writable()?;
         // A refresh is a call, and must not wait for a server that is known to be down.
-        let if_down = match announcement.cause {
-            0 => IfDown::Try,
-            _ => IfDown::Skip,
+        let if_down = match items.iter().all(|it| it.cause != 0) {
+            true => IfDown::Skip,
+            false => IfDown::Try,
         };
-        let count = self.stream.append(Some(announcement), if_down)?;
+        let count = self.stream.client.on_primary(if_down, |has_moved| {
+            // What was removed from an old primary may still be in the new.
+            let repeat = |&item: &Announcement| Announcement {
+                replaced: if has_moved { 0 } else { item.replaced },
+                ..item
+            };
+            (self.stream).append(&items.iter().map(repeat).collect::<Vec<_>>(), if_down)
+        })?;
         let appended = &mut self.state.lock().appended;
         *appended = Some((count.max(appended.map_or(0, |it| it.0)), Instant::now()));
         Ok(())
     }
 
-    fn read(&self, after: Option<Position>, begin: bool) -> Result<Option<Batch>, Error> {
-        // A run asks the server. Were it stamped before an announcement that it follows, its result
+    fn read(&self, after: Option<Cursor>, fresh: bool) -> Result<Option<Batch>, Error> {
+        // A run asks the server. With marks from before an announcement that it follows, its result
         // would be thrown away.
-        if let Some(batch) = self
-            .heard()
-            .filter(|_| !begin)
-            .and_then(|it| it.answer(after))
-        {
+        let heard = self.heard().filter(|_| !fresh);
+        if let Some(batch) = heard.and_then(|it| it.answer(after)) {
             return Ok(Some(batch));
         }
         if after.is_some() {
@@ -245,5 +287,13 @@ impl Log for Listener {
 
     fn source(&self) -> u64 {
         stream::identity(self.stream.key.as_bytes())
+    }
+
+    fn is_read_only(&self) -> bool {
+        self.settings.read_only
+    }
+
+    fn capacity(&self) -> usize {
+        self.stream.capacity()
     }
 }

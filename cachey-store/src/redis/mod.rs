@@ -1,6 +1,7 @@
 //! The tier that machines share, in Redis or Valkey. `docs/sharing.md` describes it.
 
 mod client;
+mod facts;
 mod heartbeat;
 pub(crate) mod inspect;
 mod keys;

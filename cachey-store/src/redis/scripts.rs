@@ -4,20 +4,18 @@
 //! token, or restarts empty, can lose a result but cannot let a revoked one in. The lease only tells
 //! others to wait.
 //!
-//! A live run's state is a number that is higher than that of every run which began before it. The
-//! first release wrote `live` instead, and each run reads only its own state, so the two can mix.
+//! A live run's state is a number that is higher than that of every run which began before it.
 //!
 //! Every script gets the call's entry, lease and runs as `KEYS`, and is harmless when repeated.
 //! They are short, so they are sent whole and no server needs to have seen them before.
 
-use std::hash::{BuildHasher, RandomState};
 use std::time::{Duration, SystemTime};
 
 use redis::{Cmd, RedisWrite, ToRedisArgs, Value, cmd};
 
 use super::client::Request;
 use super::keys::{Call, KeyKind, Keyspace};
-use crate::Access;
+use crate::{Access, invalidation::random};
 
 pub(super) const RENEWAL_PERIOD: Duration = Duration::from_secs(1);
 const LEASE_MILLIS: u64 = 4_000;
@@ -125,13 +123,13 @@ impl CallKeys {
     }
 }
 
-/// One computation of one call.
-pub(super) struct Run {
+/// What the server knows one run of one call by.
+pub(super) struct Ticket {
     keys: CallKeys,
     pub(super) token: Token,
 }
 
-impl Run {
+impl Ticket {
     pub(super) fn new(keys: CallKeys) -> Self {
         Self {
             keys,
@@ -157,7 +155,7 @@ impl Run {
         })
     }
 
-    /// See [`RunState`].
+    /// See [`TicketState`].
     pub(super) fn publish(&self, entry: &[u8], expires: Option<SystemTime>) -> Request<'_> {
         self.keys.script(PUBLISH, |command| {
             command.arg(self.token).arg(entry);
@@ -174,7 +172,7 @@ impl Run {
     }
 }
 
-/// The reply to [`Run::claim`].
+/// The reply to [`Ticket::claim`].
 pub(super) enum Claimed {
     Entry(Vec<u8>),
     /// With the holder's token.
@@ -196,14 +194,14 @@ impl Claimed {
     }
 }
 
-/// The reply to [`Run::publish`]. Only a live run's entry was stored.
-pub(super) enum RunState {
+/// The reply to [`Ticket::publish`]. Only a live run's entry was stored.
+pub(super) enum TicketState {
     Live,
     Revoked,
     Forgotten,
 }
 
-impl RunState {
+impl TicketState {
     pub(super) fn parse(reply: Value) -> Option<Self> {
         match reply {
             Value::BulkString(state) if state == b"live" => Some(Self::Live),
@@ -217,11 +215,6 @@ impl RunState {
 /// Tells a run from every other, on any machine.
 #[derive(Clone, Copy, Eq, Hash, PartialEq)]
 pub(super) struct Token([u64; 2]);
-
-/// `RandomState` is seeded by the operating system, and no program can seed it again.
-pub(super) fn random() -> u64 {
-    RandomState::new().hash_one(std::process::id())
-}
 
 impl ToRedisArgs for Token {
     fn write_redis_args<W: ?Sized + RedisWrite>(&self, out: &mut W) {

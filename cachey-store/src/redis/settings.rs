@@ -31,6 +31,7 @@ pub struct Redis {
     pub(super) read_only: bool,
     pub(super) max_entry_size: u64,
     pub(super) timeout: Duration,
+    pub(super) log_length: usize,
 }
 
 impl Redis {
@@ -50,6 +51,7 @@ impl Redis {
             read_only: false,
             max_entry_size: 16 << 20,
             timeout: Duration::from_millis(500),
+            log_length: 10_000,
         })
     }
 
@@ -90,6 +92,14 @@ impl Redis {
     #[must_use]
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.timeout = timeout.clamp(Duration::from_millis(1), Duration::from_secs(3600));
+        self
+    }
+
+    /// Trims the log of invalidations to this many. For tests.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn log_length(mut self, announcements: usize) -> Self {
+        self.log_length = announcements.max(1);
         self
     }
 

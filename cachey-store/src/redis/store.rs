@@ -9,7 +9,7 @@ use super::client::{Client, IfDown, Request, Scanner};
 use super::heartbeat::Heartbeat;
 use super::keys::{Call, KeyKind, Keyspace};
 use super::listener::Listener;
-use super::scripts::{CallKeys, Claimed, Run, RunState};
+use super::scripts::{CallKeys, Claimed, Ticket, TicketState};
 use super::{settings::Redis, stream, sweep};
 use crate::Error;
 use crate::envelope::Envelope;
@@ -56,7 +56,7 @@ impl RedisStore {
         if self.settings.read_only {
             return self.watch_holder(address, access, unless_stored);
         }
-        let run = Arc::new(Run::new(CallKeys::new(&self.keyspace, call(address))));
+        let run = Arc::new(Ticket::new(CallKeys::new(&self.keyspace, call(address))));
         let reply = self
             .client
             .send(&run.claim(access, unless_stored), IfDown::Skip)?;
@@ -172,7 +172,7 @@ impl Diagnostics for RedisStore {
 }
 
 struct RunReservation {
-    run: Arc<Run>,
+    run: Arc<Ticket>,
     client: Arc<Client>,
     heartbeat: Arc<Heartbeat>,
 }
@@ -183,12 +183,12 @@ impl Reservation for RunReservation {
         let bytes = bytes.map_err(|cause| Error::io("cannot encode a result", &cause))?;
         let request = self.run.publish(&bytes, entry.header.expires);
         let reply = self.client.send(&request, IfDown::Skip)?;
-        let state = RunState::parse(reply).ok_or_else(|| self.client.unexpected_reply())?;
+        let state = TicketState::parse(reply).ok_or_else(|| self.client.unexpected_reply())?;
         self.heartbeat.end(&self.run);
         match state {
-            RunState::Live => Ok(Published::Stored { evicted: 0 }),
-            RunState::Revoked => Ok(Published::Superseded),
-            RunState::Forgotten => Err(Error::new(
+            TicketState::Live => Ok(Published::Stored { evicted: 0 }),
+            TicketState::Revoked => Ok(Published::Superseded),
+            TicketState::Forgotten => Err(Error::new(
                 "a result was not shared: Redis restarted or evicted its claim while it was computed",
             )),
         }

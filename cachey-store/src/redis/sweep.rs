@@ -42,8 +42,8 @@ pub(super) fn scan(
 /// Gives the number removed.
 ///
 /// Runs come first. One that the first scan misses has by then ended, so its entry is there for
-/// the whole of the second. That needs no marker for the function, which a server could evict and
-/// which a script on a cluster could not read.
+/// the whole of the second. The function's mark would outdate it anyway, but it might replace a
+/// later result, and callers would wait for its lease.
 pub(super) fn clear(
     client: &Arc<Client>,
     keyspace: &Keyspace,

@@ -4,10 +4,10 @@ use std::{fs, io, path::Path};
 
 use super::{EntryId, Inspector, Listed, RecordRef, StoredFunction};
 use crate::{
-    Error, NameHash, Subject,
+    Error, Heard, NameHash, Subject,
     disk::{
         folder,
-        log::DiskLog,
+        log::{DiskLog, segment_capacity},
         parallel, refusals,
         removals::{self, Removal},
         running,
@@ -37,9 +37,9 @@ impl Inspector {
         // The programs' budget is not known here, so it is left to them to move the log on.
         DiskLog::new(
             self.folder.in_namespace(function.namespace_id, ""),
-            u64::MAX,
+            segment_capacity(u64::MAX),
         )
-        .append(Announcement::anonymous(subject))
+        .append(&[Announcement::anonymous(Heard::Subject(subject))])
     }
 
     /// Whether it was still there.

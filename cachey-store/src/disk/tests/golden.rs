@@ -16,9 +16,9 @@ use crate::{
     disk::{budget::Budget, entry::USES_LEN, folder::Folder, inspect::Inspector},
 };
 
-const FUNCTION: &str = "golden::load";
+pub(crate) const FUNCTION: &str = "golden::load";
 
-fn address(function: &'static str, call: u8) -> Address {
+pub(crate) fn address(function: &'static str, call: u8) -> Address {
     Address {
         function,
         code: Code {
@@ -93,11 +93,11 @@ fn entries() -> [(Header, bool, Vec<u8>); 4] {
     ]
 }
 
-fn golden() -> PathBuf {
+pub(crate) fn golden() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../cachey-core/golden/v2")
 }
 
-fn copy(from: &Path, to: &Path) {
+pub(crate) fn copy(from: &Path, to: &Path) {
     fs::create_dir_all(to).unwrap();
     for child in fs::read_dir(from).unwrap().map(Result::unwrap) {
         if child.path().is_dir() {

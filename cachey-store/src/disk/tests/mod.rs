@@ -2,7 +2,7 @@
 
 mod eviction;
 mod expiring;
-mod golden;
+pub(crate) mod golden;
 mod mapping;
 mod namespaces;
 mod owners;

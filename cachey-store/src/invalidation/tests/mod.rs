@@ -1,5 +1,6 @@
 //! The log in terms of bytes. Each `Stores` stands for a process.
 
+mod earlier;
 mod server;
 
 use std::{
@@ -10,7 +11,7 @@ use std::{
     time::Duration,
 };
 
-use tempfile::{TempDir, tempdir};
+use tempfile::TempDir;
 
 use self::server::Server;
 use crate::{
@@ -20,6 +21,11 @@ use crate::{
 
 /// Its log has segments of 127 records.
 const BUDGET: u64 = 1 << 20;
+
+/// In memory where that can be had, since every invalidation is flushed.
+fn tempdir() -> std::io::Result<TempDir> {
+    tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir())
+}
 
 fn open(dir: impl AsRef<Path>) -> Stores {
     let mut stores = Stores::default();
@@ -108,6 +114,26 @@ fn segments(dir: &TempDir) -> Vec<PathBuf> {
     files.map(|file| file.unwrap().path()).collect()
 }
 
+/// Makes the log forget all that it holds.
+fn flood(stores: &Stores) {
+    let other = Subject::Function(NameHash::of("flood"));
+    (0..300).for_each(|_| stores.announce(other, 0).unwrap());
+}
+
+fn set(stores: &Stores, address: &Address, cause: u64) {
+    let accept = &mut |_: &Header, _| Ok(());
+    let Lookup::Miss(claim) = stores.look(address, Access::Overwrite, accept, &mut Vec::new())
+    else {
+        panic!("it does not read");
+    };
+    let dependencies = Dependencies {
+        cause,
+        ..Dependencies::default()
+    };
+    assert!(publish(stores, claim, dependencies));
+    let _ = stores.announce(Subject::call(address), cause);
+}
+
 #[test]
 fn an_announcement_outdates_what_rests_on_its_subject_and_nothing_else() {
     let (user, name) = (|call| versioned("user", 0, call), NameHash::of("user"));
@@ -194,24 +220,99 @@ fn a_subscriber_hears_once_of_what_others_announce_after_it_began() {
     assert_eq!(heard(), []);
     (0..500).for_each(|number| other.announce(tag(number), 0).unwrap());
     drop(claim(&stores, &page(0)));
-    assert_eq!(heard()[0], Heard::Gap);
+    let heard = heard();
+    let is_heard = |number| {
+        heard.contains(&Heard::Subject(tag(number))) || heard.contains(&Heard::Tags(number as u16))
+    };
+    assert!((0..500).all(is_heard) && !heard.contains(&Heard::Gap));
 }
 
 #[test]
-fn a_full_log_keeps_to_its_size_and_remembers_invalidated_functions() {
+fn endless_tags_take_bounded_space_and_cost_only_results_with_tags() {
     let dir = tempdir().unwrap();
     let stores = open(&dir);
-    let function = |name| Subject::Function(NameHash::of(name));
+    let call = Subject::call(&versioned("user", 0, 7));
     store(&stores, &page(0), tag(0));
-    store(&stores, &page(1), function("kept"));
-    store(&stores, &page(2), function("cleared"));
-    stores.invalidate_function("cleared").unwrap();
-    (1..20_000).for_each(|number| stores.announce(tag(number), 0).unwrap());
-    let blocks = |file| fs::metadata(file).unwrap().len().next_multiple_of(4096);
-    assert!(segments(&dir).into_iter().map(blocks).sum::<u64>() <= BUDGET / 64);
+    store(&stores, &page(1), call);
+    (0..3000).for_each(|number| stores.announce(tag(number), 0).unwrap());
+    let len = |file| fs::metadata(file).unwrap().len();
+    assert!(segments(&dir).into_iter().map(len).sum::<u64>() <= BUDGET / 64 + (26 << 10));
+    assert!(!hits(&open(&dir), &page(0)) && hits(&open(&dir), &page(1)));
+}
+
+#[test]
+fn what_the_log_has_forgotten_costs_only_what_shares_its_mark() {
+    let (name, other) = (NameHash::of("user"), NameHash::of("other"));
+    let call = |name, number| Subject::Call(name, [number; 16]);
+    let groups = u32::from(Subject::TAG_GROUPS);
+    for (announced, shares, spared) in [
+        (tag(1), tag(1 + groups), tag(2)),
+        (call(name, 1), call(name, 2), call(other, 1)),
+        (Subject::Function(name), Subject::Function(name), tag(1)),
+    ] {
+        let dir = tempdir().unwrap();
+        let running = open(&dir);
+        for (call, subject) in (0..).zip([announced, shares, spared]) {
+            store(&running, &page(call), subject);
+        }
+        open(&dir).announce(announced, 0).unwrap();
+        flood(&open(&dir));
+        for stores in [&running, &open(&dir)] {
+            assert_eq!(
+                [0, 1, 2].map(|it| hits(stores, &page(it))),
+                [false, false, true]
+            );
+        }
+    }
+}
+
+#[test]
+fn an_old_entry_is_spared_by_a_log_that_began_after_it() {
+    let dir = tempdir().unwrap();
+    let user = |call| Subject::call(&versioned("user", 0, call));
+    store(&open(&dir), &page(0), user(1));
+    flood(&open(&dir));
+    open(&dir).announce(user(2), 0).unwrap();
+    assert!(hits(&open(&dir), &page(0)));
+}
+
+#[test]
+fn an_entry_outlasts_other_calls_of_its_own_version_but_not_its_call_of_another() {
+    let dir = tempdir().unwrap();
+    let stores = open(&dir);
+    let (old, new) = (
+        |call| versioned("user", 1, call),
+        |call| versioned("user", 2, call),
+    );
+    set(&stores, &old(0), 1);
+    (0..200).for_each(|call| set(&stores, &new(call), 2 + u64::from(call)));
+    assert!(stores.invalidate(&new(9)).unwrap());
+    flood(&stores);
     let later = open(&dir);
-    assert_eq!(claim(&later, &page(0)).outdated(), Some(&Outdated::Gap));
-    assert!(hits(&later, &page(1)) && !hits(&later, &page(2)));
+    assert!((0..200).all(|call| hits(&later, &new(call)) == (call != 9)));
+    assert!(later.contains(&old(0)) && !hits(&later, &old(0)));
+}
+
+#[test]
+fn a_folders_copy_does_not_outlast_a_set_on_another_machine() {
+    let (dir, server) = (tempdir().unwrap(), Server::default());
+    set(&machine(&dir, &server), &page(0), 1);
+    set(&machine(&tempdir().unwrap(), &server), &page(0), 2);
+    flood(&machine(&dir, &server));
+    assert_eq!(tier(&machine(&dir, &server), &page(0)), Some(Tier::Redis));
+}
+
+#[test]
+fn a_mark_is_not_taken_for_one_that_has_had_its_place() {
+    let dir = tempdir().unwrap();
+    open(&dir).announce(tag(9), 0).unwrap();
+    let [file] = segments(&dir).try_into().unwrap();
+    let older = fs::read(&file).unwrap();
+    open(&dir).announce(tag(0), 0).unwrap();
+    store(&open(&dir), &page(0), tag(0));
+    fs::write(file, older).unwrap();
+    open(&dir).announce(tag(0), 0).unwrap();
+    assert!(!hits(&open(&dir), &page(0)));
 }
 
 #[test]
@@ -231,7 +332,7 @@ fn no_announcement_is_lost_while_many_move_the_log_on() {
         });
         drop(claim(&stores, &page(0)));
         let heard = heard();
-        assert!(!heard.contains(&Heard::Gap));
+        assert!(heard.iter().all(|it| matches!(it, Heard::Subject(_))));
         assert!(
             (0..6)
                 .flat_map(tags)
@@ -307,19 +408,28 @@ fn a_machine_that_was_away_drops_from_its_disk_what_it_missed() {
 }
 
 #[test]
-fn after_a_failed_announcement_its_subject_is_not_read_until_it_is_repeated() {
-    let (dir, server) = (tempdir().unwrap(), Server::default());
-    let stores = machine(&dir, &server);
-    let elsewhere = || machine(&tempdir().unwrap(), &server);
-    store(&stores, &page(0), tag(0));
-    store(&stores, &page(1), Subject::AnyTag);
-    server.0.lock().is_down = true;
-    assert!(stores.announce(tag(0), 0).is_err());
-    server.0.lock().is_down = false;
-    assert!(!hits(&stores, &page(0)) && !hits(&stores, &page(1)));
-    assert!(hits(&elsewhere(), &page(0)));
+fn a_failed_announcement_is_delivered_by_this_process_or_the_next_on_its_folder() {
+    for is_restarted in [false, true] {
+        let (dir, server) = (tempdir().unwrap(), Server::default());
+        let mut stores = machine(&dir, &server);
+        let elsewhere = || machine(&tempdir().unwrap(), &server);
+        store(&stores, &page(0), tag(0));
+        store(&stores, &page(1), tag(1));
+        server.0.lock().is_down = true;
+        assert!(stores.announce(tag(0), 0).is_err());
+        flood(&open(&dir));
+        server.0.lock().is_down = false;
+        assert!(hits(&elsewhere(), &page(0)));
+        if is_restarted {
+            stores = machine(&dir, &server);
+        }
+        assert!(!hits(&stores, &page(0)));
+        assert!(!hits(&elsewhere(), &page(0)) && hits(&elsewhere(), &page(1)));
 
-    stores.announce(tag(0), 0).unwrap();
-    store(&elsewhere(), &page(0), tag(0));
-    assert!(hits(&stores, &page(0)));
+        store(&elsewhere(), &page(0), tag(0));
+        assert!(
+            hits(&machine(&dir, &server), &page(0)),
+            "it was delivered twice"
+        );
+    }
 }

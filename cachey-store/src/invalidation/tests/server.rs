@@ -3,9 +3,9 @@
 use std::{collections::HashMap, sync::Arc};
 
 use crate::{
-    Access, Address, Digest, Error, Position, Tier,
+    Access, Address, Digest, Error, Tier,
     envelope::Envelope,
-    invalidation::{Announcement, Batch, Log},
+    invalidation::{Announcement, Base, Batch, Cursor, Log, Mark},
     store::{Diagnostics, Fetched, Found, Leases, Published, Reservation, Store},
     sync::Mutex,
 };
@@ -90,24 +90,29 @@ impl Reservation for Server {
 }
 
 impl Log for Server {
-    fn append(&self, item: Announcement) -> Result<(), Error> {
-        self.ask(|state| state.items.push(item))
+    fn append(&self, items: &[Announcement]) -> Result<(), Error> {
+        self.ask(|state| state.items.extend(items))
     }
 
-    fn read(&self, after: Option<Position>, _: bool) -> Result<Option<Batch>, Error> {
+    fn read(&self, after: Option<Cursor>, _: bool) -> Result<Option<Batch>, Error> {
         self.ask(|state| {
             let (log, count) = (state.emptied + 1, state.items.len() as u64);
             let after = after.filter(|after| after.log == log);
-            let items = (1..).zip(state.items.iter().copied());
-            Some(Batch {
-                head: Position { log, count },
-                start: 0,
-                first: 0,
-                continues: after.is_some(),
-                items: items
-                    .skip(after.map_or(0, |it| it.count as usize))
-                    .collect(),
+            let mark = |(count, &item): (u64, &Announcement)| (Mark { count, id: item.id }, item);
+            let items = (1..).zip(&state.items).map(mark);
+            let base = Base {
                 opened_at: count,
+                ..Base::default()
+            };
+            Some(Batch {
+                head: Cursor {
+                    log,
+                    count,
+                    check: 0,
+                },
+                base: after.is_none().then_some(base),
+                items: (items.skip(after.map_or(0, |it| it.count as usize))).collect(),
+                memos: Vec::new(),
             })
         })
     }

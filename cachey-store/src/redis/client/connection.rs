@@ -5,6 +5,7 @@ use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
 use redis::{Cmd, Parser, RedisError, Value};
 use rustls::{ClientConnection, StreamOwned};
 
+use super::endpoint::Location;
 use super::socket::Socket;
 
 /// `$`, ten digits and the line's end.
@@ -26,12 +27,15 @@ const TURNED_AWAY: [(&[u8], &str); 2] = [
 
 pub(super) struct Connection {
     stream: BufReader<Stream>,
+    /// The server that the sentinels named when it was opened.
+    pub(super) primary: Option<Location>,
 }
 
 impl Connection {
     pub(super) fn new(stream: Stream) -> Self {
         Self {
             stream: BufReader::new(stream),
+            primary: None,
         }
     }
 

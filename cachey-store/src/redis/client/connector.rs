@@ -1,5 +1,6 @@
 //! Opening a connection: finding the primary through Sentinel, TLS, and logging in.
 
+use std::collections::HashMap;
 use std::io::{self, ErrorKind};
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -14,6 +15,7 @@ use super::connection::{Connection, Stream};
 use super::endpoint::{Credentials, Endpoint, Location, Sentinels};
 use super::socket::Socket;
 use super::tls;
+use crate::sync::Mutex;
 
 /// What it takes to open a connection to any node.
 pub(super) struct Connector {
@@ -22,6 +24,15 @@ pub(super) struct Connector {
     tls: OnceCell<Arc<ClientConfig>>,
     /// The sentinel to ask first: the last one that answered.
     sentinel: AtomicUsize,
+    /// What it said.
+    pub(super) primary: Mutex<Option<Location>>,
+}
+
+/// What a sentinel says.
+pub(super) struct Primary {
+    pub(super) location: Location,
+    /// A replica may already have taken over from it.
+    pub(super) is_leaving: bool,
 }
 
 impl Connector {
@@ -31,14 +42,14 @@ impl Connector {
             timeout,
             tls: OnceCell::new(),
             sentinel: AtomicUsize::new(0),
+            primary: Mutex::default(),
         }
     }
 
     pub(super) fn connect(&self, location: &Location) -> io::Result<Connection> {
-        let mut connection = match &self.endpoint.sentinels {
-            Some(sentinels) => self.open(&self.find_primary(sentinels)?)?,
-            None => self.open(location)?,
-        };
+        let primary = self.find_primary()?.map(|it| it.location);
+        let mut connection = self.open(primary.as_ref().unwrap_or(location))?;
+        connection.primary = primary;
         log_in(&mut connection, self.endpoint.credentials.as_ref())?;
         let database = self.endpoint.database;
         if database != 0 {
@@ -51,27 +62,48 @@ impl Connector {
         Ok(connection)
     }
 
-    /// Each new connection asks, and Sentinel closes the connections to a primary that it demotes.
-    fn find_primary(&self, sentinels: &Sentinels) -> io::Result<Location> {
+    /// False for a connection to a server that the sentinels no longer name.
+    pub(super) fn is_current(&self, connection: &Connection) -> bool {
+        connection.primary.is_none() || connection.primary == *self.primary.lock()
+    }
+
+    /// Asks the sentinels, if there are any.
+    pub(super) fn find_primary(&self) -> io::Result<Option<Primary>> {
+        let Some(sentinels) = &self.endpoint.sentinels else {
+            return Ok(None);
+        };
         let (first, count) = (self.sentinel.load(Ordering::Relaxed), sentinels.all.len());
         let ask = |turn: usize| {
             let index = (first + turn) % count;
             let primary = self.query_sentinel(&sentinels.all[index], sentinels)?;
             self.sentinel.store(index, Ordering::Relaxed);
-            Ok(primary)
+            *self.primary.lock() = Some(primary.location.clone());
+            Ok(Some(primary))
         };
         (1..count).fold(ask(0), |found, turn| found.or_else(|_| ask(turn)))
     }
 
-    fn query_sentinel(&self, sentinel: &Location, sentinels: &Sentinels) -> io::Result<Location> {
+    fn query_sentinel(&self, sentinel: &Location, sentinels: &Sentinels) -> io::Result<Primary> {
         let mut connection = self.open(sentinel)?;
         log_in(&mut connection, sentinels.credentials.as_ref())?;
         let name = &sentinels.master_name;
-        let reply = connection.request(cmd("SENTINEL").arg(("GET-MASTER-ADDR-BY-NAME", name)))?;
+        let packed = ["MASTER", "GET-MASTER-ADDR-BY-NAME"]
+            .map(|question| cmd("SENTINEL").arg((question, name)).get_packed_command());
+        let mut replies = connection.exchange(&packed.concat(), 2)?;
+        let reply = replies.pop().unwrap_or(Value::Nil);
         let reply = self.refuse_error(reply, "the sentinel refused")?;
-        let (host, port) = from_redis_value(reply)
+        let (host, port): (String, u16) = from_redis_value(reply)
             .map_err(|_| io::Error::other(format!("the sentinel knows no primary {name:?}")))?;
-        Ok(Location::Tcp { host, port })
+        // This describes the old primary until a failover ends, while the address is the new one's
+        // from soon after its promotion.
+        let state: HashMap<String, String> =
+            (replies.pop().and_then(|it| from_redis_value(it).ok())).unwrap_or_default();
+        let field = |name| state.get(name).map_or("", String::as_str);
+        Ok(Primary {
+            is_leaving: field("flags").contains("failover_in_progress")
+                && (field("ip"), field("port")) == (&host, &port.to_string()),
+            location: Location::Tcp { host, port },
+        })
     }
 
     fn open(&self, location: &Location) -> io::Result<Connection> {

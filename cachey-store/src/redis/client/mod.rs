@@ -22,6 +22,7 @@ use redis::{Cmd, ServerErrorKind, Value, cmd};
 
 use self::connector::Connector;
 pub(super) use self::endpoint::Endpoint;
+use self::endpoint::Location;
 use self::node::{Node, RETRY_PAUSE};
 pub(super) use self::scanner::Scanner;
 use self::topology::{Redirect, SlotMap, Topology};
@@ -123,6 +124,54 @@ impl Client {
             }
         }
         outcomes
+    }
+
+    /// Leaves a server that the sentinels no longer name.
+    pub(super) fn follow_failover(&self) {
+        // If none of them answers, none is likely to have replaced it.
+        let _ = self.connector.find_primary();
+    }
+
+    /// What the sentinels name, if there are any, once no failover is under way.
+    fn find_primary(&self) -> Result<Option<Location>, Error> {
+        let location = &self.connector.endpoint.location;
+        let fault = |cause| Error::io(format_args!("cannot reach Redis at {location}"), &cause);
+        let deadline = Instant::now() + self.connector.timeout;
+        loop {
+            match self.connector.find_primary().map_err(fault)? {
+                Some(primary) if primary.is_leaving && Instant::now() > deadline => {
+                    return Err(fault(io::Error::other("a failover is under way")));
+                }
+                Some(primary) if primary.is_leaving => thread::sleep(MIGRATION_PAUSE),
+                primary => return Ok(primary.map(|it| it.location)),
+            }
+        }
+    }
+
+    /// Repeats `write` until its server is still the primary afterwards, since one that Sentinel has
+    /// replaced goes on taking writes for some seconds. It is told whether the primary has moved.
+    pub(super) fn on_primary<T>(
+        &self,
+        if_down: IfDown,
+        mut write: impl FnMut(bool) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        if self.connector.endpoint.sentinels.is_none() {
+            return write(false);
+        }
+        let outage = self.topology.lock().owner(b"").outage();
+        if let Some(error) = outage.filter(|_| if_down == IfDown::Skip) {
+            return Err(error);
+        }
+        let first = self.connector.primary.lock().clone();
+        let mut before = self.find_primary()?;
+        loop {
+            let written = write(before != first)?;
+            let after = self.find_primary()?;
+            if after == before {
+                return Ok(written);
+            }
+            before = after;
+        }
     }
 
     pub(super) fn unexpected_reply(&self) -> Error {
@@ -258,7 +307,7 @@ impl Client {
         {
             return Err(error);
         }
-        let outcome = node.exchange(&self.connector, packed, count);
+        let outcome = node.exchange(&self.connector, packed, count, if_down);
         match outcome {
             Ok(_) if if_down == IfDown::Try => node.end_outage(),
             Ok(_) => {}
@@ -299,7 +348,10 @@ fn retry_until_up(client: &Weak<Client>, node: &Weak<Node>, first_pause: Duratio
     thread::sleep(first_pause);
     while let Some((client, node)) = client.upgrade().zip(node.upgrade()) {
         // Any reply will do, even a refusal.
-        if node.exchange(&client.connector, &ping, 1).is_ok() {
+        if node
+            .exchange(&client.connector, &ping, 1, IfDown::Skip)
+            .is_ok()
+        {
             return node.stop_watching();
         }
         client.look_for_successor(&node);

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use redis::{ServerErrorKind, Value};
 
 use super::super::per_process::PerProcess;
+use super::IfDown;
 use super::connection::Connection;
 use super::connector::Connector;
 use super::endpoint::Location;
@@ -56,13 +57,17 @@ impl Node {
         connector: &Connector,
         packed: &[u8],
         count: usize,
+        if_down: IfDown,
     ) -> Result<Vec<Value>, Error> {
         let idle = self.state.lock().idle.pop();
-        if let Some(connection) = idle {
+        if let Some(connection) = idle.filter(|it| connector.is_current(it)) {
             match self.exchange_on(connection, packed, count) {
                 Ok(replies) => return Ok(replies),
-                Err(cause) if cause.kind() == ErrorKind::TimedOut => return Err(self.fail(&cause)),
-                // The server closed it while it was idle, which says nothing about a new one.
+                // A call can do without the server, and waits for it only once.
+                Err(cause) if cause.kind() == ErrorKind::TimedOut && if_down == IfDown::Skip => {
+                    return Err(self.fail(&cause));
+                }
+                // The server or a firewall dropped it while it was idle, which says nothing about a new one.
                 Err(_) => self.state.lock().idle.clear(),
             }
         }

@@ -1,11 +1,8 @@
-//! One record of the folder's log of invalidations. `docs/format.md` has the layout.
+//! One record of the folder's log of invalidations. `docs/internals/invalidation-log.md` has the layout.
 
 use std::time::{Duration, SystemTime};
 
-use crate::{
-    Position,
-    invalidation::{Announcement, Bookmark, prefix},
-};
+use crate::invalidation::{Announcement, Mark, Memo, Slot, prefix};
 
 /// It divides a page, so that no record is ever seen half written.
 pub(super) const RECORD_LEN: u64 = 64;
@@ -13,31 +10,27 @@ const NUMBER: usize = 48;
 const CHECK: usize = 56;
 
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Record {
+pub(super) enum LogRecord {
     /// The first of every segment, with the log's identity.
     Begin {
         log: u64,
     },
-    /// The time only tells a process what came before it began. Counts put things in order.
+    /// The time tells a process what came before it began, and makes the record unlike any other.
     Announced {
         item: Announcement,
         time: SystemTime,
     },
-    /// An announcement of an earlier segment, with its count there.
+    /// An invalidated function that release 0.1.1 kept from an earlier segment, with its count there.
     Carried {
         item: Announcement,
         count: u64,
     },
-    Bookmark(Bookmark),
+    Memo(Memo),
 }
 
-impl Record {
+impl LogRecord {
     pub(super) fn join(records: &[Self]) -> Vec<u8> {
-        records
-            .iter()
-            .map(|record| record.to_bytes())
-            .collect::<Vec<_>>()
-            .concat()
+        records.iter().flat_map(|it| it.to_bytes()).collect()
     }
 
     fn to_bytes(self) -> [u8; RECORD_LEN as usize] {
@@ -49,10 +42,11 @@ impl Record {
                 (2, item.to_bytes().into(), nanoseconds)
             }
             Self::Carried { item, count } => (3, item.to_bytes().into(), count),
-            Self::Bookmark(Bookmark { source, position }) => {
-                let (log, count) = position.map_or((0, 0), |it| (it.log, it.count));
-                (4, [log, count].map(u64::to_le_bytes).concat(), source)
+            Self::Memo(Memo::Seen(source, slot, mark)) => {
+                (5, [&slot.to_bytes()[..], &mark.to_bytes()].concat(), source)
             }
+            Self::Memo(Memo::Owed(source, item)) => (6, item.to_bytes().into(), source),
+            Self::Memo(Memo::Paid(source, item)) => (7, item.to_bytes().into(), source),
         };
         let mut bytes = [0; RECORD_LEN as usize];
         bytes[0] = kind;
@@ -80,16 +74,24 @@ impl Record {
                 item: item(),
                 count: number,
             },
-            4 => Self::Bookmark(Bookmark {
-                source: number,
-                position: Some(Position {
-                    log: number_at(1),
-                    count: number_at(9),
-                })
-                .filter(|position| position.log != 0),
-            }),
+            4 => {
+                let (id, count) = (number_at(1), number_at(9));
+                Self::Memo(Memo::Seen(number, Slot::Bookmark, Mark { count, id }))
+            }
+            5 => {
+                let mark = Mark::from_bytes(prefix(&bytes[1 + Slot::LEN..]));
+                let slot = Slot::from_bytes(prefix(&bytes[1..]))?;
+                Self::Memo(Memo::Seen(number, slot, mark))
+            }
+            6 => Self::Memo(Memo::Owed(number, item())),
+            7 => Self::Memo(Memo::Paid(number, item())),
             _ => return None,
         })
+    }
+
+    /// Tells the record in `bytes` from any other that has had its place.
+    pub(super) fn id(bytes: &[u8]) -> u64 {
+        u64::from_le_bytes(prefix(&bytes[CHECK..]))
     }
 }
 
