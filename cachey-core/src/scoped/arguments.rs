@@ -39,7 +39,7 @@ macro_rules! exact {
 
 exact!(u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize bool char);
 exact! {
-    [] () => (), |unit| unit;
+    [] () => (), |()| ();
     [] f32 => u32, |value| value.to_bits();
     [] f64 => u64, |value| value.to_bits();
     [T: Exact] Option<T> => Option<T::Bits>, |value| value.map(T::bits);

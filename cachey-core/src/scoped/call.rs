@@ -21,13 +21,15 @@ use crate::key::{CacheKey, Fingerprint, KeyWriter};
 /// those that are skipped or replaced.
 pub struct Call<S: Shape, K, const SKIPPED: usize> {
     /// Dropped first, so that a table's last owner is its session.
-    scope: Option<Rc<Scope<Table<K, S::Value>, SKIPPED>>>,
+    scope: Option<Held<K, S::Value, SKIPPED>>,
     /// Present while a result is wanted.
     key: Option<Key<K>>,
     /// How many cells its key holds.
     cells: u32,
     began: Ending,
 }
+
+type Held<K, V, const SKIPPED: usize> = Rc<Scope<Table<K, V>, SKIPPED>>;
 
 struct Ending(Option<Began>);
 

@@ -4,7 +4,6 @@ use proc_macro2::TokenStream;
 use quote::{ToTokens, quote, quote_spanned};
 use syn::Type;
 
-use super::arguments::Argument;
 use super::expand::{Expansion, ends, local};
 use super::types;
 

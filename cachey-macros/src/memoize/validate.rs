@@ -338,7 +338,9 @@ fn check_argument(
     if is_keyed && types::has_closure(&argument.ty, &function.signature.generics) {
         let remedy = match options.scoped {
             true => format!("take it by reference, and write `skip({name})`"),
-            false => "take a `cachey::Closure<F>`, and pass `cachey::closure!(|..| ..)`".to_owned(),
+            false => {
+                "take a `cachey::Closure<F>`, and pass `cachey::closure!(|x: T| ..)`".to_owned()
+            }
         };
         errors.add(
             &argument.tokens,
