@@ -5,12 +5,22 @@ use std::time::Duration;
 use super::{explore, together};
 use crate::Cache;
 use crate::call::{Begun, Returns, Site, Source, begin};
+use crate::settings::Settings;
 use crate::sync::atomic::AtomicU64;
 use crate::sync::atomic::Ordering::SeqCst;
 
-/// Room for two entries. Nobody gives up waiting, so a lost wake-up is a deadlock.
+/// Nobody gives up waiting, so a lost wake-up is a deadlock.
+fn patient_cache(budget: u64) -> Cache {
+    let settings = Settings {
+        max_wait: Some(Duration::MAX),
+        ..Settings::new(budget)
+    };
+    Cache::with(settings, None)
+}
+
+/// Room for two entries.
 fn small_cache() -> Cache {
-    Cache::builder(200).max_wait(Duration::MAX).build()
+    patient_cache(200)
 }
 
 /// Displaces whatever was computed, since no run takes a day.
@@ -100,6 +110,7 @@ fn fallible(cache: &Cache, body: impl FnOnce() -> Result<u64, ()>) -> Result<u64
         body: [0; 32],
         code: None,
         persist: false,
+        connect: None,
         is_given_its_cache: true,
         may_be_mocked: (false, false),
     });
@@ -144,7 +155,7 @@ fn callers_of_a_body_that_always_fails_all_finish() {
 
 /// Data changes and `invalidate` is called, while a caller is built on an inner call that read it.
 fn no_caller_sees_data_from_before(invalidate: fn(&Cache)) {
-    let cache = Cache::builder(1 << 20).max_wait(Duration::MAX).build();
+    let cache = patient_cache(1 << 20);
     let [data, invalidated] = [0; 2].map(AtomicU64::new);
     let inner = || {
         let read = data.load(SeqCst);
