@@ -1,6 +1,7 @@
 //! What `CACHEY_LOG` says about misses.
 
-use std::collections::{HashMap, VecDeque};
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, HashMap, VecDeque};
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -130,9 +131,10 @@ fn print_repeats(line: &str, repeats: u64) {
 }
 
 fn flush(lines: &mut Lines) {
-    let mut all: Vec<_> = lines.drain().collect();
-    all.sort_by_key(|(_, (_, printed))| *printed);
-    for (line, (repeats, _)) in all {
+    let oldest_first = |(line, (repeats, printed))| Reverse((printed, line, repeats));
+    // A sort would add ten kilobytes to every program.
+    let mut all: BinaryHeap<_> = lines.drain().map(oldest_first).collect();
+    while let Some(Reverse((_, line, repeats))) = all.pop() {
         print_repeats(&line, repeats);
     }
 }

@@ -33,6 +33,12 @@ pub(crate) struct Definition {
     pub(crate) is_given_its_cache: bool,
 }
 
+/// The functions whose calls on other threads count for a run.
+pub(crate) enum Adopted {
+    Named(&'static [&'static str]),
+    Any,
+}
+
 const MANUAL: &str = "(manual)";
 
 /// One instantiation of one memoized function.
@@ -166,11 +172,12 @@ impl Function {
         self.definition.code.is_none_or(|code| code.may_spawn)
     }
 
-    /// The functions whose calls on other threads count for its runs. The inner `None` is any.
     #[inline]
-    pub(crate) fn adopts(&self) -> Option<Option<&'static [&'static str]>> {
-        let code = self.definition.code.filter(|code| code.may_spawn)?;
-        Some(code.calls).filter(|calls| calls.is_none_or(|calls| !calls.is_empty()))
+    pub(crate) fn adopts(&self) -> Adopted {
+        match self.definition.code.filter(|code| code.may_spawn) {
+            None => Adopted::Named(&[]),
+            Some(code) => code.calls.map_or(Adopted::Any, Adopted::Named),
+        }
     }
 
     /// Whether the `InputFile`s and tags of threads that are in no call count for its runs.

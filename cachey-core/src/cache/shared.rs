@@ -17,7 +17,7 @@ use super::workers::Workers;
 use crate::clock::{Clock, nanos};
 use crate::flight::Patience;
 use crate::key::{FunctionId, Slot};
-use crate::memory::{Memory, Released, Weight};
+use crate::memory::{Finished, Memory, Released, Weight};
 use crate::offload::offload;
 use crate::policy::Ranking;
 use crate::record::{Invalidations, Record, Uncacheable};
@@ -263,8 +263,7 @@ impl Shared {
 
     /// Not a use.
     pub(crate) fn contains(&self, slot: Slot<'_>) -> bool {
-        let record = self.memory.record(slot);
-        record.is_some_and(|record| record.is_none_or(|record| self.holds(&record)))
+        self.memory.contains(slot, |record| self.holds(record))
     }
 
     /// Whether a result is fresh. It may read files, and is no use of it.
@@ -272,28 +271,21 @@ impl Shared {
         record.is_valid() && record.is_fresh(&self.clock) && record.changed_file(None).is_none()
     }
 
-    /// Reports what offering a value did, once no lock is held. `None` is a run that was called off.
+    /// Reports what offering a value did, once no lock is held.
     #[inline]
     pub(crate) fn announce(
         &self,
         function: &'static Function,
-        admitted: Option<bool>,
+        finished: Finished,
         released: &Released,
     ) {
         self.announce_evictions(released);
-        let (tier, Some(admitted)) = (Tier::Memory, admitted) else {
-            return;
-        };
-        self.emit(|| match admitted {
-            true => Event::Store {
-                function: function.name(),
-                tier,
-            },
-            false => Event::Rejection {
-                function: function.name(),
-                tier,
-            },
-        });
+        let (function, tier) = (function.name(), Tier::Memory);
+        match finished {
+            Finished::Admitted => self.emit(|| Event::Store { function, tier }),
+            Finished::Unkept => self.emit(|| Event::Rejection { function, tier }),
+            Finished::Late => {}
+        }
     }
 
     #[inline]

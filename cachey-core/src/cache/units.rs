@@ -30,8 +30,14 @@ pub(super) fn format(bytes: u64) -> String {
     match bytes.checked_ilog(1024) {
         None | Some(0) => format!("{bytes} B"),
         Some(power) => {
-            let size = bytes as f64 / 1024_u64.pow(power) as f64;
-            format!("{size:.1} {}iB", PREFIXES[power as usize - 1])
+            let unit = 1024_u128.pow(power);
+            let tenths = ((u128::from(bytes) * 10 + unit / 2) / unit) as u64;
+            format!(
+                "{}.{} {}iB",
+                tenths / 10,
+                tenths % 10,
+                PREFIXES[power as usize - 1]
+            )
         }
     }
 }

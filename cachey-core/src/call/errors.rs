@@ -84,7 +84,10 @@ impl Call {
         drop(kept);
         if let Some((function, key, record)) = oldest.flatten() {
             let table = Table::new(&self.shared, Function::by_id(function), &key);
-            if (table.record().flatten()).is_some_and(|it| Arc::as_ptr(&it) == record.as_ptr()) {
+            if table
+                .record()
+                .is_some_and(|it| Arc::as_ptr(&it) == record.as_ptr())
+            {
                 table.remove();
             }
         }

@@ -12,7 +12,7 @@ use crate::flight::Leader;
 use crate::flight::SharedResult;
 use crate::guarded::{discard, guarded, has_room_for};
 use crate::key::Slot;
-use crate::memory::{Ended, Offer, Released, Weight};
+use crate::memory::{Ended, Finished, Offer, Released, Weight};
 use crate::record::Record;
 
 type Accept<'a> = &'a mut dyn FnMut(&Arc<Record>) -> bool;
@@ -76,8 +76,8 @@ impl<'a> Table<'a> {
         }
     }
 
-    /// `None` if the key has no entry. Not a use.
-    pub(super) fn record(self) -> Option<Option<Arc<Record>>> {
+    /// Not a use.
+    pub(super) fn record(self) -> Option<Arc<Record>> {
         self.shared.memory.record(self.slot)
     }
 
@@ -131,11 +131,11 @@ impl<'a> Table<'a> {
         let Self { shared, slot, .. } = self;
         let (mut released, ended) = (Released::new(&shared.memory), Ended::Offering(offer));
         let mark_done = &mut || _ = refresh.inspect(|refresh| refresh.mark_done(shared.id, slot));
-        let admitted = (shared.memory).finish(leader, slot, ended, share, mark_done, &mut released);
+        let finished = (shared.memory).finish(leader, slot, ended, share, mark_done, &mut released);
         if shared.is_observed() {
-            shared.announce(self.function, admitted, &released);
+            shared.announce(self.function, finished, &released);
         }
-        admitted.is_some()
+        finished != Finished::Late
     }
 
     /// Ends a run with nothing, and has every waiter start over.
@@ -159,7 +159,7 @@ impl<'a> Table<'a> {
             .map_or(Offer::NOTHING, |it| Offer::new(self.slot, it, weight, None));
         let (is_admitted, released) = self.shared.memory.put(self.slot, offer);
         discard(value);
-        (self.shared).announce(self.function, Some(is_admitted), &released);
+        (self.shared).announce(self.function, Finished::of(is_admitted), &released);
         is_admitted
     }
 

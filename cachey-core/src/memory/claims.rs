@@ -30,6 +30,25 @@ pub(crate) enum Ended {
     Leaving,
 }
 
+/// What came of ending a run.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub(crate) enum Finished {
+    Admitted,
+    /// Its offer was refused, or it made none.
+    Unkept,
+    /// It had been called off, or another leader had ended it. Nothing changed.
+    Late,
+}
+
+impl Finished {
+    pub(crate) fn of(is_admitted: bool) -> Self {
+        match is_admitted {
+            true => Self::Admitted,
+            false => Self::Unkept,
+        }
+    }
+}
+
 impl Ticket {
     #[inline]
     pub(super) fn handle(self) -> Handle {
@@ -125,9 +144,7 @@ impl Memory {
     }
 
     /// Ends a run that succeeded. Waiters get what `share` makes, and `on_ending` runs under the
-    /// lock. Says whether an offer was admitted, or a live result removed.
-    ///
-    /// Gives `None`, and changes nothing, if the run was called off or another leader ended it.
+    /// lock.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn finish<'a>(
         &'a self,
@@ -137,12 +154,12 @@ impl Memory {
         share: &mut dyn FnMut() -> Option<SharedResult>,
         on_ending: &mut dyn FnMut(),
         released: &mut Released<'a>,
-    ) -> Option<bool> {
+    ) -> Finished {
         let visitor = self.visitor();
         let mut writer = Writer::new(self, &visitor, released);
         let mut change = writer.begin(ended);
         if !leader.may_have_result && writer.fill(leader.ticket, &mut change) {
-            return Some(true);
+            return Finished::Admitted;
         }
         self.end_run(&mut writer, leader, slot, change, share, on_ending)
     }
@@ -156,7 +173,7 @@ impl Memory {
         mut change: Change,
         share: &mut dyn FnMut() -> Option<SharedResult>,
         on_ending: &mut dyn FnMut(),
-    ) -> Option<bool> {
+    ) -> Finished {
         let ticket = leader.ticket;
         let key = HashedSlot {
             slot,
@@ -164,25 +181,25 @@ impl Memory {
             hash: ticket.hash,
         };
         // Made, once, only if someone waits.
-        let mut shared: Option<Option<Arc<SharedResult>>> = None;
+        let (mut share, mut shared) = (Some(share), None);
         let (outcome, is_over) = loop {
             let Some(mut page) = writer.lock(key.handle()) else {
-                break (None, true);
+                break (Finished::Late, true);
             };
             let Some(at) = ticket.find(&page) else {
-                break (None, true);
+                break (Finished::Late, true);
             };
             let flight = page.flight(at);
             let is_final = match flight.map(|flight| flight.standing(leader)) {
-                Some(Standing::Final { is_awaited: true }) if shared.is_none() => {
+                Some(Standing::Final { is_awaited: true }) if share.is_some() => {
                     drop(page);
                     writer.return_credit();
-                    shared = Some(share().map(Arc::new));
+                    shared = share.take().and_then(|share| share()).map(Arc::new);
                     continue;
                 }
                 None | Some(Standing::Final { .. }) => true,
                 Some(Standing::Interim) => false,
-                Some(Standing::Outdated) => break (None, false),
+                Some(Standing::Outdated) => break (Finished::Late, false),
             };
             let mut at = Some(at);
             if let Break(need) = writer.prepare(&mut page, &key, &mut change, &mut at, is_final) {
@@ -192,12 +209,12 @@ impl Memory {
             }
             match (at.and_then(|at| page.flight_mut(at)), &shared) {
                 (Some(flight), _) if !is_final => flight.note_interim(leader),
-                (Some(flight), Some(Some(result))) => flight.deliver(result),
+                (Some(flight), Some(result)) => flight.deliver(result),
                 _ => {}
             }
             on_ending();
             let outcome = writer.apply(page, &key, &mut change, at.filter(|_| is_final));
-            break (Some(outcome), is_final);
+            break (Finished::of(outcome), is_final);
         };
         if !is_over {
             self.give_up(leader, Ending::Left);

@@ -37,7 +37,7 @@ mod victims;
 mod word;
 mod writer;
 
-pub(crate) use self::claims::Ended;
+pub(crate) use self::claims::{Ended, Finished};
 pub(crate) use self::offer::{Offer, Weight};
 pub(crate) use self::raw::Unfound;
 pub(crate) use self::read::Absence;

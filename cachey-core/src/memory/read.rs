@@ -69,18 +69,29 @@ impl Memory {
         self.take(&visitor, &key, sighting, false, accept)
     }
 
-    /// `None` if the slot is empty. Not a use, and not counted.
-    pub(crate) fn record(&self, slot: Slot<'_>) -> Option<Option<Arc<Record>>> {
+    /// Whether there is a result, and `accept` takes its record if it has one. Not a use.
+    pub(crate) fn contains(
+        &self,
+        slot: Slot<'_>,
+        accept: impl FnOnce(&Arc<Record>) -> bool,
+    ) -> bool {
         let key = self.tables.seeds.hash(slot);
-        let Some(held) = self.sight_surely(&self.visitor(), &key, false)?.1 else {
-            return Some(None);
-        };
-        let view = held.view();
-        (view.has_key(slot.arguments)).then(|| view.header().record.clone())
+        let sighting = self.sight_surely(&self.visitor(), &key, false);
+        sighting.is_some_and(|(_, held)| {
+            (held.as_ref().map(Held::view)).is_none_or(|view| {
+                view.has_key(slot.arguments) && view.header().record.as_ref().is_none_or(accept)
+            })
+        })
+    }
+
+    pub(crate) fn record(&self, slot: Slot<'_>) -> Option<Arc<Record>> {
+        let mut found = None;
+        self.contains(slot, |record| found.replace(Arc::clone(record)).is_none());
+        found
     }
 
     pub(crate) fn absence(&self, slot: Slot<'_>) -> Absence {
-        let expiry = self.record(slot).flatten().and_then(|it| it.expires());
+        let expiry = self.record(slot).and_then(|it| it.expires());
         if expiry.is_some_and(|expiry| !self.clock.is_before(expiry)) {
             return Absence::Expired;
         }

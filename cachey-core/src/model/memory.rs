@@ -116,7 +116,7 @@ fn eviction_and_clearing_free_nothing_in_use_and_everything_else() {
         };
         let clear = || {
             drop(scene.memory.remove(slot(&1)));
-            assert!(scene.memory.record(slot(&1)).is_none());
+            assert!(!scene.memory.contains(slot(&1), |_| true));
             drop(scene.memory.clear());
             scene.hits(&[9])
         };

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::call::{Call, interruption};
+use crate::cache::Adopted;
 use crate::clock::Stopwatch;
 use crate::context::{self, Context, Cycles, Frame, InnerTime, Outer, Subscription, Topic};
 use crate::flight::Ending;
@@ -128,7 +129,7 @@ fn prepare(calls: &mut [Call]) -> (Frame, Option<Box<Subscription>>) {
         may_spawn: first.progress.is_none() && first.function.may_spawn(),
         ..Frame::default()
     };
-    let subscribes = first.function.adopts().is_some()
+    let subscribes = !matches!(first.function.adopts(), Adopted::Named([]))
         || first.function.declares_elsewhere()
         || calls.iter().any(|it| it.key.names_inputs());
     let subscription = subscribes.then(|| subscribe(calls, &mut frame)).flatten();
@@ -152,9 +153,8 @@ fn subscribe(calls: &[Call], frame: &mut Frame) -> Option<Box<Subscription>> {
     }
     let mut topics: Vec<Topic> = tasks.into_iter().map(Topic::Task).collect();
     match calls[0].function.adopts() {
-        Some(Some(names)) => topics.extend(names.iter().copied().map(Topic::Function)),
-        Some(None) => topics.push(Topic::Cache(calls[0].shared.id)),
-        None => {}
+        Adopted::Named(names) => topics.extend(names.iter().copied().map(Topic::Function)),
+        Adopted::Any => topics.push(Topic::Cache(calls[0].shared.id)),
     }
     topics.extend((calls[0].function.declares_elsewhere()).then_some(Topic::Declarations));
     (!topics.is_empty()).then(|| {

@@ -61,6 +61,14 @@ pub(crate) enum Obstacle {
     Process(Duration),
 }
 
+/// What a call knows of the files in a record.
+#[derive(Clone, Copy, Eq, PartialEq)]
+enum Files {
+    Unchecked,
+    Unchanged,
+    Changed,
+}
+
 impl Search {
     pub(crate) fn new(values: &'static ValueType) -> Self {
         Self {
@@ -187,7 +195,7 @@ impl Call {
                 seen = Some(Arc::clone(record));
                 record.is_valid()
                     && record.is_fresh(clock)
-                    && self.files_hold(record) == Some(true)
+                    && self.files_of(record) == Files::Unchanged
                     && record.note_use(clock)
             };
             let value = (how.values.get)(self.table(), accept).or_else(|| {
@@ -203,32 +211,34 @@ impl Call {
             let Some(record) = seen else { return Ok(None) };
             let is_usable = record.is_valid()
                 && (record.is_fresh(clock) || record.is_within(options.stale(), clock));
-            match self.files_hold(&record).or((!is_usable).then_some(false)) {
-                None => _ = self.check_files(&record, how)?,
-                Some(holds) => {
+            match self.files_of(&record) {
+                Files::Unchecked if is_usable => _ = self.check_files(&record, how)?,
+                files => {
                     if Shared::logs_misses() {
                         let reason = record.why_outdated(self.function.subject(&self.key), clock);
                         self.notes().reason = reason;
                     }
-                    let stale = (is_usable && holds).then(|| self.recall_stale(record, how.values));
+                    let stale = (is_usable && files == Files::Unchanged)
+                        .then(|| self.recall_stale(record, how.values));
                     return Ok(stale.flatten());
                 }
             }
         }
     }
 
-    /// `None` until they have been checked.
-    fn files_hold(&self, record: &Arc<Record>) -> Option<bool> {
-        match self.notes.as_ref().and_then(|notes| notes.checked.as_ref()) {
-            _ if !record.has_files() => Some(true),
-            Some((checked, holds)) if Arc::ptr_eq(checked, record) => Some(*holds),
-            _ => None,
+    fn files_of(&self, record: &Arc<Record>) -> Files {
+        let checked = self.notes.as_ref().and_then(|notes| notes.checked.as_ref());
+        match checked.filter(|(checked, _)| Arc::ptr_eq(checked, record)) {
+            _ if !record.has_files() => Files::Unchanged,
+            Some((_, true)) => Files::Unchanged,
+            Some((_, false)) => Files::Changed,
+            None => Files::Unchecked,
         }
     }
 
     fn check_files(&mut self, record: &Arc<Record>, how: Search) -> Result<bool, Obstacle> {
-        if let Some(holds) = self.files_hold(record) {
-            return Ok(holds);
+        if let files @ (Files::Unchanged | Files::Changed) = self.files_of(record) {
+            return Ok(files == Files::Unchanged);
         }
         how.io()?;
         let holds = (record.changed_file(self.shared.digests(self.function))).is_none();

@@ -92,7 +92,7 @@ impl Call {
     /// still holds is trusted.
     pub(super) fn drop_unusable_stale(&mut self) {
         let is_held = |stale: &Stale| {
-            let held = self.table().record().flatten();
+            let held = self.table().record();
             stale.tier != Tier::Memory || held.is_some_and(|held| Arc::ptr_eq(&held, &stale.record))
         };
         if self.stale().is_some()
@@ -123,7 +123,7 @@ impl Call {
             (how.values.seed)(self.table(), &leader, copy, terms);
         }
         self.notes().stale = Some(Stale {
-            was_left: how.body == Body::Background && self.mark_revalidation(&record) == Some(true),
+            was_left: how.body == Body::Background && self.mark_revalidation(&record),
             value: loaded.value,
             record,
             cost: loaded.cost,
@@ -133,20 +133,23 @@ impl Call {
 
     /// Notes in the folder that the result which expired at this date is being revalidated, and says
     /// whether that had been noted before. It blocks.
-    fn mark_revalidation(&self, record: &Record) -> Option<bool> {
-        let marks = self.shared.digests(self.function)?;
+    fn mark_revalidation(&self, record: &Record) -> bool {
+        let date = self.shared.clock.to_date(record.fresh_until);
+        let date = date.and_then(|date| date.duration_since(SystemTime::UNIX_EPOCH).ok());
+        let (Some(marks), Some(date)) = (self.shared.digests(self.function), date.map(nanos))
+        else {
+            return false;
+        };
         let call = self.function.fingerprint(&self.key);
         let place = blake3::derive_key("cachey revalidation of a call", &call.0);
-        let date = self.shared.clock.to_date(record.fresh_until)?;
-        let date = nanos(date.duration_since(SystemTime::UNIX_EPOCH).ok()?);
         let earlier = marks
             .recall(&place)
             .and_then(|it| it.first_chunk().copied());
         if earlier.is_some_and(|it| u64::from_le_bytes(it).abs_diff(date) < nanos(SAME_DATE)) {
-            return Some(true);
+            return true;
         }
         marks.remember(&place, &bytemuck::cast([date.to_le(), 0, 0, 0]));
-        Some(false)
+        false
     }
 
     /// A copy of the stale value, if the caller need not wait for the revalidation that it has claimed.

@@ -64,14 +64,15 @@ impl Model {
         if admitted {
             self.entries.insert(name, (value, weight.nanos, charge));
         } else {
-            assert!(self.memory.record(slot_of(&name)).is_none());
+            assert!(!self.memory.contains(slot_of(&name), |_| true));
             self.tally(name.0).rejections += 1;
         }
     }
 
     /// Forgets what was evicted, and returns how many entries that was.
     fn follow(&mut self, mut reported: Vec<(FunctionId, u64)>) -> usize {
-        let gone = (self.entries).extract_if(|name, _| self.memory.record(slot_of(name)).is_none());
+        let gone =
+            (self.entries).extract_if(|name, _| !self.memory.contains(slot_of(name), |_| true));
         let mut gone: Vec<_> = gone.map(|(name, (.., charge))| (name.0, charge)).collect();
         gone.sort_unstable();
         reported.sort_unstable();

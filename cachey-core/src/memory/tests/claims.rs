@@ -15,7 +15,7 @@ fn lead(memory: &Memory, key: &[u8]) -> Option<Leader> {
     }
 }
 
-fn finish(memory: &Memory, leader: Leader, key: &[u8], value: u64) -> Option<bool> {
+fn finish(memory: &Memory, leader: Leader, key: &[u8], value: u64) -> Finished {
     let offer = Ended::Offering(Offer::new(slot(key), value, weight(8, 1), None));
     let released = &mut Released::new(memory);
     memory.finish(
@@ -50,9 +50,9 @@ fn a_run_that_was_called_off_cannot_fill_its_successors_cell() {
         assert!(lead(&memory, key).is_none());
         call_off(&memory, key);
         let second = lead(&memory, key).unwrap();
-        assert_eq!(finish(&memory, first, key, 1), None);
+        assert_eq!(finish(&memory, first, key, 1), Finished::Late);
         assert_eq!(value(&memory, key), None);
-        assert_eq!(finish(&memory, second, key, 2), Some(true));
+        assert_eq!(finish(&memory, second, key, 2), Finished::Admitted);
         assert_eq!(value(&memory, key), Some(2));
         assert!(!memory.has_placeholders());
     }
@@ -68,7 +68,7 @@ fn an_old_result_is_served_until_its_keys_run_replaces_it() {
         memory.give_up(&failing, Ending::Failed);
         let leader = lead(&memory, key).unwrap();
         assert_eq!(value(&memory, key), Some(1));
-        assert_eq!(finish(&memory, leader, key, 2), Some(true));
+        assert_eq!(finish(&memory, leader, key, 2), Finished::Admitted);
         assert_eq!((value(&memory, key), tally(&memory).entries), (Some(2), 1));
     }
 }
@@ -84,7 +84,7 @@ fn runs_outlast_splits_evictions_and_a_removal_of_results() {
             assert_eq!(memory.bytes(), 0);
         }
         assert!(!leader.may_have_result);
-        let is_admitted = finish(&memory, leader, key, at as u64).unwrap();
+        let is_admitted = finish(&memory, leader, key, at as u64) == Finished::Admitted;
         assert_eq!(value(&memory, key), is_admitted.then_some(at as u64));
     }
     assert_eq!(tally(&memory).entries, 2000);
