@@ -161,3 +161,18 @@ mod on_disk {
         child.finish();
     }
 }
+
+#[test]
+fn a_body_may_ask_for_other_items_of_its_own_run() {
+    #[memoize(cache = cache, skip(cache, computed), batch(places))]
+    fn fibonacci(cache: &Cache, computed: &AtomicUsize, places: &[u64]) -> Vec<u64> {
+        assert!(computed.fetch_add(places.len(), SeqCst) < 200);
+        let one = |&place: &u64| match place {
+            0 | 1 => place,
+            _ => (fibonacci(cache, computed, &[place - 1, place - 2]).iter()).sum(),
+        };
+        places.iter().map(one).collect()
+    }
+    let (cache, computed, places) = (memory(), AtomicUsize::new(0), Vec::from_iter(0..=50));
+    assert_eq!(fibonacci(&cache, &computed, &places)[50], 12_586_269_025);
+}

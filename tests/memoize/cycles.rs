@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use cachey::{Cache, memoize};
+use cachey::{Cache, InputFile, memoize};
 use futures_lite::future::block_on;
 
 use crate::support::{patient_cache, without_hanging};
@@ -50,6 +50,22 @@ fn a_future_in_a_cycle_does_not_wait_for_itself() {
 fn a_pools_worker_does_not_keep_the_inner_calls_answer() {
     let cache = patient_cache(1 << 20);
     let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build();
-    let ask = || reaches(&cache, 0, &mut HashSet::new());
-    assert!(pool.unwrap().install(|| ask() && ask()));
+    let ask = |node| reaches(&cache, node, &mut HashSet::new());
+    assert!(pool.unwrap().install(|| ask(0) && ask(0) && ask(1)));
+}
+
+#[test]
+fn nor_does_a_future_whose_key_is_finished_on_another_thread() {
+    #[memoize(cache = cache, skip(cache, depth))]
+    async fn deepest(cache: &Cache, file: &InputFile, depth: u8) -> u8 {
+        match depth {
+            0 => Box::pin(deepest(cache, file, 1)).await + 1,
+            _ => 0,
+        }
+    }
+    let answers = without_hanging(|| {
+        let (cache, file) = (patient_cache(1 << 20), InputFile::new(file!()));
+        [0; 2].map(|depth| block_on(deepest(&cache, &file, depth)))
+    });
+    assert_eq!(answers, [1, 1]);
 }

@@ -87,6 +87,26 @@ fn recursion_finishes_with_and_without_refresh() {
 }
 
 #[test]
+fn a_level_that_was_running_on_the_old_result_of_a_refresh_is_not_kept() {
+    #[memoize(cache = cache, skip(cache, bottom, pause))]
+    fn sum(cache: &Cache, level: u64, bottom: u64, pause: &dyn Fn()) -> u64 {
+        let below = level
+            .checked_sub(1)
+            .map(|it| sum(cache, it, bottom, &|| ()));
+        pause();
+        below.unwrap_or(bottom) + level
+    }
+    let cache = patient_cache(1 << 20);
+    assert_eq!(sum(&cache, 1, 100, &|| ()), 101);
+    let elsewhere = || {
+        let change = || refresh(|| sum(&cache, 0, 200, &|| ()));
+        assert_eq!(thread::scope(|it| it.spawn(change).join().unwrap()), 200);
+    };
+    assert_eq!(sum(&cache, 2, 100, &elsewhere), 103);
+    assert_eq!(sum(&cache, 2, 200, &|| ()), 203);
+}
+
+#[test]
 fn a_failed_refresh_leaves_the_old_result() {
     #[memoize(cache = cache, skip(cache, outcome))]
     fn fetch(cache: &Cache, outcome: Result<u8, ()>) -> Result<u8, ()> {

@@ -31,6 +31,7 @@ pub(crate) struct Definition {
     pub(crate) has_entry: bool,
     /// Whether an argument chooses its cache.
     pub(crate) is_given_its_cache: bool,
+    pub(crate) may_guard_cycles: bool,
 }
 
 /// The functions whose calls on other threads count for a run.
@@ -79,6 +80,7 @@ impl Function {
                 persist: false,
                 has_entry: true,
                 is_given_its_cache: true,
+                may_guard_cycles: false,
             })
         });
         &FUNCTION
@@ -141,6 +143,11 @@ impl Function {
     #[inline]
     pub(crate) fn has_entry(&self) -> bool {
         self.definition.has_entry
+    }
+
+    /// Whether its key leaves out an argument that could record where a search has been.
+    pub(crate) fn may_guard_cycles(&self) -> bool {
+        self.definition.may_guard_cycles
     }
 
     pub(crate) fn is_given_its_cache(&self) -> bool {

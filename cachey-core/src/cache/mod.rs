@@ -21,8 +21,8 @@ mod workers;
 
 pub use client::{Client, Hearer, Usable};
 pub use event::Event;
-pub(crate) use function::Definition;
 pub use function::Function;
+pub(crate) use function::{Adopted, Definition};
 pub use handle::Cache;
 pub use reports::TierStats;
 pub use sandbox::Sandbox;

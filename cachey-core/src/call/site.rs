@@ -37,6 +37,8 @@ pub struct Source {
     pub connect: Option<fn()>,
     /// Whether an argument chooses its cache.
     pub is_given_its_cache: bool,
+    /// Whether its key leaves out an argument that could record where a search has been.
+    pub may_guard_cycles: bool,
     /// Whether it skips an argument that could be a mock, and whether it was compiled for a test.
     pub may_be_mocked: (bool, bool),
 }
@@ -206,6 +208,7 @@ impl Site {
             persist: source.persist,
             has_entry,
             is_given_its_cache: source.is_given_its_cache,
+            may_guard_cycles: source.may_guard_cycles,
         };
         let function = match usable_pair {
             Some(pair) => *PAIRED
@@ -262,6 +265,7 @@ mod tests {
         persist: false,
         connect: None,
         is_given_its_cache: false,
+        may_guard_cycles: false,
         may_be_mocked: (false, false),
         arguments: &[],
     });

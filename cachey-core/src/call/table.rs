@@ -167,9 +167,4 @@ impl<'a> Table<'a> {
     pub(super) fn remove(self) {
         drop(self.shared.memory.remove_result(self.slot));
     }
-
-    /// The same for every key of the function.
-    pub(super) fn remove_function(self) {
-        drop(self.shared.memory.remove_results(self.function.id));
-    }
 }

@@ -123,23 +123,20 @@ impl Flight {
                 return Err(caller);
             }
             (self.refresh, self.round) = (caller.refresh, self.round + 1);
-            return Ok(Role::Lead(self.add_runner(ticket, caller.runner)));
+            let mut leader = self.add_runner(ticket, caller.runner);
+            leader.overlap = Overlap::Refresher;
+            return Ok(Role::Lead(leader));
         }
-        let is_beneath = self.runners.iter().any(Runner::is_beneath_this_call);
         let patience = match caller.patience {
             _ if self.runners.is_empty() => None,
             None => return Ok(Role::Declined),
             // A call that met its own run would wait for ever.
-            Some(_) if is_beneath => None,
+            Some(_) if self.is_beneath_this_call() => None,
             Some(Patience::Exactly(Duration::ZERO)) => None,
             patience => patience,
         };
         let Some(patience) = patience else {
-            let mut leader = self.add_runner(ticket, caller.runner);
-            if is_beneath {
-                leader.overlap = Overlap::Itself;
-            }
-            return Ok(Role::Lead(leader));
+            return Ok(Role::Lead(self.add_runner(ticket, caller.runner)));
         };
         let queue = (self.queue).get_or_insert_with(|| Box::new(Queue::new(patience)));
         Ok(Role::Wait(Waiter {
@@ -150,9 +147,18 @@ impl Flight {
         }))
     }
 
+    pub(super) fn is_beneath_this_call(&self) -> bool {
+        self.runners.iter().any(Runner::is_beneath_this_call)
+    }
+
+    pub(crate) fn is_of_refresh(&self, refresh: u64) -> bool {
+        self.refresh == Some(refresh)
+    }
+
     pub(super) fn add_runner(&mut self, ticket: Ticket, runner: Runner) -> Leader {
         let overlap = match self.refresh {
             _ if self.runners.is_empty() => Overlap::Nobody,
+            _ if self.is_beneath_this_call() => Overlap::Itself,
             Some(_) => Overlap::Refresher,
             None => Overlap::Leader,
         };

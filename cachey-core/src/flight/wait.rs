@@ -12,6 +12,8 @@ use futures_timer::Delay;
 use super::queue::{Obstruction, SharedResult};
 use super::runner::{Blocked, note_pending_wait};
 use super::state::{Flight, Leader, Ticket, Waiter};
+use crate::sync::atomic::AtomicBool;
+use crate::sync::atomic::Ordering::{Acquire, Release};
 use crate::sync::thread;
 
 /// A longer wait needs no timer.
@@ -49,12 +51,14 @@ impl Queued<'_> {
         // Whichever waker this ends up holding drops with no lock held.
         let (mut waker, mut outcome) = (Some(waker.clone()), None);
         self.flights.with_flight(waiter.ticket, &mut |flight| {
+            // A future may have joined from another thread, where its own run could not be seen.
+            let is_cycle = flight.is_beneath_this_call();
             let queue = (flight.queue.as_mut()).expect("a waiter's flight has a queue");
             let left = queue.wait_left(waiter.place, obstruction, &flight.runners);
             if let Some(place) = queue.places.get_mut(&waiter.place) {
                 std::mem::swap(&mut place.waker, &mut waker);
             }
-            outcome = Some(match left {
+            outcome = Some(match left.filter(|_| !is_cycle) {
                 Some(left) => Continue(Some(left).filter(|left| *left < FOREVER)),
                 None => Break(Waited::Promoted(
                     flight.add_runner(waiter.ticket, waiter.runner.clone()),
@@ -75,11 +79,15 @@ impl Drop for Queued<'_> {
     }
 }
 
-struct Unpark(thread::Thread);
+struct Unpark {
+    thread: thread::Thread,
+    is_woken: AtomicBool,
+}
 
 impl Wake for Unpark {
     fn wake(self: Arc<Self>) {
-        self.0.unpark();
+        self.is_woken.store(true, Release);
+        self.thread.unpark();
     }
 }
 
@@ -91,12 +99,21 @@ pub(crate) fn wait(flights: &dyn Flights, waiter: Waiter, is_nested: bool) -> Wa
         is_nested,
     };
     let _blocked = is_nested.then(Blocked::new);
-    let waker = Waker::from(Arc::new(Unpark(thread::current())));
+    let unpark = Arc::new(Unpark {
+        thread: thread::current(),
+        is_woken: AtomicBool::new(false),
+    });
+    let waker = Waker::from(Arc::clone(&unpark));
     loop {
         match queued.check(&waker) {
             Break(waited) => return waited,
             Continue(Some(left)) => thread::park_timeout(left),
-            Continue(None) => thread::park(),
+            // A thread that wakes for no reason leaves the page's lock alone.
+            Continue(None) => {
+                while !unpark.is_woken.swap(false, Acquire) {
+                    thread::park();
+                }
+            }
         }
     }
 }

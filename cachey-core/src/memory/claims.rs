@@ -216,6 +216,8 @@ impl Memory {
             let outcome = writer.apply(page, &key, &mut change, at.filter(|_| is_final));
             break (Finished::of(outcome), is_final);
         };
+        // An offer that was not taken is dropped next.
+        writer.return_credit();
         if !is_over {
             self.give_up(leader, Ending::Left);
         }

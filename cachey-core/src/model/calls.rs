@@ -112,6 +112,7 @@ fn fallible(cache: &Cache, body: impl FnOnce() -> Result<u64, ()>) -> Result<u64
         persist: false,
         connect: None,
         is_given_its_cache: true,
+        may_guard_cycles: false,
         may_be_mocked: (false, false),
     });
     let shape = Returns::<Result<u64, ()>>::PROBE.shape();

@@ -288,6 +288,9 @@ impl<'a> Expansion<'a> {
         let (instance, parts) = (self.instantiation(&hash), self.key_names());
         let is_cache = |name| mentions(options.cache.to_token_stream(), name);
         let is_given_its_cache = self.arguments.iter().flat_map(|it| &it.names).any(is_cache);
+        let is_left_out = |name| !is_cache(name) && (options.skips(name) || options.replaces(name));
+        let may_guard_cycles = (self.arguments.iter())
+            .any(|it| it.names.iter().any(is_left_out) && types::may_hold_state(&it.ty));
         let has_skipped = !options.skip.iter().all(is_cache);
         quote! {
             {
@@ -301,6 +304,7 @@ impl<'a> Expansion<'a> {
                     persist: #persist,
                     connect: #connect,
                     is_given_its_cache: #is_given_its_cache,
+                    may_guard_cycles: #may_guard_cycles,
                     may_be_mocked: (#has_skipped, ::core::cfg!(test)),
                 });
                 &__CACHEY_SITE

@@ -253,3 +253,12 @@ pub(super) fn is_plain_data(ty: &Type) -> bool {
         _ => is_plain_copy(ty),
     }
 }
+
+/// Anything but a shared reference to a type that does not look as if it changed behind one.
+pub(super) fn may_hold_state(ty: &Type) -> bool {
+    let text = ty.to_token_stream().to_string();
+    !matches!(bare(ty), Type::Reference(it) if it.mutability.is_none())
+        || ["Cell", "Mutex", "RwLock", "Atomic", "Dash", "Set"]
+            .iter()
+            .any(|word| text.contains(word))
+}

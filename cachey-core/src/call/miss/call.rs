@@ -28,6 +28,8 @@ pub(crate) struct Call {
     /// Present in a future.
     pub(crate) progress: Option<Arc<Progress>>,
     pub(crate) audience: Audience,
+    /// Whether it is one item of a batch.
+    pub(super) is_item: bool,
     pub(super) next: Next,
     pub(super) claim: Option<Claim>,
     /// A revision at which its result held.
@@ -97,6 +99,7 @@ impl Call {
             scope: None,
             progress: None,
             audience: Audience::Told,
+            is_item: false,
             next: Next::Join,
             claim: None,
             since: 0,

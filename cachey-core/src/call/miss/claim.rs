@@ -114,7 +114,8 @@ impl Call {
     #[inline]
     pub(super) fn lead(&mut self, leader: Leader, overtakes: bool) -> ControlFlow<()> {
         let access = match leader.overlap {
-            Overlap::Itself if !self.note_cycle() => {
+            // A batch may ask for other items of the run that it is in.
+            Overlap::Itself if !self.is_item && !self.note_cycle() => {
                 self.shared.memory.give_up(&leader, Ending::Left);
                 return Break(());
             }
@@ -139,7 +140,9 @@ impl Call {
     /// A pool's worker takes up other jobs while a body of its waits, and one may call the same key.
     /// That looks like a cycle, but a recursion that stored nothing there would take exponential time.
     pub(super) fn may_be_stolen(&self) -> bool {
-        crate::pool::is_worker() && !self.function.is_persisted()
+        crate::pool::is_worker()
+            && !self.function.is_persisted()
+            && !self.function.may_guard_cycles()
     }
 
     /// Leaves the key to a waiter.

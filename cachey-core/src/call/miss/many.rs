@@ -34,7 +34,8 @@ pub(crate) enum Reach {
 }
 
 impl Sought {
-    pub(crate) fn new(call: Call, place: usize) -> Self {
+    pub(crate) fn new(mut call: Call, place: usize) -> Self {
+        call.is_item = true;
         Self {
             call,
             place,

@@ -138,7 +138,11 @@ impl Call {
     pub(crate) fn recall(&mut self, how: Search) -> Result<Option<Answer>, Obstacle> {
         self.read_files(how)?;
         if let Next::Receive(result) = &self.next {
-            let answer = self.receive(&Arc::clone(result), how)?;
+            // A caller that took over from a failed refresh may have delivered the old value.
+            let answer = match self.is_refreshing() {
+                true => None,
+                false => self.receive(&Arc::clone(result), how)?,
+            };
             self.next = Next::AskMemory;
             if answer.is_some() {
                 return Ok(answer);

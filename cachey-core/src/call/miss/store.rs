@@ -113,7 +113,11 @@ impl Call {
             && refresh.is_first(self.shared.callee(self.function))
         {
             // Its other results may rest on this one, and keep no edges that would say so.
-            self.table().remove_function();
+            drop(
+                self.shared
+                    .memory
+                    .remove_results(self.function.id, refresh.id),
+            );
         }
         let terms = Terms {
             weight: Weight {

@@ -195,6 +195,28 @@ impl<L: Default> Tables<L> {
         }
     }
 
+    /// Locks all of a function's pages before `thin` removes cells from any.
+    pub(in crate::memory) fn sweep(
+        &self,
+        visitor: &Visitor<L>,
+        function: FunctionId,
+        mut thin: impl FnMut(&mut Locked<'_>),
+    ) {
+        let (reshaping, mut pages) = (self.reshaping.lock(), Vec::new());
+        self.for_each_page(visitor, function, |page, place| pages.push((page, place)));
+        let thinned = pages.into_iter().map(|(mut page, place)| {
+            thin(&mut page);
+            place
+        });
+        let places: Vec<_> = thinned.collect();
+        drop(reshaping);
+        for place in places {
+            if let Some(page) = self.lock(visitor, place) {
+                self.shrink(visitor, page, place);
+            }
+        }
+    }
+
     /// Moves half of a full page to a new one. False if it may not.
     #[cold]
     pub(in crate::memory) fn split(&self, visitor: &Visitor<L>, place: Handle) -> bool {

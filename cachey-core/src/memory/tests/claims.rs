@@ -74,19 +74,37 @@ fn an_old_result_is_served_until_its_keys_run_replaces_it() {
 }
 
 #[test]
-fn runs_outlast_splits_evictions_and_a_removal_of_results() {
+fn runs_outlast_splits_and_evictions() {
     let memory = learned(2000 * ENTRY_BYTES);
     let keys = Vec::from_iter((0..10_000_u64).map(u64::to_le_bytes));
     let leaders = Vec::from_iter(keys.iter().map(|key| lead(&memory, key).unwrap()));
     for (at, (key, leader)) in keys.iter().zip(leaders).enumerate() {
-        if at == 5000 {
-            drop(memory.remove_results(FUNCTION));
-            assert_eq!(memory.bytes(), 0);
-        }
         assert!(!leader.may_have_result);
         let is_admitted = finish(&memory, leader, key, at as u64) == Finished::Admitted;
         assert_eq!(value(&memory, key), is_admitted.then_some(at as u64));
     }
     assert_eq!(tally(&memory).entries, 2000);
     assert!(!memory.has_placeholders());
+}
+
+#[test]
+fn a_sweep_leaves_only_the_runs_of_its_refresh() {
+    let memory = learned(2000 * ENTRY_BYTES);
+    let keys = Vec::from_iter((0..1000_u64).map(u64::to_le_bytes));
+    let mut leaders = Vec::from_iter(keys.iter().map(|key| (lead(&memory, key).unwrap(), key)));
+    for (leader, key) in leaders.drain(2..) {
+        finish(&memory, leader, key, 0);
+    }
+    let caller = Caller {
+        runner: Runner::this_thread(),
+        refresh: Some(7),
+        patience: None,
+    };
+    let Role::Lead(refresher) = memory.join(slot(&keys[0]), caller) else {
+        panic!("a refresh leads");
+    };
+    drop(memory.remove_results(FUNCTION, 7));
+    assert_eq!(memory.bytes(), 0);
+    assert!(!memory.is_current(&leaders[1].0));
+    assert_eq!(finish(&memory, refresher, &keys[0], 1), Finished::Admitted);
 }

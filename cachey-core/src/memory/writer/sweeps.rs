@@ -34,19 +34,19 @@ impl Memory {
         self.write(clear).1
     }
 
-    /// Removes a function's results, and lets its runs go on.
-    pub(crate) fn remove_results(&self, function: FunctionId) -> Released<'_> {
+    /// Removes a function's results at one stroke, and calls off its runs but for those of `refresh`.
+    pub(crate) fn remove_results(&self, function: FunctionId, refresh: u64) -> Released<'_> {
         let sweep = |writer: &mut Writer<'_, '_>| {
-            let (tables, visitor) = (&self.tables, writer.visitor);
-            tables.for_each_page(visitor, function, |mut page, place| {
+            self.tables.sweep(writer.visitor, function, |page| {
                 for at in page.places() {
                     let entry = page.entry(at);
                     if entry.is_result() {
-                        let handle = tables.seeds.handle_of(function, entry.identity);
-                        writer.remove_at(&mut page, at, handle);
+                        let handle = self.tables.seeds.handle_of(function, entry.identity);
+                        writer.remove_at(page, at, handle);
+                    } else if !page.flight(at).is_some_and(|it| it.is_of_refresh(refresh)) {
+                        writer.released.add(page.remove(at));
                     }
                 }
-                tables.shrink(visitor, page, place);
             });
         };
         self.write(sweep).1
