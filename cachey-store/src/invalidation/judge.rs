@@ -13,7 +13,8 @@ const EVERYTHING: usize = 2;
 const FUNCTION: usize = 3;
 const CALLS: usize = 4;
 const UNREPLACED: usize = 5;
-const SUBJECTS: usize = 6;
+const LATEST: usize = 6;
+const SUBJECTS: usize = 7;
 
 impl Marks {
     /// What a result that holds at this moment records.
@@ -26,6 +27,7 @@ impl Marks {
             self.get(Slot::Function(name)),
             self.get(Slot::Calls(name)),
             self.unreplaced(name, Announcement::version(&address.version)),
+            self.get(Slot::Latest),
         ];
         let others = result.subjects.iter().map(|it| self.of(it.subject));
         own.into_iter().chain(others).collect()
@@ -70,7 +72,14 @@ impl Index {
                 }
                 Past::Stamp(stamp.map_or(0, |(stamp, _)| stamp.count))
             }
-            len if len == SUBJECTS + entry.subjects.len() => Past::Marks(&entry.marks),
+            len if len == SUBJECTS + entry.subjects.len() => {
+                // The log has lost its end, and perhaps more of it than this entry knew.
+                let is_cut = entry.marks[LATEST].count > self.marks.get(Slot::Latest).count;
+                if entry.is_volatile && is_cut {
+                    return Err(Outdated::Gap);
+                }
+                Past::Marks(&entry.marks)
+            }
             _ => return Err(Outdated::Gap),
         };
         self.judge(past, address, entry)

@@ -46,6 +46,8 @@ pub(crate) enum Slot {
     AnyTag,
     /// Release 0.1.1 stored these tags under other digests, so any of them may mean one of its own.
     IntegerTags,
+    /// Any announcement.
+    Latest,
     /// Only among what a folder has seen: how far release 0.1.1 had copied a server's log.
     Bookmark,
 }
@@ -90,7 +92,8 @@ impl Slot {
             Self::Tags(group) => (8, u64::from(group).to_le_bytes()),
             Self::AnyTag => (9, [0; 8]),
             Self::IntegerTags => (10, [0; 8]),
-            Self::Bookmark => (11, [0; 8]),
+            Self::Latest => (11, [0; 8]),
+            Self::Bookmark => (12, [0; 8]),
         };
         let mut bytes = [kind; Self::LEN];
         bytes[1..].copy_from_slice(&rest);
@@ -110,7 +113,8 @@ impl Slot {
             8 => Self::Tags(u16::from_le_bytes(prefix(&name.0))),
             9 => Self::AnyTag,
             10 => Self::IntegerTags,
-            11 => Self::Bookmark,
+            11 => Self::Latest,
+            12 => Self::Bookmark,
             _ => return None,
         })
     }
@@ -162,6 +166,7 @@ impl Marks {
             _ => {}
         }
         self.set(slot, mark);
+        self.set(Slot::Latest, mark);
     }
 
     /// The last invalidation of a call that may have left its entry of this version in the store.

@@ -1,6 +1,7 @@
 //! The log in terms of bytes. Each `Stores` stands for a process.
 
 mod earlier;
+mod golden;
 mod server;
 
 use std::{
