@@ -4,7 +4,6 @@
 //! that a value being read from a store cannot land in memory afterwards.
 
 use std::collections::BTreeSet;
-use std::io::ErrorKind;
 use std::sync::atomic::Ordering::Relaxed;
 
 use cachey_terms::{Error, Heard, NameHash, Subject};
@@ -63,17 +62,7 @@ impl Shared {
             return Ok(());
         }
         match self.stores().announce(subject, cause) {
-            Err(error)
-                if !function.is_persisted()
-                    && matches!(
-                        error.kind(),
-                        ErrorKind::PermissionDenied
-                            | ErrorKind::ReadOnlyFilesystem
-                            | ErrorKind::NotADirectory
-                    ) =>
-            {
-                Ok(())
-            }
+            Err(error) if !function.is_persisted() && error.is_read_only() => Ok(()),
             outcome => outcome,
         }
     }
