@@ -194,7 +194,9 @@ impl Logs {
             }
             // This process is to know the mark in case the store loses it. And a copy is made now,
             // or it would come later and outdate the next result.
-            if self.catch_up(level, false).is_err() {
+            // What is owed is delivered now too, since the store takes writes again.
+            let is_owed = !self.followers[level].debts.lock().is_empty();
+            if self.catch_up(level, is_owed).is_err() {
                 self.owe(level, &item, false);
             }
             Ok(())
