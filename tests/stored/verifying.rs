@@ -10,7 +10,7 @@ use crate::support::Folder;
 
 #[memoize(persist)]
 fn greeting() -> String {
-    env::var("GREETING").unwrap()
+    cachey::untracked(|| env::var("GREETING").unwrap())
 }
 
 #[memoize(lazy)]
