@@ -8,12 +8,18 @@ use crate::{Header, VariableDependency, disk::tests::golden::copy};
 #[test]
 fn the_golden_folder_keeps_its_marks_its_log_and_its_debts() {
     let dir = tempdir().unwrap();
-    copy(&Path::new(env!("CARGO_MANIFEST_DIR")).join("golden/marks"), dir.path());
+    copy(
+        &Path::new(env!("CARGO_MANIFEST_DIR")).join("golden/marks"),
+        dir.path(),
+    );
     // Each rests on the tag of its number. The summary covers the first, and the log the third. The
     // second came after its tag.
     let stores = open(&dir);
     assert!((0..3).all(|call| stores.contains(&page(call))));
-    assert_eq!([0, 1, 2].map(|call| hits(&stores, &page(call))), [false, true, false]);
+    assert_eq!(
+        [0, 1, 2].map(|call| hits(&stores, &page(call))),
+        [false, true, false]
+    );
     let accept = &mut |header: &Header, _| {
         let variable = VariableDependency {
             name: "SCALE".into(),
@@ -27,25 +33,4 @@ fn the_golden_folder_keeps_its_marks_its_log_and_its_debts() {
     let (server, elsewhere) = (Server::default(), tempdir().unwrap());
     store(&machine(&elsewhere, &server), &page(9), tag(9));
     assert!(!hits(&machine(&dir, &server), &page(9)), "that tag is owed");
-}
-
-#[test]
-fn write_it() {
-    use super::*;
-    let Some(dir) = std::env::var_os("WRITE_GOLDEN") else { return };
-    let server = Server::default();
-    let mut stores = Stores::default();
-    stores.set_disk(Disk::open(dir, BUDGET).unwrap().log_length(8));
-    stores.set(Arc::new(server.clone()));
-    store(&stores, &page(0), tag(0));
-    store(&stores, &page(2), tag(2));
-    server.0.lock().is_down = true;
-    stores.announce(tag(0), 0).unwrap_err();
-    stores.announce(tag(1), 0).unwrap_err();
-    stores.announce(tag(9), 0).unwrap_err();
-    let mut it = resting_on(tag(1));
-    it.variables = vec![VariableDependency { name: "SCALE".into(), digest: Some([6; 32]) }];
-    assert!(publish(&stores, claim(&stores, &page(1)), it));
-    (20..30).for_each(|n| drop(stores.announce(tag(n), 0)));
-    stores.announce(tag(2), 0).unwrap_err();
 }
