@@ -115,6 +115,19 @@ fn a_function_that_says_what_it_rests_on_is_stored() {
     program.runs_then_hits("5555");
 }
 
+#[test]
+#[cfg(target_os = "linux")]
+fn a_file_that_the_system_makes_up_is_left_to_a_ttl() {
+    #[memoize(persist, ttl = Duration::from_secs(3600))]
+    fn has_status() -> bool {
+        ran();
+        fs::read("/proc/self/stat").is_ok()
+    }
+    if let Some(program) = Program::new(has_status) {
+        program.runs_then_hits("true");
+    }
+}
+
 /// `kept` holds on to the text of `a.txt`, which changes before `stored` runs.
 #[track_caller]
 fn old_text_is_not_stored(kept: impl FnOnce() -> String, stored: impl FnOnce() -> String) {

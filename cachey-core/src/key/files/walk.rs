@@ -55,6 +55,8 @@ pub(crate) enum Found {
 impl Found {
     pub(crate) fn at(path: &Path) -> Self {
         match stat(path) {
+            // These pass for regular files, and may differ at every read.
+            _ if path.starts_with("/proc") || path.starts_with("/sys") => Self::Other,
             Ok(None) => Self::Nothing,
             Ok(Some(metadata)) if metadata.is_file() => Self::File,
             _ => Self::Other,
