@@ -35,36 +35,23 @@ pub(crate) struct Key {
     inputs: Option<Arc<Inputs>>,
 }
 
-struct Inputs {
+pub(super) struct Inputs {
     /// A long encoding, in place of `bytes`.
-    whole: Option<Box<[u8]>>,
-    files: Vec<Arc<Snapshot>>,
-    paths: Vec<PathBuf>,
-    tasks: Vec<Arc<dyn TaskArgument>>,
-    arguments: Option<Arguments>,
+    pub(super) whole: Option<Box<[u8]>>,
+    /// A very long one that holds tasks, of which `bytes` is the digest.
+    pub(super) digested: Option<Box<[u8]>>,
+    pub(super) files: Vec<Arc<Snapshot>>,
+    pub(super) paths: Vec<PathBuf>,
+    pub(super) tasks: Vec<Arc<dyn TaskArgument>>,
+    pub(super) arguments: Option<Arguments>,
 }
 
 impl Key {
-    pub(super) fn new(
-        bytes: Words,
-        whole: Option<Box<[u8]>>,
-        cacheable: bool,
-        files: Vec<Arc<Snapshot>>,
-        paths: Vec<PathBuf>,
-        tasks: Vec<Arc<dyn TaskArgument>>,
-        arguments: Option<Arguments>,
-    ) -> Self {
-        let has_inputs =
-            whole.is_some() || files.len() + paths.len() + tasks.len() > 0 || arguments.is_some();
-        let inputs = has_inputs.then(|| {
-            Arc::new(Inputs {
-                whole,
-                files,
-                paths,
-                tasks,
-                arguments,
-            })
-        });
+    pub(super) fn new(bytes: Words, cacheable: bool, inputs: Inputs) -> Self {
+        let is_needed = inputs.whole.is_some()
+            || inputs.files.len() + inputs.paths.len() + inputs.tasks.len() > 0
+            || inputs.arguments.is_some();
+        let inputs = is_needed.then(|| Arc::new(inputs));
         Self {
             bytes,
             cacheable,
@@ -129,7 +116,10 @@ impl Key {
     /// `None` if only its digest was kept.
     pub(crate) fn encoding(&self) -> Option<&[u8]> {
         let bytes = self.whole().unwrap_or_else(|| self.bytes.bytes());
-        (bytes.first() != Some(&(Tag::Digest as u8))).then_some(bytes)
+        match bytes.first() == Some(&(Tag::Digest as u8)) {
+            true => self.inputs.as_ref()?.digested.as_deref(),
+            false => Some(bytes),
+        }
     }
 
     /// What tells it from another call of a function whose key has parts with these `names`.

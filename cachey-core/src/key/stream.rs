@@ -14,6 +14,9 @@ pub(super) struct Stream {
     head: Vec<u8>,
     /// Nearly 2 KiB, which most keys never need.
     hasher: Option<Box<blake3::Hasher>>,
+    /// A copy of all that was hashed, while that fits in `room`.
+    copy: Vec<u8>,
+    room: usize,
 }
 
 impl Stream {
@@ -39,6 +42,17 @@ impl Stream {
     pub(super) fn clear(&mut self) {
         debug_assert!(self.hasher.is_none());
         self.pending.clear();
+    }
+
+    /// Lets [`whole`](Self::whole) be this long.
+    pub(super) fn allow_whole(&mut self, room: usize) {
+        self.room = room;
+    }
+
+    /// All the bytes, unless more were hashed than was allowed at the time.
+    pub(super) fn whole(&self) -> Option<Box<[u8]>> {
+        let is_whole = self.copy.len() + self.pending.len() == self.len();
+        is_whole.then(|| [&self.copy[..], &self.pending].concat().into())
     }
 
     /// The bytes that it still has, with their offsets.
@@ -75,6 +89,11 @@ impl Stream {
         if self.hasher.is_none() {
             self.head = self.pending[..HEAD].to_vec();
         }
+        let is_whole = self.copy.len() + BATCH == self.len();
+        if is_whole && self.len() + batches.len() <= self.room {
+            self.copy.extend_from_slice(&self.pending);
+            self.copy.extend_from_slice(batches);
+        }
         let hasher = self.hasher.get_or_insert_default();
         hasher.update(&self.pending).update(batches);
         self.pending.clear();
@@ -103,11 +122,13 @@ mod tests {
             random.fill(&mut bytes);
             for piece in [97, BATCH, 3 * BATCH + 1] {
                 let mut stream = Stream::default();
+                stream.allow_whole(2 * BATCH);
                 for chunk in bytes.chunks(piece) {
                     let (first, second) = chunk.split_at(random.usize(..=chunk.len()));
                     stream.push(first, second);
                 }
                 assert_eq!(&stream.finish(&[]).0, blake3::hash(&bytes).as_bytes());
+                assert!(stream.whole().as_deref() == (length < 3 * BATCH).then_some(&bytes));
             }
         }
     }

@@ -79,16 +79,25 @@ pub(super) enum Tag {
     SocketV4 = 0x6b,
     SocketV6 = 0x6c,
     InputFile = 0x6d,
+    #[cfg(feature = "serde")]
     Serde = 0x6e,
 
     // One part, inside `Serde`
+    #[cfg(feature = "serde")]
     SerdeOption = 0x70,
+    #[cfg(feature = "serde")]
     SerdeSequence = 0x71,
+    #[cfg(feature = "serde")]
     SerdeTuple = 0x72,
+    #[cfg(feature = "serde")]
     SerdeMap = 0x73,
+    #[cfg(feature = "serde")]
     SerdeTupleStruct = 0x74,
+    #[cfg(feature = "serde")]
     SerdeStruct = 0x75,
+    #[cfg(feature = "serde")]
     SerdeTupleVariant = 0x76,
+    #[cfg(feature = "serde")]
     SerdeStructVariant = 0x77,
 
     // One part, for the types of other crates

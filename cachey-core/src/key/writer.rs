@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use super::arguments::{Arguments, Ends};
 use super::files::{DigestStore, InputFile, Snapshot};
+use super::finished::Inputs;
 use super::finished::{Key, TaskArgument};
 use super::stream::Stream;
 use super::tag::Tag;
@@ -26,6 +27,10 @@ const FLAT_SHARING: u8 = 3;
 /// The longest encoding that memory keeps whole. Comparing it is quicker than any digest that can be
 /// trusted, but a longer one would take too much of the budget.
 const MAX_WHOLE_BYTES: usize = 8 << 10;
+
+/// Early cutoff rewrites the tasks in an encoding, so a key that has some keeps one of up to this length.
+const KEPT_FOR_TASKS: usize = 1 << 20;
+const KEPT_FOR_EACH_TASK: usize = 256;
 
 thread_local! {
     /// Left by a hit on a long key, so that the next one allocates nothing.
@@ -216,7 +221,9 @@ impl KeyWriter {
 
     pub(crate) fn add_task(&mut self, task: Arc<dyn TaskArgument>) {
         self.extras().with_tasks |= 1 << self.ends.len;
-        self.extras().tasks.push(task);
+        let extras = self.extras();
+        extras.tasks.push(task);
+        (extras.earlier).allow_whole(KEPT_FOR_TASKS + KEPT_FOR_EACH_TASK * extras.tasks.len());
     }
 
     /// Adds the content of every input file, and ends the key.
@@ -237,8 +244,19 @@ impl KeyWriter {
             None if cacheable => self.condense(),
             None => tagged(Fingerprint::unique()),
         };
-        let arguments = self.keeps_arguments.then(|| self.into_arguments());
-        Key::new(bytes, whole, cacheable, snapshots, paths, tasks, arguments)
+        let is_digested = cacheable && whole.is_none() && !tasks.is_empty();
+        let earlier = self.extras.as_ref().map(|extras| &extras.earlier);
+        let inputs = Inputs {
+            digested: earlier
+                .filter(|it| is_digested && !it.is_empty())
+                .and_then(Stream::whole),
+            whole,
+            files: snapshots,
+            paths,
+            tasks,
+            arguments: self.keeps_arguments.then(|| self.into_arguments()),
+        };
+        Key::new(bytes, cacheable, inputs)
     }
 
     fn into_arguments(self) -> Arguments {

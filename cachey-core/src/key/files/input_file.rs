@@ -8,7 +8,6 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 #[cfg(feature = "serde")]
 use serde::{Serialize, Serializer, ser};
 
-use super::glob::Glob;
 use crate::key::tag::Tag;
 use crate::key::{CacheKey, KeyWriter};
 
@@ -183,7 +182,9 @@ impl Serialize for AsText<'_> {
 #[cfg(feature = "serde")]
 pub(crate) fn split_serialized(text: &str) -> Result<(PathBuf, Option<String>), String> {
     match text.split_once('\0') {
-        Some((path, glob)) => Glob::parse(glob).map(|_| (path.into(), Some(glob.to_owned()))),
+        Some((path, glob)) => {
+            super::Glob::parse(glob).map(|_| (path.into(), Some(glob.to_owned())))
+        }
         None => Ok((text.into(), None)),
     }
 }
