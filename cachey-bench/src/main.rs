@@ -11,6 +11,7 @@ mod listing;
 mod measure;
 mod pipeline;
 mod process;
+mod refreshes;
 mod replay;
 mod scoped;
 mod service;
@@ -37,6 +38,8 @@ enum Command {
     ScopedPeak(scoped::PeakOptions),
     /// Time hits on results that rest on tags, calls and files, and `invalidate_tag`
     Dependencies(dependencies::Options),
+    /// Time a miss beside another process's refreshes, at 10,000 and a million entries
+    Refreshes(refreshes::Options),
     /// Replay traces, and compare how much recomputation each policy avoids
     Replay(replay::Options),
     /// Time the disk tier beside joblib and cached, and measure its peak memory
@@ -76,6 +79,7 @@ fn run(command: Command) -> anyhow::Result<()> {
         Command::Scoped(options) => scoped::run(&options),
         Command::ScopedPeak(options) => scoped::peak(&options),
         Command::Dependencies(options) => dependencies::run(&options),
+        Command::Refreshes(options) => refreshes::run(&options),
         Command::Replay(options) => replay::run(&options),
         #[cfg(feature = "disk")]
         Command::Disk(options) => disk::run(&options),

@@ -8,7 +8,8 @@ pub use crate::call::{
 pub use crate::closure::{
     ClosureCode, ClosureSite, key_capture, list_every_capture_in_brackets_before_the_closure,
 };
-pub use crate::key::{Code, Definition, Versioned, code_of, write_field, write_parameter};
+pub use crate::context::code_of;
+pub use crate::key::{Code, Definition, Handover, Versioned, write_field, write_parameter};
 pub use crate::size::{Measure, skipped};
 pub use crate::task::{Abilities, Probe, key_stage, probe_value, refused};
 pub use crate::undeclared::{MayBePath, NoPath, Observer, THIS_THREAD, untracked_read};

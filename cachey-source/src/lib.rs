@@ -17,13 +17,13 @@ mod reach;
 mod syntax;
 
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{LazyLock, Mutex, PoisonError};
 
 pub use analysis::{
     Access, Analysis, Behaviour, Label, Mark, Named, Outside, Position, Request, Slot, Version,
 };
 pub use build::Build;
-pub use reach::{Analyser, ClosureAnalysis};
+pub use reach::{Analyser, ClosureAnalysis, Handover};
 
 static ANALYSER: Mutex<Option<Result<Analyser, String>>> = Mutex::new(None);
 
@@ -49,6 +49,15 @@ pub fn analyse(request: &Request) -> Analysis {
 #[must_use]
 pub fn analyse_closure(request: &Request) -> ClosureAnalysis {
     ask(request, Analyser::closure, ClosureAnalysis::blind)
+}
+
+/// [`Analyser::handover`], for the crate that this process is compiling. One that never mentions
+/// threads is not analysed.
+pub fn handover(request: impl FnOnce() -> Request) -> Option<Handover> {
+    static USES_THREADS: LazyLock<bool> =
+        LazyLock::new(|| Build::current().is_ok_and(|build| build.may_use_threads()));
+    let request = USES_THREADS.then(request)?;
+    ask(&request, Analyser::handover, |_, _| None)
 }
 
 fn ask<T>(

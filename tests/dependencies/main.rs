@@ -8,6 +8,8 @@ mod graph;
 mod invalidation;
 mod lab;
 mod limits;
+#[cfg(feature = "disk")]
+mod paths;
 #[path = "../rerun/mod.rs"]
 mod rerun;
 mod scale;

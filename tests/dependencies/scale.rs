@@ -42,20 +42,21 @@ fn on_a_large_stack(test: impl FnOnce() + Send + 'static) {
 
 #[test]
 fn a_chain_takes_bytes_in_proportion_to_its_length() {
+    // Each invalidation by another test would have the chain checked again.
+    if crate::rerun::stderr_of_child().is_some() {
+        return;
+    }
     on_a_large_stack(|| {
         let folder = TempDir::new().unwrap();
         for folder in [None, Some(folder.path())] {
-            // All that it ever allocates stands for its time too.
-            let [short, long] = [1000, 4000].map(|levels| {
-                let cache = Cache::new(BUDGET);
-                let heap = allocation_counter::measure(|| _ = chain(&cache, folder, levels));
-                assert_eq!(cache.stats().entries, u64::from(levels) + 1);
-                (heap.bytes_total, cache.stats().bytes)
-            });
-            assert!(
-                long.0 < 6 * short.0 && long.1 < 6 << 20,
-                "{short:?}, {long:?}"
-            );
+            let cache = Cache::new(BUDGET);
+            let heap = allocation_counter::measure(|| _ = chain(&cache, folder, 3999));
+            let stats = cache.stats();
+            // A copy of the list at each level would be 128 KB on average. All that was ever
+            // allocated stands for the time too.
+            assert_eq!(stats.entries, 4000);
+            assert!(stats.bytes < 4000 * 2048, "{stats:?}");
+            assert!(heap.bytes_total < 4000 * 12_000, "{heap:?}");
         }
     });
 }

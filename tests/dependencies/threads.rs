@@ -84,3 +84,82 @@ mod in_a_pool {
         assert_eq!(misses(total_of_stages), [101, 0, 2]);
     }
 }
+
+/// The analysis that finds these comes with a stored tier.
+#[cfg(feature = "disk")]
+mod in_memory {
+    use std::path::{Path, PathBuf};
+    use std::{fs, thread};
+
+    use cachey::{Cache, InputFile, memoize};
+    use rayon::prelude::*;
+    use tempfile::TempDir;
+
+    use crate::lab::BUDGET;
+
+    fn parse(file: &InputFile) -> u32 {
+        fs::read_to_string(file).unwrap().parse().unwrap()
+    }
+
+    #[memoize(cache = cache, skip(cache))]
+    fn loaded(cache: &Cache, file: &InputFile) -> u32 {
+        parse(file)
+    }
+
+    fn add_up(cache: &Cache, files: &[InputFile]) -> u32 {
+        files.par_iter().map(|file| loaded(cache, file)).sum()
+    }
+
+    #[memoize(cache = cache, skip(cache, files))]
+    fn by_a_helper(cache: &Cache, files: &[InputFile]) -> u32 {
+        add_up(cache, files)
+    }
+
+    #[memoize(cache = cache, skip(cache, files))]
+    fn in_a_scope(cache: &Cache, files: &[InputFile]) -> u32 {
+        thread::scope(|scope| {
+            let load = |file| scope.spawn(move || loaded(cache, file));
+            let threads: Vec<_> = files.iter().map(load).collect();
+            threads.into_iter().map(|it| it.join().unwrap()).sum()
+        })
+    }
+
+    #[memoize(cache = cache, skip(cache))]
+    fn with_no_inner_call(cache: &Cache, paths: &[PathBuf]) -> u32 {
+        let load = |path| {
+            cachey::tag(&"numbers");
+            parse(&InputFile::new(path))
+        };
+        paths.par_iter().map(load).sum()
+    }
+
+    #[test]
+    fn files_and_tags_on_other_threads_count() {
+        // Other tests' threads would add their own, and may change them.
+        if crate::rerun::stderr_of_child().is_some() {
+            return;
+        }
+        let folder = TempDir::new().unwrap();
+        let paths: Vec<_> = (0..8).map(|n| folder.path().join(n.to_string())).collect();
+        let files: Vec<_> = paths.iter().map(InputFile::new).collect();
+        let write = |path: &Path, text| fs::write(path, text).unwrap();
+        let check = |sum: &dyn Fn(&Cache) -> u32, expected_misses: [u64; 3]| {
+            paths.iter().for_each(|path| write(path, "1"));
+            let cache = Cache::new(BUDGET);
+            let misses_for = |expected| {
+                assert_eq!(sum(&cache), expected);
+                cache.stats().misses
+            };
+            let (cold, warm) = (misses_for(8), misses_for(8));
+            write(&paths[5], "2");
+            assert_eq!([cold, warm, misses_for(9)], expected_misses);
+            cache
+        };
+        check(&|cache| by_a_helper(cache, &files), [9, 9, 11]);
+        check(&|cache| in_a_scope(cache, &files), [9, 9, 11]);
+        let cache = check(&|cache| with_no_inner_call(cache, &paths), [1, 1, 2]);
+        cache.invalidate_tag(&"numbers").unwrap();
+        with_no_inner_call(&cache, &paths);
+        assert_eq!(cache.stats().misses, 3);
+    }
+}

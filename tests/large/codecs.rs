@@ -83,3 +83,39 @@ fn async_and_lazy_functions_and_entries_use_the_codec() {
     }
     assert_eq!(*later_entry(&folder.cache()).peek().unwrap().0, [7]);
 }
+
+/// Redis gives its bytes in memory too, as the folder does those of a small entry.
+#[cfg(feature = "arrow")]
+#[test]
+fn an_arrow_table_that_is_not_mapped_from_this_machines_disk_is_validated() {
+    use arrow_array::{RecordBatch, record_batch};
+    use cachey::ArrowIpc;
+
+    /// Writes text that is not UTF-8, under a checksum that holds.
+    struct Faulty;
+
+    impl Codec<RecordBatch> for Faulty {
+        fn write(table: &RecordBatch, out: &mut dyn Write) -> io::Result<()> {
+            let mut bytes = Vec::new();
+            ArrowIpc::write(table, &mut bytes)?;
+            let at = bytes.windows(5).position(|it| it == b"whale").unwrap();
+            bytes[at] = 0xff;
+            out.write_all(&bytes)
+        }
+
+        fn read(bytes: Mapped<u8>) -> io::Result<RecordBatch> {
+            ArrowIpc::read(bytes)
+        }
+    }
+
+    #[memoize(cache = cache, skip(cache), persist, codec = Faulty)]
+    fn table(cache: &Cache) -> RecordBatch {
+        record_batch!(("word", Utf8, ["whale"])).unwrap()
+    }
+    let folder = Folder::new();
+    let (first, second) = (folder.cache(), folder.cache());
+    table(&first);
+    table(&second);
+    let [first, second] = [first, second].map(|cache| cache.stats().disk);
+    assert_eq!((first.stores, second.hits, second.faults), (1, 0, 1));
+}

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::settings;
 use crate::clock::nanos;
-use crate::key::{Code, Fingerprint, FunctionId, Key, Slot};
+use crate::key::{Code, Fingerprint, FunctionId, Handover, Key, Slot};
 use cachey_terms::{Address, NameHash, Outline, Subject};
 
 /// Runs shorter than this cannot lengthen a wait, so they are not worth a shared write.
@@ -27,6 +27,7 @@ pub(crate) struct Definition {
     pub(crate) version: Fingerprint,
     /// The analysis behind `version`, if the function is `persist` or `lazy`.
     pub(crate) code: Option<&'static Code>,
+    pub(crate) handover: Option<&'static Handover>,
     pub(crate) persist: bool,
     pub(crate) has_entry: bool,
     /// Whether an argument chooses its cache.
@@ -77,6 +78,7 @@ impl Function {
                 identity: Fingerprint([0; 32]),
                 version: Fingerprint([0; 32]),
                 code: None,
+                handover: None,
                 persist: false,
                 has_entry: true,
                 is_given_its_cache: true,
@@ -181,16 +183,19 @@ impl Function {
 
     #[inline]
     pub(crate) fn adopts(&self) -> Adopted {
-        match self.definition.code.filter(|code| code.may_spawn) {
-            None => Adopted::Named(&[]),
-            Some(code) => code.calls.map_or(Adopted::Any, Adopted::Named),
-        }
+        let calls = match (self.definition.code, self.definition.handover) {
+            (Some(code), _) if code.may_spawn => code.calls,
+            (None, Some(handover)) => handover.calls,
+            _ => return Adopted::Named(&[]),
+        };
+        calls.map_or(Adopted::Any, Adopted::Named)
     }
 
     /// Whether the `InputFile`s and tags of threads that are in no call count for its runs.
     #[inline]
     pub(crate) fn declares_elsewhere(&self) -> bool {
         (self.definition.code).is_some_and(|code| code.declares_elsewhere)
+            || (self.definition.handover).is_some_and(|it| it.declares)
     }
 
     /// What invalidating one call announces, under any version of the code.

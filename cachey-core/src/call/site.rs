@@ -11,7 +11,7 @@ use foldhash::fast::FixedState;
 use super::name::{Name, has_ambiguous_type};
 use crate::cache::{Definition, Function};
 use crate::closure::without_closures;
-use crate::key::{Code, Fingerprint};
+use crate::key::{Code, Fingerprint, Handover};
 
 /// Functions that have an `entry`, by pair and identity, so that both sides find the same one.
 static PAIRED: LazyLock<Mutex<HashMap<(u128, Fingerprint), &'static Function>>> =
@@ -67,6 +67,7 @@ impl Pair {
 /// A static inside a memoized function, and so shared by all its instantiations.
 pub struct Site {
     source: Source,
+    handover: Option<&'static Handover>,
     first: OnceLock<Instance>,
 }
 
@@ -86,8 +87,16 @@ impl Site {
     pub const fn new(source: Source) -> Self {
         Self {
             source,
+            handover: None,
             first: OnceLock::new(),
         }
+    }
+
+    /// For a function in memory whose body uses other threads.
+    #[must_use]
+    pub const fn handing_over(mut self, handover: &'static Handover) -> Self {
+        self.handover = Some(handover);
+        self
     }
 
     /// The type of a closure declared in a function differs with `Self` and every generic argument.
@@ -205,6 +214,7 @@ impl Site {
             identity,
             version: code.map_or(Fingerprint(source.body), Code::version),
             code,
+            handover: self.handover,
             persist: source.persist,
             has_entry,
             is_given_its_cache: source.is_given_its_cache,

@@ -10,6 +10,7 @@ use serde::{Deserialize, Deserializer, de};
 use super::watch::declarers;
 use crate::Error;
 use crate::key::{Glob, InputFile};
+use crate::record::link_outside;
 
 impl InputFile {
     /// A relative path is resolved at each use, as the function would resolve it.
@@ -19,6 +20,7 @@ impl InputFile {
 
     /// Every `InputFile` that a user gets comes from here.
     fn make(path: PathBuf, glob: Option<String>) -> Self {
+        link_outside();
         let file = Self::unwatched(path, glob);
         declarers().for_each(|reads| reads.watch(&file));
         file

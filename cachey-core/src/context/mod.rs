@@ -21,5 +21,6 @@ pub(crate) use status::{Source, Watcher};
 pub use status::{Status, with_status, with_status_async};
 pub use tag::tag;
 pub(crate) use tag::tag_subject;
+pub use undeclared::code_of;
 pub(crate) use undeclared::{note_read, note_untracked, note_variable, note_write};
 pub(crate) use watch::{Subscription, Topic, adopters, for_readers, subscribers_of};

@@ -1,11 +1,24 @@
 //! What generated code says of the reads that a `persist` or `lazy` body has not declared.
 //!
-//! Each does nothing outside a run, or under `untracked`.
+//! Each note does nothing outside a run, or under `untracked`.
 
 use std::ffi::OsStr;
 use std::path::Path;
 
 use super::current::reads;
+use crate::key::{Code, Versioned};
+use crate::record::link_outside;
+
+/// The code of a `persist` or `lazy` function, whose results may rest on files and variables.
+///
+/// The compiler generates code module by module, and puts every instance of this function in one
+/// unit of its own. An edit that changes many versions then rebuilds that unit alone, where a
+/// `Code` in a static would rebuild every module with a memoized function.
+#[inline(never)]
+pub fn code_of<F: Versioned>() -> &'static Code {
+    link_outside();
+    F::CODE
+}
 
 /// The body is about to read or probe `path`. It blocks.
 pub(crate) fn note_read(path: &Path) {

@@ -17,7 +17,7 @@ use crate::record::Reads;
 
 static ADOPTERS: AtomicU64 = AtomicU64::new(0);
 
-#[derive(Clone, Copy, Eq, Hash, Ord, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, Eq, Hash, PartialEq)]
 pub(crate) enum Topic {
     Task(TaskId),
     /// Calls of any function with this bare name.
@@ -58,16 +58,18 @@ pub(crate) struct Subscription {
 }
 
 impl Subscription {
-    pub(crate) fn new(mut topics: Vec<Topic>, callee: u64, reads: Arc<Reads>) -> Self {
-        topics.sort_unstable();
-        topics.dedup();
+    pub(crate) fn new(topics: Vec<Topic>, callee: u64, reads: Arc<Reads>) -> Self {
         let subscription = Self { topics, reads };
         let mut all = subscribers();
         for topic in &subscription.topics {
-            all.by_topic
-                .entry(*topic)
-                .or_default()
-                .push((callee, Arc::clone(&subscription.reads)));
+            let (runs, reads) = (all.by_topic.entry(*topic).or_default(), &subscription.reads);
+            // A topic may be given twice.
+            if runs
+                .last()
+                .is_none_or(|(_, last)| !Arc::ptr_eq(last, reads))
+            {
+                runs.push((callee, Arc::clone(reads)));
+            }
         }
         if subscription.adopts() {
             all.adopting += 1;
@@ -78,7 +80,7 @@ impl Subscription {
     }
 
     fn adopts(&self) -> bool {
-        !matches!(self.topics.last(), None | Some(Topic::Task(_)))
+        self.topics.iter().any(|it| !matches!(it, Topic::Task(_)))
     }
 }
 

@@ -37,18 +37,19 @@ pub struct Code {
     pub for_std_types: Option<&'static Code>,
 }
 
+/// What a function that has no [`Code`] may do on other threads, if it uses any.
+#[derive(Debug)]
+pub struct Handover {
+    /// As in [`Code`].
+    pub calls: Option<&'static [&'static str]>,
+    /// It may make an `InputFile` or set a tag there.
+    pub declares: bool,
+}
+
 /// A type that the macro declares to carry one function's [`Code`].
 pub trait Versioned {
     /// It changes with every edit that the function reaches.
     const CODE: &'static Code;
-}
-
-/// The compiler generates code module by module, and puts every instance of this function in one
-/// unit of its own. An edit that changes many versions then rebuilds that unit alone, where a
-/// `Code` in a static would rebuild every module with a memoized function.
-#[inline(never)]
-pub fn code_of<F: Versioned>() -> &'static Code {
-    F::CODE
 }
 
 /// The digest of the running program, or a value unique to this process if it cannot be known.

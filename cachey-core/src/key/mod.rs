@@ -21,7 +21,7 @@ mod words;
 mod writer;
 
 pub use cache_key::CacheKey;
-pub use code::{Code, Versioned, code_of};
+pub use code::{Code, Handover, Versioned};
 #[cfg(feature = "serde")]
 pub use derived::write_serialized;
 pub use derived::{write_field, write_parameter};

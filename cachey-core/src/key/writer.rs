@@ -65,12 +65,17 @@ enum State {
 struct Extras {
     earlier: Stream,
     files: Vec<InputFile>,
+    /// Set with the first file, so that a program with none links nothing that reads them.
+    write_contents: Option<WriteContents>,
     paths: Vec<PathBuf>,
     tasks: Vec<Arc<dyn TaskArgument>>,
     /// As in [`Arguments`].
     with_tasks: u16,
     cells: u32,
 }
+
+type WriteContents =
+    fn(&mut KeyWriter, Vec<InputFile>, Option<&dyn DigestStore>) -> Vec<Arc<Snapshot>>;
 
 /// The `Cell`s and `RefCell`s in a key.
 #[derive(Clone, Copy)]
@@ -236,7 +241,8 @@ impl KeyWriter {
             ),
             None => Default::default(),
         };
-        let snapshots = self.write_contents(files, digests);
+        let write = self.extras.as_ref().and_then(|it| it.write_contents);
+        let snapshots = write.map_or_else(Vec::new, |write| write(&mut self, files, digests));
         let cacheable = self.state == State::Cacheable;
         let whole = self.whole().filter(|_| cacheable).map(Box::from);
         let bytes = match whole {
@@ -445,7 +451,10 @@ impl KeyWriter {
             if extras.cells > 0 {
                 self.add_cells(extras.cells);
             }
-            extras.files.iter().for_each(|file| self.read_later(file));
+            if extras.write_contents.is_some() {
+                self.extras().write_contents = extras.write_contents;
+                self.extras().files.extend(extras.files);
+            }
             extras.paths.iter().for_each(|path| self.add_path(path));
             extras
                 .tasks
@@ -462,7 +471,9 @@ impl KeyWriter {
     }
 
     pub(super) fn read_later(&mut self, file: &InputFile) {
-        self.extras().files.push(file.clone());
+        let extras = self.extras();
+        extras.files.push(file.clone());
+        extras.write_contents = Some(Self::write_contents);
     }
 }
 

@@ -104,7 +104,7 @@ impl EdgeSet {
 
     fn coarsen(&mut self, max_tags: usize) {
         let tidy = |edges: &mut Vec<Edge>| {
-            edges.sort_by_key(Edge::order);
+            edges.sort_unstable_by_key(Edge::order);
             edges.dedup_by_key(|edge| edge.order());
         };
         let edges = &mut self.edges;

@@ -27,6 +27,7 @@ pub(super) struct RunFiles {
     in_keys: Vec<Watch>,
     read: Vec<Watch>,
     met: HashSet<(Use, OsString)>,
+    read_again: HashSet<OsString>,
     /// Why the result cannot be stored.
     pub(super) flaw: Option<Uncacheable>,
     pub(super) unfollowed: Option<Unfollowed>,
@@ -118,7 +119,10 @@ impl RunFiles {
                 .map(name)
                 .iter()
                 .any(|it| self.met.contains(it));
-        if is_known || self.is_declared(path) {
+        if is_known {
+            self.read_again.insert(path.into());
+            return false;
+        } else if self.is_declared(path) {
             return false;
         } else if self.met.len() >= MAX_FILES {
             self.give_up(Unfollowed::TooMany);
@@ -127,6 +131,18 @@ impl RunFiles {
             self.add(&[Arc::new(Snapshot::to_be_written(path))]);
         }
         self.met.insert(name(how)) && how != Use::Written
+    }
+
+    /// The plain paths in its keys, unless a second use or an inner call shows that one may matter
+    /// to a call whose key does not name it.
+    pub(super) fn paths_read_for_their_keys(&self) -> HashSet<OsString> {
+        let in_keys = self.in_keys.iter().map(|it| it.file().name().as_os_str());
+        let mut paths: HashSet<OsString> = in_keys.map(Into::into).collect();
+        paths.retain(|path| !self.read_again.contains(path));
+        for file in self.listed.iter().filter(|file| file.is_readable()) {
+            paths.remove(file.path().as_os_str());
+        }
+        paths
     }
 
     pub(super) fn give_up(&mut self, path: Unfollowed) {

@@ -7,6 +7,7 @@
 //! leaves a mark on its own function, and a tag on one slot of a fixed table.
 
 use std::collections::HashMap;
+use std::mem;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, LazyLock, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
@@ -48,12 +49,13 @@ pub(crate) struct Invalidations {
 
 #[derive(Default)]
 struct Table {
-    /// Single calls and tags, up to `capacity` of them.
+    /// Single calls and tags, up to half of `capacity` in each. None is in both.
     recent: HashMap<Subject, Change, RandomState>,
+    older: HashMap<Subject, Change, RandomState>,
     capacity: usize,
     /// Functions, and the subjects that stand for many.
     lasting: HashMap<Subject, Change, RandomState>,
-    /// The last revisions of what `recent` has forgotten. The tags' are by hash.
+    /// The last revisions of what was forgotten. The tags' are by hash.
     forgotten_calls: HashMap<NameHash, ForgottenCalls, RandomState>,
     forgotten_tags: Vec<u64>,
     /// The same for the tags that a store has forgotten, by their group there.
@@ -243,11 +245,11 @@ impl Table {
             .into_iter()
             .chain(function_of(subject))
             .any(|subject| {
-                let changes = match is_single(subject) {
-                    true => &self.recent,
-                    false => &self.lasting,
+                let change = match is_single(subject) {
+                    true => self.recent.get(&subject).or(self.older.get(&subject)),
+                    false => self.lasting.get(&subject),
                 };
-                let change = changes.get(&subject).copied().unwrap_or_default();
+                let change = change.copied().unwrap_or_default();
                 let at = match is_spared(change.cause) {
                     true => change.otherwise_at,
                     false => change.at,
@@ -290,7 +292,7 @@ impl Table {
 
     fn note(&mut self, subject: Subject, cause: u64, is_heard: bool) {
         let at = next_revision();
-        if self.recent.len() >= self.capacity {
+        if self.recent.len() >= self.capacity / 2 {
             self.forget_older_half();
         }
         if subject == Subject::AnyTag {
@@ -302,11 +304,11 @@ impl Table {
             (self.latest.at, self.latest.call_of) = (at, call_of(subject));
         }
         for subject in reached_by(subject) {
-            let changes = match is_single(subject) {
-                true => &mut self.recent,
-                false => &mut self.lasting,
+            let change = match is_single(subject) {
+                true => (self.recent.entry(subject))
+                    .or_insert_with(|| self.older.remove(&subject).unwrap_or_default()),
+                false => self.lasting.entry(subject).or_default(),
             };
-            let change = changes.entry(subject).or_default();
             change.note(at, cause);
             if is_heard {
                 change.heard_at = at;
@@ -315,11 +317,8 @@ impl Table {
     }
 
     fn forget_older_half(&mut self) {
-        let mut changes: Vec<(Subject, Change)> = self.recent.drain().collect();
-        let middle = changes.len() / 2;
-        changes.select_nth_unstable_by_key(middle, |(_, change)| change.at);
-        self.recent.extend(changes.drain(middle..));
-        for (subject, change) in changes {
+        let recent = mem::take(&mut self.recent);
+        for (subject, change) in mem::replace(&mut self.older, recent) {
             if let Subject::Call(name, _) = subject {
                 let calls = self.forgotten_calls.entry(name).or_default();
                 calls.at = calls.at.max(change.at);

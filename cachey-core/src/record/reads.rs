@@ -1,7 +1,7 @@
 //! What a running call has read so far, and the record that it comes to.
 
-use std::collections::{BTreeMap, HashMap};
-use std::ffi::OsStr;
+use std::collections::HashMap;
+use std::ffi::{OsStr, OsString};
 use std::mem;
 use std::path::Path;
 use std::sync::Arc;
@@ -13,6 +13,7 @@ use super::edge::{Edge, EdgeSet, Label, MAX_TAGS};
 use super::environment::{Environment, Variable};
 use super::files::{RunFiles, Unfollowed, Use};
 use super::invalidations::{Invalidations, VOLATILE};
+use super::outside::{Files, link_outside, outside};
 use super::uncacheable::Uncacheable;
 use super::validity::{Lifetimes, Record};
 use crate::clock::{Clock, Time};
@@ -24,7 +25,7 @@ use crate::sync::Mutex;
 pub(crate) struct Reads(Mutex<Collected>);
 
 #[derive(Default)]
-struct Collected {
+pub(super) struct Collected {
     uncacheable: Option<Uncacheable>,
     environment: Environment,
     /// The earliest expiry among the results used, and among those that were stale.
@@ -35,12 +36,19 @@ struct Collected {
     since: Option<u64>,
     /// The last short list that was copied. The run shares it if it adds nothing.
     copied: Option<Arc<Dependencies>>,
-    /// The long lists, by address.
-    inherited: BTreeMap<usize, Arc<Dependencies>>,
+    /// The long lists, in order of address.
+    inherited: Vec<Arc<Dependencies>>,
     edges: EdgeSet,
     tags: HashMap<Subject, Label>,
     /// Most runs meet none.
     files: Option<Box<RunFiles>>,
+}
+
+/// What one run has read for several calls. Each rests on all of it, as if that had been an inner
+/// call, but for the files that the other calls' keys name.
+pub(crate) struct BatchReads {
+    shared: Option<Arc<Record>>,
+    own_files: HashMap<OsString, Arc<Snapshot>>,
 }
 
 /// What a record needs to know of its own call.
@@ -79,6 +87,10 @@ impl Origin<'_> {
 impl Reads {
     /// For the key of a `persist` or `lazy` call, before its body runs. It looks at each plain path.
     pub(crate) fn add_key(&self, key: &Key) {
+        (outside().watch_key)(self, key);
+    }
+
+    pub(super) fn watch_key(&self, key: &Key) {
         self.0.lock().files().add_keyed(key.files());
         if key.paths().len() > MAX_FILES {
             return self.0.lock().files().give_up(Unfollowed::TooMany);
@@ -130,7 +142,7 @@ impl Reads {
         collected.is_volatile |= record.is_volatile;
         collected.uncacheable = (collected.uncacheable.take()).or_else(|| uncacheable.cloned());
         if let Some(environment) = &record.environment {
-            collected.environment.add(environment);
+            (outside().add_environment)(&mut collected.environment, environment);
         }
         if let Some(list) = &record.dependencies {
             collected.add_list(list);
@@ -165,6 +177,7 @@ impl Reads {
     }
 
     fn add_path(&self, path: &Path, how: Use) {
+        link_outside();
         if !self.0.lock().files().needs_plain_watch(path, how) {
             return;
         }
@@ -176,12 +189,14 @@ impl Reads {
     }
 
     pub(crate) fn add_variable(&self, name: &OsStr) {
+        link_outside();
         let variable = Variable::read(name);
         self.0.lock().environment.variables.insert(variable);
     }
 
     /// The result and its callers' must not outlive the process. `note` says why, and what to write.
     pub(crate) fn add_untracked(&self, note: &str) {
+        link_outside();
         (self.0.lock().environment.untracked).get_or_insert_with(|| note.into());
     }
 
@@ -192,7 +207,7 @@ impl Reads {
     /// Whether [`seal`](Self::seal) will block.
     pub(crate) fn has_files(&self) -> bool {
         let collected = self.0.lock();
-        collected.files.is_some() || collected.inherited.values().any(|list| list.has_files)
+        collected.files.is_some() || collected.inherited.iter().any(|list| list.has_files)
     }
 
     /// Ends the run. `keyed` are the files whose content is in its key, which the record leaves out.
@@ -203,40 +218,95 @@ impl Reads {
         keyed: &[Arc<Snapshot>],
         digests: Option<&dyn DigestStore>,
     ) -> Option<Arc<Record>> {
-        let mut all = reads
-            .map(|reads| mem::take(&mut *reads.0.lock()))
+        let all = reads.map(Self::take).unwrap_or_default();
+        all.seal(origin, lifetimes, keyed, digests, &mut |_| true)
+    }
+
+    /// Ends a run that computed several calls.
+    pub(crate) fn seal_batch(
+        &self,
+        origin: Origin<'_>,
+        digests: Option<&dyn DigestStore>,
+    ) -> BatchReads {
+        let all = self.take();
+        let own_paths = all
+            .files
+            .as_deref()
+            .map(RunFiles::paths_read_for_their_keys)
             .unwrap_or_default();
+        let mut own_files = HashMap::new();
+        let is_shared = &mut |file: &Arc<Snapshot>| {
+            let path = file.path().as_os_str();
+            let is_own = file.glob().is_none() && own_paths.contains(path);
+            own_files.extend(is_own.then(|| (path.to_owned(), Arc::clone(file))));
+            !is_own
+        };
+        let origin = Origin {
+            own: None,
+            ..origin
+        };
+        let shared = all.seal(origin, Lifetimes::NONE, &[], digests, is_shared);
+        BatchReads { shared, own_files }
+    }
+
+    fn take(&self) -> Collected {
+        mem::take(&mut *self.0.lock())
+    }
+}
+
+impl BatchReads {
+    /// What the call with this key has read.
+    pub(crate) fn of(&self, key: &Key) -> Option<Arc<Reads>> {
+        let own = key
+            .paths()
+            .iter()
+            .filter_map(|path| self.own_files.get(path.as_os_str()));
+        let own: Vec<_> = own.cloned().collect();
+        (self.shared.is_some() || !own.is_empty()).then(|| {
+            let reads = Reads::default();
+            reads.add_files(&own);
+            self.shared
+                .iter()
+                .for_each(|record| reads.add_result(record, false));
+            Arc::new(reads)
+        })
+    }
+}
+
+impl Collected {
+    fn seal(
+        mut self,
+        origin: Origin<'_>,
+        lifetimes: Lifetimes,
+        keyed: &[Arc<Snapshot>],
+        digests: Option<&dyn DigestStore>,
+        is_listed: &mut dyn FnMut(&Arc<Snapshot>) -> bool,
+    ) -> Option<Arc<Record>> {
         // A folder that loses its log has still deleted what was invalidated by its entry.
-        all.is_volatile |=
+        self.is_volatile |=
             origin.has_listening_entry() || (origin.listens && lifetimes.ttl.is_some());
-        let dependencies = all.seal_list(&origin, keyed, digests);
-        let since = all
+        let list = self.seal_list(&origin, keyed, digests, is_listed);
+        let since = self
             .since
             .map_or(origin.since, |since| since.min(origin.since));
-        let mut record = Record::new(
-            dependencies,
-            all.environment,
-            origin.own,
-            since,
-            origin.cause,
-        );
+        let mut record = Record::new(list, self.environment, origin.own, since, origin.cause);
         let [expiry, stale_expiry] =
-            [all.expiry, all.stale_expiry].map(|time| time.unwrap_or(Time::NEVER));
+            [self.expiry, self.stale_expiry].map(|time| time.unwrap_or(Time::NEVER));
         record.expire(lifetimes, expiry, stale_expiry, origin.clock);
-        record.is_volatile = all.is_volatile;
-        record.uncacheable = (all.uncacheable)
+        record.is_volatile = self.is_volatile;
+        record.uncacheable = (self.uncacheable)
             .or_else(|| Some(Uncacheable::ChangedVariable(record.changed_variable()?)))
             .or_else(|| Some(Uncacheable::Invalidated(record.invalidated()?.label)))
             .map(Box::new);
         record.shared()
     }
-}
 
-impl Collected {
     fn add_list(&mut self, list: &Arc<Dependencies>) {
         if !list.is_short() {
-            let address = Arc::as_ptr(list).addr();
-            (self.inherited.entry(address)).or_insert_with(|| Arc::clone(list));
+            if let Err(at) = (self.inherited).binary_search_by_key(&Arc::as_ptr(list), Arc::as_ptr)
+            {
+                self.inherited.insert(at, Arc::clone(list));
+            }
         } else if !self.copied.as_ref().is_some_and(|it| Arc::ptr_eq(it, list)) {
             self.edges.extend(&list.edges);
             self.add_files(&list.files);
@@ -250,7 +320,7 @@ impl Collected {
 
     fn add_files(&mut self, files: &[Arc<Snapshot>]) {
         if !files.is_empty() {
-            self.files().add(files);
+            (outside().add_files)(self.files(), files);
         }
     }
 
@@ -259,8 +329,9 @@ impl Collected {
         origin: &Origin<'_>,
         keyed: &[Arc<Snapshot>],
         digests: Option<&dyn DigestStore>,
+        is_listed: &mut dyn FnMut(&Arc<Snapshot>) -> bool,
     ) -> Option<Arc<Dependencies>> {
-        let mut inherited: Vec<_> = mem::take(&mut self.inherited).into_values().collect();
+        let mut inherited = mem::take(&mut self.inherited);
         let mut files = Vec::new();
         if !Dependencies::can_point_at(&inherited, origin.cache) {
             Dependencies::for_each(&mem::take(&mut inherited), |list| {
@@ -269,13 +340,8 @@ impl Collected {
             });
         }
         if self.files.is_some() || files.len() + keyed.len() > 0 {
-            let mut met = self.files.take().unwrap_or_default();
-            files = met.seal(origin.function, keyed, files, digests);
-            self.uncacheable = self.uncacheable.take().or(met.flaw);
-            if let Some(path) = met.unfollowed.filter(|_| !origin.declares_reads) {
-                (self.environment.untracked)
-                    .get_or_insert_with(|| path.advice(origin.function).into());
-            }
+            files = (outside().seal_files)(self, origin, keyed, files, digests);
+            files.retain(is_listed);
         }
         let edges = self.seal_edges(origin);
 
@@ -289,6 +355,22 @@ impl Collected {
             Some(list) => Some(Arc::clone(list)),
             None => Dependencies::new(origin.cache, edges, files, inherited),
         }
+    }
+
+    pub(super) fn seal_files(
+        &mut self,
+        origin: &Origin<'_>,
+        keyed: &[Arc<Snapshot>],
+        inherited: Files,
+        digests: Option<&dyn DigestStore>,
+    ) -> Files {
+        let mut met = self.files.take().unwrap_or_default();
+        let files = met.seal(origin.function, keyed, inherited, digests);
+        self.uncacheable = self.uncacheable.take().or(met.flaw);
+        if let Some(path) = met.unfollowed.filter(|_| !origin.declares_reads) {
+            (self.environment.untracked).get_or_insert_with(|| path.advice(origin.function).into());
+        }
+        files
     }
 
     fn seal_edges(&mut self, origin: &Origin<'_>) -> Vec<Edge> {

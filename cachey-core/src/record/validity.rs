@@ -11,6 +11,7 @@ use super::dependencies::Dependencies;
 use super::edge::Edge;
 use super::environment::Environment;
 use super::invalidations::{VOLATILE, revision};
+use super::outside::outside;
 use super::uncacheable::Uncacheable;
 use crate::clock::{Clock, Time, nanos};
 use crate::key::{DigestStore, Snapshot};
@@ -22,6 +23,14 @@ pub(crate) struct Lifetimes {
     pub(crate) idle: Option<Duration>,
     /// How long past its `ttl` a result can still be of use.
     pub(crate) stale: Duration,
+}
+
+impl Lifetimes {
+    pub(crate) const NONE: Self = Self {
+        ttl: None,
+        idle: None,
+        stale: Duration::ZERO,
+    };
 }
 
 /// A result that holds for ever has none.
@@ -191,7 +200,8 @@ impl Record {
     }
 
     pub(super) fn changed_variable(&self) -> Option<Arc<OsStr>> {
-        self.environment.as_ref()?.changed_variable()
+        let environment = self.environment.as_deref()?;
+        (outside().changed_variable)(environment)
     }
 
     #[inline]
@@ -201,7 +211,8 @@ impl Record {
 
     /// A file that no longer holds what it did. It blocks.
     pub(crate) fn changed_file(&self, digests: Option<&dyn DigestStore>) -> Option<Arc<Snapshot>> {
-        self.dependencies.as_ref()?.changed_file(digests)
+        let list = self.dependencies.as_deref().filter(|_| self.has_files)?;
+        (outside().changed_file)(list, digests)
     }
 
     /// Why it must not outlive the process, and what to write.

@@ -57,17 +57,7 @@ pub(crate) fn inputs() -> TokenStream {
 #[cfg(feature = "source")]
 fn version(function: &mut Function, options: &Options, arguments: &[Argument]) -> TokenStream {
     let krate = options.krate();
-    let mut positions = Vec::new();
-    // Outside the compiler, as in this crate's tests, tokens have no positions.
-    if proc_macro::is_available() {
-        positions.extend(position(proc_macro::Span::call_site()));
-        add_lines(function.tokens.clone().into(), &mut positions);
-    }
-    let analysis = cachey_source::analyse(&cachey_source::Request {
-        options: options.versioned().to_string(),
-        item: function.tokens.to_string(),
-        positions,
-    });
+    let analysis = cachey_source::analyse(&request(function, options));
     let outside = &analysis.version.behaviour.outside;
     function.body = super::reads::observed(&function.body, outside, arguments, &krate);
     let narrow = analysis.for_std_types.as_ref();
@@ -130,6 +120,21 @@ pub(crate) fn unanalysed(
         for_std_types: None,
     };
     fields.expression(krate)
+}
+
+#[cfg(feature = "source")]
+pub(super) fn request(function: &Function, options: &Options) -> cachey_source::Request {
+    let mut positions = Vec::new();
+    // Outside the compiler, as in this crate's tests, tokens have no positions.
+    if proc_macro::is_available() {
+        positions.extend(position(proc_macro::Span::call_site()));
+        add_lines(function.tokens.clone().into(), &mut positions);
+    }
+    cachey_source::Request {
+        options: options.versioned().to_string(),
+        item: function.tokens.to_string(),
+        positions,
+    }
 }
 
 #[cfg(feature = "source")]

@@ -286,6 +286,8 @@ impl<'a> Expansion<'a> {
         };
         let code = optional(function.code.as_ref());
         let (instance, parts) = (self.instantiation(&hash), self.key_names());
+        let handover =
+            (function.code.is_none()).then(|| super::handover::handover(function, options));
         let is_cache = |name| mentions(options.cache.to_token_stream(), name);
         let is_given_its_cache = self.arguments.iter().flat_map(|it| &it.names).any(is_cache);
         let is_left_out = |name| !is_cache(name) && (options.skips(name) || options.replaces(name));
@@ -306,7 +308,7 @@ impl<'a> Expansion<'a> {
                     is_given_its_cache: #is_given_its_cache,
                     may_guard_cycles: #may_guard_cycles,
                     may_be_mocked: (#has_skipped, ::core::cfg!(test)),
-                });
+                })#handover;
                 &__CACHEY_SITE
             }
             .#instance

@@ -10,6 +10,7 @@ mod errors;
 mod expand;
 mod fragments;
 mod function;
+mod handover;
 mod hash;
 mod lazy;
 mod options;

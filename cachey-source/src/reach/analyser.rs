@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use super::closure::ClosureAnalysis;
 use super::function::Function;
 use super::graph::Graph;
+use super::handover::Handover;
 use super::summary::{Component, Summary, Widening};
 use super::traversal::{Depth, Goal, Traversal};
 use crate::analysis::{Analysis, Behaviour, Label, Request, Version};
@@ -39,6 +40,12 @@ impl Analyser {
     pub fn closure(&mut self, request: &Request) -> ClosureAnalysis {
         (self.current.closure(request))
             .unwrap_or_else(|reason| ClosureAnalysis::blind(request, reason))
+    }
+
+    /// What a function that has no version hands to other threads, if that may read anything.
+    pub fn handover(&mut self, request: &Request) -> Option<Handover> {
+        let function = self.current.locate(request).ok()?;
+        (self.current.traverse(&function, Goal::Execution)).handover(&function.compiled)
     }
 
     /// The files that versions so far rest on and that the compiler does not read, if it was asked

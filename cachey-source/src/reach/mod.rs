@@ -12,6 +12,7 @@ mod first_release;
 mod foreign;
 mod function;
 mod graph;
+mod handover;
 mod hash;
 mod implicit;
 mod inputs;
@@ -38,3 +39,4 @@ mod vocabulary;
 
 pub use analyser::Analyser;
 pub use closure::ClosureAnalysis;
+pub use handover::Handover;

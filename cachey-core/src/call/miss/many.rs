@@ -1,6 +1,5 @@
 //! The steps of a miss, for many calls of one function at once.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use cachey_terms::Access;
@@ -10,7 +9,7 @@ use super::run::Ran;
 use super::search::{Found, Obstacle, Search};
 use super::store::Sealed;
 use crate::flight::Ending;
-use crate::record::{Lifetimes, Origin, Reads, Record};
+use crate::record::{BatchReads, Reads};
 
 /// One call of many, and how far its search has got.
 pub(crate) struct Sought {
@@ -150,20 +149,19 @@ impl Call {
     /// Whether a record made for this call would do for another of the same run and `ttl`.
     fn can_share_record(&self) -> bool {
         self.options().idle.is_none()
-            && !self.key.reads_files()
+            && !self.key.names_paths()
             && !self.shared.tracks_calls_of(self.function)
     }
 }
 
-/// [`Call::seal`] for all the calls of one run, each with its `ttl`. They divide its cost, and each
-/// rests on all that it read, as if that had been an inner call.
+/// [`Call::seal`] for all the calls of one run, each with its `ttl`. They divide its cost.
 pub(crate) fn seal_all(
     calls: &mut [Call],
     ran: &Ran,
     ttls: impl Iterator<Item = Option<Duration>>,
 ) -> Vec<Sealed> {
     let cost = ran.cost.div_ceil(calls.len() as u64);
-    let whole = (ran.reads.as_deref()).and_then(|reads| record_of_run(&calls[0], reads));
+    let whole = (ran.reads.as_deref()).map(|reads| seal_run(&calls[0], reads));
     let mut last: Option<(Option<Duration>, Sealed)> = None;
     let seal = |(call, ttl): (&mut Call, Option<Duration>)| {
         let can_share = call.can_share_record();
@@ -171,11 +169,7 @@ pub(crate) fn seal_all(
             sealed.record.iter().for_each(|record| call.heed(record));
             return sealed.clone();
         }
-        let reads = whole.as_ref().map(|record| {
-            let reads = Reads::default();
-            reads.add_result(record, false);
-            Arc::new(reads)
-        });
+        let reads = whole.as_ref().and_then(|whole| whole.of(&call.key));
         let share = Ran {
             cost,
             is_typical: false,
@@ -188,17 +182,8 @@ pub(crate) fn seal_all(
     calls.iter_mut().zip(ttls).map(seal).collect()
 }
 
-fn record_of_run(call: &Call, reads: &Reads) -> Option<Arc<Record>> {
-    let origin = Origin {
-        own: None,
-        ..call.origin()
-    };
-    let lasting = Lifetimes {
-        ttl: None,
-        idle: None,
-        stale: Duration::ZERO,
-    };
+fn seal_run(call: &Call, reads: &Reads) -> BatchReads {
     let has_files = !call.is_bypassed() && reads.has_files();
     let digests = has_files.then(|| call.shared.digests(call.function));
-    Reads::seal(Some(reads), origin, lasting, &[], digests.flatten())
+    reads.seal_batch(call.origin(), digests.flatten())
 }

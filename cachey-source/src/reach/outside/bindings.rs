@@ -157,8 +157,12 @@ impl Bindings {
     }
 }
 
-/// The rest of each statement, from a word that starts work elsewhere.
-pub(super) fn handed_over(source: &Source, code: Range<usize>) -> Vec<Range<usize>> {
+/// The rest of each statement, from a word that starts work elsewhere, and the closures that it names.
+pub(super) fn handed_over(
+    source: &Source,
+    code: Range<usize>,
+    bindings: &Bindings,
+) -> Vec<Range<usize>> {
     let starts = |&at: &usize| {
         let word = source.spelling(at);
         source.is(at, Kind::Ident)
@@ -176,7 +180,23 @@ pub(super) fn handed_over(source: &Source, code: Range<usize>) -> Vec<Range<usiz
     if code.clone().any(|at| source.spelling(at) == "CallContext") {
         return Vec::new();
     }
-    code.clone().filter(starts).map(rest).collect()
+    let mut pending: Vec<_> = code.clone().filter(starts).map(rest).collect();
+    let mut found = Vec::new();
+    while let Some(part) = pending.pop() {
+        if found.contains(&part) {
+            continue;
+        }
+        for at in part.clone().filter(|&at| source.is(at, Kind::Ident)) {
+            let binding = bindings.find(source, source.sym(at), at);
+            if let Some(BoundTo::Value(value)) = binding.map(|it| &it.bound_to)
+                && matches!(source.spelling(value.start), "|" | "||" | "async" | "move")
+            {
+                pending.push(value.clone());
+            }
+        }
+        found.push(part);
+    }
+    found
 }
 
 /// Tells the bar that opens a closure from an operator.

@@ -124,6 +124,7 @@ impl<'a> Reader<'a> {
         let source = graph.program.source(item);
         let names_input_file =
             (item.head..item.tokens.end).any(|at| source.spelling(at) == "InputFile");
+        let bindings = Bindings::of(source, code.clone());
         let mut reader = Self {
             graph,
             id,
@@ -131,9 +132,9 @@ impl<'a> Reader<'a> {
             scope: graph.program.lexical_scope(id),
             body: Body {
                 steps: Vec::new(),
-                bindings: Bindings::of(source, code.clone()),
                 declares: names_input_file.then_some(Declaration::InputFile),
-                handed_over: handed_over(source, code.clone()),
+                handed_over: handed_over(source, code.clone(), &bindings),
+                bindings,
             },
             settings: Vec::new(),
         };
