@@ -117,6 +117,21 @@ impl Builder {
         self
     }
 
+    /// Shares the results of `persist` functions through object storage as well. It needs the
+    /// `bucket` feature.
+    ///
+    /// ```no_run
+    /// let bucket = cachey::Bucket::open("s3://team-cache/reports")?;
+    /// let cache = cachey::Cache::builder(256 << 20).bucket(bucket).build();
+    /// # Ok::<(), cachey::Error>(())
+    /// ```
+    #[cfg(feature = "bucket")]
+    pub fn bucket(mut self, bucket: crate::Bucket) -> Self {
+        self.stores.bucket = Some(bucket);
+        self.join = Choice::join;
+        self
+    }
+
     /// Makes the cache.
     #[must_use]
     pub fn build(self) -> Cache {

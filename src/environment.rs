@@ -17,11 +17,15 @@ pub(crate) fn prepare() {
     if cfg!(feature = "disk") {
         START.get_or_init(|| std::env::current_dir().ok());
     }
-    if cfg!(feature = "redis") {
+    if cfg!(any(feature = "redis", feature = "bucket")) {
         // Even a result in memory must hear of another machine's invalidation.
         connect();
-    } else {
+    }
+    if !cfg!(feature = "redis") {
         refuse("CACHEY_REDIS", "redis");
+    }
+    if !cfg!(feature = "bucket") {
+        refuse("CACHEY_BUCKET", "bucket");
     }
 }
 
@@ -47,6 +51,8 @@ fn stores() -> Option<Box<dyn Stores>> {
         namespace: namespace(),
         #[cfg(feature = "redis")]
         redis: redis(),
+        #[cfg(feature = "bucket")]
+        bucket: bucket(),
     }
     .join()
 }
@@ -80,4 +86,14 @@ fn redis() -> Option<crate::Redis> {
         None => redis,
     };
     Some(redis.read_only(settings::flag("CACHEY_REDIS_READ_ONLY")))
+}
+
+#[cfg(feature = "bucket")]
+fn bucket() -> Option<crate::Bucket> {
+    let bucket = settings::read("CACHEY_BUCKET", crate::Bucket::open)?;
+    let bucket = match namespace() {
+        Some(namespace) => bucket.namespace(&namespace),
+        None => bucket,
+    };
+    Some(bucket.read_only(settings::flag("CACHEY_BUCKET_READ_ONLY")))
 }

@@ -42,6 +42,7 @@
 //! | `rayon-core` (default) | Tells when a thread is a `rayon` worker, so that it [does not wait](manual::waiting) for work that needs it |
 //! | `serde` (with any stored tier) | `Serde`, `serde_size`, `Codec`, `Mapped`, `Task::save` and `Task::load` |
 //! | `redis` | `Redis`, which shares them between machines |
+//! | `bucket` | `Bucket`, which shares them through S3 or other object storage, however large they are |
 //! | `tokio` | Spawns the runs of async `background` functions on the caller's runtime |
 //! | `metrics` | Reports [counts](manual::services#metrics) through the `metrics` crate |
 //! | `rayon` | Runs a task's independent stages in parallel |
@@ -84,5 +85,8 @@ pub use cachey_store::Disk;
 #[cfg(feature = "redis")]
 #[cfg_attr(docsrs, doc(cfg(feature = "redis")))]
 pub use cachey_store::Redis;
+#[cfg(feature = "bucket")]
+#[cfg_attr(docsrs, doc(cfg(feature = "bucket")))]
+pub use cachey_store::{Bucket, object_store};
 pub use refresh::{refresh, refresh_async};
 pub use task::Task;

@@ -4,7 +4,7 @@
 //! |---|---|
 //! | Any memoized function | [`attribute`], [`scoped`], [`keys`], [`dependencies`], [`cache`], [`waiting`], [`testing`] |
 //! | Calls to a database or a service | [`services`], [`batches`], [`sharing`], [`from_cached`] |
-//! | Results that outlive the program | [`persistence`], [`invalidation`], [`pipelines`], [`closures`], [`large_data`] |
+//! | Results that outlive the program | [`persistence`], [`invalidation`], [`pipelines`], [`closures`], [`large_data`], [`buckets`] |
 //! | Finding out what happened | [`explaining`], [`command`], [`scoring`] |
 //! | Choosing cachey | [`performance`], [`platforms`] |
 //! | Changing cachey | [`architecture`], [`format`](mod@format), [`internals`] |
@@ -27,6 +27,7 @@ pages! {
     architecture: "../docs/architecture.md",
     attribute: "../docs/attribute.md",
     batches: "../docs/batches.md",
+    buckets: "../docs/buckets.md" if feature = "bucket",
     cache: "../docs/cache.md",
     closures: "../docs/closures.md" if feature = "disk",
     command: "../docs/command.md",

@@ -12,6 +12,8 @@ pub(crate) struct Choice {
     pub(crate) namespace: Option<String>,
     #[cfg(feature = "redis")]
     pub(crate) redis: Option<crate::Redis>,
+    #[cfg(feature = "bucket")]
+    pub(crate) bucket: Option<crate::Bucket>,
 }
 
 #[cfg(feature = "disk")]
@@ -32,6 +34,14 @@ impl Choice {
     #[cfg(any(feature = "disk", feature = "redis"))]
     pub(crate) fn join(self) -> Option<Box<dyn Stores>> {
         let mut tiers = cachey_persist::Tiers::default();
+        #[cfg(feature = "bucket")]
+        if let Some(bucket) = &self.bucket {
+            let disk = match &self.folder {
+                Some(Folder::Open(disk) | Folder::Unmade(disk)) => Some(disk),
+                Some(Folder::Unknown) | None => None,
+            };
+            tiers.stores.set_bucket(bucket, disk);
+        }
         #[cfg(feature = "disk")]
         if let (namespace, Some(folder)) = (self.folder_namespace(), self.folder) {
             folder.add_to(&mut tiers, &namespace);
@@ -51,6 +61,8 @@ impl Choice {
             self.namespace.as_deref(),
             #[cfg(feature = "redis")]
             self.redis.as_ref().map(crate::Redis::namespace_name),
+            #[cfg(feature = "bucket")]
+            self.bucket.as_ref().map(crate::Bucket::namespace_name),
         ];
         let mut names: Vec<_> = names.into_iter().flatten().collect();
         names.dedup();

@@ -2,6 +2,8 @@
 //!
 //! Run it from the repository's root: `cargo cachey-bench COMMAND`.
 
+#[cfg(feature = "bucket")]
+mod bucket;
 mod calls;
 mod clean_build;
 mod dependencies;
@@ -54,6 +56,12 @@ enum Command {
     #[cfg(feature = "redis")]
     #[command(hide = true)]
     RedisListener(shared_tier::invalidation::Options),
+    /// Time a large result through an S3 server on loopback, and count its memory and requests
+    #[cfg(feature = "bucket")]
+    Bucket(bucket::Options),
+    #[cfg(feature = "bucket")]
+    #[command(hide = true)]
+    BucketPeak(bucket::PeakOptions),
     /// Drive an upstream that is slow, then failing, then well, through each cache
     Service(service::Options),
     /// Time `cachey ls` on a large folder
@@ -89,6 +97,10 @@ fn run(command: Command) -> anyhow::Result<()> {
         Command::Redis(options) => shared_tier::run(&options),
         #[cfg(feature = "redis")]
         Command::RedisListener(options) => shared_tier::invalidation::listen(&options),
+        #[cfg(feature = "bucket")]
+        Command::Bucket(options) => bucket::run(&options),
+        #[cfg(feature = "bucket")]
+        Command::BucketPeak(options) => bucket::peak(&options),
         Command::Service(options) => service::run(&options),
         Command::Ls(options) => listing::run(&options),
         Command::Pipeline(options) => pipeline::run(&options),

@@ -17,7 +17,7 @@ use crate::{failure::Failure, names, text};
 /// A person can wait longer for a server than a memoized call should.
 const REDIS_TIMEOUT: Duration = Duration::from_secs(5);
 const DEFAULT_NAMESPACE: &str = "default";
-const MISPLACED_URL: &str = "a server's URL belongs only after --redis";
+const MISPLACED_URL: &str = "a URL belongs only after --redis or --bucket";
 
 /// Shows and tidies the results that `#[memoize(persist)]` functions have stored.
 ///
@@ -54,6 +54,9 @@ pub struct Place {
     /// The cache folder [default: CACHEY_DIR, or else `cachey` in your cache folder]
     #[arg(long, global = true, value_parser = PathBufValueParser::new().try_map(folder))]
     dir: Option<PathBuf>,
+    /// Work on this bucket, such as s3://team-cache/reports, and on no folder
+    #[arg(long, global = true, value_name = "URL")]
+    pub bucket: Option<String>,
     /// Work on this namespace only [default: all of a folder's; elsewhere CACHEY_NAMESPACE, or else default]
     #[arg(long, global = true, value_name = "NAME")]
     namespace: Option<String>,
@@ -143,12 +146,20 @@ impl Arguments {
     fn parse_checked(words: impl Iterator<Item = OsString>) -> Result<Self, clap::Error> {
         let arguments = Self::try_parse_from(words)?;
         // `conflicts_with` does not see a global option that precedes the command.
-        if let Command::Ls(Ls { server, .. }) | Command::Clear(Clear { server, .. }) =
-            &arguments.command
-            && server.redis.is_some()
-            && arguments.place.dir.is_some()
-        {
-            let message = "--dir cannot be used with --redis";
+        let Self { place, command } = &arguments;
+        let has_server = matches!(
+            command,
+            Command::Ls(Ls { server, .. }) | Command::Clear(Clear { server, .. })
+                if server.redis.is_some()
+        );
+        let given = [
+            ("--dir", place.dir.is_some()),
+            ("--redis", has_server),
+            ("--bucket", place.bucket.is_some()),
+        ];
+        let mut given = given.into_iter().filter(|&(_, is_given)| is_given);
+        if let (Some((one, _)), Some((other, _))) = (given.next(), given.next()) {
+            let message = format!("{one} cannot be used with {other}");
             return Err(Self::command().error(ErrorKind::ArgumentConflict, message));
         }
         Ok(arguments)
@@ -205,8 +216,7 @@ impl Server {
             return Ok(None);
         };
         let redis = Redis::open(url)?.timeout(REDIS_TIMEOUT);
-        let is_on = |value: String| ["1", "true", "yes", "on"].contains(&&*value.to_lowercase());
-        let redis = redis.read_only(variable("CACHEY_REDIS_READ_ONLY").is_some_and(is_on));
+        let redis = redis.read_only(flag("CACHEY_REDIS_READ_ONLY"));
         Ok(Some(redis.namespace(&place.namespace())))
     }
 }
@@ -219,6 +229,10 @@ fn namespace_of(function: &StoredFunction) -> &str {
 fn variable(name: &str) -> Option<String> {
     let value = std::env::var_os(name)?.to_string_lossy().trim().to_owned();
     (!value.is_empty()).then_some(value)
+}
+
+pub fn flag(name: &str) -> bool {
+    variable(name).is_some_and(|it| ["1", "true", "yes", "on"].contains(&&*it.to_lowercase()))
 }
 
 /// Drops whatever may be a password, wherever the URL was put, and escapes the rest.

@@ -47,12 +47,18 @@ fn main() -> ExitCode {
 }
 
 fn run(Arguments { place, command }: &Arguments) -> Result<Exit, Failure> {
-    let Report { output, exit } = match command {
-        Command::Ls(options) => ls::run(place, options),
-        Command::Why(options) => why::run(place, options),
-        Command::Prune(options) => prune::run(place, options),
-        Command::Clear(options) => clear::run(place, options),
-        Command::Verify(options) => verify::run(place, options),
+    let Report { output, exit } = match (&place.bucket, command) {
+        #[cfg(feature = "bucket")]
+        (Some(url), _) => commands::bucket::run(url, place, command),
+        #[cfg(not(feature = "bucket"))]
+        (Some(_), _) => Err(Failure::new(
+            "this program was built without buckets; install it with `--features bucket`",
+        )),
+        (None, Command::Ls(options)) => ls::run(place, options),
+        (None, Command::Why(options)) => why::run(place, options),
+        (None, Command::Prune(options)) => prune::run(place, options),
+        (None, Command::Clear(options)) => clear::run(place, options),
+        (None, Command::Verify(options)) => verify::run(place, options),
     }?;
     terminal::print(&output)?;
     Ok(exit)

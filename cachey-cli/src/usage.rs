@@ -1,4 +1,4 @@
-//! The figures that `ls` shows for a function, in a folder or on a server.
+//! The figures that `ls` shows for a function, in a folder, on a server or in a bucket.
 
 use std::{
     collections::{BTreeMap, HashSet},
@@ -19,7 +19,7 @@ pub struct Usage {
     pub bytes: u64,
     /// What it would take to compute the usable entries again.
     pub compute: Duration,
-    /// Redis keeps no count of uses.
+    /// Only a folder keeps a count of uses.
     pub saved: Option<Duration>,
     pub last_use: Option<SystemTime>,
     /// Those that have entries.
@@ -90,7 +90,7 @@ impl Usage {
     }
 
     /// `header` is the entry's cost and whether it has expired, unless it is damaged.
-    fn count(&mut self, bytes: u64, header: Option<(Duration, bool)>) {
+    pub fn count(&mut self, bytes: u64, header: Option<(Duration, bool)>) {
         self.entries += 1;
         self.bytes += bytes;
         match header {

@@ -2,6 +2,8 @@
 //!
 //! Use it through that crate: nothing here is stable by itself.
 
+#[cfg(feature = "bucket")]
+mod bucket;
 #[cfg(feature = "disk")]
 mod disk;
 mod encoding;
@@ -15,12 +17,19 @@ mod store;
 mod stores;
 mod sync;
 
+#[cfg(feature = "bucket")]
+pub use bucket::{
+    Bucket,
+    inspect::{BucketEntry, BucketHeader, BucketInspector},
+};
 pub use bytes::Bytes;
 pub use cachey_terms::*;
 #[cfg(feature = "disk")]
 pub use disk::{Disk, default_dir, inspect};
 pub use envelope::Header;
 pub use invalidation::{Dependencies, Mark, Position};
+#[cfg(feature = "bucket")]
+pub use object_store;
 pub use payload::{Declined, Encoded, Payload};
 #[cfg(feature = "redis")]
 pub use redis::{

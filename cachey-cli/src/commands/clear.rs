@@ -86,8 +86,7 @@ fn on_server(redis: &Redis, place: &Place, options: &Clear) -> Result<Vec<Remove
     });
     let removed: Vec<_> = removed.collect();
     if must_ask {
-        let namespace = place.namespace();
-        ask(&removed, &format!("the shared namespace `{namespace}`"))?;
+        ask_of_shared(&removed, place)?;
     }
     if !options.dry_run {
         let _spinner = terminal::spinner("Removing");
@@ -97,7 +96,7 @@ fn on_server(redis: &Redis, place: &Place, options: &Clear) -> Result<Vec<Remove
 }
 
 /// Fails when a person must be asked and there is none.
-fn must_ask(options: &Clear) -> Result<bool, Failure> {
+pub(super) fn must_ask(options: &Clear) -> Result<bool, Failure> {
     let must_ask = options.function.is_none() && !options.yes && !options.dry_run;
     if must_ask && !terminal::can_ask() {
         return Err(Failure::new(
@@ -105,6 +104,11 @@ fn must_ask(options: &Clear) -> Result<bool, Failure> {
         ));
     }
     Ok(must_ask)
+}
+
+pub(super) fn ask_of_shared(predicted: &[Removed], place: &Place) -> Result<(), Failure> {
+    let namespace = place.namespace();
+    ask(predicted, &format!("the shared namespace `{namespace}`"))
 }
 
 fn ask(predicted: &[Removed], place: &str) -> Result<(), Failure> {

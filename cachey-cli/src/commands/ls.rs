@@ -22,9 +22,7 @@ const HEADER: [&str; 7] = [
 
 pub fn run(place: &Place, options: &Ls) -> Result<Report, Failure> {
     let (functions, nothing) = if let Some(redis) = options.server.open(place)? {
-        let namespace = place.namespace();
-        let nothing = format!("Nothing is stored in the namespace `{namespace}`.");
-        (Usage::on_server(&redis)?, nothing)
+        (Usage::on_server(&redis)?, nothing_shared(place))
     } else {
         let inspector = place.open()?;
         let functions = place.functions(&inspector)?;
@@ -32,14 +30,23 @@ pub fn run(place: &Place, options: &Ls) -> Result<Report, Failure> {
         let nothing = format!("Nothing is stored in {}.", place.dir()?.display());
         (holdings.iter().map(Usage::in_folder).collect(), nothing)
     };
-    Ok(Report::done(if options.json {
+    Ok(report(&functions, &nothing, options))
+}
+
+pub(super) fn nothing_shared(place: &Place) -> String {
+    let namespace = place.namespace();
+    format!("Nothing is stored in the namespace `{namespace}`.")
+}
+
+pub(super) fn report(functions: &[Usage], nothing: &str, options: &Ls) -> Report {
+    Report::done(if options.json {
         let functions = functions.iter().map(Function::from).collect();
         text::json(&Listing { functions })
     } else if functions.is_empty() {
-        text::escape(&nothing) + "\n"
+        text::escape(nothing) + "\n"
     } else {
-        table(&functions)
-    }))
+        table(functions)
+    })
 }
 
 fn table(functions: &[Usage]) -> String {

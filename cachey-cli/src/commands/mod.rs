@@ -1,5 +1,7 @@
 //! One module for each command. Each does all of its work before anything is printed.
 
+#[cfg(feature = "bucket")]
+pub mod bucket;
 pub mod clear;
 pub mod ls;
 pub mod prune;

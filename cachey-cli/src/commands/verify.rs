@@ -20,20 +20,7 @@ pub fn run(place: &Place, options: &Verify) -> Result<Report, Failure> {
     let inspector = place.open()?;
     let functions = place.functions(&inspector)?;
     let findings = check(&inspector, &functions, options.repair && !options.dry_run)?;
-    let exit = if findings.damaged.iter().any(|file| !file.removed) {
-        Exit::DamageRemains
-    } else if findings.unreadable.is_empty() {
-        Exit::Done
-    } else {
-        Exit::Failed
-    };
-    let output = if options.json {
-        text::json(&findings)
-    } else {
-        let lines = findings.lines(options).into_iter();
-        lines.map(|line| text::escape(&line) + "\n").collect()
-    };
-    Ok(Report { output, exit })
+    Ok(findings.report(options))
 }
 
 fn check<'a>(
@@ -52,23 +39,26 @@ fn check<'a>(
                 verdict => verdict,
             };
             let remove = removes.then_some(|| inspector.remove_entry(entry));
-            findings.add(function, &inspector.entry_path(entry), verdict, remove)?;
+            findings.add(
+                &function.name,
+                &inspector.entry_path(entry),
+                verdict,
+                remove,
+            )?;
             bar.inc(1);
         }
         for record in &function.records {
             let verdict = inspector.verify_record(record);
             let remove = removes.then_some(|| inspector.remove_record(record));
-            findings.add(function, &record.path, verdict, remove)?;
+            findings.add(&function.name, &record.path, verdict, remove)?;
         }
     }
-    findings.damaged.sort();
-    findings.unreadable.sort();
     Ok(findings)
 }
 
 /// Scripts rely on these fields.
 #[derive(Default, Serialize)]
-struct Findings<'a> {
+pub(super) struct Findings<'a> {
     checked: u64,
     later_format: u64,
     damaged: Vec<Damaged<'a>>,
@@ -90,14 +80,13 @@ struct Unreadable<'a> {
 }
 
 impl<'a> Findings<'a> {
-    fn add(
+    pub(super) fn add(
         &mut self,
-        function: &'a StoredFunction,
+        function: &'a str,
         path: &Path,
         verdict: Option<Verdict>,
         remove: Option<impl FnOnce() -> Result<bool, Error>>,
     ) -> Result<(), Failure> {
-        let function = &function.name;
         match verdict {
             None => return Ok(()),
             Some(Verdict::Sound) => {}
@@ -115,6 +104,25 @@ impl<'a> Findings<'a> {
         }
         self.checked += 1;
         Ok(())
+    }
+
+    pub(super) fn report(mut self, options: &Verify) -> Report {
+        self.damaged.sort();
+        self.unreadable.sort();
+        let exit = if self.damaged.iter().any(|file| !file.removed) {
+            Exit::DamageRemains
+        } else if self.unreadable.is_empty() {
+            Exit::Done
+        } else {
+            Exit::Failed
+        };
+        let output = if options.json {
+            text::json(&self)
+        } else {
+            let lines = self.lines(options).into_iter();
+            lines.map(|line| text::escape(&line) + "\n").collect()
+        };
+        Report { output, exit }
     }
 
     fn lines(&self, options: &Verify) -> Vec<String> {

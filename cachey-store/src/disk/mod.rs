@@ -120,6 +120,11 @@ impl Disk {
         }
     }
 
+    #[cfg(feature = "bucket")]
+    pub(crate) fn root(&self) -> &Path {
+        self.0.folder.root()
+    }
+
     fn dir(&self) -> &Path {
         let root = self.0.folder.root();
         root.parent().unwrap_or(root)

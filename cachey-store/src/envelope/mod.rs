@@ -6,12 +6,16 @@ mod fields;
 mod header;
 mod prefix;
 mod read;
+#[cfg(feature = "bucket")]
+mod streamed;
 #[cfg(test)]
 mod tests;
 mod write;
 
 #[cfg(any(feature = "disk", feature = "redis"))]
 pub(crate) use self::prefix::{PREFIX_LEN, Prefix};
+#[cfg(feature = "bucket")]
+pub(crate) use self::streamed::Verifier;
 pub use self::{
     fields::Flaw,
     header::Header,

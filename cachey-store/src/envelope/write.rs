@@ -74,7 +74,7 @@ impl Envelope<'_> {
     }
 
     /// All that precedes the payload of an envelope at `start`, if the value's length proves exact.
-    fn head(&self, start: u64) -> io::Result<(Prefix, Vec<u8>)> {
+    pub(super) fn head(&self, start: u64) -> io::Result<(Prefix, Vec<u8>)> {
         let Self { header, value } = self;
         let mut sections = header.sections()?;
         let first = start + PREFIX_LEN as u64;

@@ -159,6 +159,11 @@ impl Logs {
             Some((_, base)) => (first_news(&index, base), self.first_losses(level, &index)),
             None => (index.news(&known), index.losses(&known)),
         };
+        let losses = if log.may_go_back() {
+            losses
+        } else {
+            Vec::new()
+        };
         self.tell(level, news.into_iter());
         let was_restored = follower.is_folder() && !losses.is_empty();
         self.owe(level, &self.identify(losses), true);

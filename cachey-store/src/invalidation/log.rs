@@ -155,6 +155,11 @@ pub(crate) trait Log: Send + Sync {
         false
     }
 
+    /// Whether a mark that is gone may be a lost invalidation, which is then made again.
+    fn may_go_back(&self) -> bool {
+        true
+    }
+
     /// The most announcements worth keeping in memory. This many take about 3 MB.
     fn capacity(&self) -> usize {
         16_384

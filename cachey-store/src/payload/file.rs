@@ -27,6 +27,7 @@ static MAPPINGS: Mappings = Mappings::new(MOST_MAPPINGS);
 pub(crate) struct OpenFile {
     file: File,
     identity: Option<Identity>,
+    is_download: bool,
 }
 
 /// The device and the inode, which a mapping keeps from being used again, and the last write.
@@ -43,7 +44,21 @@ impl OpenFile {
         #[cfg(not(unix))]
         let inode = None;
         let identity = inode.map(|(device, inode)| (device, inode, metadata.modified().ok()));
-        Arc::new(Self { file, identity })
+        Arc::new(Self {
+            file,
+            identity,
+            is_download: false,
+        })
+    }
+
+    /// For bytes from another machine, in a file that nobody else can open.
+    #[cfg(feature = "bucket")]
+    pub(crate) fn downloaded(file: File) -> Arc<Self> {
+        Arc::new(Self {
+            file,
+            identity: None,
+            is_download: true,
+        })
     }
 
     /// Any number of readers can be at work at once.
@@ -53,7 +68,7 @@ impl OpenFile {
 
     /// Whether it is an entry, and not a download, of a folder that no other machine writes to.
     pub(super) fn is_local_entry(&self) -> bool {
-        !may_vanish(&self.file)
+        !self.is_download && !may_vanish(&self.file)
     }
 
     /// `None` when the range had better be copied.
