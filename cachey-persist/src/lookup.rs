@@ -27,11 +27,41 @@ enum Verifying {
     Expects(Digest),
 }
 
-/// What a call keeps between its requests, while another process computes its key.
+/// What a call keeps between its requests.
 struct Waiting {
+    /// Present once another process was found to be computing its key.
     polling: Option<Polling>,
     verifying: Verifying,
+    /// Why an entry was of no use.
     reason: Option<String>,
+}
+
+impl Waiting {
+    fn new(request: &Request<'_>) -> Self {
+        Self {
+            polling: None,
+            verifying: match request.may_run {
+                true => Verifying::Undecided,
+                false => Verifying::Never,
+            },
+            reason: None,
+        }
+    }
+
+    fn of(request: &mut Request<'_>) -> Self {
+        let earlier = request
+            .waiting
+            .take()
+            .and_then(|token| token.downcast().ok());
+        earlier.map_or_else(|| Self::new(request), |it| *it)
+    }
+
+    fn expected(&self) -> Option<Digest> {
+        match self.verifying {
+            Verifying::Expects(digest) => Some(digest),
+            Verifying::Never | Verifying::Undecided => None,
+        }
+    }
 }
 
 /// One request, while the stores offer it their entries.
@@ -39,9 +69,7 @@ struct Search<'a> {
     client: Client<'a>,
     format: &'static Format,
     request: &'a Request<'a>,
-    verifying: Verifying,
-    /// Why an entry was of no use.
-    reason: Option<String>,
+    waiting: Waiting,
     /// The last that was accepted, with the length of its encoding.
     found: Option<(Usable, Box<AnyValue>, u64)>,
 }
@@ -50,7 +78,7 @@ impl Search<'_> {
     fn accept(&mut self, header: &Header, payload: &Payload) -> Result<(), Refusal> {
         let judged = self.request.judge(self.client, facts::of(header));
         let usable = judged.map_err(|reason| {
-            self.reason = reason.or(self.reason.take());
+            self.waiting.reason = reason.or(self.waiting.reason.take());
             Refusal::Outdated
         })?;
         let value = self.format.decode(payload).map_err(Refusal::Damaged)?;
@@ -62,13 +90,13 @@ impl Search<'_> {
     }
 
     fn is_chosen_for_verifying(&mut self, stored: &AnyValue) -> bool {
-        if matches!(self.verifying, Verifying::Undecided)
+        if matches!(self.waiting.verifying, Verifying::Undecided)
             && self.client.wants_verifying()
             && let Some(digest) = self.format.digest(stored)
         {
-            self.verifying = Verifying::Expects(digest);
+            self.waiting.verifying = Verifying::Expects(digest);
         }
-        matches!(self.verifying, Verifying::Expects(_))
+        self.waiting.expected().is_some()
     }
 
     fn loaded(self, tier: Tier) -> Option<Loaded> {
@@ -76,46 +104,44 @@ impl Search<'_> {
         Some(usable.with(value, tier, len))
     }
 
-    /// A result that `CACHEY_VERIFY` has chosen stays chosen for the next request.
-    fn postpone(self) -> Lookup {
-        let waiting = Waiting {
-            polling: None,
-            verifying: self.verifying,
-            reason: None,
-        };
-        let is_chosen = matches!(self.verifying, Verifying::Expects(_));
-        Lookup::Absent {
-            lease: is_chosen.then(|| Box::new(waiting) as _),
-            reason: self.reason,
+    fn access(&self) -> Access {
+        let polling = self.waiting.polling.as_ref();
+        match self.request.access {
+            Access::Share if polling.is_some_and(|it| it.next_pause().is_none()) => Access::Alone,
+            access => access,
         }
     }
 
-    fn conclude(self, answer: store::Lookup, access: Access, polling: Option<Polling>) -> Lookup {
+    fn conclude_survey(self, tier: Option<Tier>) -> Lookup {
+        match tier {
+            Some(tier) => self.loaded(tier).map_or(Lookup::NOTHING, Lookup::Found),
+            // A result that `CACHEY_VERIFY` has chosen stays chosen for the next request.
+            None => Lookup::Absent {
+                lease: self.waiting.expected().map(|_| Box::new(self.waiting) as _),
+                reason: None,
+            },
+        }
+    }
+
+    fn conclude(mut self, answer: store::Lookup, access: Access) -> Lookup {
         match answer {
             store::Lookup::Hit(tier) => self.loaded(tier).map_or(Lookup::NOTHING, Lookup::Found),
             store::Lookup::Miss(claim) => {
-                let expected = match self.verifying {
-                    Verifying::Expects(digest) => Some(digest),
-                    Verifying::Never | Verifying::Undecided => None,
-                };
+                let expected = self.waiting.expected();
                 let chosen = expected.map(|_| "CACHEY_VERIFY chose it".to_owned());
                 let outdated = claim.outdated().map(ToString::to_string);
                 Lookup::Absent {
-                    reason: chosen.or(outdated).or(self.reason),
+                    reason: chosen.or(outdated).or(self.waiting.reason),
                     lease: Some(Box::new(Lease::new(claim, access, expected))),
                 }
             }
             store::Lookup::Busy(holder) => {
                 let start = || Polling::start(self.client.max_wait(), self.client.typical_run());
-                let mut polling = polling.unwrap_or_else(start);
+                let polling = self.waiting.polling.get_or_insert_with(start);
                 polling.note_holder(holder);
                 Lookup::Busy {
                     pause: polling.next_pause().unwrap_or_default(),
-                    waiting: Box::new(Waiting {
-                        polling: Some(polling),
-                        verifying: self.verifying,
-                        reason: self.reason,
-                    }),
+                    waiting: Box::new(self.waiting),
                 }
             }
         }
@@ -126,47 +152,50 @@ pub(crate) fn look(
     tiers: &Tiers,
     client: Client<'_>,
     format: &'static Format,
-    requests: Vec<Request<'_>>,
+    mut requests: Vec<Request<'_>>,
     purpose: Purpose,
 ) -> Vec<Lookup> {
-    let look = |mut request: Request<'_>| {
-        let waiting = request.waiting.take();
-        let waiting = waiting.and_then(|token| token.downcast::<Waiting>().ok());
-        let first = match request.may_run {
-            true => Verifying::Undecided,
-            false => Verifying::Never,
-        };
-        let (polling, verifying, reason) = waiting.map_or((None, first, None), |it| {
-            (it.polling, it.verifying, it.reason)
-        });
-        let has_waited_enough = polling.as_ref().is_some_and(|it| it.next_pause().is_none());
-        let access = match request.access {
-            Access::Share if has_waited_enough => Access::Alone,
-            access => access,
-        };
-        let address = request.address(client)?;
-        (purpose == Purpose::Compute || tiers.stores.contains(&address)).then_some(())?;
-        let mut search = Search {
-            client,
-            format,
-            request: &request,
-            verifying,
-            reason,
-            found: None,
-        };
-        let answer = tiers.noting(client, |stores, notes| {
-            let accept = &mut |header: &Header, payload| search.accept(header, &payload);
-            let answer = stores.look(&address, access, accept, notes);
-            let earlier = || request.earlier_address(client);
-            earlier::fall_back(stores, answer, earlier, accept, notes)
-        })?;
-        Some(match (purpose, answer) {
-            (Purpose::Survey, store::Lookup::Miss(_) | store::Lookup::Busy(_)) => search.postpone(),
-            (_, answer) => search.conclude(answer, access, polling),
-        })
+    let waits: Vec<_> = requests.iter_mut().map(Waiting::of).collect();
+    let start = |(request, waiting)| Search {
+        client,
+        format,
+        request,
+        waiting,
+        found: None,
     };
-    let answers = requests.into_iter().map(look);
-    answers.map(|it| it.unwrap_or(Lookup::NOTHING)).collect()
+    let mut searches: Vec<_> = requests.iter().zip(waits).map(start).collect();
+    let wanted = searches
+        .iter()
+        .map(|it| Some((it.request.address(client)?, it.access())));
+    let answers = wanted.collect::<Option<Vec<_>>>().and_then(|wanted| {
+        tiers.noting(client, |stores, notes| {
+            let accept = &mut |at: usize, header: &Header, it| searches[at].accept(header, &it);
+            match purpose {
+                Purpose::Compute => {
+                    let mut answers = stores.look_all(&wanted, accept, notes);
+                    // No earlier release had batches.
+                    if let [request] = &requests[..] {
+                        let accept = &mut |header: &Header, payload| accept(0, header, payload);
+                        let (answer, earlier) =
+                            (answers.remove(0), || request.earlier_address(client));
+                        answers.push(earlier::fall_back(stores, answer, earlier, accept, notes));
+                    }
+                    let answers = searches.into_iter().zip(answers).zip(&wanted);
+                    answers
+                        .map(|((search, answer), it)| search.conclude(answer, it.1))
+                        .collect()
+                }
+                Purpose::Survey => {
+                    let tiers = stores.survey(&wanted, accept, notes);
+                    let answers = searches.into_iter().zip(tiers);
+                    answers
+                        .map(|(search, tier)| search.conclude_survey(tier))
+                        .collect()
+                }
+            }
+        })
+    });
+    answers.unwrap_or_else(|| requests.iter().map(|_| Lookup::NOTHING).collect())
 }
 
 pub(crate) fn peek(
@@ -180,8 +209,7 @@ pub(crate) fn peek(
         client,
         format,
         request,
-        verifying: Verifying::Never,
-        reason: None,
+        waiting: Waiting::new(request),
         found: None,
     };
     let tier = tiers.noting(client, |stores, notes| {

@@ -17,7 +17,7 @@ pub(crate) struct Lease {
     replaces: bool,
     /// The digest of the stored result, if `CACHEY_VERIFY` chose it.
     expected: Option<Digest>,
-    _held: Held,
+    held: Held,
 }
 
 impl Lease {
@@ -26,18 +26,31 @@ impl Lease {
             claim,
             replaces: access == Access::Overwrite || expected.is_some(),
             expected,
-            _held: Held::new(),
+            held: Held::new(),
         }
     }
 }
 
-pub(crate) fn publish(
+pub(crate) fn publish<'a>(
     tiers: &Tiers,
     client: Client<'_>,
     format: &'static Format,
-    results: Vec<Publication<'_>>,
+    results: Vec<Publication<'a>>,
 ) -> Vec<Published> {
-    let publish = |result: Publication<'_>| {
+    let mut outcomes: Vec<_> = results.iter().map(|_| Published::WITHHELD).collect();
+    // No earlier release had batches.
+    let earlier = match &results[..] {
+        [only]
+            if only
+                .lease
+                .downcast_ref()
+                .is_some_and(|it: &Lease| it.replaces) =>
+        {
+            only.earlier_address(client)
+        }
+        _ => None,
+    };
+    let prepare = |(at, result): (usize, Publication<'a>)| {
         let lease = result.lease.downcast_ref::<Lease>()?;
         if result.cost < client.min_cost() && !lease.replaces {
             return None;
@@ -46,29 +59,32 @@ pub(crate) fn publish(
             client.report_difference();
         }
         let (facts, outline) = result.describe(client);
-        let earlier = lease.replaces.then(|| result.earlier_address(client));
         let Publication { value, cost, .. } = result;
-        let lease = result.lease.downcast::<Lease>().ok()?;
-        let mut header = lease.claim.header(cost);
+        let Lease { claim, held, .. } = *result.lease.downcast().ok()?;
+        let mut header = claim.header(cost);
         facts::write(facts, &mut header);
         header.outline = Some(outline);
-        tiers.noting(client, |stores, notes| {
-            if let Some(earlier) = earlier.flatten() {
-                stores.discard(&earlier, notes);
-            }
-            let encode = &mut |limit| encode(client, format, value, cost, limit);
-            let is_current = stores.publish(lease.claim, header, encode, notes);
-            let fault = notes.iter().find_map(|note| match note {
-                Note::Fault(_, fault) => Some(fault.clone()),
-                _ => None,
-            });
-            Published { is_current, fault }
-        })
+        Some(((claim, header), (at, value, cost, held)))
     };
-    let outcomes = results.into_iter().map(publish);
+    let (claims, values): (Vec<_>, Vec<_>) =
+        results.into_iter().enumerate().filter_map(prepare).unzip();
+    tiers.noting(client, |stores, notes| {
+        earlier.inspect(|earlier| stores.discard(earlier, notes));
+        let encode = &mut |at: usize, limit| {
+            let (_, value, cost, _) = values[at];
+            encode(client, format, value, cost, limit)
+        };
+        let are_current = stores.publish_all(claims, encode, notes);
+        let fault = notes.iter().find_map(|note| match note {
+            Note::Fault(_, fault) => Some(fault),
+            _ => None,
+        });
+        for (&(at, ..), is_current) in values.iter().zip(are_current) {
+            let fault = fault.cloned();
+            outcomes[at] = Published { is_current, fault };
+        }
+    });
     outcomes
-        .map(|it| it.unwrap_or(Published::WITHHELD))
-        .collect()
 }
 
 fn encode<'a>(

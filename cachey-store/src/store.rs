@@ -5,7 +5,7 @@
     expect(dead_code, reason = "only a store makes its answers")
 )]
 
-use std::time::SystemTime;
+use std::{any::Any, time::SystemTime};
 
 use crate::{
     Access, Address, DigestStore, Error, Header, Outline, Payload, Tier,
@@ -38,10 +38,42 @@ pub(crate) enum Found {
     Busy(Option<u64>),
 }
 
+impl Found {
+    pub(crate) fn reservation(self) -> Option<Box<dyn Reservation>> {
+        match self {
+            Self::Absent(reservation) => reservation,
+            Self::Entry(_) | Self::Busy(_) => None,
+        }
+    }
+}
+
+/// One lookup of a list.
+pub(crate) struct Ask<'a> {
+    pub(crate) address: &'a Address,
+    pub(crate) access: Access,
+    pub(crate) want: Want,
+}
+
+#[derive(Clone, Copy, Eq, PartialEq)]
+pub(crate) enum Want {
+    /// As [`Leases::fetch`].
+    Entry,
+    /// As [`Leases::claim`].
+    Reservation,
+    /// As [`Leases::look`].
+    Either,
+}
+
+/// One result of a list, with a reservation of the store that it is offered to.
+pub(crate) struct Offer<'a> {
+    pub(crate) reservation: Box<dyn Reservation>,
+    pub(crate) entry: Envelope<'a>,
+}
+
 /// The right to publish one result, which any later invalidation of it revokes.
 ///
 /// It holds the key's lock or lease, if it got one. Dropping it releases that promptly.
-pub(crate) trait Reservation: Send + Sync {
+pub(crate) trait Reservation: Any + Send + Sync {
     fn publish(self: Box<Self>, entry: &Envelope<'_>) -> Result<Published, Error>;
 }
 
@@ -65,6 +97,16 @@ pub(crate) trait Store: Leases + Diagnostics + Send + Sync {
     fn read(&self, address: &Address) -> Result<Option<Fetched>, Error>;
 
     fn contains(&self, address: &Address) -> Result<bool, Error>;
+
+    fn contains_all(&self, addresses: &[&Address]) -> Vec<Result<bool, Error>> {
+        addresses.iter().map(|it| self.contains(it)).collect()
+    }
+
+    /// The results are of one version of one function.
+    fn publish_all(&self, offers: Vec<Offer<'_>>) -> Vec<Result<Published, Error>> {
+        let publish = |offer: Offer<'_>| offer.reservation.publish(&offer.entry);
+        offers.into_iter().map(publish).collect()
+    }
 
     /// Revokes the key's reservations in every process, frees its lock and removes its entry.
     fn invalidate(&self, address: &Address) -> Result<bool, Error>;
@@ -104,6 +146,24 @@ pub(crate) trait Leases {
 
     /// Takes a reservation whether or not an entry exists, so it never gives [`Found::Entry`].
     fn claim(&self, address: &Address, access: Access) -> Result<Found, Error>;
+
+    /// Gives the entry, which counts as a use. A store whose claims cost anything takes none.
+    fn fetch(&self, address: &Address) -> Result<Found, Error> {
+        self.look(address, Access::Alone)
+    }
+
+    fn ask(&self, ask: &Ask<'_>) -> Result<Found, Error> {
+        match ask.want {
+            Want::Entry => self.fetch(ask.address),
+            Want::Reservation => self.claim(ask.address, ask.access),
+            Want::Either => self.look(ask.address, ask.access),
+        }
+    }
+
+    /// The answers are in the order of the asks.
+    fn ask_all(&self, asks: &[Ask<'_>]) -> Vec<Result<Found, Error>> {
+        asks.iter().map(|ask| self.ask(ask)).collect()
+    }
 }
 
 /// What a store has to say for the log. No result depends on it.

@@ -1,19 +1,20 @@
 //! The stores of one cache, taken together.
 
+mod lookup;
+mod publication;
+
 use std::{
-    cell::OnceCell,
     cmp::Ordering,
     sync::Arc,
     time::{Duration, SystemTime},
 };
 
 use crate::{
-    Access, Address, Declined, Dependencies, DigestStore, Encoded, Error, Header, Heard, Mark,
-    NameHash, Note, Outdated, Outline, Payload, Refusal, Subject, Tier,
-    envelope::{Envelope, Flaw},
+    Access, Address, Declined, Dependencies, DigestStore, Encoded, Error, Header, Heard, NameHash,
+    Note, Outdated, Outline, Payload, Refusal, Subject, Tier,
+    envelope::Flaw,
     invalidation::{Freshness, Logs, View},
-    payload::over_limit,
-    store::{Fetched, Found, Published, Reservation, Store},
+    store::{Fetched, Reservation, Store},
 };
 
 /// The caller's test of an entry whose checksum holds. It keeps what it decodes.
@@ -98,7 +99,7 @@ impl Stores {
         self.levels.is_empty()
     }
 
-    /// Looks in each tier in turn, and fills the nearer ones from a hit.
+    /// [`look_all`](Self::look_all) for one address.
     pub fn look(
         &self,
         address: &Address,
@@ -106,66 +107,8 @@ impl Stores {
         accept: Accept<'_>,
         notes: &mut Vec<Note>,
     ) -> Lookup {
-        let mut reservations: Vec<Option<Box<dyn Reservation>>> = Vec::new();
-        let (mut answered, mut outdated) = (Vec::new(), None);
-        for (at, level) in self.levels.iter().enumerate() {
-            let mut found = if access.replaces() {
-                level.store.claim(address, access)
-            } else if self.logs.is_barred(at, address) {
-                // Whatever a holder publishes could not be read, so it is not waited for.
-                level.store.claim(address, Access::Alone)
-            } else {
-                level.store.look(address, access)
-            };
-            if let Ok(Found::Entry(fetched)) = found {
-                let expiry = fetched.expiry().filter(|_| access == Access::Share);
-                found = match self.unpack(at, fetched, address, accept, notes) {
-                    Ok((mut header, payload, view)) => {
-                        let value = &payload.encoded();
-                        for (near, reservation) in reservations.into_iter().enumerate() {
-                            let marks = view.marks(near).record(address, &header.dependencies);
-                            header.dependencies.set_marks(marks);
-                            let entry = Envelope {
-                                header: &header,
-                                value,
-                            };
-                            self.levels[near].offer(reservation, Ok(entry), notes);
-                        }
-                        return Lookup::Hit(level.tier());
-                    }
-                    Err(Unusable::Outdated(why)) => {
-                        outdated.get_or_insert(Box::new(why));
-                        level.store.claim(address, access)
-                    }
-                    Err(Unusable::Replace) => level.claim_to_replace(address, access, expiry),
-                    Err(Unusable::Leave) => Ok(Found::Absent(None)),
-                };
-            }
-            answered.push(found.is_ok());
-            reservations.push(match level.noting(found, notes) {
-                Some(Found::Busy(run)) => return Lookup::Busy(run),
-                Some(Found::Absent(reservation)) => reservation,
-                Some(Found::Entry(_)) | None => None,
-            });
-        }
-        let before = self
-            .logs
-            .view(|at| match (answered[at], &reservations[at]) {
-                (false, _) => Freshness::Any,
-                (true, None) => Freshness::Recent,
-                (true, Some(_)) => Freshness::Now,
-            });
-        for (at, level) in self.levels.iter().enumerate() {
-            level.noting(before.fault(at).cloned().map_or(Ok(()), Err), notes);
-        }
-        Lookup::Miss(Claim {
-            address: address.clone(),
-            access,
-            reservations,
-            answered,
-            before: Arc::new(before),
-            outdated,
-        })
+        let accept = &mut |_, header: &Header, payload| accept(header, payload);
+        (self.look_all(&[(address.clone(), access)], accept, notes)).swap_remove(0)
     }
 
     /// Reads with no claim, and without counting a use.
@@ -177,7 +120,8 @@ impl Stores {
     ) -> Option<Tier> {
         self.readable(address).find_map(|(at, level)| {
             let fetched = level.noting(level.store.read(address), notes)??;
-            self.unpack(at, fetched, address, accept, notes).ok()?;
+            let views = &mut Views::default();
+            (self.unpack(at, fetched, address, accept, views, notes)).ok()?;
             Some(level.tier())
         })
     }
@@ -188,79 +132,15 @@ impl Stores {
             .any(|(_, level)| level.store.contains(address).unwrap_or(false))
     }
 
-    /// Stores a value, unless any process has invalidated it, or what it rests on, since the claim was taken.
-    ///
-    /// False when a tier said that one had, so that the value should stay out of memory too.
-    /// `encode` gets the largest size that any store takes, and may give a reason to store nothing.
+    /// [`publish_all`](Self::publish_all) for one result.
     pub fn publish<'a>(
         &self,
-        mut claim: Claim,
-        mut header: Header,
+        claim: Claim,
+        header: Header,
         encode: &mut dyn FnMut(u64) -> Result<Encoded<'a>, Declined>,
         notes: &mut Vec<Note>,
     ) -> bool {
-        let marks = self.judge_run(&claim, &header.dependencies);
-        let outdated = marks.as_ref().err().cloned();
-        let mut marks = marks.unwrap_or_default();
-        if outdated == Some(Outdated::Itself) {
-            return false;
-        }
-        for (level, reservation) in self.levels.iter().zip(&mut claim.reservations) {
-            let asks = reservation.is_some() && !claim.access.replaces();
-            if let Some(reason) = asks.then(|| level.store.known_refusal(&header)).flatten() {
-                notes.push(Note::NotStored(level.tier(), reason));
-                *reservation = None;
-            }
-        }
-        let takers = self.levels.iter().zip(&claim.reservations);
-        let limit = takers
-            .filter(|(_, reservation)| reservation.is_some())
-            .map(|(level, _)| level.store.max_entry_size())
-            .max();
-        let encoded = match (limit, &outdated) {
-            (Some(limit), None) => (header.dependencies.encode())
-                .and_then(|_| encode(limit).map_err(|it| it.reason(&self.levels, &header))),
-            _ => Err(String::new()),
-        };
-        let (address, mut superseded) = (&claim.address, outdated.is_some());
-        let levels = self.levels.iter().zip(claim.reservations).enumerate();
-        let mut replaced = self.levels.len();
-        // Farthest first: whoever waits on a nearer tier's lock then finds every tier settled.
-        for (at, (level, reservation)) in levels.rev() {
-            (header.dependencies).set_marks(marks.pop().unwrap_or_default());
-            let header = &header;
-            let entry = encoded.as_ref().map(|value| Envelope { header, value });
-            // Only a farther tier hears of another machine's invalidation.
-            let is_replaced = match level.offer(reservation.filter(|_| !superseded), entry, notes) {
-                Some(published) => {
-                    superseded |= published == Published::Superseded;
-                    published != Published::Superseded
-                }
-                None => {
-                    claim.access.replaces()
-                        && level.noting(level.store.discard(address), notes).is_some()
-                }
-            };
-            replaced = if is_replaced { replaced } else { at };
-        }
-        if claim.access == Access::Overwrite {
-            (self.logs).note_replaced(address, header.dependencies.cause, replaced);
-        }
-        !superseded
-    }
-
-    /// The marks for each store, unless what a run rests on has been invalidated since it began.
-    fn judge_run(&self, claim: &Claim, run: &Dependencies) -> Result<Vec<Vec<Mark>>, Outdated> {
-        // If a log cannot be read now, the older marks still outdate the entry later.
-        self.logs.view(|at| match claim.answered[at] {
-            true => Freshness::Recent,
-            false => Freshness::Any,
-        });
-        let judge = |(at, &has_answered): (usize, &bool)| match has_answered {
-            true => (self.logs).judge_run(at, &claim.before, &claim.address, run),
-            false => Ok(Vec::new()),
-        };
-        claim.answered.iter().enumerate().map(judge).collect()
+        self.publish_all(vec![(claim, header)], &mut |_, limit| encode(limit), notes)[0]
     }
 
     /// Invalidates every entry that rests on `subject`, but for those with this `cause`, unless
@@ -350,8 +230,9 @@ impl Stores {
         Fetched(entry): Fetched,
         address: &Address,
         accept: Accept<'_>,
+        views: &mut Views,
         notes: &mut Vec<Note>,
-    ) -> Result<(Header, Payload, View), Unusable> {
+    ) -> Result<(Header, Payload, Arc<View>), Unusable> {
         let tier = self.levels[at].tier();
         let fault = |reason: &str, notes: &mut Vec<Note>| {
             let function = address.function;
@@ -371,7 +252,7 @@ impl Stores {
         if header.made.is_none() {
             header.dependencies.assume_unknown(address.function);
         }
-        let view = self.judge_entry(at, address, &header.dependencies, notes)?;
+        let view = self.judge_entry(at, address, &header.dependencies, views, notes)?;
         header.dependencies.widen_old_tags();
         match accept(&header, payload.clone()) {
             Ok(()) => Ok((header, payload, view)),
@@ -386,15 +267,21 @@ impl Stores {
         at: usize,
         address: &Address,
         entry: &Dependencies,
+        views: &mut Views,
         notes: &mut Vec<Note>,
-    ) -> Result<View, Unusable> {
+    ) -> Result<Arc<View>, Unusable> {
         let tier = self.levels[at].tier();
         let mut judge = |own| {
-            let view = self.logs.view(|other| match other.cmp(&at) {
+            let freshness = |other: usize| match other.cmp(&at) {
                 Ordering::Less => Freshness::Now,
                 Ordering::Equal => own,
                 Ordering::Greater => Freshness::Recent,
-            });
+            };
+            let known = match own {
+                Freshness::Now => &mut views.now,
+                _ => &mut views.recent,
+            };
+            let view = Arc::clone(known.get_or_insert_with(|| self.logs.view(freshness).into()));
             // A farther store that is down does not stop a nearer one from serving.
             if let Some(error) = view.fault(at) {
                 notes.push(Note::Fault(tier, error.clone()));
@@ -411,15 +298,11 @@ impl Stores {
     }
 }
 
-impl Declined {
-    /// Has the stores remember it, if it will hold for later runs.
-    fn reason(&self, levels: &[Level], header: &Header) -> String {
-        let (Self::TooLarge(reason) | Self::Unfit(reason)) = self;
-        if let Self::TooLarge(_) = self {
-            (levels.iter()).for_each(|level| level.store.remember_refusal(header, reason));
-        }
-        reason.clone()
-    }
+/// The catching up that has been done since some entries were read, which serves for them all.
+#[derive(Default)]
+struct Views {
+    recent: Option<Arc<View>>,
+    now: Option<Arc<View>>,
 }
 
 /// What to do about an entry that gave no value.
@@ -436,59 +319,11 @@ impl Level {
         self.store.tier()
     }
 
-    /// A holder may have renewed the entry with this `expiry` between its reading and the claim.
-    fn claim_to_replace(
-        &self,
-        address: &Address,
-        access: Access,
-        expiry: Option<SystemTime>,
-    ) -> Result<Found, Error> {
-        let found = self.store.claim(address, access)?;
-        let is_renewed = expiry.is_some()
-            && matches!(found, Found::Absent(Some(_)))
-            && (self.store.read(address).ok().flatten())
-                .is_some_and(|entry| entry.expiry() != expiry);
-        Ok(if is_renewed { Found::Busy(None) } else { found })
-    }
-
     fn noting<T>(&self, outcome: Result<T, Error>, notes: &mut Vec<Note>) -> Option<T> {
         let survived = self.store.take_faults().into_iter();
         notes.extend(survived.map(|fault| Note::Fault(self.tier(), fault)));
         outcome
             .map_err(|error| notes.push(Note::Fault(self.tier(), error)))
             .ok()
-    }
-
-    /// `None` when the tier may still hold an older value.
-    fn offer(
-        &self,
-        reservation: Option<Box<dyn Reservation>>,
-        entry: Result<Envelope<'_>, &String>,
-        notes: &mut Vec<Note>,
-    ) -> Option<Published> {
-        let reservation = reservation?;
-        let (tier, limit) = (self.tier(), self.store.max_entry_size());
-        let reason = match entry {
-            Ok(entry) if entry.overhead().saturating_add(entry.value.len) <= limit => {
-                let refusal = OnceCell::new();
-                let value = &entry.value.limited(limit, entry.overhead(), &refusal);
-                let published = reservation.publish(&Envelope { value, ..entry });
-                if let Some(declined) = refusal.get() {
-                    let reason = declined.reason(std::slice::from_ref(self), entry.header);
-                    notes.push(Note::NotStored(tier, reason));
-                    return None;
-                }
-                let published = self.noting(published, notes);
-                if let Some(Published::Stored { evicted }) = published {
-                    notes.push(Note::Stored(tier));
-                    notes.extend((evicted > 0).then_some(Note::Evicted(tier, evicted)));
-                }
-                return published;
-            }
-            Ok(_) => over_limit(limit),
-            Err(reason) => reason.clone(),
-        };
-        notes.push(Note::NotStored(tier, reason));
-        None
     }
 }

@@ -86,6 +86,28 @@ fn changing_a_file_that_the_body_read_reruns_its_items() {
     assert_a_changed_file_is_read_again(|folder| crate::support::on_disk(folder).into());
 }
 
+#[cfg(feature = "disk")]
+#[test]
+fn a_path_counts_as_a_file_beside_the_batch_or_in_it() {
+    #[memoize(cache = cache, skip(cache), persist, batch(paths))]
+    fn lengths(cache: &Cache, base: &Path, paths: &[&Path]) -> Vec<usize> {
+        // Another crate opens it, so only the key says that it is read.
+        let len = |path: &Path| csv::Reader::from_path(path).unwrap().headers().unwrap()[0].len();
+        paths.iter().map(|path| len(base) + len(path)).collect()
+    }
+
+    let folder = TempDir::new().unwrap();
+    let [base, item] = ["b".repeat(250), "item".to_owned()].map(|it| folder.path().join(it));
+    let ask = || lengths(&crate::support::on_disk(folder.path()), &base, &[&item]);
+    fs::write(&base, "1").unwrap();
+    fs::write(&item, "1").unwrap();
+    assert_eq!(ask(), [2]);
+    fs::write(&base, "22").unwrap();
+    assert_eq!(ask(), [3]);
+    fs::write(&item, "333").unwrap();
+    assert_eq!(ask(), [5]);
+}
+
 #[test]
 fn an_input_file_as_an_item_reruns_alone() {
     #[memoize(cache = cache, skip(cache, runs), persist, batch(files))]

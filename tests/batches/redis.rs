@@ -4,12 +4,58 @@ use cachey::{Cache, Disk, Redis};
 use tempfile::TempDir;
 
 use crate::overlaps::assert_each_runs_once;
-use crate::server::Server;
-use crate::support::{PATIENCE, Service, expected, stored, stored_entry};
+use crate::server::{Server, start_cluster};
+use crate::support::{PATIENCE, Service, expected, list, stored, stored_entry};
 
 fn builder(server: &Server) -> cachey::Builder {
     let redis = Redis::open(&server.url()).unwrap().timeout(PATIENCE);
     Cache::builder(1 << 30).redis(redis).max_wait(PATIENCE)
+}
+
+/// How often the server has written to its clients. That is at least once for each round trip.
+fn writes(server: &Server) -> u64 {
+    let info = server.run("INFO stats");
+    let line = info
+        .lines()
+        .find_map(|it| it.strip_prefix("total_writes_processed:"));
+    line.unwrap().trim().parse().unwrap()
+}
+
+/// The most that any node wrote during `work`. A node may take a pipeline in several parts.
+fn busiest(nodes: &[Server], work: impl FnOnce()) -> u64 {
+    let before: Vec<_> = nodes.iter().map(writes).collect();
+    work();
+    nodes
+        .iter()
+        .zip(before)
+        .map(|(node, before)| writes(node) - before)
+        .max()
+        .unwrap()
+}
+
+fn assert_few_round_trips(nodes: &[Server]) {
+    let (service, items) = (Service::taking(1000), list(0..1000));
+    let [cold, warm] = [(); 2].map(|()| builder(&nodes[0]).build());
+    let ask = |cache| assert_eq!(stored(cache, &service, &items), Ok(expected(&items)));
+    let (storing, reading) = (busiest(nodes, || ask(&cold)), busiest(nodes, || ask(&warm)));
+    assert!(
+        storing < 250 && reading < 40,
+        "{storing} and {reading} writes"
+    );
+    assert_eq!(
+        (cold.stats().redis.stores, warm.stats().redis.hits),
+        (1000, 1000)
+    );
+}
+
+#[test]
+fn a_batch_takes_a_few_round_trips() {
+    assert_few_round_trips(&[Server::start()]);
+}
+
+#[test]
+fn a_batch_takes_a_few_round_trips_to_each_node_of_a_cluster() {
+    assert_few_round_trips(&start_cluster());
 }
 
 #[test]

@@ -36,6 +36,30 @@ fn scattered_missing_items_are_packed_into_full_runs_after_a_restart() {
 }
 
 #[test]
+fn the_command_finds_each_item_with_its_arguments_names() {
+    #[memoize(cache = cache, skip(cache), persist, batch(texts))]
+    fn embed(cache: &Cache, model: &str, texts: &[&str]) -> Vec<usize> {
+        texts.iter().map(|it| it.len() + model.len()).collect()
+    }
+
+    let folder = TempDir::new().unwrap();
+    embed(
+        &on_disk(&folder),
+        &"model".repeat(100),
+        &["a", "b", "a", "c"],
+    );
+    let inspector = cachey_store::inspect::Inspector::open(folder.path()).unwrap();
+    let entries = inspector
+        .entries(&inspector.functions().unwrap()[0])
+        .unwrap();
+    assert_eq!(entries.len(), 3);
+    for entry in entries {
+        let arguments = inspector.header(entry).unwrap().outline.unwrap().arguments;
+        assert!(arguments.iter().map(|it| &it.name).eq(["model", "texts"]));
+    }
+}
+
+#[test]
 fn the_status_names_the_farthest_tier() {
     let (folder, service) = (TempDir::new().unwrap(), Service::taking(9));
     stored(&on_disk(&folder), &service, &[1, 2]).unwrap();

@@ -137,8 +137,8 @@ fn a_bare_closure_beside_one_is_still_told_apart() {
         keyed() + bare()
     }
     let one = closure!(|| 1);
-    let [two, three] = [(|| both(one, || 1))(), (|| both(one, || 2))()];
-    assert_eq!((two, three), (2, 3));
+    let (two, three) = (|| both(one, || 1), || both(one, || 2));
+    assert_eq!((two(), three()), (2, 3));
 }
 
 #[test]

@@ -236,6 +236,7 @@ impl<'a> BatchExpansion<'a> {
         all.extend((whole.options.key.iter()).map(|(_, it)| (quote!(#it), None, quote!(#it))));
 
         let (mut shared, mut parts) = (TokenStream::new(), TokenStream::new());
+        parts.extend(whole.collect_paths());
         for (at, (value, argument, shown_at)) in all.into_iter().enumerate() {
             let (span, _) = ends(&shown_at);
             let private = whole.private(span);
@@ -279,7 +280,7 @@ impl<'a> BatchExpansion<'a> {
         let statements = quote_spanned! {self.span()=>
             let #batch = match #support::begin(#returned, #cache, #instance, &#items[..], |#keyer| {
                 #shared
-                #keyer.each(|#writer, #item| { #parts });
+                #keyer.each(#[cfg_attr(not(debug_assertions), inline(always))] |#writer, #item| { #parts });
             }) {
                 #private::Begun::Hit(#hit) => return #hit,
                 #private::Begun::Miss(#batch) => #batch,

@@ -107,7 +107,7 @@ impl BucketLog {
         let mut is_loss_confirmed = last.as_ref().is_none_or(|it| it.names.is_empty());
         for _ in 0..ATTEMPTS {
             let mut names = self.client.list(self.layout.marks())?;
-            names.retain(|name| Layout::is_history(name));
+            names.retain(Layout::is_history);
             names.sort_unstable();
             // A folder's listing can miss both an object and the one that replaces it meanwhile.
             if names.is_empty() && !std::mem::replace(&mut is_loss_confirmed, true) {

@@ -96,28 +96,40 @@ impl Books<'_> {
     }
 
     pub(super) fn add(self, charge: Charge) -> io::Result<IndexedCharge> {
+        let end = self.add_all(&[charge])?;
+        Ok(IndexedCharge {
+            charge,
+            weight: 1.0,
+            index: charge.index(),
+            offset: end.saturating_sub(RECORD_LEN),
+        })
+    }
+
+    /// Gives the new end of the last index that it added to.
+    pub(super) fn add_all(self, charges: &[Charge]) -> io::Result<u64> {
+        if charges.is_empty() {
+            return Ok(0);
+        }
         let _guard = self.guard(File::try_lock_shared);
         let append = |name| (self.folder.options().append(true).create(true)).open(self.path(name));
-        let (index, mut offset) = (charge.index(), 0);
-        if self.has_index {
-            let mut file = append(INDEXES[index])?;
-            if let Err(error) = file.write_all(&charge.to_bytes()) {
+        let mut end = 0;
+        for (index, name) in INDEXES.into_iter().enumerate().filter(|_| self.has_index) {
+            let own = charges.iter().filter(|charge| charge.index() == index);
+            let records: Vec<u8> = own.flat_map(|charge| charge.to_bytes()).collect();
+            if records.is_empty() {
+                continue;
+            }
+            let mut file = append(name)?;
+            if let Err(error) = file.write_all(&records) {
                 // Half a record would shift all that follow.
                 file.set_len(file.metadata()?.len() / RECORD_LEN * RECORD_LEN)?;
                 return Err(error);
             }
-            offset = file.stream_position()?.saturating_sub(RECORD_LEN);
+            end = file.stream_position()?;
         }
-        io::copy(
-            &mut io::repeat(0).take(charge.blocks),
-            &mut append("usage")?,
-        )?;
-        Ok(IndexedCharge {
-            charge,
-            weight: 1.0,
-            index,
-            offset,
-        })
+        let blocks = charges.iter().map(|charge| charge.blocks).sum();
+        io::copy(&mut io::repeat(0).take(blocks), &mut append("usage")?)?;
+        Ok(end)
     }
 
     /// Up to `count` records of small entries and as many of large ones, at random.

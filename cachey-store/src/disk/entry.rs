@@ -183,7 +183,14 @@ impl EntryFile {
 /// Gives the length of the file, and the checksum of its envelope.
 pub(super) fn write(mut file: &File, entry: &Envelope<'_>) -> io::Result<(u64, Digest)> {
     let last = SystemTime::now();
-    file.write_all(&Uses { hits: 0, last }.to_bytes())?;
+    let uses = Uses { hits: 0, last }.to_bytes();
+    // One system call in place of six. A length of zero is unknown.
+    if (1..FIRST_READ).contains(&entry.value.len) {
+        let (envelope, checksum) = entry.to_vec_at(USES_LEN as u64)?;
+        file.write_all(&[&uses[..], &envelope].concat())?;
+        return Ok(((USES_LEN + envelope.len()) as u64, checksum));
+    }
+    file.write_all(&uses)?;
     let (len, checksum) = entry.write_to(file)?;
     Ok((USES_LEN as u64 + len, checksum))
 }

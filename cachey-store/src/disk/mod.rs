@@ -16,6 +16,7 @@ mod namespace;
 mod owner;
 mod parallel;
 mod prune;
+mod publication;
 mod refusals;
 mod removals;
 mod running;

@@ -31,6 +31,9 @@ const DEAD_AFTER: Duration = Duration::from_secs(600);
 /// Where there is no heartbeat either.
 const FORGOTTEN_AFTER: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
+/// NTFS allows 1,024 links to a file, ext3 32,000 and ext4 65,000.
+const MOST_LOCKS: usize = if cfg!(windows) { 1_000 } else { 30_000 };
+
 pub(super) type OwnerId = Id<8>;
 /// Stands for the owner of a file that does not say whose it is.
 pub(super) const NOBODY: OwnerId = Id([0; 8]);
@@ -129,6 +132,11 @@ impl Owner {
         self.touch();
         self.heart.iter().for_each(Thread::unpark);
         share
+    }
+
+    /// Whether its file can take another link. A claim holds two shares.
+    pub(super) fn has_room(self: &Arc<Self>) -> bool {
+        Arc::strong_count(self) / 2 < MOST_LOCKS
     }
 
     /// Has nobody wait for it again, as on a lock that could not be removed.

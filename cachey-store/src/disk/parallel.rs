@@ -9,7 +9,9 @@ use std::{
     thread,
 };
 
+/// Each thread has this many items or more, and takes them `STEP` at a time.
 const BATCH: usize = 64;
+const STEP: usize = 8;
 const MOST_THREADS: usize = 16;
 
 /// False under a tight limit on address space. glibc reserves 64 MiB of that for each thread and
@@ -23,23 +25,29 @@ pub(super) fn has_room_for_threads() -> bool {
     true
 }
 
-/// What `work` gives for each item, in no particular order.
+/// What `work` gives for each item, in their order.
 pub(super) fn map<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    let threads = (items.len() / BATCH).min(MOST_THREADS);
+    if threads < 2 || !has_room_for_threads() {
+        return items.iter().map(work).collect();
+    }
     let taken = AtomicUsize::new(0);
     let run = || {
-        let batches = iter::from_fn(|| items.chunks(BATCH).nth(taken.fetch_add(1, Relaxed)));
-        batches.flatten().map(&work).collect::<Vec<_>>()
+        let next = || (items.chunks(STEP).enumerate()).nth(taken.fetch_add(1, Relaxed));
+        let steps = iter::from_fn(next).map(|(at, step)| (at, step.iter().map(&work).collect()));
+        steps.collect::<Vec<(usize, Vec<R>)>>()
     };
-    let threads = Some(items.len() / BATCH).filter(|&wanted| wanted > 1 && has_room_for_threads());
-    thread::scope(|scope| {
+    let mut steps = thread::scope(|scope| {
         // This thread works too, so the job is done even if no other starts.
-        let helpers: Vec<_> = (1..threads.unwrap_or(1).min(MOST_THREADS))
+        let helpers: Vec<_> = (1..threads)
             .filter_map(|_| thread::Builder::new().spawn_scoped(scope, run).ok())
             .collect();
-        let mut results = run();
+        let mut steps = run();
         for helper in helpers {
-            results.extend(helper.join().unwrap_or_else(|it| panic::resume_unwind(it)));
+            steps.extend(helper.join().unwrap_or_else(|it| panic::resume_unwind(it)));
         }
-        results
-    })
+        steps
+    });
+    steps.sort_unstable_by_key(|&(at, _)| at);
+    steps.into_iter().flat_map(|(_, results)| results).collect()
 }

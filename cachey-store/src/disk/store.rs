@@ -2,30 +2,30 @@
 
 use std::{
     collections::HashSet,
-    fs::File,
     io::{self, ErrorKind},
     sync::{
         Arc,
         atomic::{AtomicU64, Ordering::Relaxed},
     },
-    time::{Duration, Instant},
+    time::{Duration, Instant, SystemTime},
 };
 
 use super::{
-    BLOCK, blocks,
+    BLOCK,
     books::Charge,
     budget::Budget,
-    entry::{self, EntryFile, USES_LEN},
+    entry::{EntryFile, USES_LEN},
     eviction::Evictions,
     expiring::Expiring,
     explain,
     folder::{EntryId, Folder, FunctionId, VersionId},
     inspect::Inspector,
-    listing::short_checksum,
     log::{DiskLog, segment_capacity},
     mapped,
     owner::Owner,
-    parallel, refusals,
+    parallel,
+    publication::DiskReservation,
+    refusals,
     removals::{self, Removal},
     running, score,
     standing::Standing,
@@ -34,9 +34,9 @@ use super::{
 };
 use crate::{
     Access, Address, Digest, DigestStore, Error, Header, Outline, Tier,
-    envelope::{Checksum, Envelope},
+    envelope::Checksum,
     invalidation::Log,
-    store::{Diagnostics, Fetched, Found, Leases, Published, Reservation, Store},
+    store::{Ask, Diagnostics, Fetched, Found, Leases, Offer, Published, Store},
     sync::Mutex,
 };
 
@@ -85,7 +85,7 @@ impl DiskStore {
     }
 
     /// Names the folder and never the file, so that one lasting fault has one message.
-    fn fault(&self, action: &str, cause: &io::Error) -> Error {
+    pub(super) fn fault(&self, action: &str, cause: &io::Error) -> Error {
         let root = self.folder.root().display();
         Error::io(format_args!("cannot {action} {root}"), cause)
     }
@@ -96,19 +96,21 @@ impl DiskStore {
         Ok(self.folder.id_of(address))
     }
 
-    fn survive(&self, fault: Error) {
+    pub(super) fn survive(&self, fault: Error) {
         self.state.faults.lock().push(fault);
     }
 
-    fn deleted(&self) -> Error {
+    pub(super) fn deleted(&self) -> Error {
         let root = self.folder.root().display();
         Error::new(format_args!("{root} was deleted while in use"))
     }
 
     fn owner(&self) -> io::Result<Arc<Owner>> {
         let mut slot = self.state.owner.lock();
-        if let Some(owner) = slot.as_ref().filter(|owner| owner.is_serving()) {
-            return Ok(owner.engage());
+        match slot.as_ref().filter(|owner| owner.is_serving()) {
+            Some(owner) if Owner::has_room(owner) => return Ok(owner.engage()),
+            Some(_) => return Ok(slot.insert(Owner::enter(&self.folder)?).engage()),
+            None => {}
         }
         let was_deleted = !self.folder.exists();
         self.folder.create()?;
@@ -127,7 +129,7 @@ impl DiskStore {
             .insert((id.function, id.name.version))
     }
 
-    fn fetch(&self, file: EntryFile, is_use: bool) -> io::Result<Fetched> {
+    fn unseal(&self, file: EntryFile, is_use: bool) -> io::Result<Fetched> {
         if file.is_mapped() {
             return mapped::fetch(&self.folder, self.budget.bytes, file, is_use);
         }
@@ -149,7 +151,7 @@ impl DiskStore {
             // A folder that cannot be written still gives hits.
             let _ = file.count_hit();
         }
-        let envelope = self.fetch(file, true).map_err(fault)?;
+        let envelope = self.unseal(file, true).map_err(fault)?;
         if self.is_first_use(id) {
             let _ = versions::touch(&self.folder, id);
         }
@@ -185,7 +187,12 @@ impl DiskStore {
     }
 
     /// Enters a new entry in the books, and makes room for it.
-    fn charge(&self, owner: &Arc<Owner>, charge: Charge, header: &Header) -> io::Result<()> {
+    pub(super) fn charge(
+        &self,
+        owner: &Arc<Owner>,
+        charge: Charge,
+        header: &Header,
+    ) -> io::Result<()> {
         let (folder, books) = (&self.folder, self.budget.books(&self.folder));
         let was_counted = books.used() > 0;
         let record = self.with_room(0, f64::INFINITY, || books.add(charge))?;
@@ -203,8 +210,22 @@ impl DiskStore {
         outcome
     }
 
+    /// The evictions since this was last asked.
+    pub(super) fn take_evictions(&self) -> u64 {
+        self.state.evicted.swap(0, Relaxed)
+    }
+
+    /// Lists an entry just stored, and removes a few that have expired. What this misses is left to
+    /// eviction.
+    pub(super) fn note_expiry(&self, id: EntryId, expires: Option<SystemTime>) {
+        let _ = self.state.expiring.remove_some(&self.folder, self.budget);
+        if let Some(expires) = expires {
+            let _ = (self.state.expiring).add(&self.folder, self.budget, id, expires);
+        }
+    }
+
     /// Records the version of an entry just stored, if need be. Gives the blocks that took.
-    fn record_version(&self, owner: &Arc<Owner>, address: &Address) -> io::Result<u64> {
+    pub(super) fn record_version(&self, owner: &Arc<Owner>, address: &Address) -> io::Result<u64> {
         let (folder, id) = (&self.folder, self.folder.id_of(address));
         let is_recorded = if self.is_first_use(id) {
             VersionRecord::read(folder, id.function, id.name.version).is_some()
@@ -247,7 +268,7 @@ impl Store for DiskStore {
 
     fn read(&self, address: &Address) -> Result<Option<Fetched>, Error> {
         EntryFile::open(&self.folder.entry(self.locate(address)?))
-            .and_then(|file| file.map(|file| self.fetch(file, false)).transpose())
+            .and_then(|file| file.map(|file| self.unseal(file, false)).transpose())
             .map_err(|cause| self.fault("read from", &cause))
     }
 
@@ -255,6 +276,10 @@ impl Store for DiskStore {
         let file = EntryFile::open(&self.folder.entry(self.locate(address)?));
         let file = file.map_err(|cause| self.fault("read from", &cause))?;
         Ok(file.is_some_and(|file| file.summary().is_ok() && !file.has_expired()))
+    }
+
+    fn publish_all(&self, offers: Vec<Offer<'_>>) -> Vec<Result<Published, Error>> {
+        self.write_all(offers)
     }
 
     fn invalidate(&self, address: &Address) -> Result<bool, Error> {
@@ -308,6 +333,15 @@ impl Store for DiskStore {
 }
 
 impl Leases for DiskStore {
+    fn fetch(&self, address: &Address) -> Result<Found, Error> {
+        let entry = self.hit(self.locate(address)?)?;
+        Ok(entry.map_or(Found::Absent(None), Found::Entry))
+    }
+
+    fn ask_all(&self, asks: &[Ask<'_>]) -> Vec<Result<Found, Error>> {
+        parallel::map(asks, |ask| self.ask(ask))
+    }
+
     fn look(&self, address: &Address, access: Access) -> Result<Found, Error> {
         let id = self.locate(address)?;
         match self.hit(id) {
@@ -376,61 +410,5 @@ impl DigestStore for DiskStore {
         let len = (self.budget.bytes / 256).clamp(BLOCK, 32 << 20);
         let _ = Table::open_to_write(&self.folder, &self.folder.root().join(DIGESTS), len)
             .and_then(|mut table| table.put(&self.folder.namespace().mix(*stamp), content));
-    }
-}
-
-struct DiskReservation {
-    store: DiskStore,
-    address: Address,
-    run: Standing,
-}
-
-impl Reservation for DiskReservation {
-    fn publish(self: Box<Self>, entry: &Envelope<'_>) -> Result<Published, Error> {
-        let Self {
-            store,
-            address,
-            mut run,
-        } = *self;
-        let (mut len, mut checksum) = (0, Digest::default());
-        let mut fill = |file: &mut File| {
-            (len, checksum) = entry::write(file, entry)?;
-            if entry.value.is_mapped {
-                mapped::backdate(file);
-            }
-            Ok(())
-        };
-        let needed = blocks(entry.value.len);
-        let score = score::of_newcomer(entry.header.cost, needed);
-        let published = store
-            .with_room(needed, score, || run.publish(entry.header.made, &mut fill))
-            .map_err(|cause| store.fault("write to", &cause))?;
-        let owner = run.owner();
-        if !published {
-            let is_intact = owner.path.exists();
-            return is_intact
-                .then_some(Published::Superseded)
-                .ok_or_else(|| store.deleted());
-        }
-
-        let recorded = store.with_room(0, score, || store.record_version(owner, &address));
-        let recorded = recorded.map_err(|cause| store.survive(store.fault("write to", &cause)));
-        let (folder, expiring) = (&store.folder, &store.state.expiring);
-        let id = folder.id_of(&address);
-        // What these miss is left to eviction.
-        let _ = expiring.remove_some(folder, store.budget);
-        if let Some(expires) = entry.header.expires {
-            let _ = expiring.add(folder, store.budget, id, expires);
-        }
-        let charge = Charge {
-            id,
-            checksum: short_checksum(checksum),
-            blocks: blocks(len) + recorded.unwrap_or(0),
-        };
-        if let Err(cause) = store.charge(owner, charge, entry.header) {
-            store.survive(store.fault("make room in", &cause));
-        }
-        let evicted = store.state.evicted.swap(0, Relaxed);
-        Ok(Published::Stored { evicted })
     }
 }

@@ -54,7 +54,12 @@ impl Envelope<'_> {
 
     /// All of it, in memory.
     pub fn to_vec(&self) -> io::Result<Vec<u8>> {
-        let (expected, head) = self.head(0)?;
+        self.to_vec_at(0).map(|(bytes, _)| bytes)
+    }
+
+    /// The same as it would lie at `start` in a file, with its checksum.
+    pub(crate) fn to_vec_at(self, start: u64) -> io::Result<(Vec<u8>, [u8; 32])> {
+        let (expected, head) = self.head(start)?;
         let head_len = head.len();
         let mut out = Growing(head);
         let mut prefix = self.write_payload(expected, &mut out)?;
@@ -64,7 +69,7 @@ impl Envelope<'_> {
         hasher.update(&prefix.to_bytes()[CHECKSUM_END..]);
         prefix.checksum = hasher.update(&bytes[PREFIX_LEN..]).finalize().into();
         bytes[..PREFIX_LEN].copy_from_slice(&prefix.to_bytes());
-        Ok(bytes)
+        Ok((bytes, prefix.checksum))
     }
 
     /// The most that it takes besides its payload.

@@ -6,6 +6,7 @@ mod heartbeat;
 pub(crate) mod inspect;
 mod keys;
 mod listener;
+mod many;
 mod per_process;
 mod scripts;
 mod settings;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use redis::Value;
 
-use super::client::{Client, IfDown, Request, Scanner};
+use super::client::{Client, IfDown, Scanner};
 use super::heartbeat::Heartbeat;
 use super::keys::{Call, KeyKind, Keyspace};
 use super::listener::Listener;
@@ -14,7 +14,9 @@ use super::{settings::Redis, stream, sweep};
 use crate::Error;
 use crate::envelope::Envelope;
 use crate::invalidation::Log;
-use crate::store::{Diagnostics, Fetched, Found, Leases, Published, Reservation, Store};
+use crate::store::{
+    Ask, Diagnostics, Fetched, Found, Leases, Offer, Published, Reservation, Store, Want,
+};
 use crate::{Access, Address, Tier};
 
 pub(super) struct RedisStore {
@@ -37,32 +39,24 @@ impl RedisStore {
         }
     }
 
-    fn get(&self, kind: KeyKind, address: &Address) -> Result<Option<Vec<u8>>, Error> {
-        let key = self.keyspace.key(kind, call(address));
-        let request = Request::on(key.as_bytes(), "GET");
-        match self.client.send(&request, IfDown::Skip)? {
-            Value::BulkString(bytes) => Ok(Some(bytes)),
-            Value::Nil => Ok(None),
-            _ => Err(self.client.unexpected_reply()),
-        }
+    pub(super) fn is_read_only(&self) -> bool {
+        self.settings.read_only
     }
 
-    fn begin_run(
+    pub(super) fn new_run(&self, address: &Address) -> Arc<Ticket> {
+        Arc::new(Ticket::new(CallKeys::new(&self.keyspace, call(address))))
+    }
+
+    /// Reads the reply to the claim that `run` made.
+    pub(super) fn take_claim(
         &self,
-        address: &Address,
-        access: Access,
-        unless_stored: bool,
+        ask: &Ask<'_>,
+        run: Arc<Ticket>,
+        reply: Value,
     ) -> Result<Found, Error> {
-        if self.settings.read_only {
-            return self.watch_holder(address, access, unless_stored);
-        }
-        let run = Arc::new(Ticket::new(CallKeys::new(&self.keyspace, call(address))));
-        let reply = self
-            .client
-            .send(&run.claim(access, unless_stored), IfDown::Skip)?;
         match Claimed::parse(reply) {
-            Some(Claimed::Entry(bytes)) if unless_stored => Ok(Found::Entry(bytes.into())),
-            Some(Claimed::Busy(token)) if access == Access::Share => Ok(held_by(&token)),
+            Some(Claimed::Entry(it)) if ask.want == Want::Either => Ok(Found::Entry(it.into())),
+            Some(Claimed::Busy(token)) if ask.access == Access::Share => Ok(held_by(&token)),
             Some(Claimed::Granted) => {
                 self.heartbeat.begin(&run);
                 Ok(Found::Absent(Some(Box::new(RunReservation {
@@ -75,36 +69,19 @@ impl RedisStore {
         }
     }
 
-    /// In read-only mode, which cannot hold a lease but can wait for one.
-    fn watch_holder(
-        &self,
-        address: &Address,
-        access: Access,
-        unless_stored: bool,
-    ) -> Result<Found, Error> {
-        if access == Access::Share {
-            if let Some(token) = self.get(KeyKind::Lease, address)? {
-                return Ok(held_by(&token));
-            }
-            // The lease may be gone because its holder has just published.
-            if unless_stored && let Some(bytes) = self.read(address)? {
-                return Ok(Found::Entry(bytes));
-            }
-        }
-        Ok(Found::Absent(None))
+    fn answer_one(&self, address: &Address, access: Access, want: Want) -> Result<Found, Error> {
+        let ask = Ask {
+            address,
+            access,
+            want,
+        };
+        self.answer(&[ask]).swap_remove(0)
     }
 
     fn remove(&self, address: &Address, if_down: IfDown) -> Result<bool, Error> {
         self.settings.check_writable()?;
         let keys = CallKeys::new(&self.keyspace, call(address));
-        self.send_for_bool(&keys.invalidate(), if_down)
-    }
-
-    fn send_for_bool(&self, request: &Request<'_>, if_down: IfDown) -> Result<bool, Error> {
-        match self.client.send(request, if_down)? {
-            Value::Int(count) => Ok(count > 0),
-            _ => Err(self.client.unexpected_reply()),
-        }
+        as_bool(&self.client, self.client.send(&keys.invalidate(), if_down)?)
     }
 }
 
@@ -118,12 +95,24 @@ impl Store for RedisStore {
     }
 
     fn read(&self, address: &Address) -> Result<Option<Fetched>, Error> {
-        Ok(self.get(KeyKind::Entry, address)?.map(Fetched::from))
+        Ok(
+            match self.answer_one(address, Access::Alone, Want::Entry)? {
+                Found::Entry(fetched) => Some(fetched),
+                Found::Absent(_) | Found::Busy(_) => None,
+            },
+        )
     }
 
     fn contains(&self, address: &Address) -> Result<bool, Error> {
-        let key = self.keyspace.key(KeyKind::Entry, call(address));
-        self.send_for_bool(&Request::on(key.as_bytes(), "EXISTS"), IfDown::Skip)
+        self.exist(&[address]).swap_remove(0)
+    }
+
+    fn contains_all(&self, addresses: &[&Address]) -> Vec<Result<bool, Error>> {
+        self.exist(addresses)
+    }
+
+    fn publish_all(&self, offers: Vec<Offer<'_>>) -> Vec<Result<Published, Error>> {
+        self.send_results(offers)
     }
 
     fn invalidate(&self, address: &Address) -> Result<bool, Error> {
@@ -146,14 +135,15 @@ impl Store for RedisStore {
 
 impl Leases for RedisStore {
     fn look(&self, address: &Address, access: Access) -> Result<Found, Error> {
-        match self.read(address)? {
-            Some(bytes) => Ok(Found::Entry(bytes)),
-            None => self.begin_run(address, access, true),
-        }
+        self.answer_one(address, access, Want::Either)
     }
 
     fn claim(&self, address: &Address, access: Access) -> Result<Found, Error> {
-        self.begin_run(address, access, false)
+        self.answer_one(address, access, Want::Reservation)
+    }
+
+    fn ask_all(&self, asks: &[Ask<'_>]) -> Vec<Result<Found, Error>> {
+        self.answer(asks)
     }
 }
 
@@ -171,8 +161,8 @@ impl Diagnostics for RedisStore {
     }
 }
 
-struct RunReservation {
-    run: Arc<Ticket>,
+pub(super) struct RunReservation {
+    pub(super) run: Arc<Ticket>,
     client: Arc<Client>,
     heartbeat: Arc<Heartbeat>,
 }
@@ -182,7 +172,13 @@ impl Reservation for RunReservation {
         let bytes = entry.to_vec();
         let bytes = bytes.map_err(|cause| Error::io("cannot encode a result", &cause))?;
         let request = self.run.publish(&bytes, entry.header.expires);
-        let reply = self.client.send(&request, IfDown::Skip)?;
+        self.end(self.client.send(&request, IfDown::Skip)?)
+    }
+}
+
+impl RunReservation {
+    /// Reads the reply to its result.
+    pub(super) fn end(&self, reply: Value) -> Result<Published, Error> {
         let state = TicketState::parse(reply).ok_or_else(|| self.client.unexpected_reply())?;
         self.heartbeat.end(&self.run);
         match state {
@@ -204,11 +200,26 @@ impl Drop for RunReservation {
     }
 }
 
-fn held_by(token: &[u8]) -> Found {
+pub(super) fn as_bytes(client: &Client, reply: Value) -> Result<Option<Vec<u8>>, Error> {
+    match reply {
+        Value::BulkString(bytes) => Ok(Some(bytes)),
+        Value::Nil => Ok(None),
+        _ => Err(client.unexpected_reply()),
+    }
+}
+
+pub(super) fn as_bool(client: &Client, reply: Value) -> Result<bool, Error> {
+    match reply {
+        Value::Int(count) => Ok(count > 0),
+        _ => Err(client.unexpected_reply()),
+    }
+}
+
+pub(super) fn held_by(token: &[u8]) -> Found {
     Found::Busy(Some(stream::identity(token)))
 }
 
-fn call(address: &Address) -> Call<'static> {
+pub(super) fn call(address: &Address) -> Call<'static> {
     Call {
         function: address.function,
         key: address.key,

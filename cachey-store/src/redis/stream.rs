@@ -271,8 +271,8 @@ fn batch_of(mut items: Vec<Item>, continues: bool) -> Option<Batch> {
         start: items[0].count,
         ..Base::default()
     };
-    let summaries = items.iter_mut().filter_map(|it| it.summary.take());
-    let summary = summaries.filter(|it| it.0 <= base.start).next_back();
+    let mut summaries = items.iter_mut().filter_map(|it| it.summary.take());
+    let summary = summaries.rfind(|it| it.0 <= base.start);
     let is_whole =
         items[0].value.is_empty() || summary.as_ref().is_some_and(|it| it.0 == base.start);
     base.marks = summary.map(|it| it.1).unwrap_or_default();

@@ -14,9 +14,10 @@ pub enum Common<'a, T: ?Sized> {
 }
 
 impl<'a, T: CacheKey + ?Sized> Common<'a, T> {
-    /// A key must hold its own files, tasks and cells, so a value with any stays whole.
+    /// A key must hold its own files, paths, tasks and cells, so a value with any stays whole.
     pub fn of(value: &'a T) -> Self {
         let mut writer = KeyWriter::new();
+        writer.__collect_paths();
         writer.part(value);
         match writer.into_digest_if_over(LONGEST_REPEATED) {
             Some(digest) => Self::Digest(digest),
@@ -41,7 +42,7 @@ impl KeyWriter {
         }
         let key = self.finish(None);
         let is_long = key.encoding().is_none_or(|bytes| bytes.len() > length);
-        (is_long && key.is_cacheable() && key.tasks().is_empty()).then(|| key.fingerprint())
+        (is_long && key.is_cacheable() && !key.names_inputs()).then(|| key.fingerprint())
     }
 }
 

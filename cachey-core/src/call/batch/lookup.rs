@@ -79,12 +79,18 @@ impl<T, V: Value> Keyer<'_, T, V> {
     pub fn each(&mut self, write_key: impl Fn(&mut KeyWriter, &T)) {
         let (cache, instance) = (self.cache, self.instance);
         for item in self.items {
-            let write_key = |writer: &mut KeyWriter| write_key(writer, item);
-            match hit::begin(Whole::<V>::SHAPE, cache, instance, write_key) {
+            let begun = hit::begin(
+                Whole::<V>::SHAPE,
+                cache,
+                instance,
+                #[cfg_attr(not(debug_assertions), inline(always))]
+                |writer| write_key(writer, item),
+            );
+            match begun {
                 Begun::Hit(value) => self.board.push_hit(value),
                 Begun::Miss(Pending(Some(miss), _)) => self.board.push_gap(miss.into_call()),
                 // Even with no cache, the items go to the body once each, and in chunks.
-                Begun::Miss(Pending(None, _)) => self.push_call(&write_key),
+                Begun::Miss(Pending(None, _)) => self.push_call(&|writer| write_key(writer, item)),
             }
         }
     }

@@ -39,13 +39,12 @@ impl DiskLog {
                 }
             }
             // A summary is deleted after its segment, and appears before the one before it is.
-            match segments.first() {
-                Some(first) if summary.is_none() && first.number > 0 => {
-                    if first.summary()?.is_some() || first.look().is_none() {
-                        continue;
-                    }
-                }
-                _ => {}
+            if let Some(first) = segments.first()
+                && summary.is_none()
+                && first.number > 0
+                && (first.summary()?.is_some() || first.look().is_none())
+            {
+                continue;
             }
             return Ok(Chain { segments, summary });
         }

@@ -90,16 +90,20 @@ impl Client {
         requests: &[Request],
         mut if_down: IfDown,
     ) -> Vec<Result<Value, Error>> {
-        let mut shares = BTreeMap::<_, (Arc<Node>, Vec<usize>)>::new();
-        for (index, request) in requests.iter().enumerate() {
-            let node = self.topology.lock().owner(request.key);
-            let share = shares.entry(Arc::as_ptr(&node));
-            share.or_insert((node, Vec::new())).1.push(index);
-        }
         let mut deadline = None;
         let mut outcomes = vec![Ok(Value::Nil); requests.len()];
-        for (node, share) in shares.values() {
-            for batch in share.chunks(MAX_BATCH) {
+        let mut unsent: Vec<_> = (0..requests.len()).collect();
+        // One redirect teaches it where all the keys are, and the rest are then sent together.
+        for may_resend in [true, false] {
+            let mut shares = BTreeMap::<_, (Arc<Node>, Vec<usize>)>::new();
+            for index in unsent.drain(..) {
+                let node = self.topology.lock().owner(requests[index].key);
+                let share = shares.entry(Arc::as_ptr(&node));
+                share.or_insert((node, Vec::new())).1.push(index);
+            }
+            let batches = (shares.values())
+                .flat_map(|(node, share)| share.chunks(MAX_BATCH).map(move |it| (node, it)));
+            for (node, batch) in batches {
                 let mut packed = Vec::new();
                 for &index in batch {
                     requests[index].command.write_packed_command(&mut packed);
@@ -108,10 +112,15 @@ impl Client {
                     .exchange(node, &packed, batch.len(), if_down)
                     .map(Vec::into_iter);
                 for &index in batch {
-                    outcomes[index] = match &mut replies {
-                        Ok(replies) => {
-                            let reply = replies.next().unwrap_or(Value::Nil);
-                            let (node, request) = (Arc::clone(node), &requests[index]);
+                    let request = &requests[index];
+                    let has_moved = || !Arc::ptr_eq(node, &self.topology.lock().owner(request.key));
+                    outcomes[index] = match replies.as_mut().map(Iterator::next) {
+                        Ok(Some(Value::ServerError(_))) if may_resend && has_moved() => {
+                            unsent.push(index);
+                            continue;
+                        }
+                        Ok(reply) => {
+                            let (node, reply) = (Arc::clone(node), reply.unwrap_or(Value::Nil));
                             self.settle(node, reply, request, if_down, &mut deadline)
                         }
                         Err(error) => Err(error.clone()),
