@@ -44,7 +44,7 @@ impl Choice {
         }
         #[cfg(feature = "disk")]
         if let (namespace, Some(folder)) = (self.folder_namespace(), self.folder) {
-            folder.add_to(&mut tiers, &namespace);
+            folder.add_to(&mut tiers, namespace.as_deref());
         }
         #[cfg(feature = "redis")]
         if let Some(redis) = self.redis {
@@ -56,7 +56,7 @@ impl Choice {
 
     /// The folder holds copies of the shared stores' results, so it keeps apart all that they do.
     #[cfg(feature = "disk")]
-    fn folder_namespace(&self) -> String {
+    fn folder_namespace(&self) -> Option<String> {
         let names = [
             self.namespace.as_deref(),
             #[cfg(feature = "redis")]
@@ -67,20 +67,21 @@ impl Choice {
         let mut names: Vec<_> = names.into_iter().flatten().collect();
         names.dedup();
         match names[..] {
-            [] => "default".to_owned(),
-            [name] => name.to_owned(),
-            _ => format!("{names:?}"),
+            [] => None,
+            [name] => Some(name.to_owned()),
+            _ => Some(format!("{names:?}")),
         }
     }
 }
 
 #[cfg(feature = "disk")]
 impl Folder {
-    fn add_to(self, tiers: &mut cachey_persist::Tiers, namespace: &str) {
+    fn add_to(self, tiers: &mut cachey_persist::Tiers, namespace: Option<&str>) {
+        let named = |disk: &crate::Disk| namespace.map_or(disk.clone(), |it| disk.in_namespace(it));
         match self {
-            Self::Open(disk) => tiers.stores.set_disk(disk.in_namespace(namespace)),
+            Self::Open(disk) => tiers.stores.set_disk(named(&disk)),
             Self::Unmade(disk) => {
-                tiers.stores.set_disk(disk.in_namespace(namespace));
+                tiers.stores.set_disk(named(&disk));
                 tiers.create = Some(Box::new(move || disk.create().inspect_err(report)));
             }
             Self::Unknown => {

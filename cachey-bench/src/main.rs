@@ -2,6 +2,8 @@
 //!
 //! Run it from the repository's root: `cargo cachey-bench COMMAND`.
 
+#[cfg(feature = "disk")]
+mod batches;
 #[cfg(feature = "bucket")]
 mod bucket;
 mod calls;
@@ -50,6 +52,12 @@ enum Command {
     #[cfg(feature = "disk")]
     #[command(hide = true)]
     DiskPeak(disk::peak::Options),
+    /// Time a batch of embeddings beside the same cache written by hand on redb
+    #[cfg(feature = "disk")]
+    Batches(batches::Options),
+    #[cfg(feature = "disk")]
+    #[command(hide = true)]
+    BatchJob(batches::JobOptions),
     /// Time the Redis tier against a server on loopback, and count its round trips
     #[cfg(feature = "redis")]
     Redis(shared_tier::Options),
@@ -93,6 +101,10 @@ fn run(command: Command) -> anyhow::Result<()> {
         Command::Disk(options) => disk::run(&options),
         #[cfg(feature = "disk")]
         Command::DiskPeak(options) => disk::peak::run(&options),
+        #[cfg(feature = "disk")]
+        Command::Batches(options) => batches::run(&options),
+        #[cfg(feature = "disk")]
+        Command::BatchJob(options) => batches::job(&options),
         #[cfg(feature = "redis")]
         Command::Redis(options) => shared_tier::run(&options),
         #[cfg(feature = "redis")]

@@ -28,13 +28,13 @@ mod scoped;
 mod size;
 mod sync;
 mod task;
+pub mod terms;
 mod undeclared;
 #[cfg(feature = "serde")]
 #[doc(hidden)]
 pub mod walk;
 
 pub use cache::{Cache, Event, FunctionStats, Sandbox, Stats, TierStats, settings};
-pub use cachey_terms::{Error, Tier};
 pub use call::Entry;
 pub use closure::Closure;
 pub use context::{
@@ -44,6 +44,7 @@ pub use context::{
 pub use key::{CacheKey, Fingerprint, InputFile, KeyWriter};
 pub use size::{CacheSize, Seen};
 pub use task::{TaskError, TaskHandle, WrapsTask};
+pub use terms::{Error, Tier};
 #[cfg(feature = "serde")]
 pub use {key::Serde, size::serde_size};
 

@@ -23,7 +23,7 @@ pub use bucket::{
     inspect::{BucketEntry, BucketHeader, BucketInspector},
 };
 pub use bytes::Bytes;
-pub use cachey_terms::*;
+pub use cachey_core::terms::*;
 #[cfg(feature = "disk")]
 pub use disk::{Disk, default_dir, inspect};
 pub use envelope::Header;

@@ -184,7 +184,7 @@ impl Stores {
         }
     }
 
-    /// Why a lookup just missed.
+    /// Why a lookup just missed, unless only the arguments are new.
     pub fn explain(&self, address: &Address) -> Option<String> {
         self.levels.iter().enumerate().find_map(|(at, level)| {
             if !self.logs.is_barred(at, address) {

@@ -100,4 +100,10 @@ fn a_metrics_recorder_gets_the_same_counts() {
         let counted = counters.get(&key).map(|counter| counter.load(SeqCst));
         assert_eq!(counted, Some(count), "{key}");
     }
+    let manual = include_str!("../../docs/services.md");
+    for (name, _) in counters.keys().filter_map(|key| key.split_once(' ')) {
+        assert!(manual.contains(&format!("`{name}`")), "{name}");
+    }
+    let is_store = |key: &String| key.starts_with("cachey_stores_total ");
+    assert!(counters.keys().any(is_store));
 }

@@ -4,7 +4,7 @@ use std::any::Any;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, SystemTime};
 
-use cachey_terms::{Address, Facts, Heard, Note, Outline, Subject, Tier};
+use crate::terms::{Address, Facts, Heard, Note, Outline, Subject, Tier};
 
 use super::event::Event;
 use super::function::Function;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::Error;
 use crate::guarded::guarded;
-use cachey_terms::Tier;
+use crate::terms::Tier;
 
 /// Something that happened in a cache. See `Builder::on_event`.
 ///
@@ -104,7 +104,7 @@ fn report(event: &Event) {
     match *event {
         Event::Hit { function, tier, .. } => increment_in("cachey_hits_total", function, tier),
         Event::Miss { function } => increment("cachey_misses_total", function),
-        Event::Store { function, tier } => increment_in("cachey_termss_total", function, tier),
+        Event::Store { function, tier } => increment_in("cachey_stores_total", function, tier),
         Event::Rejection { function, tier } => {
             increment_in("cachey_rejections_total", function, tier)
         }

@@ -5,7 +5,7 @@ use std::collections::{BinaryHeap, HashMap, VecDeque};
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use cachey_terms::{Outdated, Outline};
+use crate::terms::{Outdated, Outline};
 
 use super::function::Function;
 use super::settings;
@@ -21,7 +21,6 @@ const MAX_CALLS: usize = 4096;
 const LATEST_CALLS: usize = 16;
 const MAX_LINES: usize = 1024;
 const FOLDING_TIME: Duration = Duration::from_secs(10);
-const NEW_ARGUMENTS: &str = "the arguments are new";
 
 /// The earlier misses of each function. It stays empty unless they are logged.
 pub(super) type Histories = HashMap<FunctionId, History>;
@@ -39,7 +38,7 @@ impl Shared {
         let address = function.address(key);
         let stored = || self.stores().explain(address.as_ref()?);
         let reason = reason
-            .or_else(|| stored().filter(|reason| reason != NEW_ARGUMENTS))
+            .or_else(stored)
             .or_else(|| self.explain_absence(function, key));
 
         let is_first = !self.histories.lock().contains_key(&function.id);
@@ -81,7 +80,7 @@ impl History {
         let compared = if is_full { LATEST_CALLS } else { MAX_CALLS };
         let difference = outline
             .difference_from_nearest(self.outlines.iter().rev().take(compared))
-            .map_or_else(|| NEW_ARGUMENTS.to_owned(), |it| it.to_string());
+            .map_or_else(|| "the arguments are new".to_owned(), |it| it.to_string());
         if is_full {
             self.outlines.pop_front();
         }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::settings;
 use crate::clock::nanos;
 use crate::key::{Code, Fingerprint, FunctionId, Handover, Key, Slot};
-use cachey_terms::{Address, NameHash, Outline, Subject};
+use crate::terms::{Address, NameHash, Outline, Subject};
 
 /// Runs shorter than this cannot lengthen a wait, so they are not worth a shared write.
 const NOTABLE_RUN: Duration = Duration::from_millis(100);
@@ -244,7 +244,7 @@ impl Function {
         let (code, arguments) = (self.definition.code?, chain(self.definition.identity, key));
         Some(Address {
             function: self.name(),
-            code: cachey_terms::Code {
+            code: crate::terms::Code {
                 items: code.items,
                 widened: code.widened,
                 needs_executable: code.needs_executable,

@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 use std::sync::atomic::Ordering::Relaxed;
 
-use cachey_terms::{Error, Heard, NameHash, Subject};
+use crate::terms::{Error, Heard, NameHash, Subject};
 
 use super::function::Function;
 use super::settings;

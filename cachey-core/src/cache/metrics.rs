@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use cachey_terms::Tier;
+use crate::terms::Tier;
 use metrics::{Key, Label, Level, Metadata};
 
 use crate::guarded::guarded;

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use cachey_terms::Tier;
+use crate::terms::Tier;
 
 use super::function::Function;
 use super::settings;

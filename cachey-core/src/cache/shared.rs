@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
-use cachey_terms::Tier;
+use crate::terms::Tier;
 
 use super::event::{self, Event, Listener};
 use super::explain::{Histories, print_folded};

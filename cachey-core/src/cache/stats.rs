@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::function::Function;
 use super::reports::TierStats;
 use super::shared::{Count, Shared};
-use cachey_terms::Tier;
+use crate::terms::Tier;
 
 /// What a cache has done and holds. `Display` prints it as a table.
 ///

@@ -7,7 +7,7 @@ use std::any::Any;
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use cachey_terms::{Access, Address, DigestStore};
+use crate::terms::{Access, Address, DigestStore};
 
 use super::client::{Client, Hearer};
 use super::function::Function;

@@ -4,7 +4,7 @@ use std::any::Any;
 use std::sync::Arc;
 use std::time::Duration;
 
-use cachey_terms::{Access, Address, Digest, DigestStore, Error, Outline, Subject, Tier};
+use crate::terms::{Access, Address, Digest, DigestStore, Error, Outline, Subject, Tier};
 
 use super::client::{Client, Hearer};
 use crate::key::Key;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::reports::TierStats;
 use super::stats::Stats;
 use super::units;
-use cachey_terms::Tier;
+use crate::terms::Tier;
 
 const HEADER: [&str; 8] = [
     "function",

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use cachey_terms::Subject;
+use crate::terms::Subject;
 
 use crate::cache::{Function, Shared};
 use crate::context::{self, Context, Topic, subscribers_of};

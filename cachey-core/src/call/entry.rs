@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 use std::time::Duration;
 
-use cachey_terms::Subject;
+use crate::terms::Subject;
 
 use super::miss::{Audience, Call, Found, Ran, Search, publish};
 use super::options::{Hooks, OfValue, Options, Verdict};

@@ -2,7 +2,7 @@
 
 use std::panic::Location;
 
-use cachey_terms::Subject;
+use crate::terms::Subject;
 
 use super::watch::declarers;
 use crate::guarded::guarded;

@@ -4,7 +4,7 @@ use std::any::Any;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use cachey_terms::{ArgumentOutline, Outline};
+use crate::terms::{ArgumentOutline, Outline};
 
 use super::Fingerprint;
 use super::arguments::Arguments;

@@ -15,7 +15,7 @@ use super::invalidations::{Invalidations, revision};
 use crate::key::{DigestStore, Snapshot};
 
 /// Past this many files, a result is not stored.
-pub(super) const MAX_FILES: usize = cachey_terms::Facts::MAX_FILES;
+pub(super) const MAX_FILES: usize = crate::terms::Facts::MAX_FILES;
 /// The most edges and files in a list that is copied.
 const SHORT: usize = 16;
 /// How much heavier than its longest list a graph may grow.

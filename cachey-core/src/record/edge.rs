@@ -4,7 +4,7 @@ use std::fmt;
 use std::panic::Location;
 use std::sync::Arc;
 
-use cachey_terms::Subject;
+use crate::terms::Subject;
 
 use super::invalidations::{Invalidations, is_real_tag};
 

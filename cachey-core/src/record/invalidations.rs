@@ -11,7 +11,7 @@ use std::mem;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, LazyLock, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
-use cachey_terms::{NameHash, Subject};
+use crate::terms::{NameHash, Subject};
 use foldhash::fast::RandomState;
 
 /// One for all caches, so that a hit compares one number whatever its result rests on.

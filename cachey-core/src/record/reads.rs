@@ -6,7 +6,7 @@ use std::mem;
 use std::path::Path;
 use std::sync::Arc;
 
-use cachey_terms::Subject;
+use crate::terms::Subject;
 
 use super::dependencies::{Dependencies, MAX_FILES};
 use super::edge::{Edge, EdgeSet, Label, MAX_TAGS};

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
-use cachey_terms::{Facts, FileDependency, SubjectDependency, VariableDependency};
+use crate::terms::{Facts, FileDependency, SubjectDependency, VariableDependency};
 
 use super::dependencies::{Dependencies, identity};
 use super::edge::{Edge, EdgeSet, Label, MAX_TAGS};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
-use cachey_terms::{Outdated, Subject};
+use crate::terms::{Outdated, Subject};
 
 use super::dependencies::Dependencies;
 use super::edge::Edge;

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
-use cachey_terms::{Outline, StageOutline};
+use crate::terms::{Outline, StageOutline};
 
 use super::cutoff::{Replacements, fingerprint_with};
 use super::link::Link;

@@ -25,8 +25,7 @@ const METADATA_PREFIX: u64 = 256 << 10;
 const MAX_GAP: usize = 16 << 10;
 /// What `cargo vendor` leaves in each package.
 const CHECKSUMS: &str = ".cargo-checksum.json";
-const OWN_CRATES: &str =
-    "cachey_core cachey_macros cachey_persist cachey_source cachey_store cachey_terms";
+const OWN_CRATES: &str = "cachey_core cachey_macros cachey_persist cachey_source cachey_store";
 
 pub(crate) struct Libraries {
     pub(crate) all: Vec<Library>,

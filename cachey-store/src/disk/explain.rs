@@ -11,15 +11,16 @@ use crate::{Address, Outline};
 /// Changes beyond these are only counted.
 const NAMED: usize = 4;
 
-pub(super) fn miss(folder: &Folder, address: &Address) -> String {
+/// `None` if only the arguments are new.
+pub(super) fn miss(folder: &Folder, address: &Address) -> Option<String> {
     let id = folder.id_of(address);
     let removal = match EntryFile::open(&folder.entry(id)) {
         Ok(None) => removals::recall(folder, id),
         Ok(Some(file)) if file.has_expired() => Some(Removal::Expired),
-        Ok(Some(_)) | Err(_) => return "the stored result cannot be read".to_owned(),
+        Ok(Some(_)) | Err(_) => return Some("the stored result cannot be read".to_owned()),
     };
     match removal {
-        Some(removal) => removal.reason().to_owned(),
+        Some(removal) => Some(removal.reason().to_owned()),
         None => never_stored(folder, id, &VersionRecord::from(address.code)),
     }
 }
@@ -41,7 +42,7 @@ pub(super) fn outlines(folder: &Folder, address: &Address) -> Vec<Outline> {
     outlines.into_iter().map(|(_, outline)| outline).collect()
 }
 
-fn never_stored(folder: &Folder, id: EntryId, current: &VersionRecord) -> String {
+fn never_stored(folder: &Folder, id: EntryId, current: &VersionRecord) -> Option<String> {
     let versions = versions::list(folder, id.function);
     let mut versions = versions.iter().map(|&(_, version)| version);
     let is_recorded = versions.clone().any(|version| version == id.name.version);
@@ -52,7 +53,7 @@ fn never_stored(folder: &Folder, id: EntryId, current: &VersionRecord) -> String
     });
     let earlier = match with_these_arguments {
         Some(version) => Some(version),
-        None if is_recorded => return "the arguments are new".to_owned(),
+        None if is_recorded => return None,
         None => versions.next(),
     };
     let reason = match earlier.map(|version| VersionRecord::read(folder, id.function, version)) {
@@ -60,10 +61,10 @@ fn never_stored(folder: &Folder, id: EntryId, current: &VersionRecord) -> String
         Some(None) => "its code changed".to_owned(),
         None => "the arguments are new, and the disk has no other result of it".to_owned(),
     };
-    match &current.widened {
+    Some(match &current.widened {
         Some(why) => format!("{reason} (the analysis widened: {why})"),
         None => reason,
-    }
+    })
 }
 
 fn difference(earlier: &VersionRecord, current: &VersionRecord) -> String {

@@ -395,7 +395,7 @@ impl Diagnostics for DiskStore {
     }
 
     fn explain(&self, address: &Address) -> Option<String> {
-        Some(explain::miss(&self.folder, address))
+        explain::miss(&self.folder, address)
     }
 }
 

@@ -22,7 +22,7 @@ mod news;
 #[cfg(all(test, feature = "disk"))]
 mod tests;
 
-pub(crate) use cachey_terms::{
+pub(crate) use cachey_core::terms::{
     FileDependency, Heard, NameHash, Outdated, Subject, SubjectDependency,
 };
 pub use dependencies::{Dependencies, Position};

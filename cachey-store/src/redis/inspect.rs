@@ -15,7 +15,7 @@ use crate::Digest;
 use crate::Error;
 use crate::envelope::{Flaw, PREFIX_LEN, Prefix};
 use crate::invalidation::{Announcement, Heard, Log, Subject};
-use cachey_terms::NameHash;
+use cachey_core::terms::NameHash;
 
 /// One result in Redis.
 #[derive(Clone, Debug)]

@@ -10,7 +10,7 @@ use crate::context::{self, Cycles};
 use crate::flight::{Caller, Ending, Leader, Overlap, Patience, Role, Runner};
 use crate::offload::drop_elsewhere;
 use crate::record::Invalidating;
-use cachey_terms::Access;
+use crate::terms::Access;
 
 pub(super) struct Claim {
     pub(super) leader: Leader,

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use cachey_terms::Access;
+use crate::terms::Access;
 
 use super::call::{Answer, Call, Next};
 use super::run::Ran;

@@ -17,7 +17,7 @@ use crate::context::{Context, Frame, Source};
 use crate::flight::{Ending, SharedResult};
 use crate::key::Fingerprint;
 use crate::record::{Record, Uncacheable, revision};
-use cachey_terms::Access;
+use crate::terms::Access;
 
 /// A lookup brings the cache up to date with others' invalidations, which then seem to overlap it.
 const MOST_RETRIES: u8 = 2;

@@ -6,7 +6,7 @@ use std::io::{self, Read};
 use std::path::{self, Path};
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
-pub(crate) use cachey_terms::DigestStore;
+pub(crate) use crate::terms::DigestStore;
 
 use super::file_system::expose_mapped_writes;
 use super::stamp::Stamp;

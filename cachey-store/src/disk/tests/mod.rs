@@ -243,17 +243,18 @@ fn hits_are_tallied_and_peeks_are_not() {
 fn a_miss_after_an_edit_names_what_changed() {
     let dir = TempDir::new().unwrap();
     let stores = open(dir.path(), 1000);
-    let explain = |code, call| stores.explain(&address_with("load", code, call)).unwrap();
+    let reason = |code, call| stores.explain(&address_with("load", code, call));
+    let explain = |code, call| reason(code, call).unwrap();
     for call in 0..2 {
         store(&stores, &address("load", call), 1, SECOND);
     }
-    assert_eq!(explain(code(ITEMS), 2), "the arguments are new");
+    assert_eq!(reason(code(ITEMS), 2), None);
 
     let edited = || code("01 load\n03 parse_row\n");
     assert_eq!(explain(edited(), 0), "`parse_row` changed");
     store(&stores, &address_with("load", edited(), 0), 1, SECOND);
     assert_eq!(explain(edited(), 1), "`parse_row` changed");
-    assert_eq!(explain(edited(), 2), "the arguments are new");
+    assert_eq!(reason(edited(), 2), None);
 
     assert_eq!(
         explain(code("05 a\n05 b\n05 c\n09 load\n"), 1),

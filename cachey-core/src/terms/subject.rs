@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::Address;
+use super::Address;
 
 /// How the digest of a tag that holds an integer ends.
 const INTEGER_TAG: &[u8; 4] = b"\0int";

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use crate::{Digest, Subject};
+use super::{Digest, Subject};
 
 /// A file or folder, and what it held.
 #[derive(Clone, Debug, Eq, PartialEq)]

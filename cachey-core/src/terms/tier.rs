@@ -5,7 +5,6 @@ use std::fmt;
 /// A place where results are kept, nearest first.
 ///
 /// ```
-/// # use cachey_terms as cachey;
 /// assert_eq!(cachey::Tier::Disk.to_string(), "disk");
 /// ```
 #[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]

@@ -1,6 +1,6 @@
 //! What a caller and the stores tell each other about one result.
 
-use crate::{Error, Tier};
+use super::{Error, Tier};
 
 /// How a caller treats the stored result, and others who compute it.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use crate::{FileDependency, SubjectDependency, VariableDependency};
+use super::{FileDependency, SubjectDependency, VariableDependency};
 
 /// What a stored result cost, how long it lasts and what it rests on.
 #[derive(Clone, Debug, Default)]

@@ -1,6 +1,4 @@
-//! The terms in which the runtime of `cachey` and its stores speak, so that neither needs the other.
-//!
-//! Use it through that crate: nothing here is stable by itself.
+//! The terms in which the runtime and the stores speak. This is all that a store knows of the core.
 
 mod address;
 mod dependency;
