@@ -7,6 +7,8 @@
 
 mod service;
 mod stages;
+#[cfg(test)]
+mod tests;
 mod text;
 
 use std::ffi::OsString;
@@ -34,14 +36,14 @@ const MODEL: &str = "words-384";
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
     let arguments: Vec<_> = env::args_os().skip(1).collect();
-    if let Err(error) = run(&arguments, &mut io::stdout()).await {
+    if let Err(error) = run(&arguments, &cache_folder(), &mut io::stdout()).await {
         eprintln!("index: {error:#}");
         return ExitCode::FAILURE;
     }
     ExitCode::SUCCESS
 }
 
-async fn run(arguments: &[OsString], out: &mut impl Write) -> Result<()> {
+async fn run(arguments: &[OsString], cache: &Path, out: &mut impl Write) -> Result<()> {
     match arguments {
         [flag] if flag == "--help" || flag == "-h" => return Ok(writeln!(out, "{USAGE}")?),
         [_, _, _, _, ..] => bail!("too many arguments: put the question in quotes\n{USAGE}"),
@@ -61,7 +63,8 @@ async fn run(arguments: &[OsString], out: &mut impl Write) -> Result<()> {
         .into_iter()
         .map(InputFile::new)
         .collect();
-    let cache = Arc::new(open_cache()?);
+    let disk = Disk::open(cache, 1 << 30).context("set CACHEY_DIR to a folder you can write")?;
+    let cache = Arc::new(Cache::builder(256 << 20).disk(disk).build());
 
     let passages = stages::read(cache.clone(), files);
     let is_long = closure!(move |passage: &Passage| passage.text.split(' ').count() >= least);
@@ -89,10 +92,11 @@ async fn run(arguments: &[OsString], out: &mut impl Write) -> Result<()> {
     drop(bar);
 
     let (items, requests) = (service.items.into_inner(), service.requests.into_inner());
-    eprintln!(
-        "Passages: {}. Texts sent: {items}. Requests: {requests}.",
-        passages.len()
-    );
+    let count = passages.len();
+    writeln!(
+        out,
+        "Passages: {count}. Texts sent: {items}. Requests: {requests}."
+    )?;
     let nearness = |vector: &Vec<f32>| iter::zip(vector, &vectors[0]).map(|(a, b)| a * b).sum();
     let mut ranked: Vec<(f32, _)> = vectors[1..].iter().map(nearness).zip(&*passages).collect();
     ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
@@ -107,10 +111,8 @@ async fn run(arguments: &[OsString], out: &mut impl Write) -> Result<()> {
     Ok(())
 }
 
-fn open_cache() -> Result<Cache> {
+fn cache_folder() -> PathBuf {
     let chosen = env::var_os("CACHEY_DIR").filter(|folder| !folder.is_empty());
     let default = concat!(env!("CARGO_MANIFEST_DIR"), "/target/index-cache");
-    let folder = chosen.map_or_else(|| default.into(), PathBuf::from);
-    let disk = Disk::open(folder, 1 << 30).context("set CACHEY_DIR to a folder you can write")?;
-    Ok(Cache::builder(256 << 20).disk(disk).build())
+    chosen.map_or_else(|| default.into(), PathBuf::from)
 }

@@ -7,7 +7,8 @@ fn examples_tests_and_doctests_follow_their_librarys_code() {
     let project = Project::package("kinds", "");
     // The test harnesses hide the log, so each function leaves a file when it runs.
     let function = |name| {
-        let body = format!(r#"std::fs::write("{name}.ran", "").unwrap(); kinds::rate()"#);
+        let mark = format!(r#"std::fs::write("{name}.ran", "").unwrap()"#);
+        let body = format!("cachey::untracked(|| {mark}); kinds::rate()");
         format!(
             "#[cachey::memoize(persist)] fn {name}() -> u8 {{ {body} }} assert_eq!({name}(), kinds::rate());"
         )
