@@ -74,14 +74,14 @@ pub(crate) fn publish<'a>(
             let (_, value, cost, _) = values[at];
             encode(client, format, value, cost, limit)
         };
-        let are_current = stores.publish_all(claims, encode, notes);
+        let fates = stores.publish_all(claims, encode, notes);
         let fault = notes.iter().find_map(|note| match note {
             Note::Fault(_, fault) => Some(fault),
             _ => None,
         });
-        for (&(at, ..), is_current) in values.iter().zip(are_current) {
+        for (&(at, ..), fate) in values.iter().zip(fates) {
             let fault = fault.cloned();
-            outcomes[at] = Published { is_current, fault };
+            outcomes[at] = Published { fate, fault };
         }
     });
     outcomes

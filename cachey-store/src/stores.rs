@@ -10,8 +10,8 @@ use std::{
 };
 
 use crate::{
-    Access, Address, Declined, Dependencies, DigestStore, Encoded, Error, Header, Heard, NameHash,
-    Note, Outdated, Outline, Payload, Refusal, Subject, Tier,
+    Access, Address, Declined, Dependencies, DigestStore, Encoded, Error, Fate, Header, Heard,
+    NameHash, Note, Outdated, Outline, Payload, Refusal, Subject, Tier,
     envelope::Flaw,
     invalidation::{Freshness, Logs, View},
     store::{Fetched, Reservation, Store},
@@ -132,7 +132,7 @@ impl Stores {
             .any(|(_, level)| level.store.contains(address).unwrap_or(false))
     }
 
-    /// [`publish_all`](Self::publish_all) for one result.
+    /// [`publish_all`](Self::publish_all) for one result. Says whether it is current.
     pub fn publish<'a>(
         &self,
         claim: Claim,
@@ -140,7 +140,8 @@ impl Stores {
         encode: &mut dyn FnMut(u64) -> Result<Encoded<'a>, Declined>,
         notes: &mut Vec<Note>,
     ) -> bool {
-        self.publish_all(vec![(claim, header)], &mut |_, limit| encode(limit), notes)[0]
+        let encode = &mut |_, limit| encode(limit);
+        self.publish_all(vec![(claim, header)], encode, notes) == [Fate::Current]
     }
 
     /// Invalidates every entry that rests on `subject`, but for those with this `cause`, unless

@@ -1,6 +1,7 @@
 //! Whole runs of the example, each with a new cache on the same folder.
 
 use std::fs;
+use std::path::Path;
 use std::time::Duration;
 
 use tempfile::TempDir;
@@ -36,12 +37,27 @@ fn paragraphs(count: usize) -> String {
     (0..count).map(paragraph).collect()
 }
 
-#[tokio::test(start_paused = true)]
+fn count_files(path: &Path) -> usize {
+    let children = |all: fs::ReadDir| all.flatten().map(|it| count_files(&it.path())).sum();
+    match path.ends_with("running") {
+        true => 0,
+        false => fs::read_dir(path).map_or(1, children),
+    }
+}
+
+#[tokio::test]
 async fn an_interrupted_job_resumes_and_an_edit_sends_only_what_changed() {
     let job = Job::of(paragraphs(199));
-    // Two requests run at once, and the second pair is under way.
-    let interrupted = tokio::time::timeout(Duration::from_secs(1), job.run());
-    assert!(interrupted.await.is_err());
+    let two_requests_are_stored = async {
+        while count_files(job.cache.path()) < 128 {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+    };
+    tokio::select! {
+        biased;
+        () = two_requests_are_stored => {}
+        output = job.run() => panic!("it was not interrupted: {output}"),
+    }
     let resumed = job.run().await;
     assert!(resumed.contains("sent: 72. Requests: 2."), "{resumed}");
 

@@ -98,6 +98,10 @@ fn a_lifecycle_rule_that_deletes_marks_brings_back_no_old_result() {
         cache.invalidate_tag("prices").unwrap();
         delete_marks(place);
     });
+    assert_outdates(plain, |place, cache| {
+        cachey::refresh(|| plain(cache, "new"));
+        delete_marks(place);
+    });
 }
 
 #[test]
@@ -209,4 +213,17 @@ fn a_running_process_that_only_hits_its_memory_hears_of_an_invalidation() {
         .invalidate_function(PLAIN)
         .unwrap();
     eventually(|| plain(&running.cache, "new") == "new");
+}
+
+#[test]
+fn what_the_folder_knows_to_be_invalidated_is_not_fetched_by_an_earlier_reading_of_the_marks() {
+    let (place, folder) = (Place::new(), TempDir::new().unwrap());
+    let start = || Machine::with_folder(place.bucket(), &folder);
+    let (first, second) = (start(), start());
+    tagged(&first.cache, "old");
+    assert_eq!(tagged(&second.cache, "missed"), "old");
+    first.cache.invalidate_tag("prices").unwrap();
+    for machine in [second, first, start()] {
+        assert_eq!(tagged(&machine.cache, "new"), "new");
+    }
 }

@@ -173,3 +173,41 @@ fn a_codec_that_does_not_know_its_length_is_streamed_too() {
         assert_eq!(raw(&Machine::new(place.bucket()).cache, fill), [1; 1000]);
     }
 }
+
+#[cfg(feature = "arrow")]
+#[test]
+fn a_downloaded_arrow_table_is_validated() {
+    use std::io;
+
+    use arrow_array::{RecordBatch, record_batch};
+    use cachey::{ArrowIpc, Codec};
+
+    /// Its text is not UTF-8, under a checksum that holds.
+    struct Faulty;
+    impl Codec<RecordBatch> for Faulty {
+        fn write(table: &RecordBatch, out: &mut dyn io::Write) -> io::Result<()> {
+            let mut bytes = Vec::new();
+            ArrowIpc::write(table, &mut bytes)?;
+            let middle = bytes.len() / 2;
+            bytes[middle] = 0xff;
+            out.write_all(&bytes)
+        }
+        fn read(bytes: Mapped<u8>) -> io::Result<RecordBatch> {
+            ArrowIpc::read(bytes)
+        }
+    }
+    #[memoize(cache = cache, skip(cache), persist, codec = Faulty)]
+    fn table(cache: &Cache) -> RecordBatch {
+        thread::sleep(40 * COST);
+        let text: String = (0..9 * MIB).map(|_| fastrand::alphanumeric()).collect();
+        record_batch!(("word", Utf8, [text.as_str()])).unwrap()
+    }
+
+    let (place, folder) = (Place::new(), tempfile::TempDir::new().unwrap());
+    let first = Machine::new(place.bucket());
+    let second = Machine::with_folder(place.bucket(), &folder);
+    table(&first.cache);
+    table(&second.cache);
+    assert_eq!((first.counts().stores, second.counts().hits), (1, 0));
+    second.assert_fault("cannot use a stored result");
+}

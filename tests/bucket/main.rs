@@ -12,4 +12,6 @@ mod proxy;
 mod server;
 mod sharing;
 mod variables;
+#[cfg(feature = "redis")]
+mod with_redis;
 mod worker;

@@ -108,9 +108,7 @@ fn of_two_machines_that_publish_one_key_either_is_served_whole() {
 fn a_quick_result_is_not_uploaded_and_its_function_soon_stops_asking() {
     #[memoize(cache = cache, skip(cache, is_slow), persist)]
     fn quick(cache: &Cache, key: u32, is_slow: bool) -> u32 {
-        if is_slow {
-            thread::sleep(4 * COST);
-        }
+        thread::sleep(if is_slow { 4 * COST } else { COST / 12 });
         key
     }
 
@@ -184,45 +182,4 @@ fn namespaces_share_nothing_and_stay_inside_the_prefix() {
         objects.iter().all(|it| it.split('/').count() == 6),
         "{objects:?}"
     );
-}
-
-#[test]
-#[cfg(feature = "redis")]
-fn with_redis_the_bucket_takes_what_is_too_large_and_an_invalidation_reaches_both() {
-    use std::process::{Child, Command, Stdio};
-
-    struct Server(Child);
-
-    impl Drop for Server {
-        fn drop(&mut self) {
-            let _ = self.0.kill().and_then(|()| self.0.wait());
-        }
-    }
-
-    let (place, folder) = (Place::new(), TempDir::new().unwrap());
-    let socket = folder.path().join("socket");
-    let mut command = Command::new("redis-server");
-    command
-        .args(["--port", "0", "--save", "", "--unixsocket"])
-        .arg(&socket);
-    let _server = Server(command.stdout(Stdio::null()).spawn().unwrap());
-    crate::machine::eventually(|| socket.exists());
-    let machine = || {
-        let redis = cachey::Redis::open(&format!("unix://{}", socket.display())).unwrap();
-        let redis = redis.max_entry_size(10_000).timeout(PATIENCE);
-        Machine::build(Cache::builder(0).redis(redis).bucket(place.bucket()))
-    };
-    let (first, second, long) = (machine(), machine(), "x".repeat(20_000));
-    for (key, answer, tier) in [(1, "short", Tier::Redis), (2, &long, Tier::Bucket)] {
-        first.ask(key, answer);
-        let (found, status) = cachey::with_status(|| second.ask(key, "missed"));
-        assert_eq!((&*found, status.tier()), (answer, Some(tier)));
-    }
-    first
-        .cache
-        .invalidate_function(crate::machine::LOOKUP)
-        .unwrap();
-    assert_eq!([1, 2].map(|key| machine().ask(key, "new")), ["new"; 2]);
-    first.assert_no_fault();
-    second.assert_no_fault();
 }

@@ -273,3 +273,16 @@ fn under_a_label_only_a_path_in_the_key_counts() {
     program.write(DATA, "two");
     program.runs_then_hits("two");
 }
+
+#[test]
+fn a_stage_that_is_not_stored_follows_its_file() {
+    #[memoize(lazy)]
+    fn text(path: PathBuf) -> String {
+        load(path)
+    }
+    let file = tempfile::NamedTempFile::new().unwrap();
+    for content in ["one", "three"] {
+        fs::write(&file, content).unwrap();
+        assert_eq!(*text(file.path().into()).get(), content);
+    }
+}

@@ -75,3 +75,13 @@ fn a_variable_behind_a_static_counts() {
         scale()
     });
 }
+
+#[test]
+fn a_variable_counts_for_a_stage() {
+    #[memoize(lazy, persist)]
+    fn scale() -> usize {
+        ran();
+        length("SCALE")
+    }
+    follows_the_variable(|| *scale().get());
+}

@@ -29,4 +29,6 @@ mod sharing;
 #[cfg(feature = "disk")]
 mod shop;
 mod tls;
+#[cfg(feature = "disk")]
+mod warnings;
 mod worker;

@@ -14,6 +14,7 @@ use crate::shop::{
     PRICE, Source, age, constant, copy_folder, flood, look_around, order, price, process, quote,
     rate_entry, reading, receipt, restore_folder, role, scratch, stock, stock_entry, weather,
 };
+use crate::warnings::Warnings;
 
 const LOG: &str = "cachey:default:log";
 
@@ -91,6 +92,41 @@ fn a_machine_that_was_stopped_or_idle_drops_what_the_log_has_forgotten() {
 }
 
 #[test]
+fn a_machine_that_only_hits_its_memory_drops_it_too() {
+    for replace in WAYS {
+        let server = Server::start();
+        let (idle, other) = (newcomer(&server), newcomer(&server));
+        quoted(&idle, 1);
+        replace(&other);
+        flood(&other);
+        eventually("it hears", || quoted(&idle, 3) >= 2);
+    }
+}
+
+#[test]
+fn a_refresh_whose_own_result_is_outdated_still_reaches_the_callers() {
+    #[cachey::memoize(cache = cache, skip(cache, body), persist)]
+    fn inner(cache: &Cache, body: &dyn Fn() -> u64) -> u64 {
+        body()
+    }
+    #[cachey::memoize(cache = cache, skip(cache, now), persist)]
+    fn outer(cache: &Cache, now: u64) -> u64 {
+        inner(cache, &|| now)
+    }
+    with_each_set_of_stores(|start| {
+        let (cache, other) = (start(), start());
+        outer(&cache, 1);
+        let overtaken = || {
+            cachey::tag("prices");
+            other.invalidate_tag("prices").unwrap();
+            2
+        };
+        refresh(|| inner(&cache, &overtaken));
+        assert_eq!(outer(&start(), 3), 3);
+    });
+}
+
+#[test]
 fn every_entry_that_was_set_is_a_hit_in_a_new_process() {
     with_each_set_of_stores(|start| {
         let (cache, keys) = (start(), 0..100);
@@ -149,6 +185,8 @@ fn a_refused_announcement_is_an_error_for_a_function_that_is_not_stored() {
         let cache = process(Some(patient(&url)), None);
         let error = rate_entry(&cache, 0, 0).invalidate().unwrap_err();
         assert!(error.to_string().contains(words), "{error}");
+        assert!(cache.invalidate_function("shop::rate").is_err());
+        assert!(cache.invalidate_tag("prices").is_err());
     }
 }
 
@@ -279,22 +317,7 @@ fn an_invalidation_on_a_connection_that_was_silently_dropped_is_tried_on_a_new_o
 
 #[test]
 fn a_user_who_may_not_wait_for_news_is_warned_once_and_still_hears() {
-    use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
-    static WARNINGS: AtomicU32 = AtomicU32::new(0);
-    struct Counter;
-    impl log::Log for Counter {
-        fn enabled(&self, _: &log::Metadata) -> bool {
-            true
-        }
-        fn log(&self, record: &log::Record) {
-            let is_ours = record.args().to_string().to_uppercase().contains("XREAD");
-            WARNINGS.fetch_add(is_ours.into(), SeqCst);
-        }
-        fn flush(&self) {}
-    }
-    log::set_logger(&Counter).unwrap();
-    log::set_max_level(log::LevelFilter::Warn);
-
+    let warnings = Warnings::listen();
     let server = Server::start();
     server.run("ACL SETUSER default -xread");
     let cache = newcomer(&server);
@@ -303,7 +326,20 @@ fn a_user_who_may_not_wait_for_news_is_warned_once_and_still_hears() {
         cachey_store::clear_redis(&patient(&server.url()), Some(PRICE)).unwrap();
         eventually("it hears", || receipt(&cache, 0, now + 1)[0].2 > now);
     }
-    assert_eq!(WARNINGS.load(SeqCst), 1);
+    assert_eq!(warnings.count("XREAD"), 1);
+}
+
+#[test]
+fn a_refresh_that_cannot_be_announced_says_so_once() {
+    #[cachey::memoize(cache = cache, skip(cache))]
+    fn unannounced(cache: &Cache) -> u8 {
+        0
+    }
+    let (warnings, mut server) = (Warnings::listen(), Server::start());
+    let cache = newcomer(&server);
+    server.kill();
+    (0..2).for_each(|_| _ = refresh(|| unannounced(&cache)));
+    assert_eq!(warnings.count("unannounced` has yet to reach"), 1);
 }
 
 #[test]

@@ -194,3 +194,37 @@ mod input_file {
         assert_eq!(run(), "2 read");
     }
 }
+
+#[test]
+#[ignore = "run by the test below"]
+fn setter() {
+    #[memoize(persist, entry = seven_entry)]
+    fn seven() -> u32 {
+        7
+    }
+    let Some((_, job)) = child::assignment() else {
+        return;
+    };
+    match &*job {
+        "set" => seven_entry().set(8).unwrap(),
+        "invalidate" => assert!(seven_entry().invalidate().unwrap()),
+        _ => {}
+    }
+    child::say(seven());
+}
+
+#[test]
+fn a_disabled_program_still_sets_and_invalidates() {
+    let folder = Folder::new();
+    for (job, is_disabled, answer) in [
+        ("", "0", "7"),
+        ("set", "1", "7"),
+        ("", "0", "8"),
+        ("invalidate", "1", "7"),
+        ("", "0", "7"),
+    ] {
+        let mut command = child::command("global::setter", folder.path(), job);
+        command.env("CACHEY_DISABLE", is_disabled);
+        assert_eq!(Child::spawn(&mut command).hear(), answer, "{job}");
+    }
+}

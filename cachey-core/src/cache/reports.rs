@@ -46,6 +46,7 @@ pub(super) enum Warning {
     Advice(FunctionId),
     Unrepeatable(FunctionId),
     Untracked(FunctionId),
+    Undelivered(FunctionId),
 }
 
 #[derive(Default)]

@@ -246,6 +246,14 @@ impl Shared {
         }
     }
 
+    pub(crate) fn report_undelivered(&self, function: &Function, error: &crate::Error) {
+        let name = function.name();
+        self.reports.warn_once(
+            Warning::Undelivered(function.id),
+            format_args!("a refresh of `{name}` has yet to reach every store: {error}"),
+        );
+    }
+
     pub(crate) fn report_unrepeatable(&self, function: &Function) {
         if self.reports.is_first(Warning::Unrepeatable(function.id)) {
             settings::print(format_args!(

@@ -4,7 +4,7 @@ use std::any::Any;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::terms::{Access, Address, Digest, DigestStore, Error, Outline, Subject, Tier};
+use crate::terms::{Access, Address, Digest, DigestStore, Error, Fate, Outline, Subject, Tier};
 
 use super::client::{Client, Hearer};
 use crate::key::Key;
@@ -176,8 +176,8 @@ pub struct Publication<'a> {
 
 /// What became of a [`Publication`].
 pub struct Published {
-    /// False if another process invalidated it while the body ran.
-    pub is_current: bool,
+    /// Whether it may be kept in memory.
+    pub fate: Fate,
     /// The first failure of a store.
     pub fault: Option<Error>,
 }
@@ -185,7 +185,7 @@ pub struct Published {
 impl Published {
     /// For one that no store was offered.
     pub const WITHHELD: Self = Self {
-        is_current: true,
+        fate: Fate::Current,
         fault: None,
     };
 }

@@ -181,10 +181,12 @@ impl Invalidations {
 
     /// Some invalidations were missed, so every tag and all that is volatile counts as changed.
     pub(crate) fn note_gap(&self) {
-        let mut table = self.write();
-        let at = next_revision();
-        table.all_tags = at;
-        table.lasting.entry(VOLATILE).or_default().at = at;
+        for table in [self, &ANY_CACHE] {
+            let mut table = table.write();
+            let at = next_revision();
+            table.all_tags = at;
+            table.lasting.entry(VOLATILE).or_default().at = at;
+        }
     }
 
     /// Some tags of this group have changed.

@@ -44,3 +44,14 @@ pub enum Note {
     /// This many entries left to make room.
     Evicted(Tier, u64),
 }
+
+/// What the stores found when they were given a result.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum Fate {
+    /// Nothing that it rests on was invalidated while the body ran.
+    Current,
+    /// Something was, or a later run came between two stores. An older entry may have gone.
+    Outdated,
+    /// Its call was invalidated or taken over, and no store was touched.
+    Overtaken,
+}

@@ -13,7 +13,7 @@ pub use address::{Address, Code, Digest, DigestStore};
 pub use dependency::{FileDependency, SubjectDependency, VariableDependency};
 pub use error::Error;
 pub use facts::Facts;
-pub use lookup::{Access, Note, Refusal};
+pub use lookup::{Access, Fate, Note, Refusal};
 pub use outline::{ArgumentOutline, Difference, Outline, StageOutline};
 pub use subject::{Heard, NameHash, Outdated, Subject};
 pub use tier::Tier;

@@ -5,7 +5,6 @@
 //! other leave two objects, which every reader merges alike.
 
 use std::cmp::Reverse;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, Instant, SystemTime};
 use std::{process, thread};
@@ -22,7 +21,7 @@ use crate::{Error, sync::Mutex};
 const POLL: Duration = Duration::from_secs(10);
 /// A reading this old shows that the process was stopped, so a lookup makes its own.
 const TOO_OLD: Duration = Duration::from_secs(30);
-/// What a first reading finds is taken to be older than the cache, if it begins this soon.
+/// What a first reading finds is taken to be older than the cache, if it ends this soon.
 const PROMPT: Duration = Duration::from_secs(1);
 /// How often an object may be replaced between its listing and its reading.
 const ATTEMPTS: usize = 20;
@@ -36,8 +35,10 @@ pub(super) struct BucketLog {
     /// Held during requests, so that readings never go back and callers share one.
     turn: Mutex<()>,
     latest: Mutex<Option<Arc<Reading>>>,
-    is_doubted: AtomicBool,
-    may_be_fresh: AtomicBool,
+    /// No reading that began before this will do.
+    doubted: Mutex<Option<Instant>>,
+    /// The same, for one that is to be fresh.
+    last_request: Mutex<Option<Instant>>,
     wake: OnceLock<Box<dyn Fn() + Send + Sync>>,
     /// The process in which a thread polls.
     poller: Mutex<u32>,
@@ -63,8 +64,8 @@ impl BucketLog {
             opened: Instant::now(),
             turn: Mutex::default(),
             latest: Mutex::default(),
-            is_doubted: AtomicBool::new(false),
-            may_be_fresh: AtomicBool::new(false),
+            doubted: Mutex::default(),
+            last_request: Mutex::default(),
             wake: OnceLock::new(),
             poller: Mutex::default(),
         })
@@ -73,7 +74,7 @@ impl BucketLog {
     /// Only after this does a wish for a fresh reading cost a request. A function that is too quick
     /// for the bucket does without.
     pub(super) fn allow_fresh_reading(&self) {
-        self.may_be_fresh.store(true, SeqCst);
+        set_to_now(&self.last_request);
     }
 
     fn latest(&self) -> Option<Arc<Reading>> {
@@ -118,7 +119,7 @@ impl BucketLog {
                 None => self.merge(&names)?.map(Arc::new),
             };
             if let Some(history) = history {
-                let is_late = last.map_or(began.0 > self.opened + PROMPT, |it| it.is_late);
+                let is_late = last.map_or(self.opened.elapsed() > PROMPT, |it| it.is_late);
                 return Ok(self.keep(Reading {
                     names,
                     history,
@@ -216,12 +217,12 @@ impl Log for BucketLog {
     /// another, that is a change in everything.
     fn read(&self, after: Option<Cursor>, fresh: bool) -> Result<Option<Batch>, Error> {
         self.keep_polling();
-        let is_fresh = fresh && self.may_be_fresh.swap(false, SeqCst);
-        let is_doubted = self.is_doubted.load(SeqCst) && self.is_doubted.swap(false, SeqCst);
+        let last_request = self.last_request.lock().filter(|_| fresh);
+        let earliest = last_request.max(*self.doubted.lock());
         let will_do = |reading: &Arc<Reading>| {
             let is_recent = reading.began.1.elapsed().is_ok_and(|age| age < TOO_OLD);
             let must_begin = fresh && !self.settings.read_only && !reading.history.exists();
-            is_recent && !is_fresh && !is_doubted && !must_begin
+            is_recent && earliest < Some(reading.began.0) && !must_begin
         };
         let reading = match self.latest().filter(will_do) {
             Some(reading) => reading,
@@ -236,7 +237,7 @@ impl Log for BucketLog {
     }
 
     fn doubt(&self) {
-        self.is_doubted.store(true, SeqCst);
+        set_to_now(&self.doubted);
     }
 
     fn source(&self) -> u64 {
@@ -252,8 +253,18 @@ impl Log for BucketLog {
         self.settings.read_only
     }
 
+    fn may_take_debts(&self) -> bool {
+        !self.settings.read_only && self.client.pause(Direction::Write).is_ok()
+    }
+
     /// A merge gives items new marks and keeps them all, and a lost history outdates everything.
     fn may_go_back(&self) -> bool {
         false
     }
+}
+
+/// The clock is read under the lock, so that the time never goes back.
+fn set_to_now(time: &Mutex<Option<Instant>>) {
+    let mut time = time.lock();
+    *time = Some(Instant::now());
 }

@@ -194,10 +194,12 @@ impl Logs {
     }
 
     fn tell(&self, level: usize, items: impl Iterator<Item = Announcement>) {
-        let mut items = items.peekable();
-        if items.peek().is_some() && !self.followers[level].is_folder() {
-            let farther = (level + 1..self.followers.len()).filter_map(|it| self.log(it));
-            farther.for_each(Log::doubt);
+        let items: Vec<_> = items.collect();
+        // An announcement goes to the farther stores first, so they have it by now.
+        for (at, farther) in self.followers.iter().enumerate().skip(level + 1) {
+            if items.iter().any(|item| !farther.index.lock().has(item.id)) {
+                self.doubt(at);
+            }
         }
         let Some(subscriber) = self.subscriber.get() else {
             return;
@@ -212,20 +214,27 @@ impl Logs {
     }
 
     /// The stores behind the folder, with their sources.
-    fn farther(&self) -> impl Iterator<Item = (&Follower, u64)> {
-        let farther = self.followers.iter().skip(1);
-        farther.filter_map(|it| Some((it, it.store.log()?.source())))
+    fn farther(&self) -> impl Iterator<Item = (usize, &Follower, u64)> {
+        let farther = self.followers.iter().enumerate().skip(1);
+        farther.filter_map(|(level, it)| Some((level, it, it.store.log()?.source())))
     }
 
     /// Shares the debts of the other processes on the folder.
     fn take_memos(&self, memos: &[Memo]) {
-        for (follower, source) in self.farther() {
+        for (level, follower, source) in self.farther() {
             for memo in memos {
                 match *memo {
                     Memo::Owed(to, item) if to == source && !self.is_own(item.id) => {
                         follower.debts.lock().add(item, false);
                     }
-                    Memo::Paid(to, item) if to == source => _ = follower.debts.lock().pay(&item),
+                    // The bar stays until the index has the mark that takes its place.
+                    Memo::Paid(to, item) if to == source => {
+                        let is_known = follower.index.lock().has(item.id);
+                        match is_known {
+                            true => _ = follower.debts.lock().pay(&item),
+                            false => self.doubt(level),
+                        }
+                    }
                     _ => {}
                 }
             }
@@ -233,7 +242,7 @@ impl Logs {
     }
 
     fn take_all_memos(&self, memos: &Memos, folder: &Index) {
-        for (follower, source) in self.farther() {
+        for (_, follower, source) in self.farther() {
             let owed = memos.owed(source).map(|item| Memo::Owed(source, item));
             self.take_memos(&owed.collect::<Vec<_>>());
             if self.recalled.get().is_none() {
@@ -292,7 +301,7 @@ impl Logs {
 
     fn deliver(&self, level: usize, log: &dyn Log, fresh: bool) {
         let follower = &self.followers[level];
-        if follower.debts.lock().is_empty() || log.is_read_only() || follower.head().is_none() {
+        if follower.debts.lock().is_empty() || !log.may_take_debts() || follower.head().is_none() {
             return;
         }
         let sending = follower.sending.lock();
@@ -315,6 +324,29 @@ impl Logs {
             next = Delivery::Due;
         }
         follower.debts.lock().delivery = next;
+        if is_sent && !due.is_empty() && !follower.is_folder() {
+            self.repeat_between_shared(&due);
+        }
+    }
+
+    /// While one shared store lacked these, machines that knew nothing of the debt may have filled
+    /// another from it.
+    fn repeat_between_shared(&self, late: &[Announcement]) {
+        let levels = (0..self.followers.len()).filter(|&it| !self.followers[it].is_folder());
+        let shared: Vec<_> = levels.filter_map(|it| Some((it, self.log(it)?))).collect();
+        if shared.len() < 2 {
+            return;
+        }
+        let repeat = |item: &Announcement| Announcement {
+            cause: item.cause,
+            ..Announcement::anonymous(item.heard)
+        };
+        let items: Vec<_> = late.iter().map(repeat).collect();
+        for (level, log) in shared.into_iter().rev() {
+            if !log.is_read_only() && log.append(&items).is_err() {
+                self.owe(level, &items, false);
+            }
+        }
     }
 
     /// Each process copies for itself from where the folder stood when it began. If it trusted what

@@ -155,6 +155,11 @@ pub(crate) trait Log: Send + Sync {
         false
     }
 
+    /// False while an `append` that nobody asked for would only fail, or hold up a lookup.
+    fn may_take_debts(&self) -> bool {
+        !self.is_read_only()
+    }
+
     /// Whether a mark that is gone may be a lost invalidation, which is then made again.
     fn may_go_back(&self) -> bool {
         true

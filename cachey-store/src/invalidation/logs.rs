@@ -20,6 +20,8 @@ pub(crate) struct Logs {
     pub(super) recalled: OnceLock<()>,
     token: OnceLock<u64>,
     ids_given: AtomicU64,
+    /// How often a log's last reading has been found to be behind.
+    doubts: AtomicU64,
     /// For each call that a refresh is about to announce, the version of its entry, and in how many
     /// of the nearest stores that was replaced.
     replaced: Mutex<HashMap<(Subject, u64), (u64, usize)>>,
@@ -102,6 +104,11 @@ impl Logs {
         id.wrapping_sub(self.first_id()) < self.ids_given.load(SeqCst)
     }
 
+    pub(super) fn doubt(&self, level: usize) {
+        self.log(level).inspect(|log| log.doubt());
+        self.doubts.fetch_add(1, SeqCst);
+    }
+
     /// Catches up with every log. The rest of judging needs no I/O, for any number of results.
     pub(crate) fn view(&self, freshness: impl Fn(usize) -> Freshness) -> View {
         let read = |level: usize| {
@@ -114,9 +121,18 @@ impl Logs {
         // A shared store's marks are taken before those of the stores that may fill it. The folder's
         // come last, since the others are copied into it.
         let first = usize::from(self.followers.first().is_some_and(Follower::is_folder));
+        let doubts = self.doubts.load(SeqCst);
         let mut levels: Vec<_> = (first..self.followers.len()).map(read).collect();
         if first == 1 {
             levels.insert(0, read(0));
+        }
+        // An entry must be judged by all that the marks of its copy will be past.
+        if first == 1 && self.doubts.load(SeqCst) != doubts {
+            for (level, (_, fault)) in levels.iter_mut().enumerate().skip(1) {
+                if fault.is_none() && freshness(level) != Freshness::Any {
+                    *fault = self.catch_up(level, false).err();
+                }
+            }
         }
         View(levels)
     }

@@ -41,6 +41,8 @@ struct State {
     heard: Option<Arc<Reading>>,
     /// This handle's last announcement: its count, and when the server confirmed it.
     appended: Option<(u64, Instant)>,
+    /// No reading that was asked for before this will do.
+    doubted: Option<Instant>,
     has_failed: bool,
     /// The user may not run `XREAD`.
     must_poll: bool,
@@ -159,8 +161,9 @@ impl Listener {
         }
         let heard = state.heard.as_ref()?;
         let is_behind = |(count, at)| heard.batch.head.count < count && heard.asked < at;
-        let is_current =
-            heard.asked.elapsed() < MAX_SILENCE && !state.appended.is_some_and(is_behind);
+        let is_current = heard.asked.elapsed() < MAX_SILENCE
+            && !state.appended.is_some_and(is_behind)
+            && state.doubted.is_none_or(|at| at < heard.asked);
         is_current.then(|| Arc::clone(heard))
     }
 
@@ -283,6 +286,11 @@ impl Log for Listener {
     fn listen(&self, wake: Box<dyn Fn() + Send + Sync>) {
         self.wake.get_or_init(|| wake);
         self.heard();
+    }
+
+    fn doubt(&self) {
+        let mut state = self.state.lock();
+        state.doubted = Some(Instant::now());
     }
 
     fn source(&self) -> u64 {

@@ -4,7 +4,8 @@
 //! token, or restarts empty, can lose a result but cannot let a revoked one in. The lease only tells
 //! others to wait.
 //!
-//! A live run's state is a number that is higher than that of every run which began before it.
+//! A live run's state is a number that is higher than that of every run which began before it. A
+//! refresh has the highest of all, since only another refresh would announce in its place.
 //!
 //! Every script gets the call's entry, lease and runs as `KEYS`, and is harmless when repeated.
 //! They are short, so they are sent whole and no server needs to have seen them before.
@@ -51,11 +52,11 @@ if ARGV[5] == 'overwrite' then ",
     "end
 local holder = redis.call('GET', KEYS[2])
 if holder and holder ~= ARGV[1] and ARGV[5] == 'share' then return {holder} end
-local last = 0
+local last, highest = 0, 1000000000
 for _, state in ipairs(redis.call('HVALS', KEYS[3])) do
-  last = math.max(last, tonumber(state) or 0)
+  last = math.max(last, (tonumber(state) or 0) % highest)
 end
-redis.call('HSET', KEYS[3], ARGV[1], last + 1)
+redis.call('HSET', KEYS[3], ARGV[1], ARGV[5] == 'overwrite' and highest or last + 1)
 redis.call('PEXPIRE', KEYS[3], ARGV[3])
 redis.call('SET', KEYS[2], ARGV[1], 'NX', 'PX', ARGV[2])
 return 1"

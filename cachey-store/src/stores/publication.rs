@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 
 use super::{Claim, Level, Stores};
 use crate::{
-    Access, Declined, Dependencies, Encoded, Header, Mark, Note, Outdated,
+    Access, Declined, Dependencies, Encoded, Fate, Header, Mark, Note, Outdated,
     envelope::Envelope,
     invalidation::Freshness,
     payload::over_limit,
@@ -30,19 +30,21 @@ struct Outgoing<'v> {
     marks: Vec<Vec<Mark>>,
     /// How many of the nearest stores no longer hold an older value.
     replaced: usize,
+    /// Whether it has changed a store.
+    has_touched: bool,
+    /// Whether a store has given its place to a later run, which the nearer ones are left to.
+    is_superseded: bool,
 }
 
 impl Stores {
     /// Stores each value, unless any process has invalidated it, or what it rests on, since its claim
     /// was taken. The results are of one function.
-    ///
-    /// False for each of which a tier said that one had, so that it should stay out of memory too.
     pub fn publish_all(
         &self,
         results: Vec<(Claim, Header)>,
         encode: EncodeEach<'_, '_>,
         notes: &mut Vec<Note>,
-    ) -> Vec<bool> {
+    ) -> Vec<Fate> {
         // If a log cannot be read now, the older marks still outdate the entry later.
         self.logs.view(
             |at| match results.iter().any(|(claim, _)| claim.answered[at]) {
@@ -50,10 +52,14 @@ impl Stores {
                 false => Freshness::Any,
             },
         );
-        let (mut are_current, mut group, mut bytes) = (Vec::new(), Vec::new(), 0);
+        let (mut fates, mut group, mut bytes) = (Vec::new(), Vec::new(), 0);
         for (index, (mut claim, header)) in results.into_iter().enumerate() {
             let marks = self.judge_run(&claim, &header.dependencies);
-            are_current.push(marks.is_ok());
+            fates.push(match marks {
+                Ok(_) => Fate::Current,
+                Err(Outdated::Itself) => Fate::Overtaken,
+                Err(_) => Fate::Outdated,
+            });
             let value = match marks {
                 Err(Outdated::Itself) => continue,
                 Err(_) => Err(String::new()),
@@ -67,14 +73,16 @@ impl Stores {
                 value,
                 marks: marks.unwrap_or_default(),
                 replaced: self.levels.len(),
+                has_touched: false,
+                is_superseded: false,
             });
             if group.len() == GROUP || bytes >= GROUP_BYTES {
-                self.send(std::mem::take(&mut group), &mut are_current, notes);
+                self.send(std::mem::take(&mut group), &mut fates, notes);
                 bytes = 0;
             }
         }
-        self.send(group, &mut are_current, notes);
-        are_current
+        self.send(group, &mut fates, notes);
+        fates
     }
 
     /// The marks for each store, unless what a run rests on has been invalidated since it began.
@@ -111,7 +119,7 @@ impl Stores {
         encode(limit).map_err(|it| it.reason(&self.levels, header))
     }
 
-    fn send(&self, mut group: Vec<Outgoing<'_>>, are_current: &mut [bool], notes: &mut Vec<Note>) {
+    fn send(&self, mut group: Vec<Outgoing<'_>>, fates: &mut [Fate], notes: &mut Vec<Note>) {
         // Farthest first: whoever waits on a nearer tier's lock then finds every tier settled.
         for (at, level) in self.levels.iter().enumerate().rev() {
             let offers = group.iter_mut().map(|result| {
@@ -120,27 +128,39 @@ impl Stores {
                 let reservation = result.claim.reservations[at].take();
                 let (header, value) = (&result.header, result.value.as_ref());
                 let entry = value.map(|value| Envelope { header, value });
-                (reservation.filter(|_| are_current[result.index]), entry)
+                (
+                    reservation.filter(|_| fates[result.index] == Fate::Current),
+                    entry,
+                )
             });
             let outcomes = level.offer_all(offers.collect(), notes);
             for (result, outcome) in group.iter_mut().zip(outcomes) {
                 let Claim {
                     access, address, ..
                 } = &result.claim;
-                are_current[result.index] &= outcome != Some(Published::Superseded);
                 let is_replaced = match outcome {
-                    Some(published) => published != Published::Superseded,
+                    Some(Published::Stored { .. }) => true,
+                    Some(Published::Superseded) => {
+                        result.is_superseded = true;
+                        fates[result.index] = match result.has_touched {
+                            true => Fate::Outdated,
+                            false => Fate::Overtaken,
+                        };
+                        false
+                    }
                     None => {
                         access.replaces()
+                            && !result.is_superseded
                             && level.noting(level.store.discard(address), notes).is_some()
                     }
                 };
+                result.has_touched |= is_replaced;
                 result.replaced = if is_replaced { result.replaced } else { at };
             }
         }
         for result in group
             .iter()
-            .filter(|it| it.claim.access == Access::Overwrite)
+            .filter(|it| it.claim.access == Access::Overwrite && fates[it.index] != Fate::Overtaken)
         {
             let cause = result.header.dependencies.cause;
             (self.logs).note_replaced(&result.claim.address, cause, result.replaced);

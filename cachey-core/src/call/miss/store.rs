@@ -17,7 +17,8 @@ use crate::clock::nanos;
 use crate::context::Source;
 use crate::flight::Ending;
 use crate::memory::Weight;
-use crate::record::{Lifetimes, Reads, Record};
+use crate::record::{Lifetimes, Reads, Record, Uncacheable};
+use crate::terms::Fate;
 
 /// All that is known of a result but its value and size.
 #[derive(Clone)]
@@ -94,6 +95,14 @@ impl Call {
     pub(crate) fn heed(&mut self, record: &Record) {
         if let Some(reason) = record.uncacheable.as_ref().filter(|_| self.is_claimed()) {
             self.shared.note_unstored(self.function, reason);
+            // Its caller has a newer value, so the old one must not come back.
+            if self.replaces() && self.is_current() && !matches!(**reason, Uncacheable::FailedStage)
+            {
+                // A store that fails is owed it.
+                drop(unobserved(|| {
+                    self.shared.invalidate(self.function, &self.key)
+                }));
+            }
             self.give_up(Ending::Failed);
         }
     }
@@ -215,22 +224,31 @@ pub(crate) fn publish(results: &mut [(&mut Call, &Sealed, Erased<'_>)]) -> Optio
         Some(codec) => unobserved(|| shared.publish_all(function, codec, publications)),
         None => publications.into_iter().filter_map(|_| None).collect(),
     };
-    let mut fault = None;
+    let (mut fault, mut replaced) = (None, Vec::new());
     for (at, published) in places.into_iter().zip(published) {
         let call = &mut results[at].0;
-        if published.is_current {
+        if published.fate == Fate::Current {
             fault = fault.or(published.fault);
             continue;
         }
         if call.replaces() {
-            // A later refresh took the lease over. Until it ends, callers wait for it.
+            // A later refresh may have taken the lease over. Until it ends, callers wait for it.
             call.table().remove();
+            replaced
+                .extend((published.fate == Fate::Outdated).then(|| function.subject(&call.key)));
         }
         call.give_up(Ending::Left);
     }
-    for (call, ..) in results.iter().filter(|(call, ..)| call.replaces()) {
-        let announced = shared.announce_call(function, function.subject(&call.key), cause);
-        fault = fault.or(announced.err());
+    let kept = results.iter().filter(|(call, ..)| call.replaces());
+    replaced.extend(kept.map(|(call, ..)| function.subject(&call.key)));
+    for subject in replaced {
+        if let Err(error) = shared.announce_call(function, subject, cause) {
+            // Unlike `set`, a refresh cannot return it.
+            if cause != 0 {
+                shared.report_undelivered(function, &error);
+            }
+            fault.get_or_insert(error);
+        }
     }
     fault
 }

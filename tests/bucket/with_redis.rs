@@ -1,0 +1,77 @@
+//! A bucket behind a Redis server.
+
+use std::process::{Child, Command, Stdio};
+
+use cachey::{Bucket, Cache, Redis, Tier};
+use tempfile::TempDir;
+
+use crate::machine::{LOOKUP, Machine, eventually, lookup};
+use crate::proxy::{Conduct, Proxy};
+use crate::server::{PATIENCE, Place, s3};
+
+struct Server(Child, TempDir);
+
+impl Server {
+    fn start() -> Self {
+        let folder = TempDir::new().unwrap();
+        let socket = folder.path().join("socket");
+        let mut command = Command::new("redis-server");
+        command.args(["--port", "0", "--save", "", "--unixsocket"]);
+        let child = command.arg(&socket).stdout(Stdio::null()).spawn();
+        let server = Self(child.unwrap(), folder);
+        eventually(|| socket.exists());
+        server
+    }
+
+    fn machine(&self, bucket: Bucket) -> Machine {
+        let url = format!("unix://{}/socket", self.1.path().display());
+        let redis = Redis::open(&url).unwrap();
+        let redis = redis.max_entry_size(10_000).timeout(PATIENCE);
+        Machine::build(Cache::builder(0).redis(redis).bucket(bucket))
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        let _ = self.0.kill().and_then(|()| self.0.wait());
+    }
+}
+
+#[test]
+fn the_bucket_takes_what_is_too_large_and_an_invalidation_reaches_both() {
+    let (place, server) = (Place::new(), Server::start());
+    let machine = || server.machine(place.bucket());
+    let (first, second, long) = (machine(), machine(), "x".repeat(20_000));
+    for (key, answer, tier) in [(1, "short", Tier::Redis), (2, &long, Tier::Bucket)] {
+        first.ask(key, answer);
+        let (found, status) = cachey::with_status(|| second.ask(key, "missed"));
+        assert_eq!((&*found, status.tier()), (answer, Some(tier)));
+    }
+    first.cache.invalidate_function(LOOKUP).unwrap();
+    assert_eq!([1, 2].map(|key| machine().ask(key, "new")), ["new"; 2]);
+    first.assert_no_fault();
+    second.assert_no_fault();
+}
+
+#[test]
+fn a_late_invalidation_reaches_what_was_copied_from_the_bucket_meanwhile() {
+    let (place, server, proxy) = (Place::new(), Server::start(), Proxy::new());
+    let ask = |answer: &str| {
+        lookup(&server.machine(place.bucket()).cache, 1, &|| {
+            cachey::tag("prices");
+            answer.to_owned()
+        })
+    };
+    ask("old");
+    let debtor = server.machine(place.bucket_in(s3(&proxy.endpoint, "writer")));
+    proxy.set(|line| match line.starts_with("PUT") {
+        true => Conduct::Refuse("403 Forbidden", "AccessDenied"),
+        false => Conduct::Pass,
+    });
+    assert!(debtor.cache.invalidate_tag("prices").is_err());
+    assert_eq!(ask("missed"), "old");
+
+    proxy.set(|_| Conduct::Pass);
+    debtor.cache.invalidate_tag("another").unwrap();
+    assert_eq!(ask("new"), "new");
+}
