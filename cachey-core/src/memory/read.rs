@@ -4,7 +4,7 @@ use std::any::TypeId;
 use std::sync::Arc;
 
 use super::entry::{Entry, Handle, HashedSlot, Identity};
-use super::raw::{Held, Unfound, pause};
+use super::raw::{Held, Unfound, View, pause};
 use super::state::{Memory, Visitor};
 use super::word::Kind;
 use crate::key::Slot;
@@ -21,7 +21,7 @@ pub(crate) enum Absence {
 }
 
 /// A key's entry, with its box if it has one.
-type Sighting<'a> = (Entry, Option<Held<'a>>);
+type Sighting<'a> = (Entry, Option<View<'a>>);
 
 impl Memory {
     /// The value and its cost in nanoseconds. This is a use, and counts a hit but never a miss.
@@ -34,8 +34,9 @@ impl Memory {
         accept: impl FnOnce(&Arc<Record>) -> bool,
     ) -> Option<(V, u64)> {
         let (visitor, key) = (self.visitor(), self.tables.seeds.hash(slot));
-        let sighting = self.sight_surely(&visitor, &key, true)?;
-        self.take(&visitor, &key, sighting, true, accept)
+        self.sight_surely(&visitor, &key, true, |sighting| {
+            self.take(&visitor, &key, sighting, true, accept)
+        })
     }
 
     /// One try at [`get`](Self::get), where a `V` usually lies. It is unsure where that would wait or
@@ -48,12 +49,14 @@ impl Memory {
     ) -> Result<(V, u64), Unfound> {
         let visitor = self.known_visitor().ok_or(Unfound::Unsure)?;
         let (key, kind) = (self.tables.seeds.hash(slot), Kind::of(TypeId::of::<V>()));
+        // A hazard that is never moved stays in registers.
+        let mut held = None;
         let sighting = match key.short.filter(|_| kind != Kind::BOXED) {
             Some(short) => (
                 self.sight_number(visitor, &key, short.with_kind(kind))?,
                 None,
             ),
-            None => self.sight(visitor, &key, true, |_| false)?,
+            None => self.sight(visitor, &key, true, |_| false, &mut held)?,
         };
         (self.take(visitor, &key, sighting, true, accept)).ok_or(Unfound::Unsure)
     }
@@ -65,8 +68,9 @@ impl Memory {
         accept: impl FnOnce(&Arc<Record>) -> bool,
     ) -> Option<(V, u64)> {
         let (visitor, key) = (self.visitor(), self.tables.seeds.hash(slot));
-        let sighting = self.sight_surely(&visitor, &key, false)?;
-        self.take(&visitor, &key, sighting, false, accept)
+        self.sight_surely(&visitor, &key, false, |sighting| {
+            self.take(&visitor, &key, sighting, false, accept)
+        })
     }
 
     /// Whether there is a result, and `accept` takes its record if it has one. Not a use.
@@ -76,12 +80,12 @@ impl Memory {
         accept: impl FnOnce(&Arc<Record>) -> bool,
     ) -> bool {
         let key = self.tables.seeds.hash(slot);
-        let sighting = self.sight_surely(&self.visitor(), &key, false);
-        sighting.is_some_and(|(_, held)| {
-            (held.as_ref().map(Held::view)).is_none_or(|view| {
+        let is_taken = |(_, view): Sighting<'_>| {
+            Some(view.is_none_or(|view| {
                 view.has_key(slot.arguments) && view.header().record.as_ref().is_none_or(accept)
-            })
-        })
+            }))
+        };
+        self.sight_surely(&self.visitor(), &key, false, is_taken) == Some(true)
     }
 
     pub(crate) fn record(&self, slot: Slot<'_>) -> Option<Arc<Record>> {
@@ -104,21 +108,23 @@ impl Memory {
         }
     }
 
-    /// The entry of any kind, however busy its page is.
-    fn sight_surely(
+    /// Shows `take` the entry of any kind, however busy its page is.
+    fn sight_surely<R>(
         &self,
         visitor: &Visitor,
         key: &HashedSlot<'_>,
         is_use: bool,
-    ) -> Option<Sighting<'_>> {
+        take: impl FnOnce(Sighting<'_>) -> Option<R>,
+    ) -> Option<R> {
         let is_number = |found: Identity| {
             let kind = found.kind();
             kind.is_result() && (key.short).is_some_and(|short| short.with_kind(kind).is(found))
         };
         let mut turns = 0;
         loop {
-            match self.sight(visitor, key, is_use, is_number) {
-                Ok(sighting) => return Some(sighting),
+            let mut held = None;
+            match self.sight(visitor, key, is_use, is_number, &mut held) {
+                Ok(sighting) => return take(sighting),
                 Err(Unfound::Absent) => return None,
                 Err(Unfound::Unsure) => pause(&mut turns),
             }
@@ -149,36 +155,34 @@ impl Memory {
         Ok(Entry { identity, ..entry })
     }
 
-    /// An entry with a record is not used until that is accepted.
+    /// An entry with a record is not used until that is accepted. `held` must be empty, and keeps a box.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn sight(
-        &self,
+    fn sight<'a, 'h>(
+        &'a self,
         visitor: &Visitor,
         key: &HashedSlot<'_>,
         is_use: bool,
         is_number: impl Fn(Identity) -> bool,
-    ) -> Result<Sighting<'_>, Unfound> {
+        held: &'h mut Option<Held<'a>>,
+    ) -> Result<Sighting<'h>, Unfound> {
         let visit = visitor.visit(key.hash);
         let is_wanted = |found: Identity| is_number(found) || found.is_box_of(key.hash);
         let found = (self.tables).find(&visit, key.slot.function, key.hash, is_wanted)?;
         let entry = *found.entry();
-        let held = match is_number(entry.identity) {
+        let view = match is_number(entry.identity) {
             true => None,
-            false => match self.tables.hazards.hold(visitor.seat, &found) {
-                Ok(held) => Some(held),
-                Err(_unheld) => {
-                    drop(visit);
-                    return Err(Unfound::Unsure);
-                }
-            },
+            false => {
+                let held = held.insert(self.tables.hazards.hold(visitor.seat, &found));
+                Some(held.view(&found).ok_or(Unfound::Unsure)?)
+            }
         };
         if is_use
             && self.policy.is_raised_by_hit(entry.stamp)
-            && (held.as_ref()).is_none_or(|held| held.view().header().record.is_none())
+            && view.is_none_or(|view| view.header().record.is_none())
         {
             found.set_stamp(self.policy.after_hit(entry.stamp, &visitor.local.uses));
         }
-        Ok((entry, held))
+        Ok((entry, view))
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -186,18 +190,18 @@ impl Memory {
         &self,
         visitor: &Visitor,
         key: &HashedSlot<'_>,
-        (entry, held): Sighting<'_>,
+        (entry, view): Sighting<'_>,
         is_use: bool,
         accept: impl FnOnce(&Arc<Record>) -> bool,
     ) -> Option<(V, u64)> {
-        let value = match &held {
+        let value = match view {
             None => {
                 let mut value = None;
                 entry.identity.kind().unpack(entry.word, &mut value);
                 value?
             }
-            Some(held) => {
-                let view = Some(held.view()).filter(|view| view.has_key(key.slot.arguments))?;
+            Some(view) => {
+                view.has_key(key.slot.arguments).then_some(())?;
                 let value: &V = view.value()?;
                 if let Some(record) = &view.header().record {
                     accept(record).then_some(())?;

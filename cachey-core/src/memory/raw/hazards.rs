@@ -42,16 +42,11 @@ pub(in crate::memory) struct Hazards {
     rare_addresses: AtomicUsize,
 }
 
-/// A box that is not freed while this lasts.
+/// A published address. If its box was still in its page after that, it is not freed while this lasts.
 pub(in crate::memory) struct Held<'a> {
     hazards: &'a Hazards,
     hazard: Option<&'a Hazard>,
     word: u64,
-}
-
-/// The address of a box that may be gone. A writer may still have left an orphan for it.
-pub(in crate::memory) struct Unheld<'a> {
-    _published: Held<'a>,
 }
 
 impl Hazards {
@@ -69,13 +64,9 @@ impl Hazards {
         self.used.fetch_max(HAZARDS.min(seat + 1), SeqCst);
     }
 
-    /// For a box. It fails if the page has changed. Drop either outcome after the visit.
+    /// For a box. Drop the outcome after the visit, since it may free an orphan.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(in crate::memory) fn hold(
-        &self,
-        seat: usize,
-        found: &Found<'_>,
-    ) -> Result<Held<'_>, Unheld<'_>> {
+    pub(in crate::memory) fn hold(&self, seat: usize, found: &Found<'_>) -> Held<'_> {
         assert!(found.entry().is_boxed());
         let (word, hazard) = (found.entry().word, &self.all[seat % HAZARDS]);
         let take = |order| (hazard.address).compare_exchange(VACANT, word as usize, order, Relaxed);
@@ -83,14 +74,10 @@ impl Hazards {
         if hazard.is_none() {
             self.hold_rarely(word as usize);
         }
-        let held = Held {
+        Held {
             hazards: self,
             hazard,
             word,
-        };
-        match found.is_unchanged() {
-            true => Ok(held),
-            false => Err(Unheld { _published: held }),
         }
     }
 
@@ -159,10 +146,12 @@ impl Hazards {
 }
 
 impl Held<'_> {
-    #[inline]
-    pub(in crate::memory) fn view(&self) -> View<'_> {
+    /// `None` if the page has changed since the box was `found`.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(in crate::memory) fn view(&self, found: &Found<'_>) -> Option<View<'_>> {
+        assert!(found.entry().is_boxed() && found.entry().word == self.word);
         // SAFETY: the page still had the box after its address was published.
-        unsafe { View::new(self.word) }
+        (found.is_unchanged()).then(|| unsafe { View::new(self.word) })
     }
 }
 

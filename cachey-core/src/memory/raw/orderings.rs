@@ -160,8 +160,9 @@ impl Actor<'_> {
             return Ok(());
         }
         let held = tables.hazards.hold(self.1.seat, &found);
+        let view = held.view(&found);
         drop(visit);
-        let _held = held.map_err(|_| Unfound::Unsure)?;
+        view.ok_or(Unfound::Unsure)?;
         self.0.first.0.read();
         assert_eq!(self.0.first.1.load(Relaxed), 0, "found after it was freed");
         Ok(())
