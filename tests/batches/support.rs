@@ -82,6 +82,7 @@ pub fn triple(cache: &Cache, service: &Service<'_>, items: &[u32]) -> Result<Vec
 }
 
 #[memoize(cache = cache, skip(cache, service), persist, entry = stored_entry, batch(items, max = service.max))]
+#[cfg(feature = "disk")]
 pub fn stored(cache: &Cache, service: &Service<'_>, items: &[u32]) -> Result<Vec<u64>, String> {
     service.ask(items)
 }

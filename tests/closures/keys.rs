@@ -2,7 +2,7 @@ use std::cell::Cell;
 use std::fs;
 use std::sync::Arc;
 
-use cachey::{CacheKey, Closure, Fingerprint, InputFile, Sandbox, Task, closure, memoize};
+use cachey::{Closure, Fingerprint, InputFile, Sandbox, Task, closure, memoize};
 
 #[memoize(entry = applied)]
 fn apply<F: Fn(u32) -> u32>(n: u32, f: &Closure<F>) -> u32 {
@@ -50,7 +50,7 @@ fn a_local_item_of_the_same_name_is_other_code() {
 #[test]
 #[cfg(feature = "disk")]
 fn the_same_closure_in_another_place_is_a_hit() {
-    #[derive(CacheKey)]
+    #[derive(cachey::CacheKey)]
     struct Step(u32);
     #[memoize]
     fn twice(f: Closure<impl Fn(u32) -> u32>) -> u32 {

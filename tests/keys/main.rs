@@ -1,5 +1,7 @@
 //! Keys and sizes.
 
+#![cfg(feature = "serde")]
+
 mod derives;
 mod equality;
 mod format;

@@ -11,6 +11,7 @@ mod nesting;
 #[cfg(feature = "rayon")]
 mod parallel;
 mod results;
+#[cfg(feature = "serde")]
 mod saving;
 mod scale;
 mod scopes;

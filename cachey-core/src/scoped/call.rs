@@ -17,7 +17,7 @@ use crate::key::{CacheKey, Fingerprint, KeyWriter};
 
 /// Lives in the function's frame, at every level of a recursion, so it is small.
 ///
-/// `K` is what the table holds of the arguments beside their [`Content`], and `SKIPPED` counts
+/// `K` is what the table holds of the arguments beside their `Content`, and `SKIPPED` counts
 /// those that are skipped or replaced.
 pub struct Call<S: Shape, K, const SKIPPED: usize> {
     /// Dropped first, so that a table's last owner is its session.

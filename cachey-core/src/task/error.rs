@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use super::link::Link;
 
-/// The error that a stage returned, from [`Task::try_get`](crate::Task::try_get).
+/// The error that a stage returned, from `Task::try_get`.
 ///
 /// Clones share the `E`, which needs no `Clone`. It derefs to the `E` and prints as it does. `?`
 /// turns it into an [`io::Error`] of the same kind, a `Box<dyn Error>` or an `anyhow::Error`.

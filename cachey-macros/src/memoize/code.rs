@@ -72,7 +72,7 @@ pub(crate) fn expression(
     krate: &impl ToTokens,
 ) -> TokenStream {
     let behaviour = &version.behaviour;
-    // Release 0.1.0 takes each line with a space for an item, so these have none.
+    // A stored line with a space is an item, so these have none.
     let outside = behaviour.outside.unnoticed.lines();
     let outside = outside.map(|line| format!("\t{}\n", line.replace(' ', "\t")));
     let items = version.items.clone() + &outside.collect::<String>();

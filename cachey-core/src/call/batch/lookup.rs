@@ -33,7 +33,7 @@ pub struct Incomplete<'a, T, R, V> {
     returned: PhantomData<fn() -> R>,
 }
 
-/// `key` evaluates what all keys share, and then calls [`Keyer::each`].
+/// `key` evaluates what all keys share, and then calls `Keyer::each`.
 #[inline]
 pub fn begin<'a, T, R, V>(
     _returned: PhantomData<R>,
