@@ -70,16 +70,12 @@ fn sizes_are_read_as_people_type_them() {
 
 #[test]
 fn a_bad_value_gives_one_message_and_the_default() {
-    let disk = cfg!(feature = "disk").then_some("CACHEY_DISK");
     for variable in [
         "CACHEY_MEMORY",
         "CACHEY_DISABLE",
         "CACHEY_LOG",
         "CACHEY_REDIS",
-    ]
-    .into_iter()
-    .chain(disk)
-    {
+    ] {
         let (report, errors) = run_with(variable, "lots\u{1b}[2J");
         assert_eq!(report, DEFAULT);
         assert_eq!(errors.lines().count(), 1, "{errors}");

@@ -56,6 +56,15 @@ fn the_variables_choose_the_folder_and_the_budget() {
 }
 
 #[test]
+fn a_bad_budget_gives_one_message_and_the_default() {
+    let folder = Folder::new();
+    let mut command = child::command("global::doubler", folder.path(), "");
+    let errors = Child::spawn(command.env("CACHEY_DISK", "lots\u{1b}[2J")).finish();
+    assert_eq!((errors.lines().count(), folder.entries().len()), (1, 1));
+    assert!(errors.contains("CACHEY_DISK") && !errors.contains('\u{1b}'));
+}
+
+#[test]
 #[cfg(unix)]
 fn a_tilde_in_the_variable_is_the_home_folder() {
     let (home, elsewhere) = (Folder::new(), Folder::new());

@@ -53,7 +53,7 @@ impl Error {
     /// The kind of the I/O error behind it, which is also its `source`, or else `Other`.
     ///
     /// ```
-    /// # use crate::terms::Error;
+    /// # use cachey::Error;
     /// fn is_worth_retrying(error: &Error) -> bool {
     ///     error.kind() == std::io::ErrorKind::TimedOut
     /// }
