@@ -113,7 +113,8 @@ fn a_refresh_replaces_the_entry_which_is_served_meanwhile() {
     assert_eq!(b.ask(1, "computed"), "old");
     assert_eq!(b.pause_in_refresh(1, "later").finish(), "later");
     earlier.finish();
-    assert_eq!(a.peek(1).unwrap(), "later");
+    // A lookup during which the announcement arrives is a miss.
+    eventually("the later stays", || a.peek(1).as_deref() == Some("later"));
 }
 
 #[test]

@@ -19,7 +19,7 @@ const COUNT_LEN: usize = 64;
 ///
 /// ```
 /// # use arrow_array::{RecordBatch, record_batch};
-/// # use cachey::{ArrowIpc, Codec};
+/// # use cachey_persist::{ArrowIpc, Codec};
 /// let table = record_batch!(("height", Int32, [120, 450]))?;
 /// let mut bytes = Vec::new();
 /// ArrowIpc::write(&table, &mut bytes)?;

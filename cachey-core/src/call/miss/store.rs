@@ -96,7 +96,9 @@ impl Call {
         if let Some(reason) = record.uncacheable.as_ref().filter(|_| self.is_claimed()) {
             self.shared.note_unstored(self.function, reason);
             // Its caller has a newer value, so the old one must not come back.
-            if self.replaces() && self.is_current() && !matches!(**reason, Uncacheable::FailedStage)
+            if self.replaces()
+                && self.is_unrivalled()
+                && !matches!(**reason, Uncacheable::FailedStage)
             {
                 // A store that fails is owed it.
                 drop(unobserved(|| {
@@ -176,6 +178,14 @@ impl Call {
         self.tell(sealed.and_then(|it| it.record).as_deref(), Source::Body);
     }
 
+    /// Whether nobody has invalidated or replaced this very call since its run began.
+    fn is_unrivalled(&self) -> bool {
+        // The stores are invalidated before memory, so a recursive run that began in between has a
+        // valid lease and has read stale entries.
+        let (origin, own) = (self.origin(), self.function.subject(&self.key));
+        self.is_current() && !origin.cache.has_changed(own, origin.since, origin.cause)
+    }
+
     /// The lease, if the stores should have this result.
     fn publication<'a>(
         &'a mut self,
@@ -189,12 +199,7 @@ impl Call {
         }
         let reason = self.notes.as_mut().and_then(|notes| notes.reason.take());
         let origin = self.origin();
-        // The stores are invalidated before memory, so a recursive run that began in between has a
-        // valid lease and has read stale entries.
-        let has_changed = |own| origin.cache.has_changed(own, origin.since, origin.cause);
-        let is_wanted = self.replaces()
-            || (self.is_current() && !has_changed(self.function.subject(&self.key)));
-        is_wanted.then(|| Publication {
+        (self.replaces() || self.is_unrivalled()).then(|| Publication {
             key: &self.key,
             lease,
             value,
