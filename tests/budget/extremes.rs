@@ -85,3 +85,14 @@ fn the_largest_cost_fades_under_a_half_life() {
     (1..2000).for_each(|key| _ = request(&cache, key, Duration::ZERO));
     assert!(!cache.contains(&0_u64));
 }
+
+#[test]
+fn costs_too_small_to_measure_do_not_keep_newcomers_out() {
+    for cache in caches(10_000) {
+        (0..2000).for_each(|key| _ = request(&cache, key, Duration::from_nanos(200)));
+        for key in (0..5).flat_map(|_| 2000..2010) {
+            request(&cache, key, Duration::ZERO);
+        }
+        assert_eq!(resident(&cache, 2000..2010), 10);
+    }
+}

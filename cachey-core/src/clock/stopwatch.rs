@@ -10,9 +10,6 @@ use super::{Instant, nanos};
 const CALIBRATION_NANOS: u64 = 10_000_000;
 /// A reading of both that took more ticks than this was interrupted.
 const MOST_TICKS_PER_READING: u64 = 2000;
-/// The counter moves in steps, so a shorter reading would rank results by chance, and one of zero
-/// would keep a result out of a full cache.
-const LEAST_NANOS: u64 = 50;
 const RATE_FRACTION_BITS: u32 = 32;
 /// Marks a reading of the system's clock.
 const BY_CLOCK: u64 = 1 << 63;
@@ -40,8 +37,7 @@ impl Stopwatch {
         }
         // Another core's counter can be a little behind, and a suspend can reset it.
         let ticks = (counter::read() & !BY_CLOCK).saturating_sub(self.0);
-        let nanos = (u128::from(ticks) * u128::from(RATE.load(Relaxed))) >> RATE_FRACTION_BITS;
-        (nanos as u64).max(LEAST_NANOS)
+        ((u128::from(ticks) * u128::from(RATE.load(Relaxed))) >> RATE_FRACTION_BITS) as u64
     }
 }
 
@@ -119,9 +115,6 @@ mod tests {
             std::thread::sleep(Duration::from_millis(12));
             let (least, took, most) = (within.elapsed(), stopwatch.nanos(), around.elapsed());
             assert!((nanos(least) / 1000 * 999..=nanos(most) / 1000 * 1001).contains(&took));
-        }
-        if RATE.load(Relaxed) != 0 {
-            assert!((0..1000).all(|_| Stopwatch::start().nanos() >= LEAST_NANOS));
         }
     }
 }

@@ -40,9 +40,12 @@ impl Usage {
     /// Time saved per byte, from 2⁻⁶⁴ to 2⁶⁴. Never zero, so that free results still rank by use.
     #[inline]
     fn density(&self) -> f64 {
+        /// A hit also saves the miss's own work. Shorter times are mostly noise, and ranking by
+        /// them would close a full cache to newcomers.
+        const LEAST_NANOS: u64 = 250;
         // Halved, both fit a signed integer, which converts in one instruction.
         let half = |count: u64| (count >> 1) as i64 as f64 + 0.5;
-        half(self.nanos) / half(self.bytes)
+        half(self.nanos.max(LEAST_NANOS)) / half(self.bytes)
     }
 }
 
