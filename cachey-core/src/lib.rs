@@ -7,6 +7,7 @@ pub mod __private;
 mod arrow_arrays;
 #[cfg(feature = "arrow")]
 mod arrow_rows;
+mod batch;
 mod cache;
 mod call;
 mod clock;
@@ -53,8 +54,8 @@ pub mod stored {
     #[cfg(feature = "arrow")]
     pub use crate::arrow_rows::own_rows;
     pub use crate::cache::{
-        Client, Hearer, Loaded, Lookup, Publication, Published, Request, Stores, Token, Usable,
-        ValueCodec, offer_stores,
+        Client, Hearer, Loaded, Lookup, Publication, Published, Purpose, Request, Stores, Token,
+        Usable, ValueCodec, offer_stores,
     };
     pub use crate::size::{Unserialized, is_first, taking_notes};
 

@@ -18,6 +18,11 @@ pub use crate::{key::write_serialized, size::serde_heap_size};
 #[cfg(feature = "serde")]
 pub use serde::Serialize;
 
+/// For `batch` functions.
+pub mod batch {
+    pub use crate::batch::*;
+}
+
 /// For `scoped` functions.
 pub mod scoped {
     pub use crate::scoped::*;

@@ -1,6 +1,6 @@
 //! Asking the stores for results.
 
-use cachey_core::stored::{Client, Loaded, Lookup, Request, Usable};
+use cachey_core::stored::{Client, Loaded, Lookup, Purpose, Request, Usable};
 use cachey_store::{self as store, Access, Address, Digest, Header, Payload, Refusal, Tier};
 
 use crate::codec::{AnyValue, Format};
@@ -8,15 +8,6 @@ use crate::polling::Polling;
 use crate::publication::Lease;
 use crate::tiers::Tiers;
 use crate::{earlier, facts};
-
-/// What the caller does about a result that no store has.
-#[derive(Clone, Copy, Eq, PartialEq)]
-pub(crate) enum Purpose {
-    /// It computes it now, and so needs the lease.
-    Compute,
-    /// It asks again later.
-    Survey,
-}
 
 /// What `CACHEY_VERIFY` has decided about one call.
 #[derive(Clone, Copy)]

@@ -5,13 +5,12 @@ use std::sync::OnceLock;
 
 use cachey_core::guarded::guarded;
 use cachey_core::stored::{
-    self, Client, Hearer, Loaded, Lookup, Publication, Published, Request, ValueCodec,
+    self, Client, Hearer, Loaded, Lookup, Publication, Published, Purpose, Request, ValueCodec,
 };
 use cachey_store::{Address, Digest, DigestStore, Error, Note, Outline, Stores, Subject, Tier};
 
 use crate::codec::Format;
-use crate::lookup::{self, Purpose};
-use crate::publication;
+use crate::{lookup, publication};
 
 type Creator = Box<dyn Fn() -> Result<(), Error> + Send + Sync>;
 
@@ -73,19 +72,10 @@ impl stored::Stores for Tiers {
         client: Client<'_>,
         codec: ValueCodec,
         requests: Vec<Request<'_>>,
+        purpose: Purpose,
     ) -> Vec<Lookup> {
         self.open_for(client);
-        lookup::look(self, client, Format::of(codec), requests, Purpose::Compute)
-    }
-
-    fn survey(
-        &self,
-        client: Client<'_>,
-        codec: ValueCodec,
-        requests: Vec<Request<'_>>,
-    ) -> Vec<Lookup> {
-        self.open_for(client);
-        lookup::look(self, client, Format::of(codec), requests, Purpose::Survey)
+        lookup::look(self, client, Format::of(codec), requests, purpose)
     }
 
     fn peek(

@@ -12,7 +12,7 @@ use super::settings;
 use super::shared::Shared;
 use crate::clock::Instant;
 use crate::key::{Fingerprint, FunctionId, Key};
-use crate::memory::Absence;
+use crate::policy::Departure;
 use crate::record::revision;
 
 /// How many calls of one function are remembered.
@@ -63,11 +63,10 @@ impl Shared {
     }
 
     fn explain_absence(&self, function: &Function, key: &Key) -> Option<String> {
-        let reason = match self.memory.absence(function.slot(key.bytes())) {
-            Absence::New => return None,
-            Absence::Expired => "the entry expired",
-            Absence::Evicted => "the entry was evicted",
-            Absence::Rejected => "the last result was not worth its size",
+        let reason = match self.memory.absence(function.slot(key.bytes()))? {
+            Departure::Expired => "the entry expired",
+            Departure::Evicted => "the entry was evicted",
+            Departure::Rejected => "the last result was not worth its size",
         };
         Some(reason.to_owned())
     }

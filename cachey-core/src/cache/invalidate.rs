@@ -16,7 +16,7 @@ use crate::key::{FunctionId, Key, Slot};
 impl Shared {
     /// Removes `slot` from memory and calls off its run.
     pub(crate) fn forget(&self, slot: Slot<'_>) -> bool {
-        let (was_held, released) = self.memory.remove(slot);
+        let (was_held, released) = self.memory.remove(slot, true);
         self.announce_evictions(&released);
         was_held
     }
@@ -29,7 +29,7 @@ impl Shared {
         if ids.is_empty() {
             return 0;
         }
-        let (removed, released) = self.memory.remove_functions(&ids);
+        let (removed, released) = (self.memory).remove_functions(&|id| ids.contains(&id), None);
         self.announce_evictions(&released);
         removed
     }

@@ -29,5 +29,7 @@ pub use sandbox::Sandbox;
 pub(crate) use shared::{Count, Shared};
 pub use stats::{FunctionStats, Stats};
 pub use stored::offer_stores;
-pub use stores::{Loaded, Lookup, Publication, Published, Request, Stores, Token, ValueCodec};
+pub use stores::{
+    Loaded, Lookup, Publication, Published, Purpose, Request, Stores, Token, ValueCodec,
+};
 pub(crate) use workers::STALL;

@@ -15,11 +15,12 @@ use super::settings::{self, Settings, Spawner};
 use super::stores::Stores;
 use super::workers::Workers;
 use crate::clock::{Clock, nanos};
+use crate::context::Scope;
 use crate::flight::Patience;
 use crate::key::{FunctionId, Slot};
-use crate::memory::{Finished, Memory, Released, Weight};
+use crate::memory::{Finished, Kept, Memory, Released, Weight};
 use crate::offload::offload;
-use crate::policy::Ranking;
+use crate::policy::{Departure, Ranking};
 use crate::record::{Invalidations, Record, Uncacheable};
 use crate::sync::Mutex;
 
@@ -76,6 +77,7 @@ impl Shared {
                 ranking,
                 clock.clone(),
                 invalidations.orphaned(),
+                cfg!(feature = "metrics") || !settings.listeners.is_empty(),
             ),
             clock,
             invalidations,
@@ -159,6 +161,15 @@ impl Shared {
         self.enabled.load(Relaxed)
     }
 
+    /// With caching off, every call is as if under `bypass`.
+    pub(crate) fn scope(&self, scope: Option<Scope>) -> Option<Scope> {
+        if self.is_enabled() {
+            scope
+        } else {
+            Some(Scope::Bypass)
+        }
+    }
+
     pub(super) fn set_enabled(&self, enabled: bool) {
         self.enabled.store(enabled && !*settings::DISABLED, Relaxed);
     }
@@ -171,7 +182,7 @@ impl Shared {
 
     #[inline]
     pub(crate) fn is_observed(&self) -> bool {
-        cfg!(feature = "metrics") || !self.listeners.is_empty()
+        self.memory.is_observed
     }
 
     pub(crate) fn count(&self, function: &'static Function, count: Count) {
@@ -211,11 +222,11 @@ impl Shared {
     }
 
     /// Counts a hit that memory did not see.
-    pub(crate) fn note_hit(&self, function: &'static Function, tier: Tier, saved: Duration) {
-        self.memory.count_hit(function.id, nanos(saved));
+    pub(crate) fn note_hit(&self, function: &'static Function, tier: Tier, nanos_saved: u64) {
+        self.memory.count_hit(function.id, nanos_saved);
         self.reports
             .count(function, tier, |counts| counts.hits += 1);
-        self.emit_hit(function, tier, nanos(saved));
+        self.emit_hit(function, tier, nanos_saved);
     }
 
     #[inline]
@@ -269,9 +280,9 @@ impl Shared {
         weight.nanos >= self.min_nanos && weight.bytes <= self.memory.budget()
     }
 
-    /// Not a use.
-    pub(crate) fn contains(&self, slot: Slot<'_>) -> bool {
-        self.memory.contains(slot, |record| self.holds(record))
+    /// Memory's result, if it [holds](Self::holds).
+    pub(crate) fn fresh(&self, slot: Slot<'_>) -> Option<Kept> {
+        (self.memory.find(slot)).filter(|kept| kept.record().is_none_or(|it| self.holds(it)))
     }
 
     /// Whether a result is fresh. It may read files, and is no use of it.
@@ -285,27 +296,30 @@ impl Shared {
         &self,
         function: &'static Function,
         finished: Finished,
-        released: &Released,
+        released: Released,
     ) {
+        if self.is_observed() {
+            self.deliver_offer(function, finished, &released);
+        }
+    }
+
+    #[inline(never)]
+    fn deliver_offer(&self, function: &'static Function, finished: Finished, released: &Released) {
         self.announce_evictions(released);
         let (function, tier) = (function.name(), Tier::Memory);
         match finished {
             Finished::Admitted => self.emit(|| Event::Store { function, tier }),
-            Finished::Unkept => self.emit(|| Event::Rejection { function, tier }),
+            Finished::Rejected => self.emit(|| Event::Rejection { function, tier }),
             Finished::Late => {}
         }
     }
 
-    #[inline]
     pub(super) fn announce_evictions(&self, released: &Released) {
-        if !self.is_observed() {
-            return;
-        }
         #[cfg(feature = "metrics")]
-        for function in released.expired() {
+        for (function, _) in released.departed(Departure::Expired) {
             super::metrics::increment("cachey_expirations_total", Function::by_id(function).name());
         }
-        for (function, bytes) in released.evicted() {
+        for (function, bytes) in released.departed(Departure::Evicted) {
             self.emit(|| Event::Eviction {
                 function: Function::by_id(function).name(),
                 bytes,

@@ -5,19 +5,17 @@
 
 use std::any::Any;
 use std::sync::OnceLock;
-use std::time::Duration;
 
-use crate::terms::{Access, Address, DigestStore};
+use crate::terms::{Address, DigestStore};
 
 use super::client::{Client, Hearer};
 use super::function::Function;
 use super::settings;
 use super::shared::Shared;
 use super::stores::{
-    Loaded, Lookup, NoStores, Publication, Published, Request, Stores, ValueCodec,
+    Loaded, Lookup, NoStores, Publication, Published, Purpose, Request, Stores, ValueCodec,
 };
 use crate::key::{Fingerprint, Key};
-use crate::record::Origin;
 
 /// Makes the global cache's stores, if it has any.
 pub type Connector = fn() -> Option<Box<dyn Stores>>;
@@ -92,45 +90,27 @@ impl Shared {
         function: &'static Function,
         codec: ValueCodec,
         requests: Vec<Request<'_>>,
+        purpose: Purpose,
     ) -> Vec<Lookup> {
-        self.stores().look(self.client(function), codec, requests)
+        (self.stores()).look(self.client(function), codec, requests, purpose)
     }
 
-    pub(crate) fn survey_stores(
-        &self,
-        function: &'static Function,
-        codec: ValueCodec,
-        requests: Vec<Request<'_>>,
-    ) -> Vec<Lookup> {
-        self.stores().survey(self.client(function), codec, requests)
-    }
-
-    /// A fresh result for `key`, from the call whose key has the fingerprint `at`: itself, or one
+    /// A fresh result for the request, from the call whose key has the fingerprint `at`: itself, or one
     /// that is known to give the same.
     pub(crate) fn peek_stores(
         &self,
         function: &'static Function,
         codec: ValueCodec,
-        key: &Key,
+        request: &Request<'_>,
         at: Fingerprint,
-        origin: Origin<'_>,
-        ttl: Option<Duration>,
     ) -> Option<Loaded> {
-        let request = Request {
-            key,
-            origin,
-            access: Access::Alone,
-            ttl,
-            stale: Duration::ZERO,
-            may_run: false,
-            waiting: None,
-        };
+        let key = request.key;
         let (stores, address) = (self.connected()?, function.address_of(at)?);
         let earlier = || match at == key.fingerprint() {
             true => function.earlier_address(key),
             false => function.address_under(function.earlier_version()?, at),
         };
-        let peek = |address| stores.peek(self.client(function), codec, &request, &address);
+        let peek = |address| stores.peek(self.client(function), codec, request, &address);
         peek(address).or_else(|| peek(earlier()?))
     }
 

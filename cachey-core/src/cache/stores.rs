@@ -22,15 +22,15 @@ pub struct ValueCodec(pub &'static (dyn Any + Send + Sync));
 /// Every method may block. None waits for another process or panics, and answers come in the order
 /// of the requests. The provided ones are those of a cache that has no store.
 pub trait Stores: Send + Sync {
-    /// Gives each result, or else the right to publish it.
-    fn look(&self, client: Client<'_>, _: ValueCodec, requests: Vec<Request<'_>>) -> Vec<Lookup> {
+    /// Gives each result, or else what `Purpose` asks for.
+    fn look(
+        &self,
+        client: Client<'_>,
+        _: ValueCodec,
+        requests: Vec<Request<'_>>,
+        _: Purpose,
+    ) -> Vec<Lookup> {
         client.warn_of_no_store();
-        requests.iter().map(|_| Lookup::NOTHING).collect()
-    }
-
-    /// Gives each result that is there, with no right to publish the others. In place of a lease
-    /// comes anything that the next request should bring as its `waiting`.
-    fn survey(&self, _: Client<'_>, _: ValueCodec, requests: Vec<Request<'_>>) -> Vec<Lookup> {
         requests.iter().map(|_| Lookup::NOTHING).collect()
     }
 
@@ -103,6 +103,15 @@ pub trait Stores: Send + Sync {
 pub(super) struct NoStores;
 
 impl Stores for NoStores {}
+
+/// What the caller does about a result that no store has.
+#[derive(Clone, Copy, Eq, PartialEq)]
+pub enum Purpose {
+    /// It computes it now, and so needs the lease.
+    Compute,
+    /// It asks again later. In place of a lease comes anything that it should bring as its `waiting`.
+    Survey,
+}
 
 /// One key that a miss asks the stores for.
 pub struct Request<'a> {

@@ -9,10 +9,9 @@ use std::sync::Arc;
 use std::task::{Context as Task, Poll, Waker};
 use std::thread;
 
-use super::miss::{Answer, Audience, Body, Found, Search};
+use super::miss::{Answer, Audience, Body, Search};
 use super::pending::{Miss, Pending, Phase};
 use super::shape::{AnyValue, Shape, Value};
-use super::table::ValueType;
 use crate::context::{CallContext, Context, Frame};
 use crate::flight::Runner;
 use crate::guarded::{discard, guarded};
@@ -27,11 +26,15 @@ fn unattended() -> CallContext {
 }
 
 impl Miss {
-    /// Answers the caller, who then has no part in the run.
-    fn detach(&mut self, answer: Answer) -> AnyValue {
-        let value = self.call.deliver(answer);
-        self.call.audience = Audience::Nobody;
-        value
+    /// Gives a stale value, if the caller is to have no part in the run. Or else it holds what the
+    /// search found, for the rest of the call.
+    fn detach(&mut self, mut answer: Option<Answer>) -> Option<AnyValue> {
+        let stale = answer.take_if(|it| self.call.is_claimed() && !it.is_loaded());
+        self.phase = Phase::Searched(answer.map(Box::new));
+        let value = self.call.pass_on(stale?);
+        // Its search goes on, since a store may have a fresh value.
+        (self.call.audience, self.phase) = (Audience::Nobody, Phase::Searching);
+        Some(value)
     }
 }
 
@@ -44,16 +47,9 @@ impl<S: Shape<Value: Value> + 'static> Pending<S> {
         let Some(miss) = &mut self.0 else {
             return rest(self);
         };
-        let how = Search {
-            body: Body::Background,
-            ..Search::new(ValueType::of::<S::Value>())
-        };
-        let value = match miss.call.find(how) {
-            Found::Meanwhile(answer) => miss.detach(answer),
-            found => {
-                miss.phase = Phase::Found(Box::new(found));
-                return rest(self);
-            }
+        let answer = miss.call.find(Search::of::<S::Value>(Body::Background));
+        let Some(value) = miss.detach(answer) else {
+            return rest(self);
         };
         // Until a thread takes it up, what the caller's thread does says nothing of this run.
         miss.call.hand_over(Runner::Future(Arc::default()));
@@ -82,17 +78,13 @@ impl<S: Shape<Value: Value> + 'static> Pending<S> {
         let Some((spawn, miss)) = spawner.and_then(|spawn| Some((spawn, self.0.take()?))) else {
             return rest(self).await;
         };
-        let values = ValueType::of::<S::Value>();
-        let (miss, found) = miss.find_async(values, Body::Background).await;
-        let miss = self.0.insert(miss);
-        if let Found::Meanwhile(answer) = found {
-            let value = miss.detach(answer);
+        let (miss, answer) = (miss.find_async(Search::of::<S::Value>(Body::Background))).await;
+        let must_run = answer.is_none();
+        if let Some(value) = self.0.insert(miss).detach(answer) {
             let run = unattended().run_async(rest(self));
             guarded(|| spawn(Box::pin(async { discard(run.await) })));
             return S::join_any(value);
         }
-        let must_run = matches!(found, Found::Nothing);
-        miss.phase = Phase::Found(Box::new(found));
         if !must_run {
             return rest(self).await;
         }

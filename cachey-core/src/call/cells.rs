@@ -46,13 +46,14 @@ impl<S> Pending<S> {
     /// Whether the key holds a cell.
     #[inline]
     pub fn has_cells(&self) -> bool {
-        (self.0.as_ref()).is_some_and(|miss| miss.call.unguarded_cells() > 0)
+        (self.0.as_ref()).is_some_and(|miss| miss.call.has_unguarded_cells())
     }
 
     /// Lets the result be stored, if `copies` hold every cell of the key.
     pub fn guard_cells<T: CacheKey>(&mut self, copies: T) -> Option<CellGuard<T>> {
         let (miss, (before, cells)) = (self.0.as_mut()?, survey(&copies)?);
-        miss.call.note_guarded_cells(cells.count);
+        let unguarded = &mut miss.call.notes().cells;
+        *unguarded = unguarded.saturating_sub(cells.count);
         Some(CellGuard(Box::new((copies, before))))
     }
 }

@@ -5,19 +5,18 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::terms::Subject;
-
-use super::miss::{Audience, Call, Found, Ran, Search, publish};
+use super::miss::{Audience, Body, Call, Ran, Search, publish};
 use super::options::{Hooks, OfValue, Options, Verdict};
 use super::shape::{Shape, Value, unboxed};
 use super::site::Instance;
-use super::table::ValueType;
 use crate::Error;
 use crate::cache::{Cache, Shared};
 use crate::clock::nanos;
 use crate::context::{Refresh, Scope, Source};
+use crate::guarded::guarded;
 use crate::key::{Fingerprint, Key, KeyWriter};
-use crate::record::{Label, Reads, Record, revision};
+use crate::record::{Label, Reads, revision};
+use crate::terms::Subject;
 
 /// The place of one call's result in a cache, from the function that `entry = NAME` defines.
 ///
@@ -49,7 +48,7 @@ pub struct Entry<'a, R> {
 
 type Store<R> = Arc<dyn Fn(Call, R) -> Result<bool, Error> + Send + Sync>;
 
-pub(super) struct Target {
+pub(crate) struct Target {
     shared: Arc<Shared>,
     instance: &'static Instance,
     key: Key,
@@ -70,20 +69,14 @@ pub fn entry<S: Shape<Value: Value>>(
     let mut writer = KeyWriter::new();
     write_key(&mut writer);
     writer.keep_arguments();
-    let digests = writer
-        .reads_files()
-        .then(|| shared.digests(instance.function))
-        .flatten();
-    let key = writer.finish(digests);
-    Keyed(
-        Target {
-            shared,
-            instance,
-            key,
-            options: Arc::new(Options::NONE),
-        },
-        PhantomData,
-    )
+    let digests = (writer.reads_files()).then(|| shared.digests(instance.function));
+    let target = Target {
+        key: writer.finish(digests.flatten()),
+        shared,
+        instance,
+        options: Arc::new(Options::NONE),
+    };
+    Keyed(target, PhantomData)
 }
 
 impl<S: Shape<Value: Value>> Keyed<S> {
@@ -97,7 +90,7 @@ impl<S: Shape<Value: Value>> Keyed<S> {
         self.entry(options, |target| target.peek().map(S::join), set, can_set)
     }
 
-    pub(super) fn entry<R>(
+    pub(crate) fn entry<R>(
         self,
         options: &Options,
         peek: fn(&Target) -> Option<R>,
@@ -141,13 +134,11 @@ impl<S: Shape<Value: Value>> Setter<S> {
 impl Call {
     /// A claim with no run.
     fn set<V: Value>(mut self, value: V, verdict: Verdict) -> Result<bool, Error> {
-        let (values, Some(bytes)) = (ValueType::of::<V>(), verdict.bytes) else {
-            return Ok(false);
-        };
         // It takes on the cost of what it replaces, so that it is not the first to be evicted.
-        let replaced = (values.peek)(self.table(), &mut |_| true);
-        let cost = replaced.map_or_else(|| self.function.typical_run(), |(_, cost)| cost);
-        let Found::Nothing = self.find(Search::new(values)) else {
+        let replaced = self.shared.memory.find(self.slot()).map(|it| it.nanos);
+        let cost = replaced.unwrap_or_else(|| nanos(self.function.typical_run()));
+        let is_claimed = |_: &u64| self.find(Search::of::<V>(Body::Here)).is_none();
+        let Some(bytes) = verdict.bytes.filter(is_claimed) else {
             return Ok(false);
         };
         self.since = revision();
@@ -158,7 +149,7 @@ impl Call {
         // Nothing says which tags the body would have set.
         reads.add_tag(Subject::AnyTag, Label::Function(self.function.name()));
         let ran = Ran {
-            cost: nanos(cost).max(self.shared.min_nanos),
+            cost: cost.max(self.shared.min_nanos),
             is_typical: false,
             reads: Some(Arc::new(reads)),
         };
@@ -171,30 +162,25 @@ impl Call {
 
 impl Target {
     fn call(&self, scope: Option<Scope>) -> Call {
-        let mut call = Call::new(
-            &self.shared,
-            self.instance.function,
-            self.key.clone(),
-            scope,
-        );
+        let (function, key) = (self.instance.function, self.key.clone());
+        let mut call = Call::new(&self.shared, function, key, scope);
         call.options = Some(Arc::clone(&self.options));
         call
     }
 
-    pub(super) fn peek<V: Value>(&self) -> Option<V> {
+    pub(crate) fn peek<V: Value>(&self) -> Option<V> {
         if !self.shared.is_enabled() || !self.key.is_cacheable() {
             return None;
         }
-        let (mut call, mut seen) = (self.call(None), None);
-        let holds = &mut |record: &Arc<Record>| self.shared.holds(seen.insert(Arc::clone(record)));
-        let found = match (ValueType::of::<V>().peek)(call.table(), holds) {
-            Some((value, _)) => Some((value, seen)),
-            None => (call.peek_stores(self.key.fingerprint())).map(|it| (it.value, it.record)),
-        };
+        let mut call = self.call(None);
+        let kept = self.shared.fresh(call.slot());
+        let found = kept.and_then(|it| Some((guarded(|| it.cloned())??, it.record().cloned())));
+        let load =
+            || (call.peek_stores(self.key.fingerprint())).map(|it| (unboxed(it.value), it.record));
+        let (value, record) = found.or_else(load).unzip();
         // A body that peeks depends on what it saw.
-        let (value, record) = found.unzip();
         call.tell(record.flatten().as_deref(), Source::Body);
-        value.map(unboxed)
+        value
     }
 
     fn invalidate(&self) -> Result<bool, Error> {
@@ -204,9 +190,7 @@ impl Target {
         } else if self.instance.is_exact {
             self.shared.invalidate(function, &self.key)
         } else {
-            self.shared
-                .invalidate_named(function.name())
-                .map(|removed| removed > 0)
+            Ok(self.shared.invalidate_named(function.name())? > 0)
         }
     }
 

@@ -6,10 +6,9 @@ use std::time::Duration;
 
 use super::miss::{Call, Ran};
 use super::shape::{AnyValue, Value};
-use super::table::{Table, ValueType};
-use crate::cache::Function;
 use crate::context::Source;
 use crate::guarded::guarded;
+use crate::key::Slot;
 use crate::record::{Lifetimes, Record};
 
 /// An error whose size is not known is charged as one with a line of text.
@@ -27,8 +26,6 @@ pub struct SharedError {
 }
 
 impl SharedError {
-    pub(super) const TYPE: &ValueType = ValueType::of::<Self>();
-
     pub(super) fn new<E: Value>(error: &E, size: Option<ErrorSize>) -> Self {
         let copy: fn(&dyn Any) -> AnyValue = |error| {
             let error = error.downcast_ref::<E>();
@@ -60,7 +57,7 @@ impl Call {
             idle: self.options().idle,
             stale: Duration::ZERO,
         };
-        let mut sealed = self.seal(ran, Some(lifetimes));
+        let mut sealed = self.seal(ran, lifetimes);
         // Its cost is what a retry would take, and `min_cost` is not about errors.
         sealed.cost = sealed.cost.max(self.shared.min_nanos);
         let bytes = error.bytes;
@@ -73,22 +70,21 @@ impl Call {
 
     /// Removes the oldest such error, if this is one too many.
     fn count_unmeasured(&self, record: &Arc<Record>) {
-        let newest = (
+        let (memory, mut kept) = (&self.shared.memory, self.shared.kept_errors.lock());
+        kept.push_back((
             self.function.id,
             self.key.bytes().into(),
             Arc::downgrade(record),
-        );
-        let mut kept = self.shared.kept_errors.lock();
-        kept.push_back(newest);
+        ));
         let oldest = (kept.len() > MOST_UNMEASURED).then(|| kept.pop_front());
         drop(kept);
-        if let Some((function, key, record)) = oldest.flatten() {
-            let table = Table::new(&self.shared, Function::by_id(function), &key);
-            if table
-                .record()
-                .is_some_and(|it| Arc::as_ptr(&it) == record.as_ptr())
-            {
-                table.remove();
+        if let Some((function, ref arguments, record)) = oldest.flatten() {
+            let slot = Slot {
+                function,
+                arguments,
+            };
+            if record.upgrade().is_some_and(|it| memory.has(slot, &it)) {
+                drop(memory.remove(slot, false));
             }
         }
     }

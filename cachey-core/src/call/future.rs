@@ -2,14 +2,12 @@
 
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
-use std::slice;
 use std::task::{Context as Task, Poll};
 
-use super::miss::{Audience, Body, Call, Found, Obstacle, Run, Search};
+use super::miss::{Answer, Audience, Body, Call, Obstacle, Run, Search};
 use super::options::Hooks;
 use super::pending::{Miss, Pending, Phase};
 use super::shape::{Shape, Value};
-use super::table::ValueType;
 
 impl<S: Shape> Pending<S> {
     /// Gets the result from another run or a store, or else runs what `body` makes and stores that.
@@ -25,16 +23,13 @@ impl<S: Shape> Pending<S> {
     {
         let mut miss = match self.0 {
             None => None,
-            Some(miss) => match miss
-                .find_async(ValueType::of::<S::Value>(), Body::Here)
-                .await
-            {
-                (miss, Found::Nothing) => Some(miss.started()),
-                (miss, Found::Answer(answer) | Found::Meanwhile(answer)) => {
-                    return S::join_any(miss.call.deliver(answer));
+            Some(miss) => match miss.find_async(Search::of::<S::Value>(Body::Here)).await {
+                (mut miss, Some(answer)) => {
+                    return S::join_any(miss.call.deliver(answer, |it| hooks.measure(it)));
                 }
-                (mut miss, Found::Loaded(loaded)) => {
-                    return S::join(miss.call.deliver_loaded(loaded, |it| hooks.measure(it)));
+                (mut miss, None) => {
+                    miss.start(Run::start_apart);
+                    Some(miss)
                 }
             },
         };
@@ -59,7 +54,7 @@ impl<S: Shape> Pending<S> {
         };
         let sealed;
         if miss.call.settling_blocks(&ran) {
-            let settled = miss.call.offloader().run(move || {
+            let settled = miss.call.offloader()(move || {
                 let sealed = miss.call.settle(&ran, verdict, &value);
                 (miss, ran, value, sealed)
             });
@@ -73,45 +68,33 @@ impl<S: Shape> Pending<S> {
 
 impl Miss {
     /// Searches to the end. What blocks is done on another thread, which takes the miss with it.
-    pub(super) async fn find_async(
+    pub(crate) async fn find_async(
         mut self: Box<Self>,
-        values: &'static ValueType,
-        body: Body,
-    ) -> (Box<Self>, Found) {
+        how: Search,
+    ) -> (Box<Self>, Option<Answer>) {
         self.call.begin_async();
-        let how = move |may_block| Search {
-            values,
-            may_block,
-            body,
+        let mut outcome = match &mut self.phase {
+            Phase::Searched(answer) => Ok(answer.take().map(|it| *it)),
+            _ => self.call.search(how.blocking(false)),
         };
-        let mut outcome = (self.take_found()).map_or_else(|| self.call.search(how(false)), Ok);
         loop {
             match outcome {
-                Ok(found) => return (self, found),
+                Ok(answer) => return (self, answer),
                 Err(Obstacle::Io) => {
-                    let search = self.call.offloader().run(move || {
-                        let outcome = self.call.search(how(true));
-                        (self, outcome)
-                    });
-                    (self, outcome) = search.await;
+                    let search = self.call.offloader()(move || (self.call.search(how), self));
+                    (outcome, self) = search.await;
                 }
                 Err(obstacle) => {
                     Box::pin(self.call.wait_async(obstacle)).await;
-                    outcome = self.call.search(how(false));
+                    outcome = self.call.search(how.blocking(false));
                 }
             }
         }
     }
-
-    fn started(mut self: Box<Self>) -> Box<Self> {
-        self.call.note_miss();
-        self.phase = Phase::Running(Run::start_apart(slice::from_mut(&mut self.call)));
-        self
-    }
 }
 
 impl Call {
-    pub(super) fn begin_async(&mut self) {
+    pub(crate) fn begin_async(&mut self) {
         self.progress.get_or_insert_default();
         // A future may end inside another body than the one in which it began.
         if self.audience == Audience::Told {
@@ -122,7 +105,7 @@ impl Call {
 
 impl Run {
     /// One poll of the body, which the waiters for `call` can see.
-    pub(super) fn poll<F: Future>(
+    pub(crate) fn poll<F: Future>(
         &mut self,
         call: &mut Call,
         body: Pin<&mut F>,

@@ -4,12 +4,13 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use super::callers::Callers;
+use super::miss::Call;
 use super::pending::{Miss, Pending};
 use super::shape::{Shape, Value};
 use super::site::Instance;
 use crate::Tier;
 use crate::cache::{Cache, Function, Shared};
-use crate::context;
+use crate::context::{self, Context, Scope, Watcher};
 use crate::guarded::guarded;
 use crate::key::{KeyWriter, Tiny};
 use crate::memory::Unfound;
@@ -55,30 +56,25 @@ pub(super) fn look<S: Shape<Value: Value>>(
 ) -> Begun<S::Return, Pending<S>> {
     let is_direct = (shared.is_enabled() && context::has_noted(shared.callee(function)))
         || note_call(shared, function);
-    if !is_direct && !Miss::is_needed(shared, function) {
+    if !is_direct && !is_miss_needed(shared, function) {
         return Begun::Miss(Pending(None, PhantomData));
     }
-    let begun = guarded(|| {
+    let outcome = guarded(|| {
         let mut writer = KeyWriter::new();
         write_key(&mut writer);
         // For a few numbers this is settled at compile time, and the writer never reaches the stack.
-        if let Some(key) = writer.tiny() {
-            std::mem::forget(writer);
-            return match try_get(shared, function, key.padded(), is_direct) {
-                Ok(value) => Begun::Hit(value),
-                Err(Unfound::Absent) => Begun::Miss(miss_tiny(shared, function, key.moved())),
-                Err(Unfound::Unsure) => resume_tiny(shared, function, key.moved(), is_direct),
-            };
-        }
-        let begun = get_or_miss(shared, function, &mut writer, is_direct);
+        let outcome = match writer.tiny() {
+            Some(key) => try_get(shared, function, is_direct.then(|| key.padded()))
+                .map_err(|why| miss_tiny(shared, function, key.moved(), why)),
+            None => get_or_miss(shared, function, &mut writer, is_direct),
+        };
         // It owns nothing now, but its destructor would be a call.
         std::mem::forget(writer);
-        begun
+        outcome
     });
-    match begun {
-        Some(Begun::Hit(value)) => Begun::Hit(S::join(value)),
-        Some(Begun::Miss(miss)) => Begun::Miss(Pending(Some(miss), PhantomData)),
-        None => Begun::Miss(Pending(Some(miss_unkeyed(shared, function)), PhantomData)),
+    match outcome.unwrap_or_else(|| Err(miss(shared, function, None))) {
+        Ok(value) => Begun::Hit(S::join(value)),
+        Err(miss) => Begun::Miss(Pending(Some(miss), PhantomData)),
     }
 }
 
@@ -89,53 +85,46 @@ fn get_or_miss<V: Value>(
     function: &'static Function,
     writer: &mut KeyWriter,
     is_direct: bool,
-) -> Begun<V, Box<Miss>> {
-    let arguments = writer.plain().ok_or(Unfound::Unsure);
-    match arguments.and_then(|arguments| try_get(shared, function, arguments, is_direct)) {
+) -> Result<V, Box<Miss>> {
+    match try_get(shared, function, writer.plain().filter(|_| is_direct)) {
         Ok(value) => {
             writer.recycle();
-            Begun::Hit(value)
+            Ok(value)
         }
-        Err(why) => Begun::Miss(miss(shared, function, writer, why)),
+        Err(Unfound::Absent) if writer.is_short() && !function.is_explained() => {
+            Err(Miss::of(|| {
+                Call::absent(shared, function, writer.short_key())
+            }))
+        }
+        Err(_) => Err(miss(
+            shared,
+            function,
+            Some(std::mem::replace(writer, KeyWriter::new())),
+        )),
     }
 }
 
+/// Takes a result if its record can be judged without a file, and passes that on to the callers.
 #[cfg_attr(not(debug_assertions), inline(always))]
 fn try_get<V: Value>(
     shared: &Shared,
     function: &'static Function,
-    arguments: &[u8],
-    is_direct: bool,
+    key: Option<&[u8]>,
 ) -> Result<V, Unfound> {
-    is_direct.then_some(()).ok_or(Unfound::Unsure)?;
-    let accept = |record: &Arc<Record>| accept(shared, function, record);
-    let (value, cost) = shared.memory.try_get(function.slot(arguments), accept)?;
+    let accept = |record: &Record| take_record(shared, function, record);
+    let slot = function.slot(key.ok_or(Unfound::Unsure)?);
+    let (value, cost) = shared.memory.try_get(slot, accept)?;
     shared.emit_hit(function, Tier::Memory, cost);
     Ok(value)
 }
 
-/// After a first try that was unsure, as it is of a number with a record.
 #[inline(never)]
-fn resume_tiny<V: Value>(
-    shared: &Arc<Shared>,
-    function: &'static Function,
-    key: Tiny,
-    is_direct: bool,
-) -> Begun<V, Box<Miss>> {
-    let accept = |record: &Arc<Record>| accept(shared, function, record);
-    if is_direct && let Some((value, cost)) = shared.memory.get(function.slot(key.padded()), accept)
-    {
-        shared.emit_hit(function, Tier::Memory, cost);
-        return Begun::Hit(value);
+fn take_record(shared: &Shared, function: &'static Function, record: &Record) -> bool {
+    let is_taken = record.take_hit(&shared.clock);
+    if is_taken && context::is_followed() {
+        Callers::of(shared, function).note_result(&[], Some(record), false);
     }
-    Begun::Miss(Miss::new(shared, function, KeyWriter::from_tiny(key)))
-}
-
-/// Takes an entry if its record can be judged without a file, and passes that on to the callers.
-#[cfg_attr(not(debug_assertions), inline(always))]
-fn accept(shared: &Shared, function: &'static Function, record: &Record) -> bool {
-    record.take_hit(&shared.clock)
-        && (!context::is_followed() || note_record(shared, function, record))
+    is_taken
 }
 
 /// Whether the call may take the hit path, once its callers know of it.
@@ -144,41 +133,34 @@ fn note_call(shared: &Shared, function: &'static Function) -> bool {
     shared.is_enabled() && Callers::of(shared, function).note_function()
 }
 
-#[inline(never)]
-fn note_record(shared: &Shared, function: &'static Function, record: &Record) -> bool {
-    Callers::of(shared, function).note_result(&[], Some(record), false);
-    true
+/// A call that uses no cache needs a miss only if someone is to hear of it.
+#[cold]
+fn is_miss_needed(shared: &Arc<Shared>, function: &'static Function) -> bool {
+    let shared = shared.active();
+    !matches!(shared.scope(context::scope()), Some(Scope::Bypass))
+        || Callers::of(&shared, function).exist()
+        || Context::with(|context| context.watcher.as_ref().is_some_and(|it| it.is_waiting()))
 }
 
 #[inline(never)]
-fn miss(
+fn miss_tiny(
     shared: &Arc<Shared>,
     function: &'static Function,
-    writer: &mut KeyWriter,
+    key: Tiny,
     why: Unfound,
 ) -> Box<Miss> {
-    if why == Unfound::Absent && writer.is_short() && !function.is_explained() {
-        return Miss::absent(shared, function, || writer.short_key());
+    match why == Unfound::Absent && !function.is_explained() {
+        true => Miss::of(|| Call::absent(shared, function, key.into_key())),
+        false => miss(shared, function, Some(KeyWriter::from_tiny(key))),
     }
-    Miss::new(
-        shared,
-        function,
-        std::mem::replace(writer, KeyWriter::new()),
-    )
 }
 
+/// With no writer, the key or the value's `Clone` has panicked.
 #[inline(never)]
-fn miss_tiny(shared: &Arc<Shared>, function: &'static Function, key: Tiny) -> Box<Miss> {
-    match function.is_explained() {
-        false => Miss::absent(shared, function, || key.into_key()),
-        true => Miss::new(shared, function, KeyWriter::from_tiny(key)),
+fn miss(shared: &Arc<Shared>, function: &'static Function, writer: Option<KeyWriter>) -> Box<Miss> {
+    let mut call = Call::unkeyed(shared, function, writer.unwrap_or_else(KeyWriter::failed));
+    if let Some(watcher) = Watcher::take() {
+        call.notes().watcher = Some(watcher);
     }
-}
-
-/// For a key that panicked.
-#[cold]
-fn miss_unkeyed(shared: &Arc<Shared>, function: &'static Function) -> Box<Miss> {
-    let mut writer = KeyWriter::new();
-    writer.uncacheable();
-    miss(shared, function, &mut writer, Unfound::Unsure)
+    Miss::of(|| call)
 }

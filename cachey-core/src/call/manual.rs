@@ -8,13 +8,12 @@ use super::callers::Callers;
 use super::hit::{Begun, look};
 use super::options::{OfValue, always, no_ttl};
 use super::shape::Whole;
-use super::table::Table;
 use crate::Tier;
 use crate::cache::{Cache, Function, Shared};
 use crate::clock::nanos;
-use crate::guarded::guarded;
+use crate::guarded::{discard, guarded};
 use crate::key::{CacheKey, Key, KeyWriter};
-use crate::memory::Weight;
+use crate::memory::{Finished, Kept, Offer, Weight};
 use crate::record::Record;
 use crate::size::{CacheSize, footprint};
 
@@ -36,11 +35,8 @@ fn readers(shared: &Shared) -> Callers<'_> {
 /// Reaches the results that were built on an entry which has just changed.
 fn note_change(shared: &Shared, key: &Key) {
     if shared.are_manual_entries_read.load(SeqCst) {
-        drop(
-            shared
-                .invalidations
-                .begin(Function::manual().subject(key), 0),
-        );
+        let subject = Function::manual().subject(key);
+        drop(shared.invalidations.begin(subject, 0));
     }
 }
 
@@ -67,17 +63,19 @@ impl Cache {
         let Some(key) = cacheable(key) else {
             return false;
         };
+        let slot = Function::manual().slot(key.bytes());
         let is_admitted = if shared.is_enabled() {
             let bytes = guarded(|| footprint(&value) as u64).unwrap_or(u64::MAX);
-            Table::new(&shared, Function::manual(), key.bytes()).put(
-                value,
-                Weight {
-                    bytes,
-                    nanos: nanos(cost),
-                },
-            )
+            let (nanos, mut offer) = (nanos(cost), Offer::default());
+            match Some(Weight { bytes, nanos }).filter(|it| shared.might_keep(*it)) {
+                Some(weight) => offer.kept = Some(Kept::new(key.bytes(), value, weight, None)),
+                None => discard(value),
+            }
+            let (finished, released) = shared.memory.store(slot, offer);
+            shared.announce(Function::manual(), finished, released);
+            finished == Finished::Admitted
         } else {
-            shared.forget(Function::manual().slot(key.bytes()));
+            shared.forget(slot);
             false
         };
         note_change(&shared, &key);
@@ -142,7 +140,7 @@ impl Cache {
             .filter(|_| shared.is_enabled())
             .is_some_and(|key| {
                 readers(&shared).note_call(Some(&key));
-                shared.contains(Function::manual().slot(key.bytes()))
+                shared.fresh(Function::manual().slot(key.bytes())).is_some()
             })
     }
 

@@ -4,7 +4,6 @@
 //! [`pending`] for a thread and in [`future`] for a future, and both are made of those in [`miss`].
 
 mod background;
-pub mod batch;
 mod callers;
 mod cells;
 mod entry;
@@ -19,28 +18,27 @@ mod pending;
 mod shape;
 mod site;
 mod sizing;
-mod table;
 
 use std::marker::PhantomData;
 
 pub(crate) use callers::{Callers, edge};
 pub use cells::Argument;
 pub(crate) use cells::survey;
-pub use entry::{Entry, entry};
+pub use entry::{Entry, Keyed, Setter, entry};
 pub use hit::{Begun, begin, once};
-pub(crate) use miss::{Audience, Body, Call, Found, Run, Sealed, Search, publish};
-pub use options::{Options, always, no_ttl};
+pub(crate) use miss::{Audience, Body, Call, Obstacle, Outcome, Ran, Run, Sealed, Search, publish};
+pub use options::{Failure, Hooks, OfValue, Options, Verdict, always, no_ttl};
+pub(crate) use pending::Miss;
+pub use pending::Pending;
 pub(crate) use shape::{AnyValue, unboxed};
-pub use shape::{Returns, Shape, Whole, with_errors};
+pub use shape::{Returns, Shape, Value, Whole, with_errors};
 pub use site::{Instance, Pair, Site, Source};
-pub(crate) use table::{Table, ValueType};
 
 use crate::key::{CacheKey, KeyWriter};
 use crate::size::CacheSize;
 
 /// More of what generated code needs.
 pub(crate) mod private {
-    pub use super::batch;
     pub use super::options::{Span, on_error};
     pub use super::pending::body;
     pub use super::sizing::{error_of, max_entries, value_of};

@@ -76,12 +76,13 @@ impl Options {
 /// What the options make of a body's value.
 #[derive(Clone, Copy)]
 pub struct Verdict {
-    pub(super) ttl: Option<Duration>,
+    pub(crate) ttl: Option<Duration>,
     /// Its size, unless it is not to be stored.
-    pub(super) bytes: Option<u64>,
+    pub(crate) bytes: Option<u64>,
 }
 
 /// What they make of its error.
+#[derive(Default)]
 pub struct Failure {
     /// A copy, under `error_ttl`.
     pub(super) shared: Option<SharedError>,
@@ -104,7 +105,7 @@ pub trait Hooks<S: Shape>: Sized {
 
 /// `size`, `cache_if` and `ttl`.
 #[derive(Clone, Copy)]
-pub struct OfValue<Size, CacheIf, Ttl>(pub(super) Size, pub(super) CacheIf, pub(super) Ttl);
+pub struct OfValue<Size, CacheIf, Ttl>(pub(crate) Size, pub(crate) CacheIf, pub(crate) Ttl);
 
 impl<S, Size, CacheIf, Ttl> Hooks<S> for OfValue<Size, CacheIf, Ttl>
 where

@@ -4,29 +4,25 @@
 //! lies between the levels of a recursion.
 
 use std::marker::PhantomData;
+use std::slice;
 use std::sync::Arc;
 use std::time::Duration;
-use std::{mem, slice};
 
-use super::callers::Callers;
-use super::miss::{Answer, Call, Found, Ran, Run, Search};
+use super::miss::{Answer, Body, Call, Ran, Run, Search};
 use super::options::{Failure, Hooks, OfValue, Options, Verdict};
-use super::shape::{AnyValue, Shape, Value, unboxed};
-use super::table::ValueType;
-use crate::cache::{Cache, Function, Loaded, Shared};
-use crate::context::{self, Context, Scope, Source};
+use super::shape::{AnyValue, Shape, Value};
+use crate::cache::Cache;
 use crate::guarded::guarded;
-use crate::key::{Key, KeyWriter};
 
 /// A call that has yet to get its result. With no miss, it just runs its body.
 pub struct Pending<S>(
-    pub(super) Option<Box<Miss>>,
-    pub(super) PhantomData<fn() -> S>,
+    pub(crate) Option<Box<Miss>>,
+    pub(crate) PhantomData<fn() -> S>,
 );
 
 /// Boxed, to keep recursive frames and futures small.
-pub(super) struct Miss {
-    pub(super) call: Call,
+pub(crate) struct Miss {
+    pub(crate) call: Call,
     pub(super) phase: Phase,
 }
 
@@ -34,90 +30,37 @@ pub(super) struct Miss {
 pub(super) enum Phase {
     Searching,
     /// The search has ended, for a later step to act on.
-    Found(Box<Found>),
+    Searched(Option<Box<Answer>>),
     Running(Run),
     /// The result, for [`Pending::answer`].
     Answered(AnyValue),
 }
 
 impl Miss {
-    /// For a key that memory lacks, once the callers have been told of the call.
+    /// Written in place: `Box::new` would copy it from the stack.
     #[inline]
-    pub(super) fn absent(
-        shared: &Arc<Shared>,
-        function: &'static Function,
-        key: impl FnOnce() -> Key,
-    ) -> Box<Self> {
-        // Written in place: `Box::new` would copy it from the stack.
-        let place = Box::new_uninit();
-        Box::write(place, Self::of(Call::absent(shared, function, key())))
+    pub(crate) fn of(call: impl FnOnce() -> Call) -> Box<Self> {
+        let (place, call, phase) = (Box::new_uninit(), call(), Phase::Searching);
+        Box::write(place, Self { call, phase })
     }
 
-    /// For any other call.
+    /// Gives the answer, or else starts the run.
     #[inline(never)]
-    pub(super) fn new(
-        shared: &Arc<Shared>,
-        function: &'static Function,
-        writer: KeyWriter,
-    ) -> Box<Self> {
-        let mut call = Call::unkeyed(&shared.active(), function, writer, context::scope());
-        call.watch();
-        Box::new(Self::of(call))
-    }
-
-    /// A call that uses no cache needs a miss only if someone is to hear of it.
-    #[cold]
-    pub(super) fn is_needed(shared: &Arc<Shared>, function: &'static Function) -> bool {
-        let shared = shared.active();
-        (shared.is_enabled() && !matches!(context::scope(), Some(Scope::Bypass)))
-            || Callers::of(&shared, function).exist()
-            || Context::with(|context| context.watcher.as_ref().is_some_and(|it| it.is_waiting()))
-    }
-
-    #[inline]
-    pub(super) fn of(call: Call) -> Self {
-        Self {
-            call,
-            phase: Phase::Searching,
-        }
-    }
-
-    /// What an earlier step found, if it searched.
-    #[inline]
-    pub(super) fn take_found(&mut self) -> Option<Found> {
-        let Phase::Found(_) = self.phase else {
-            return None;
+    fn find_or_start(&mut self, how: Search) -> Option<Answer> {
+        let answer = match &mut self.phase {
+            Phase::Searched(answer) => answer.take().map(|it| *it),
+            _ => self.call.find(how),
         };
-        match mem::replace(&mut self.phase, Phase::Searching) {
-            Phase::Found(found) => Some(*found),
-            _ => None,
+        if answer.is_none() {
+            self.start(Run::start);
         }
+        answer
     }
 
-    /// Gives what was found, or else starts the run.
-    #[inline(never)]
-    fn find_or_start(&mut self, values: &'static ValueType) -> Option<Box<Found>> {
-        if !self.call.claim_if_vacant()
-            && let Some(found) = self.find(values)
-        {
-            return Some(found);
-        }
+    #[inline]
+    pub(super) fn start(&mut self, start: impl FnOnce(&mut [Call]) -> Run) {
         self.call.note_miss();
-        let run = Run::new(slice::from_mut(&mut self.call));
-        // It was searching, and so owns nothing, but its destructor would be a call.
-        mem::forget(mem::replace(&mut self.phase, Phase::Running(run)));
-        if let Phase::Running(run) = &mut self.phase {
-            run.enter(&self.call);
-        }
-        None
-    }
-
-    #[inline(never)]
-    fn find(&mut self, values: &'static ValueType) -> Option<Box<Found>> {
-        match (self.take_found()).unwrap_or_else(|| self.call.find(Search::new(values))) {
-            Found::Nothing => None,
-            found => Some(Box::new(found)),
-        }
+        self.phase = Phase::Running(start(slice::from_mut(&mut self.call)));
     }
 
     #[inline(never)]
@@ -141,24 +84,6 @@ impl Drop for Miss {
 }
 
 impl Call {
-    pub(super) fn deliver(&self, answer: Answer) -> AnyValue {
-        self.tell(answer.record.as_deref(), answer.source);
-        answer.value
-    }
-
-    /// Keeps a store's value in memory, which ends the call.
-    pub(super) fn deliver_loaded<V: Value>(
-        &mut self,
-        loaded: Loaded,
-        measure: impl FnOnce(&V) -> u64,
-    ) -> V {
-        let (sealed, value) = (self.note_loaded(&loaded), unboxed(loaded.value));
-        let bytes = measure(&value);
-        let (value, _) = self.keep(value, bytes, &sealed);
-        self.tell(sealed.record.as_deref(), Source::Fresh(loaded.tier));
-        value
-    }
-
     /// Gives a run's value with the verdict on it. After an error, gives what the call returns.
     #[inline]
     pub(super) fn judge<S: Shape<Value: Value>>(
@@ -180,7 +105,7 @@ impl Call {
             stale_if_error: fixed.unwrap_or_else(|| hooks.stale_if_error(&failed)),
         };
         let stale = self.fail(ran, failure);
-        Err(stale.map_or(failed, |stale| S::join_any(self.deliver(stale))))
+        Err(stale.map_or(failed, |stale| S::join_any(self.pass_on(stale))))
     }
 }
 
@@ -226,14 +151,10 @@ impl<S: Shape> Pending<S> {
         let Some(miss) = &mut self.0 else {
             return Some(hooks);
         };
-        let Some(found) = miss.find_or_start(ValueType::of::<S::Value>()) else {
+        let Some(answer) = miss.find_or_start(Search::of::<S::Value>(Body::Here)) else {
             return Some(hooks);
         };
-        miss.phase = Phase::Answered(match *found {
-            Found::Nothing => unreachable!("its run would have started"),
-            Found::Answer(answer) | Found::Meanwhile(answer) => miss.call.deliver(answer),
-            Found::Loaded(it) => Box::new(miss.call.deliver_loaded(it, |it| hooks.measure(it))),
-        });
+        miss.phase = Phase::Answered(miss.call.deliver(answer, |it| hooks.measure(it)));
         None
     }
 
@@ -243,7 +164,7 @@ impl<S: Shape> Pending<S> {
     where
         S::Value: Value,
     {
-        match (self.0.take()).map(|mut miss| mem::replace(&mut miss.phase, Phase::Searching)) {
+        match (self.0.take()).map(|mut miss| std::mem::replace(&mut miss.phase, Phase::Searching)) {
             Some(Phase::Answered(value)) => S::join_any(value),
             _ => unreachable!("only a call that has found its result asks for it"),
         }

@@ -7,9 +7,7 @@
 mod queue;
 mod runner;
 mod state;
-mod wait;
 
-pub(crate) use queue::{Ending, Patience, SharedResult};
-pub(crate) use runner::{Progress, Runner, Thread};
-pub(crate) use state::{Caller, Flight, Leader, Overlap, Role, Standing, Ticket, Waiter};
-pub(crate) use wait::{Flights, Waited, wait, wait_async};
+pub(crate) use queue::{Ending, Patience, Queue, Waiter};
+pub(crate) use runner::{Blocked, Progress, Runner, Thread, note_pending_wait};
+pub(crate) use state::{Flight, Leader, Overlap, Standing, Ticket};

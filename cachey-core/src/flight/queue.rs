@@ -8,8 +8,6 @@ use std::time::Duration;
 
 use super::runner::{Activity, Runner};
 use crate::clock::Instant;
-use crate::guarded::discard;
-use crate::record::Record;
 
 /// Each further wait for one flight is this many times the last.
 const BACKOFF: u32 = 4;
@@ -33,7 +31,7 @@ pub(crate) enum Ending {
 }
 
 /// How long a flight may keep its waiters.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Eq, PartialEq)]
 pub(crate) enum Patience {
     /// The user's `max_wait`.
     Exactly(Duration),
@@ -41,38 +39,28 @@ pub(crate) enum Patience {
     AtLeast(Duration),
 }
 
-/// A finished run's value on its way to the waiters, whether or not the cache kept it.
-pub(crate) struct SharedResult {
-    pub(crate) value: Option<Box<dyn Any + Send + Sync>>,
-    pub(crate) cost: Duration,
-    pub(crate) record: Option<Arc<Record>>,
-}
+/// A finished run's result, whether or not the cache kept it. It is filled, if at all, before the
+/// flight is seen to be gone.
+type ResultCell = Arc<OnceLock<Box<dyn Any + Send + Sync>>>;
 
-impl Drop for SharedResult {
-    fn drop(&mut self) {
-        discard(self.value.take());
-    }
-}
-
-/// Filled, if at all, before the flight is seen to be gone.
-pub(super) type ResultCell = Arc<OnceLock<Arc<SharedResult>>>;
-
-/// How a waiter could be what its leader is waiting for.
-#[derive(Clone, Copy)]
-pub(super) struct Obstruction {
-    pub(super) is_pool_worker: bool,
+/// A caller with a place in a queue.
+pub(crate) struct Waiter {
+    pub(crate) place: u64,
+    pub(super) runner: Runner,
     /// It is inside a body, so others may be waiting for it.
-    pub(super) is_nested: bool,
+    pub(crate) is_nested: bool,
+    pub(crate) result: ResultCell,
 }
 
-pub(super) struct Place {
-    pub(super) waker: Option<Waker>,
+pub(crate) struct Place {
+    waker: Option<Waker>,
     failures_before: u64,
 }
 
-pub(super) struct Queue {
+/// Dropping it wakes its waiters, so hold no lock then.
+pub(crate) struct Queue {
     /// By order of arrival.
-    pub(super) places: BTreeMap<u64, Place>,
+    pub(crate) places: BTreeMap<u64, Place>,
     arrivals: u64,
     /// When the latest burst of arrivals began, and with which.
     burst: (Instant, u64),
@@ -85,9 +73,9 @@ pub(super) struct Queue {
 }
 
 impl Queue {
-    pub(super) fn new(patience: Patience) -> Self {
+    pub(crate) fn new(patience: Patience) -> Box<Self> {
         let now = Instant::now();
-        Self {
+        Box::new(Self {
             places: BTreeMap::new(),
             arrivals: 0,
             burst: (now, 0),
@@ -96,22 +84,25 @@ impl Queue {
             since: now,
             stalls: 0,
             result: ResultCell::default(),
-        }
+        })
     }
 
-    pub(super) fn enter(&mut self) -> u64 {
+    pub(crate) fn enter(&mut self, runner: Runner, is_nested: bool) -> Waiter {
         self.arrivals += 1;
         if self.burst.0.elapsed() > BURST {
             self.burst = (Instant::now(), self.arrivals);
         }
-        self.places.insert(
-            self.arrivals,
-            Place {
-                waker: None,
-                failures_before: self.failures,
-            },
-        );
-        self.arrivals
+        let place = Place {
+            waker: None,
+            failures_before: self.failures,
+        };
+        self.places.insert(self.arrivals, place);
+        Waiter {
+            place: self.arrivals,
+            runner,
+            is_nested,
+            result: Arc::clone(&self.result),
+        }
     }
 
     pub(super) fn restart_clock(&mut self) {
@@ -130,47 +121,35 @@ impl Queue {
 
     /// The first of the latest arrivals. An older waiter has less of its own deadline left, and
     /// would be cancelled in mid-run, as would each successor in turn.
-    pub(super) fn successor(&mut self) -> Option<&mut Place> {
-        let last = *self.places.last_key_value()?.0;
-        self.places
-            .range_mut(self.burst.1.min(last)..)
-            .next()
-            .map(|(_, place)| place)
+    pub(super) fn successor(&mut self) -> Option<Waker> {
+        let first = self.burst.1.min(*self.places.last_key_value()?.0);
+        self.places.range_mut(first..).next()?.1.waker.take()
     }
 
-    /// How much longer the waiter at `place` waits before it looks again. `None` is its turn to run.
+    /// How much longer `waiter` waits before it looks again. `None` is its turn to run.
     pub(super) fn wait_left(
         &mut self,
-        place: u64,
-        waiter: Obstruction,
+        waiter: &Waiter,
+        waker: &mut Option<Waker>,
         runners: &[Runner],
     ) -> Option<Duration> {
-        let failures = self
-            .places
-            .get(&place)
-            .map_or(0, |place| self.failures - place.failures_before);
-        if runners.is_empty() || failures >= TOLERANCE {
+        let place = self.places.get_mut(&waiter.place)?;
+        std::mem::swap(&mut place.waker, waker);
+        if runners.is_empty() || self.failures - place.failures_before >= TOLERANCE {
             return None;
         }
         let (waited, backoff) = (self.since.elapsed(), BACKOFF.saturating_pow(self.stalls));
         let (Patience::Exactly(least) | Patience::AtLeast(least)) = self.patience;
-        if let Some(left) = least
-            .saturating_mul(backoff)
-            .checked_sub(waited)
-            .filter(|left| !left.is_zero())
-        {
+        let left = least.saturating_mul(backoff).saturating_sub(waited);
+        if !left.is_zero() {
             return Some(left);
         }
         if let Patience::AtLeast(_) = self.patience {
-            let limit = match runners
-                .iter()
-                .map(|runner| runner.activity(TICK / 2))
-                .min()?
-            {
+            let limit = match runners.iter().map(|it| it.activity(TICK / 2)).min()? {
                 Activity::Abandoned => Duration::ZERO,
                 Activity::WaitsForFlight if waiter.is_nested => Duration::ZERO,
                 Activity::Computes => LONGEST_WAIT,
-                _ if waiter.is_pool_worker => Duration::ZERO,
+                _ if crate::pool::is_worker() => Duration::ZERO,
                 _ => SLEEPER_WAIT,
             };
             if waited < limit.saturating_mul(backoff) {
@@ -179,5 +158,12 @@ impl Queue {
         }
         self.stalls += 1;
         None
+    }
+}
+
+impl Drop for Queue {
+    fn drop(&mut self) {
+        let places = self.places.values_mut();
+        (places.filter_map(|place| place.waker.take())).for_each(Waker::wake);
     }
 }

@@ -64,10 +64,10 @@ impl Thread {
 }
 
 /// Marks this thread as waiting for a flight while it lasts.
-pub(super) struct Blocked(Thread);
+pub(crate) struct Blocked(Thread);
 
 impl Blocked {
-    pub(super) fn new() -> Self {
+    pub(crate) fn new() -> Self {
         lock(&BLOCKED).push(Thread::current());
         Self(Thread::current())
     }
@@ -80,7 +80,7 @@ impl Drop for Blocked {
 }
 
 /// The same for the futures that are being polled around a waiter.
-pub(super) fn note_pending_wait() {
+pub(crate) fn note_pending_wait() {
     PENDING_WAITS.with(|count| count.set(count.get() + 1));
 }
 

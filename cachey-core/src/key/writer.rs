@@ -115,6 +115,14 @@ impl KeyWriter {
         }
     }
 
+    /// For a key that could not be written.
+    pub(crate) fn failed() -> Self {
+        Self {
+            state: State::Uncacheable,
+            ..Self::new()
+        }
+    }
+
     /// Writes a value and marks its end.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn part<T: CacheKey + ?Sized>(&mut self, value: &T) {

@@ -71,9 +71,8 @@ pub(super) struct FunctionCounts {
     /// Whole seconds moved out of `nanos_saved` before it overflowed.
     seconds_saved: Counter,
     pub(super) misses: Counter,
-    pub(super) evictions: Counter,
-    pub(super) expirations: Counter,
-    pub(super) rejections: Counter,
+    /// In the order of `Departure`.
+    pub(super) departures: [Counter; 3],
 }
 
 impl FunctionCounts {
@@ -125,9 +124,9 @@ impl Counts {
             let tally = &mut tallies[function];
             tally.hits += counts.hits.get();
             tally.misses += counts.misses.get();
-            tally.evictions += counts.evictions.get();
-            tally.expirations += counts.expirations.get();
-            tally.rejections += counts.rejections.get();
+            tally.expirations += counts.departures[0].get();
+            tally.evictions += counts.departures[1].get();
+            tally.rejections += counts.departures[2].get();
             tally.time_saved = tally.time_saved.saturating_add(counts.saved());
         }
     }

@@ -9,46 +9,55 @@ use super::word::Kind;
 use crate::key::{FunctionId, Slot};
 use crate::policy::{Stamp, Usage};
 
-/// What an entry is charged for its share of a page (52 to 105 bytes) and of the ghosts (8 to 16).
+/// What an entry is charged for its share of a page (55 to 110 bytes) and of the ghosts (8 to 16).
 pub(super) const ENTRY_BYTES: u64 = 96;
 
 const LENGTH_SHIFT: u32 = 32;
 const KIND_SHIFT: u32 = 40;
 /// In place of a length.
 const HASHED: u64 = 0xff << LENGTH_SHIFT;
-const KIND_BITS: u64 = 0xff << KIND_SHIFT;
-const FUNCTION_BITS: u64 = (1 << 24) - 1;
+const RUNNING: u64 = 1 << 48;
+const FUNCTION_BITS: u32 = 24;
 
-/// Whose a cell is, and what it holds. The first 20 bytes are a short key, or else a hash and a
-/// charge. A byte for the key's length in words and one for the [`Kind`] follow.
+/// Whose a cell is, and what it holds. The first 20 bytes are a short key, or else a handle and a
+/// charge. Bytes follow for the key's length in words, for the [`Kind`], and to mark a placeholder.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Identity(pub(super) [u64; 3]);
 
 impl Identity {
-    /// The rest of the last word is the page's.
-    pub(super) const BITS: u32 = 48;
-
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn short(arguments: &[u8]) -> Option<Self> {
         let (words, rest) = arguments.as_chunks();
         let word = |at: usize| words.get(at).map_or(0, |word| u64::from_le_bytes(*word));
-        if words.len() > 3 || !rest.is_empty() || word(2) >> LENGTH_SHIFT != 0 {
-            return None;
-        }
         let length = (words.len() as u64) << LENGTH_SHIFT;
-        Some(Self([word(0), word(1), word(2) | length]))
+        (words.len() <= 3 && rest.is_empty() && word(2) >> LENGTH_SHIFT == 0)
+            .then(|| Self([word(0), word(1), word(2) | length]))
     }
 
     #[inline]
-    pub(super) fn hashed(hash: u64, bytes: u64) -> Self {
-        Self([hash, bytes, HASHED])
+    pub(super) fn hashed(place: Handle, bytes: u64) -> Self {
+        Self([place.0, bytes, HASHED])
+    }
+
+    #[inline]
+    fn changed(self, cleared: u64, set: u64) -> Self {
+        Self([self.0[0], self.0[1], self.0[2] & !cleared | set])
     }
 
     #[inline]
     pub(super) fn with_kind(self, kind: Kind) -> Self {
-        let [first, second, last] = self.0;
-        let kind = u64::from(kind.0) << KIND_SHIFT;
-        Self([first, second, last & !KIND_BITS | kind])
+        self.changed(0xff << KIND_SHIFT, u64::from(kind.0) << KIND_SHIFT)
+    }
+
+    #[inline]
+    pub(super) fn running(self) -> Self {
+        self.changed(0, RUNNING)
+    }
+
+    /// Without what it says of the content.
+    #[inline]
+    pub(super) fn key(self) -> Self {
+        self.changed(u64::MAX << KIND_SHIFT, 0)
     }
 
     #[inline]
@@ -57,53 +66,51 @@ impl Identity {
     }
 
     #[inline]
-    fn is_hashed(self) -> bool {
-        self.0[2] & HASHED == HASHED
+    pub(super) fn is_result(self) -> bool {
+        self.0[2] & RUNNING == 0
     }
 
     /// Word by word, which keeps both sides in registers.
-    #[cfg_attr(not(debug_assertions), inline(always))]
+    #[inline]
     pub(super) fn is(self, Self([first, second, last]): Self) -> bool {
         (self.0[0] ^ first) | (self.0[1] ^ second) | (self.0[2] ^ last) == 0
     }
 
-    /// Whether it is a box whose key has this hash. The key itself must be compared too.
+    /// Whether it is a boxed result with this handle. The key itself must be compared too.
     #[inline]
-    pub(super) fn is_box_of(self, hash: u64) -> bool {
-        self.0[0] == hash && self.kind() == Kind::BOXED
+    pub(super) fn is_box_at(self, place: Handle) -> bool {
+        self.0[0] == place.0 && self.0[2] == HASHED
     }
 }
 
 /// A slot, ready to be looked for.
-#[derive(Clone, Copy)]
 pub(super) struct HashedSlot<'a> {
-    pub(super) slot: Slot<'a>,
+    pub(super) arguments: &'a [u8],
     /// If the key fits a cell.
     pub(super) short: Option<Identity>,
-    pub(super) hash: u64,
+    pub(super) place: Handle,
 }
 
-impl HashedSlot<'_> {
-    #[inline]
-    pub(super) fn handle(&self) -> Handle {
-        Handle::new(self.slot.function, self.hash)
-    }
-}
-
-/// Finds an entry without its key: the bits of its hash that place it, and its function. Two
-/// entries seldom share one, and that only blurs a choice between them.
+/// Finds an entry without its key: 40 bits of its hash, and its function. Two entries seldom share
+/// one, and that only slows a hit or blurs a choice between them.
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
 pub(super) struct Handle(pub(super) u64);
 
 impl Handle {
     #[inline]
     pub(super) fn new(function: FunctionId, hash: u64) -> Self {
-        Self(hash & !FUNCTION_BITS | u64::from(function.0))
+        Self(hash >> FUNCTION_BITS << FUNCTION_BITS | u64::from(function.0))
     }
 
     #[inline]
     pub(super) fn function(self) -> FunctionId {
-        FunctionId((self.0 & FUNCTION_BITS) as u32)
+        FunctionId((self.0 % (1 << FUNCTION_BITS)) as u32)
+    }
+
+    /// No directory goes by these bits.
+    #[inline]
+    pub(super) fn lowest_hash_byte(self) -> u8 {
+        (self.0 >> FUNCTION_BITS) as u8
     }
 }
 
@@ -123,37 +130,35 @@ impl Seeds {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn hash<'a>(&self, slot: Slot<'a>) -> HashedSlot<'a> {
         let short = Identity::short(slot.arguments);
-        let hash = match short {
-            Some(short) => self.hash_short(slot.function, short),
-            None => {
-                let mut hasher = FoldHasher::with_seed(self.0, &self.1);
-                slot.hash(&mut hasher);
-                hasher.finish()
-            }
-        };
-        HashedSlot { slot, short, hash }
+        HashedSlot {
+            arguments: slot.arguments,
+            short,
+            place: match short {
+                Some(short) => self.handle_of(slot.function, short),
+                None => {
+                    let mut hasher = FoldHasher::with_seed(self.0, &self.1);
+                    slot.hash(&mut hasher);
+                    Handle::new(slot.function, hasher.finish())
+                }
+            },
+        }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn hash_short(&self, function: FunctionId, Identity([first, second, last]): Identity) -> u64 {
+    pub(super) fn handle_of(&self, function: FunctionId, identity: Identity) -> Handle {
+        let Identity([first, second, last]) = identity.key();
+        if last == HASHED {
+            return Handle(first);
+        }
         let mut hasher = FoldHasher::with_seed(self.0, &self.1);
         hasher.write_u128(u128::from(first) | u128::from(second) << 64);
         hasher.write_u128(u128::from(last) | u128::from(function.0) << 64);
-        hasher.finish()
+        Handle::new(function, hasher.finish())
     }
 
     #[inline]
-    pub(super) fn handle_of(&self, function: FunctionId, identity: Identity) -> Handle {
-        let hash = match identity.is_hashed() {
-            true => identity.0[0],
-            false => self.hash_short(function, identity.with_kind(Kind(0))),
-        };
-        Handle::new(function, hash)
-    }
-
-    #[inline]
-    pub(super) fn is_result_of(&self, handle: Handle, identity: Identity) -> bool {
-        identity.kind().is_result() && self.handle_of(handle.function(), identity) == handle
+    pub(super) fn is_result_at(&self, place: Handle, identity: Identity) -> bool {
+        identity.is_result() && self.handle_of(place.function(), identity) == place
     }
 }
 
@@ -161,17 +166,23 @@ impl Seeds {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Entry {
     pub(super) identity: Identity,
-    /// A number, a thread or an address, as its kind says.
+    /// A number or an address, as its kind says.
     pub(super) word: u64,
-    /// What a result cost, or a placeholder's ticket.
+    /// What a result cost, or the serial of a placeholder's ticket.
     pub(super) nanos: u64,
     pub(super) stamp: Stamp,
 }
 
 impl Entry {
+    /// Without its content.
     #[inline]
-    pub(super) fn is_result(&self) -> bool {
-        self.identity.kind().is_result()
+    pub(super) fn new(identity: Identity, nanos: u64, stamp: Stamp) -> Self {
+        Self {
+            identity,
+            word: 0,
+            nanos,
+            stamp,
+        }
     }
 
     #[inline]
@@ -179,19 +190,12 @@ impl Entry {
         self.identity.kind() == Kind::BOXED
     }
 
-    /// What a result is charged.
-    #[inline]
-    pub(super) fn bytes(&self) -> u64 {
-        match self.is_boxed() {
-            true => self.identity.0[1],
-            false => ENTRY_BYTES,
-        }
-    }
-
+    /// A result's.
     #[inline]
     pub(super) fn usage(&self) -> Usage {
+        let charge = self.is_boxed().then_some(self.identity.0[1]);
         Usage {
-            bytes: self.bytes(),
+            bytes: charge.unwrap_or(ENTRY_BYTES),
             nanos: self.nanos,
             stamp: self.stamp,
         }

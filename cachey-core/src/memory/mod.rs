@@ -8,23 +8,26 @@
 //!
 //! # Changes
 //!
-//! A miss [claims](claims) its key with a placeholder cell, which its result later overwrites. A
-//! [writer] locks one page at a time. A victim may be any function's entry: the writer chooses its
-//! [victims] with no lock held, evicts each under its own page's, and keeps the room that it made as
-//! credit until its entry is in. While results are [cheap](pace), it first tries the newcomer's page.
-//! What leaves the cache is handed to the caller as [`Released`], so no `Clone`, `Drop` or waker runs
-//! under any lock.
+//! A miss [claims] its key with a placeholder cell, whose place its result later takes. A [writer]
+//! locks one page at a time. A victim may be any function's entry: the writer chooses its [victims]
+//! with no lock held, evicts each under its own page's, and keeps the room that it made as credit
+//! until its entry is in. While results are [cheap](pace), it first tries the newcomer's page. What
+//! leaves the cache is handed to the caller as [`Released`], so no `Clone`, `Drop` or waker runs under
+//! any lock.
 //!
 //! # Lock order
 //!
 //! The lock of `resize`, the writer's own sampler, the learner; or the lock of the directories, then
-//! a page; then the indexes, or a refresh's set of keys.
+//! a page; then a flight, the indexes, a refresh's set of keys, or what waits to be freed.
 
+#[cfg(all(test, not(cachey_loom)))]
+#[path = "tests/access.rs"]
+mod access;
 mod claims;
 mod counts;
 mod entry;
 mod growing;
-mod offer;
+mod kept;
 mod pace;
 mod raw;
 mod read;
@@ -37,9 +40,9 @@ mod victims;
 mod word;
 mod writer;
 
-pub(crate) use self::claims::{Ended, Finished};
-pub(crate) use self::offer::{Offer, Weight};
+pub(crate) use self::claims::Claimed;
+pub(crate) use self::kept::{Kept, Weight};
 pub(crate) use self::raw::Unfound;
-pub(crate) use self::read::Absence;
 pub(crate) use self::released::Released;
 pub(crate) use self::state::Memory;
+pub(crate) use self::writer::{Finished, Offer};

@@ -1,228 +1,157 @@
-//! The lookup. It takes no lock.
+//! The lookup. It takes no lock, unless it meets a writer.
 
 use std::any::TypeId;
 use std::sync::Arc;
 
 use super::entry::{Entry, Handle, HashedSlot, Identity};
-use super::raw::{Held, Unfound, View, pause};
+use super::kept::Kept;
+use super::raw::{At, Locked, Unfound, View};
 use super::state::{Memory, Visitor};
 use super::word::Kind;
 use crate::key::Slot;
 use crate::policy::Departure;
 use crate::record::Record;
 
-/// Why a slot is empty, as far as is remembered.
-#[derive(Clone, Copy, Debug, Eq, PartialEq)]
-pub(crate) enum Absence {
-    New,
-    Expired,
-    Evicted,
-    Rejected,
+impl HashedSlot<'_> {
+    /// The cells of its result and of its placeholder.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn cells(&self, page: &Locked<'_>) -> (Option<At>, Option<At>) {
+        let (mut result, mut run) = (None, None);
+        for (at, Entry { identity, .. }) in page.chain(self.place) {
+            if self.short.is_some_and(|short| short.is(identity.key()))
+                || (identity.key().is_box_at(self.place)
+                    && page.view(at).is_some_and(|it| it.has_key(self.arguments)))
+            {
+                *if identity.is_result() {
+                    &mut result
+                } else {
+                    &mut run
+                } = Some(at);
+            }
+        }
+        (result, run)
+    }
 }
 
-/// A key's entry, with its box if it has one.
-type Sighting<'a> = (Entry, Option<View<'a>>);
-
 impl Memory {
-    /// The value and its cost in nanoseconds. This is a use, and counts a hit but never a miss.
+    /// The whole of a hit: the value, and its cost in nanoseconds. It neither waits nor allocates.
     ///
     /// `accept` runs only for an entry with a record, before the clone. Like that, it may block.
-    #[inline(never)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(crate) fn try_get<V: Clone + 'static>(
+        &self,
+        slot: Slot<'_>,
+        accept: impl FnOnce(&Record) -> bool,
+    ) -> Result<(V, u64), Unfound> {
+        let visitor = self.known_visitor().ok_or(Unfound::Unsure)?;
+        let (key, kind) = (self.tables.seeds.hash(slot), Kind::of(TypeId::of::<V>()));
+        let number = key.short.filter(|_| kind != Kind::BOXED);
+        let is_number = |found: Identity| number.is_some_and(|it| it.with_kind(kind).is(found));
+        self.sight(visitor, &key, true, is_number, |entry, view| {
+            let mut value = None;
+            if let Some(view) = view {
+                let own: &V = view.value()?;
+                if let Some(record) = &view.header().record {
+                    accept(record).then_some(())?;
+                    if self.policy.is_raised_by_hit(entry.stamp) {
+                        self.note_use(visitor, key.place);
+                    }
+                }
+                value = Some(own.clone());
+            } else {
+                kind.unpack(entry.word, &mut value);
+            }
+            visitor.local.counts.count_hit(slot.function, entry.nanos);
+            Some((value?, entry.nanos))
+        })
+    }
+
+    /// The key's result, whatever its record says. Not a use, and not counted.
+    pub(crate) fn find(&self, slot: Slot<'_>) -> Option<Kept> {
+        let (visitor, key) = (self.visitor(), self.tables.seeds.hash(slot));
+        let is_number = |it: Identity| it.is_result() && key.short.is_some_and(|k| k.is(it.key()));
+        let take = |entry: &Entry, view: Option<View<'_>>| Some(Kept::of(entry, view));
+        match self.sight(&visitor, &key, false, is_number, take) {
+            Ok(kept) => Some(kept),
+            Err(Unfound::Absent) => None,
+            Err(Unfound::Unsure) => {
+                let page = self.tables.lock(&visitor, key.place);
+                let at = key.cells(&page).0?;
+                take(&page.entry(at), page.view(at))
+            }
+        }
+    }
+
+    /// Whether the key's result is the one with this record.
+    pub(crate) fn has(&self, slot: Slot<'_>, record: &Record) -> bool {
+        (self.find(slot))
+            .is_some_and(|it| it.record().is_some_and(|own| std::ptr::eq(&**own, record)))
+    }
+
+    /// Makes a hit of what [`find`](Self::find) gave.
+    pub(crate) fn count_use(&self, slot: Slot<'_>, kept: &Kept) {
+        self.note_use(&self.visitor(), self.tables.seeds.hash(slot).place);
+        self.count_hit(slot.function, kept.nanos);
+    }
+
+    /// [`try_get`](Self::try_get), with a sure answer.
     pub(crate) fn get<V: Clone + 'static>(
         &self,
         slot: Slot<'_>,
         accept: impl FnOnce(&Arc<Record>) -> bool,
     ) -> Option<(V, u64)> {
-        let (visitor, key) = (self.visitor(), self.tables.seeds.hash(slot));
-        self.sight_surely(&visitor, &key, true, |sighting| {
-            self.take(&visitor, &key, sighting, true, accept)
-        })
+        let kept = (self.find(slot)).filter(|kept| kept.record().is_none_or(accept))?;
+        Some((kept.cloned()?, kept.nanos)).inspect(|_| self.count_use(slot, &kept))
     }
 
-    /// One try at [`get`](Self::get), where a `V` usually lies. It is unsure where that would wait or
-    /// allocate, and of an entry that it did not take.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(crate) fn try_get<V: Clone + 'static>(
-        &self,
-        slot: Slot<'_>,
-        accept: impl FnOnce(&Arc<Record>) -> bool,
-    ) -> Result<(V, u64), Unfound> {
-        let visitor = self.known_visitor().ok_or(Unfound::Unsure)?;
-        let (key, kind) = (self.tables.seeds.hash(slot), Kind::of(TypeId::of::<V>()));
-        // A hazard that is never moved stays in registers.
-        let mut held = None;
-        let sighting = match key.short.filter(|_| kind != Kind::BOXED) {
-            Some(short) => (
-                self.sight_number(visitor, &key, short.with_kind(kind))?,
-                None,
-            ),
-            None => self.sight(visitor, &key, true, |_| false, &mut held)?,
-        };
-        (self.take(visitor, &key, sighting, true, accept)).ok_or(Unfound::Unsure)
-    }
-
-    /// Not a use, and not counted.
-    pub(crate) fn peek<V: Clone + 'static>(
-        &self,
-        slot: Slot<'_>,
-        accept: impl FnOnce(&Arc<Record>) -> bool,
-    ) -> Option<(V, u64)> {
-        let (visitor, key) = (self.visitor(), self.tables.seeds.hash(slot));
-        self.sight_surely(&visitor, &key, false, |sighting| {
-            self.take(&visitor, &key, sighting, false, accept)
-        })
-    }
-
-    /// Whether there is a result, and `accept` takes its record if it has one. Not a use.
-    pub(crate) fn contains(
-        &self,
-        slot: Slot<'_>,
-        accept: impl FnOnce(&Arc<Record>) -> bool,
-    ) -> bool {
-        let key = self.tables.seeds.hash(slot);
-        let is_taken = |(_, view): Sighting<'_>| {
-            Some(view.is_none_or(|view| {
-                view.has_key(slot.arguments) && view.header().record.as_ref().is_none_or(accept)
-            }))
-        };
-        self.sight_surely(&self.visitor(), &key, false, is_taken) == Some(true)
-    }
-
-    pub(crate) fn record(&self, slot: Slot<'_>) -> Option<Arc<Record>> {
-        let mut found = None;
-        self.contains(slot, |record| found.replace(Arc::clone(record)).is_none());
-        found
-    }
-
-    pub(crate) fn absence(&self, slot: Slot<'_>) -> Absence {
-        let expiry = self.record(slot).and_then(|it| it.expires());
+    /// Why a key has no usable result, as far as is remembered.
+    pub(crate) fn absence(&self, slot: Slot<'_>) -> Option<Departure> {
+        let expiry = self.find(slot).and_then(|kept| kept.record()?.expires());
         if expiry.is_some_and(|expiry| !self.clock.is_before(expiry)) {
-            return Absence::Expired;
+            return Some(Departure::Expired);
         }
-        let hash = self.tables.seeds.hash(slot).hash;
-        match self.with_ghosts(&self.visitor(), hash, |ghosts| ghosts.departure(hash)) {
-            None => Absence::New,
-            Some(Departure::Expired) => Absence::Expired,
-            Some(Departure::Evicted) => Absence::Evicted,
-            Some(Departure::Rejected) => Absence::Rejected,
-        }
+        let place = self.tables.seeds.hash(slot).place;
+        self.with_ghosts(&self.visitor(), place, |ghosts| ghosts.departure(place.0))
     }
 
-    /// Shows `take` the entry of any kind, however busy its page is.
-    fn sight_surely<R>(
-        &self,
-        visitor: &Visitor,
-        key: &HashedSlot<'_>,
-        is_use: bool,
-        take: impl FnOnce(Sighting<'_>) -> Option<R>,
-    ) -> Option<R> {
-        let is_number = |found: Identity| {
-            let kind = found.kind();
-            kind.is_result() && (key.short).is_some_and(|short| short.with_kind(kind).is(found))
-        };
-        let mut turns = 0;
-        loop {
-            let mut held = None;
-            match self.sight(visitor, key, is_use, is_number, &mut held) {
-                Ok(sighting) => return take(sighting),
-                Err(Unfound::Absent) => return None,
-                Err(Unfound::Unsure) => pause(&mut turns),
-            }
-        }
-    }
-
-    /// A use of the cell with this identity. A number that has a record is in a box instead.
+    /// Shows `take` the key's result, with its box if it has one. An entry with a record is not used
+    /// until that is accepted.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn sight_number(
+    fn sight<R>(
         &self,
-        visitor: &Visitor,
-        key: &HashedSlot<'_>,
-        identity: Identity,
-    ) -> Result<Entry, Unfound> {
-        let (visit, mut has_box) = (visitor.visit(key.hash), false);
-        let is_wanted = |found: Identity| {
-            found.is(identity) || {
-                has_box |= found.is_box_of(key.hash);
-                false
-            }
-        };
-        let found = (self.tables).find(&visit, key.slot.function, key.hash, is_wanted);
-        let found = found.map_err(|why| if has_box { Unfound::Unsure } else { why })?;
-        let entry = *found.entry();
-        if self.policy.is_raised_by_hit(entry.stamp) {
-            found.set_stamp(self.policy.after_hit(entry.stamp, &visitor.local.uses));
-        }
-        Ok(Entry { identity, ..entry })
-    }
-
-    /// An entry with a record is not used until that is accepted. `held` must be empty, and keeps a box.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn sight<'a, 'h>(
-        &'a self,
         visitor: &Visitor,
         key: &HashedSlot<'_>,
         is_use: bool,
         is_number: impl Fn(Identity) -> bool,
-        held: &'h mut Option<Held<'a>>,
-    ) -> Result<Sighting<'h>, Unfound> {
-        let visit = visitor.visit(key.hash);
-        let is_wanted = |found: Identity| is_number(found) || found.is_box_of(key.hash);
-        let found = (self.tables).find(&visit, key.slot.function, key.hash, is_wanted)?;
-        let entry = *found.entry();
-        let view = match is_number(entry.identity) {
-            true => None,
-            false => {
-                let held = held.insert(self.tables.hazards.hold(visitor.seat, &found));
-                Some(held.view(&found).ok_or(Unfound::Unsure)?)
-            }
-        };
+        take: impl FnOnce(&Entry, Option<View<'_>>) -> Option<R>,
+    ) -> Result<R, Unfound> {
+        // Declared before the visit, so that it outlasts it.
+        let held;
+        let visit = visitor.visit(key.place);
+        let is_wanted = |found: Identity| is_number(found) || found.is_box_at(key.place);
+        let found = self.tables.find(&visit, key.place, is_wanted)?;
+        let (entry, mut view) = (*found.entry(), None);
+        if !is_number(entry.identity) {
+            held = (self.tables.hazards.hold(visitor.seat, &found)).ok_or(Unfound::Unsure)?;
+            let own = held.view(&found).filter(|it| it.has_key(key.arguments));
+            view = Some(own.ok_or(Unfound::Unsure)?);
+        }
         if is_use
             && self.policy.is_raised_by_hit(entry.stamp)
             && view.is_none_or(|view| view.header().record.is_none())
         {
             found.set_stamp(self.policy.after_hit(entry.stamp, &visitor.local.uses));
         }
-        Ok((entry, view))
-    }
-
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn take<V: Clone + 'static>(
-        &self,
-        visitor: &Visitor,
-        key: &HashedSlot<'_>,
-        (entry, view): Sighting<'_>,
-        is_use: bool,
-        accept: impl FnOnce(&Arc<Record>) -> bool,
-    ) -> Option<(V, u64)> {
-        let value = match view {
-            None => {
-                let mut value = None;
-                entry.identity.kind().unpack(entry.word, &mut value);
-                value?
-            }
-            Some(view) => {
-                view.has_key(key.slot.arguments).then_some(())?;
-                let value: &V = view.value()?;
-                if let Some(record) = &view.header().record {
-                    accept(record).then_some(())?;
-                    if is_use && self.policy.is_raised_by_hit(entry.stamp) {
-                        self.note_use(visitor, key.handle());
-                    }
-                }
-                value.clone()
-            }
-        };
-        if is_use {
-            (visitor.local.counts).count_hit(key.slot.function, entry.nanos);
-        }
-        Some((value, entry.nanos))
+        drop(visit);
+        take(&entry, view).ok_or(Unfound::Unsure)
     }
 
     #[cold]
-    fn note_use(&self, visitor: &Visitor, handle: Handle) {
-        let (visit, function) = (visitor.visit(handle.0), handle.function());
-        let is_wanted = |found| self.tables.seeds.is_result_of(handle, found);
-        if let Ok(found) = self.tables.find(&visit, function, handle.0, is_wanted) {
+    fn note_use(&self, visitor: &Visitor, place: Handle) {
+        let is_wanted = |found| self.tables.seeds.is_result_at(place, found);
+        if let Ok(found) = self.tables.find(&visitor.visit(place), place, is_wanted)
+            && self.policy.is_raised_by_hit(found.entry().stamp)
+        {
             found.set_stamp((self.policy).after_hit(found.entry().stamp, &visitor.local.uses));
         }
     }

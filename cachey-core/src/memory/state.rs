@@ -32,6 +32,8 @@ pub(crate) struct Memory {
     /// What records hold beyond their own charges. So much of the budget is kept free.
     pub(super) uncharged: Arc<std::sync::atomic::AtomicU64>,
     pub(super) clock: Clock,
+    /// Whether anyone listens for the entries that leave.
+    pub(crate) is_observed: bool,
 }
 
 /// In a full cache a newcomer usually takes its victim's place, and only reads these.
@@ -77,18 +79,15 @@ pub(super) struct Sampler {
     pub(super) census: (Vec<(u64, FunctionId)>, usize),
 }
 
-/// This thread's visitor, for one operation.
-pub(super) struct Seated<'a> {
-    visitor: &'a Visitor,
-    _borrowed: Option<Seat>,
-}
+/// This thread's visitor for one operation, with any seat that it borrowed for that.
+pub(super) struct Seated<'a>(&'a Visitor, #[expect(dead_code)] Option<Seat>);
 
 impl Deref for Seated<'_> {
     type Target = Visitor;
 
     #[inline]
     fn deref(&self) -> &Visitor {
-        self.visitor
+        self.0
     }
 }
 
@@ -98,6 +97,7 @@ impl Memory {
         ranking: Ranking,
         clock: Clock,
         uncharged: Arc<std::sync::atomic::AtomicU64>,
+        is_observed: bool,
     ) -> Self {
         Self {
             tables: Tables::new(),
@@ -115,6 +115,7 @@ impl Memory {
             resizing: Mutex::default(),
             uncharged,
             clock,
+            is_observed,
         }
     }
 
@@ -154,32 +155,25 @@ impl Memory {
 
     #[inline]
     pub(super) fn visitor(&self) -> Seated<'_> {
-        match self.known_visitor() {
-            Some(visitor) => Seated {
-                visitor,
-                _borrowed: None,
-            },
-            None => self.new_visitor(),
-        }
+        (self.known_visitor()).map_or_else(|| self.new_visitor(), |it| Seated(it, None))
     }
 
     #[cold]
     fn new_visitor(&self) -> Seated<'_> {
-        let (seat, _borrowed) = seat::take();
+        let (seat, borrowed) = seat::take();
         let visitor = (self.tables.visitors.get(seat)).unwrap_or_else(|| self.tables.admit(seat));
-        Seated { visitor, _borrowed }
+        Seated(visitor, borrowed)
     }
 
-    /// Runs `read` on the ghosts of this hash's part, if it has any.
+    /// Runs `read` on the ghosts of this handle's part, if it has any.
     #[inline]
     pub(super) fn with_ghosts<R>(
         &self,
         visitor: &Visitor,
-        hash: u64,
+        place: Handle,
         read: impl FnOnce(&Ghosts) -> Option<R>,
     ) -> Option<R> {
-        let visit = visitor.visit(hash);
-        read(self.ghosts[Ghosts::part_of(hash)].get(&visit)?)
+        read(self.ghosts[Ghosts::part_of(place.0)].get(&visitor.visit(place))?)
     }
 
     pub(super) fn change_indexes(&self, change: impl FnOnce(&mut Indexes)) {
@@ -211,25 +205,5 @@ impl Memory {
         (self.tables.visitors.iter()).for_each(|it| it.local.counts.add_to(&mut tallies));
         let tallies = (0..).map(FunctionId).zip(tallies);
         (tallies.filter(|(_, tally)| *tally != Tally::default())).collect()
-    }
-}
-
-#[cfg(all(test, not(cachey_loom)))]
-impl Memory {
-    pub(crate) fn ranked(budget: u64, ranking: Ranking) -> Self {
-        Self::new(budget, ranking, Clock::System, Arc::default())
-    }
-
-    pub(crate) fn insert<V: Send + Sync + 'static>(
-        &self,
-        slot: crate::key::Slot<'_>,
-        value: V,
-        weight: super::Weight,
-        record: Option<Arc<crate::record::Record>>,
-    ) -> (bool, super::Released<'_>) {
-        self.put(
-            slot,
-            super::Offer::new(slot, value, weight, record.as_ref()),
-        )
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::{explore, together};
 use crate::key::{FunctionId, Slot};
-use crate::memory::{Memory, Offer, Weight};
+use crate::memory::{Kept, Memory, Weight};
 use crate::policy::Ranking;
 use crate::sync::thread;
 
@@ -68,7 +68,7 @@ impl Scene {
 
     /// The version found.
     fn get(&self, key: u8) -> Option<u8> {
-        let (value, _) = self.memory.get::<Witness>(slot(&key), |_| true)?;
+        let (value, _) = self.memory.hit::<Witness>(slot(&key))?;
         assert_eq!(value.key, key);
         Some(value.version)
     }
@@ -115,8 +115,8 @@ fn eviction_and_clearing_free_nothing_in_use_and_everything_else() {
             0
         };
         let clear = || {
-            drop(scene.memory.remove(slot(&1)));
-            assert!(!scene.memory.contains(slot(&1), |_| true));
+            drop(scene.memory.remove(slot(&1), true));
+            assert!(scene.memory.find(slot(&1)).is_none());
             drop(scene.memory.clear());
             scene.hits(&[9])
         };
@@ -132,7 +132,7 @@ fn a_resident_key_is_found_while_pages_split_join_and_are_freed() {
         let read = || (0..4).for_each(|_| assert_eq!(scene.hits(&[0, 1, 2]), 3));
         let churn = || {
             (8..26).for_each(|key| _ = scene.put(key, 0));
-            (3..26).for_each(|key| drop(scene.memory.remove(slot(&key))));
+            (3..26).for_each(|key| drop(scene.memory.remove(slot(&key), true)));
         };
         together([&read, &read, &churn]);
         scene.check_books(24);
@@ -196,13 +196,13 @@ fn a_page_that_is_reused_gives_no_other_functions_number() {
         put(0);
         let read = || {
             for function in [0, 1, 0] {
-                let found = memory.get::<u32>(slot(function), |_| true);
+                let found = memory.hit::<u32>(slot(function));
                 assert!(found.is_none_or(|(value, _)| value == function));
             }
         };
         let reuse = || {
             for function in 0..3 {
-                drop(memory.remove_functions(&[FunctionId(function % 2)]));
+                drop(memory.remove_functions(&|it| it == FunctionId(function % 2), None));
                 put(1 - function % 2);
             }
         };
@@ -216,8 +216,8 @@ fn writers_keep_a_function_to_its_most_entries() {
         let scene = Scene::new(100);
         let write = |first: u8| {
             for key in first..first + 3 {
-                let offer = Offer::new(slot(&key), key, Weight { bytes: 1, nanos: 1 }, None);
-                assert!(scene.memory.put(slot(&key), offer.among_at_most(Some(2))).0);
+                let kept = Kept::new(&[key], key, Weight { bytes: 1, nanos: 1 }, None);
+                assert!(scene.memory.insert_among(slot(&key), kept, Some(2)).0);
                 assert!(scene.memory.tallies()[0].1.entries <= 2);
             }
         };

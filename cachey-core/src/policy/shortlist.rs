@@ -78,10 +78,9 @@ impl Shortlist {
         }
     }
 
-    /// From the lowest up.
     #[inline]
-    pub(crate) fn get(&self, rank: usize) -> Option<Candidate> {
-        self.sorted.iter().nth_back(rank).copied()
+    pub(crate) fn lowest(&self) -> Option<Candidate> {
+        self.sorted.last().copied()
     }
 
     #[inline]

@@ -118,7 +118,10 @@ impl Stage {
     pub(super) fn check_inputs_against_stored(&self) {
         for input in tasks_in(&self.key).filter_map(|node| node.stage()) {
             let (memory, slot) = (&input.shared.memory, input.function.slot(input.key.bytes()));
-            if let Some((value, _)) = memory.peek::<StageValue>(slot, |it| !it.can_change()) {
+            let lasting = memory
+                .find(slot)
+                .filter(|it| it.record().is_none_or(|it| !it.can_change()));
+            if let Some(value) = lasting.and_then(|it| it.cloned::<StageValue>()) {
                 input.check_against_stored(&value.product, None);
             }
         }

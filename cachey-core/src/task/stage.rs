@@ -11,14 +11,12 @@ use super::evaluation::{Cell, Evaluation, Outcome, RunningStage, StageValue};
 use super::node::{Stage, tasks_in};
 use super::product::AnyProduct;
 use crate::cache::{Count, Loaded};
-use crate::call::{
-    Audience, Body, Call, Found, Run, Sealed, Search, Table, ValueType, edge, publish, unboxed,
-};
+use crate::call::{Audience, Body, Call, Run, Sealed, Search, edge, publish, unboxed};
 use crate::clock::nanos;
 use crate::context::{self, Context, Scope};
 use crate::flight::Ending;
 use crate::guarded::guarded;
-use crate::record::{Reads, Record, Uncacheable, revision};
+use crate::record::{Lifetimes, Reads, Record, Uncacheable, revision};
 
 /// When a result that a store holds is read.
 #[derive(Clone, Copy, Eq, PartialEq)]
@@ -71,7 +69,7 @@ impl Stage {
     }
 
     fn is_in_memory(&self) -> bool {
-        self.shared.contains(self.function.slot(self.key.bytes()))
+        (self.shared.fresh(self.function.slot(self.key.bytes()))).is_some()
     }
 
     pub(super) fn is_stored(&self) -> bool {
@@ -79,7 +77,7 @@ impl Stage {
     }
 
     fn call(&self, scope: Option<Scope>, loading: Loading) -> Call {
-        let scope = Call::scope_in(&self.shared, scope);
+        let scope = self.shared.scope(scope);
         let mut call = Call::new(&self.shared, self.function, self.key.clone(), scope);
         call.options = (loading == Loading::Now).then(|| Arc::new(self.options));
         // Whoever reads the task hears of it, and that need not be the thread that runs it.
@@ -95,7 +93,10 @@ impl Stage {
         }
         if evaluation.scope.is_none() {
             // In this order, a run that ends between the two is not overlooked.
-            let is_running = Table::new(&self.shared, self.function, self.key.bytes()).is_running();
+            let is_running = self
+                .shared
+                .memory
+                .is_running(self.function.slot(self.key.bytes()));
             match self.recall() {
                 Some(outcome) => return Presence::Found(outcome),
                 None if is_running || self.function.is_persisted() => {}
@@ -119,23 +120,16 @@ impl Stage {
 
     /// `None` means that the body must run.
     fn find(&self, call: &mut Call, body: Body) -> Option<Outcome> {
-        let how = Search {
-            body,
-            ..Search::new(ValueType::of::<StageValue>())
+        let answer = call.find(Search::of::<StageValue>(body))?;
+        let value = if answer.is_loaded() {
+            let product = self.body.wrap(answer.value);
+            let value = self.keep(call, product, &answer.sealed, Duration::ZERO);
+            self.check_inputs_against_stored();
+            value
+        } else {
+            unboxed(answer.value)
         };
-        let (value, record) = match call.find(how) {
-            Found::Nothing => return None,
-            Found::Answer(answer) | Found::Meanwhile(answer) => {
-                (unboxed(answer.value), answer.record)
-            }
-            Found::Loaded(loaded) => {
-                let (sealed, product) = (call.note_loaded(&loaded), self.body.wrap(loaded.value));
-                let value = self.keep(call, product, &sealed, Duration::ZERO);
-                self.check_inputs_against_stored();
-                (value, sealed.record)
-            }
-        };
-        Some(Outcome::of_hit(value, record, call.since))
+        Some(Outcome::of_hit(value, answer.sealed.record, call.since))
     }
 
     fn keep(
@@ -165,7 +159,7 @@ impl Stage {
         let equal = (content.as_ref().filter(|_| evaluation.scope.is_none()))
             .and_then(|content| call.peek_stores(self.equal_call(content)?));
         match &equal {
-            Some(loaded) => _ = call.note_loaded(loaded),
+            Some(it) => (self.shared).note_hit(self.function, it.tier, nanos(it.cost)),
             None => call.note_miss(),
         }
         self.compute(call, equal, evaluation, inputs, content.as_ref())
@@ -224,7 +218,7 @@ impl Stage {
             .map(Outcome::cost)
             .fold(RebuildCost::default(), RebuildCost::plus);
         let cost = evaluation.unkept.limit(before).plus(own);
-        let mut sealed = call.seal(&ran, None);
+        let mut sealed = call.seal(&ran, Lifetimes::NONE);
         let (in_memory, is_stored) = self.offer(&mut call, &mut sealed, &product, cost);
         if ran.is_typical && (in_memory || is_stored) {
             self.function.note_run(ran.cost);

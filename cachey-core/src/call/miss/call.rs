@@ -5,14 +5,15 @@ use std::sync::Arc;
 
 use super::claim::Claim;
 use super::stale::Stale;
+use super::store::Sealed;
 use crate::cache::{Function, Shared, Token};
 use crate::call::callers::{Callers, edge};
 use crate::call::options::Options;
 use crate::call::shape::AnyValue;
-use crate::call::table::Table;
 use crate::context::{Refresh, Scope, Source, Watcher};
-use crate::flight::{Ending, Progress, SharedResult, Waiter};
-use crate::key::{Key, KeyWriter};
+use crate::flight::{Ending, Progress};
+use crate::key::{Key, KeyWriter, Slot};
+use crate::memory::Kept;
 use crate::record::{Origin, Record};
 
 /// It owns all that it needs, so the body may consume whatever the key and cache came from. Dropping
@@ -29,25 +30,13 @@ pub(crate) struct Call {
     pub(crate) progress: Option<Arc<Progress>>,
     pub(crate) audience: Audience,
     /// Whether it is one item of a batch.
-    pub(super) is_item: bool,
-    pub(super) next: Next,
-    pub(super) claim: Option<Claim>,
+    pub(crate) is_item: bool,
+    /// Memory has just had nothing, so the search begins with the claim.
+    pub(crate) is_absent: bool,
+    pub(crate) claim: Option<Claim>,
     /// A revision at which its result held.
     pub(crate) since: u64,
-    pub(super) notes: Option<Box<Notes>>,
-}
-
-/// Where the search goes on.
-pub(super) enum Next {
-    /// The key names files, which must be read.
-    ReadFiles(Box<KeyWriter>),
-    /// It has a place in the queue behind another caller's run.
-    Wait(Box<Waiter>),
-    /// That run has left this.
-    Receive(Arc<SharedResult>),
-    AskMemory,
-    /// Memory has just had nothing.
-    Join,
+    pub(crate) notes: Option<Box<Notes>>,
 }
 
 /// What the bodies that depend on a call have yet to hear from it.
@@ -62,28 +51,33 @@ pub(crate) enum Audience {
 
 /// What few calls have.
 #[derive(Default)]
-pub(super) struct Notes {
+pub(crate) struct Notes {
+    /// A key that names files, which have yet to be read.
+    pub(super) unread: Option<KeyWriter>,
+    /// What the run that it waited for has left.
+    pub(super) delivered: Option<Kept>,
     pub(super) stale: Option<Stale>,
     /// One stale value from a store is enough: the call then looks for a fresh one.
     pub(super) has_loaded_stale: bool,
     /// The record whose files were last checked, and whether they held.
-    pub(super) checked: Option<(Arc<Record>, bool)>,
+    pub(crate) checked: Option<(Arc<Record>, bool)>,
     /// Why an earlier result of this call was of no use.
     pub(super) reason: Option<String>,
     /// How often the stores were asked again because an invalidation overlapped the lookup.
     pub(super) retries: u8,
-    /// What the stores remember of its wait for another process.
-    pub(super) waiting: Option<Token>,
+    /// What the stores remember of its earlier requests.
+    pub(crate) waiting: Option<Token>,
     /// How many cells of the key no guard watches.
-    pub(super) cells: u32,
-    watcher: Option<Arc<Watcher>>,
+    pub(crate) cells: u32,
+    pub(crate) watcher: Option<Arc<Watcher>>,
 }
 
-/// A result that the call did not compute.
+/// A result that the call did not compute. A call that has one still holds its claim only to keep a
+/// store's value in memory, or to revalidate a stale one without its caller.
 pub(crate) struct Answer {
     /// The function's stored type, or a `SharedError`.
     pub(crate) value: AnyValue,
-    pub(crate) record: Option<Arc<Record>>,
+    pub(crate) sealed: Sealed,
     pub(crate) source: Source,
 }
 
@@ -100,7 +94,7 @@ impl Call {
             progress: None,
             audience: Audience::Told,
             is_item: false,
-            next: Next::Join,
+            is_absent: true,
             claim: None,
             since: 0,
             notes: None,
@@ -115,49 +109,35 @@ impl Call {
         scope: Option<Scope>,
     ) -> Self {
         let mut call = Self::absent(shared, function, key);
-        (call.scope, call.audience, call.next) = (scope, Audience::Untold, Next::AskMemory);
+        (call.scope, call.audience, call.is_absent) = (scope, Audience::Untold, false);
         call
     }
 
-    /// For a key that has been written, but may name files.
+    /// For a key that has been written, but may name files. It is in this thread's scopes.
     pub(crate) fn unkeyed(
         shared: &Arc<Shared>,
         function: &'static Function,
         mut writer: KeyWriter,
-        scope: Option<Scope>,
     ) -> Self {
         if function.is_explained() {
             writer.keep_arguments();
         }
-        let scope = Self::scope_in(shared, scope);
-        let mut call = Self::new(shared, function, KeyWriter::new().finish(None), scope);
+        let shared = shared.active();
+        let scope = shared.scope(crate::context::scope());
+        let mut call = Self::new(&shared, function, KeyWriter::new().short_key(), scope);
         if writer.cells().count > 0 {
             call.notes().cells = writer.cells().count;
         }
         match writer.reads_files() {
-            true => call.next = Next::ReadFiles(Box::new(writer)),
+            true => call.notes().unread = Some(writer),
             false => call.key = writer.finish(None),
         }
         call
     }
 
-    pub(crate) fn scope_in(shared: &Shared, scope: Option<Scope>) -> Option<Scope> {
-        match shared.is_enabled() {
-            true => scope,
-            false => Some(Scope::Bypass),
-        }
-    }
-
-    /// Has it answer any `with_status` that is waiting for a call.
-    pub(crate) fn watch(&mut self) {
-        if let Some(watcher) = Watcher::take() {
-            self.notes().watcher = Some(watcher);
-        }
-    }
-
     #[inline]
-    pub(crate) fn table(&self) -> Table<'_> {
-        Table::new(&self.shared, self.function, self.key.bytes())
+    pub(crate) fn slot(&self) -> Slot<'_> {
+        self.function.slot(self.key.bytes())
     }
 
     #[inline]
@@ -165,22 +145,22 @@ impl Call {
         self.options.as_deref().unwrap_or(&Options::NONE)
     }
 
-    pub(super) fn notes(&mut self) -> &mut Notes {
+    pub(crate) fn notes(&mut self) -> &mut Notes {
         self.notes.get_or_insert_default()
     }
 
     #[inline]
-    pub(crate) fn unguarded_cells(&self) -> u32 {
-        self.notes.as_ref().map_or(0, |notes| notes.cells)
-    }
-
-    pub(crate) fn note_guarded_cells(&mut self, count: u32) {
-        self.notes().cells = self.unguarded_cells().saturating_sub(count);
+    pub(crate) fn has_unguarded_cells(&self) -> bool {
+        self.notes.as_ref().is_some_and(|notes| notes.cells > 0)
     }
 
     #[inline]
-    pub(super) fn is_bypassed(&self) -> bool {
+    pub(crate) fn is_bypassed(&self) -> bool {
         matches!(self.scope, Some(Scope::Bypass))
+    }
+
+    pub(crate) fn uses_cache(&self) -> bool {
+        !self.is_bypassed() && self.key.is_cacheable()
     }
 
     #[inline]
@@ -194,31 +174,29 @@ impl Call {
     /// Whether a refresh has yet to recompute this key.
     #[inline]
     pub(crate) fn is_refreshing(&self) -> bool {
-        self.refresh().is_some_and(|refresh| {
-            !refresh.is_done(self.shared.id, self.function.slot(self.key.bytes()))
-        })
+        (self.refresh()).is_some_and(|refresh| !refresh.is_done(self.shared.id, self.slot()))
     }
 
     /// What its record needs to know of it.
     pub(crate) fn origin(&self) -> Origin<'_> {
-        let shared = &self.shared;
+        let (shared, function) = (&self.shared, self.function);
         Origin {
             cache: &shared.invalidations,
             clock: &shared.clock,
-            function: self.function.name(),
-            has_entry: self.function.has_entry(),
-            declares_reads: self.function.declares_reads(),
+            function: function.name(),
+            has_entry: function.has_entry(),
+            declares_reads: function.declares_reads(),
             listens: shared.listens(),
-            own: shared
-                .tracks_calls_of(self.function)
-                .then(|| edge(shared, self.function, Some(&self.key))),
+            own: (shared.tracks_calls_of(function))
+                .then(|| edge(shared, function, Some(&self.key))),
             since: self.since,
             cause: self.refresh().map_or(0, |refresh| refresh.id),
         }
     }
 
-    pub(super) fn has_callers(&self) -> bool {
-        self.audience != Audience::Nobody && Callers::of(&self.shared, self.function).exist()
+    pub(super) fn callers(&self) -> Option<Callers<'_>> {
+        Some(Callers::of(&self.shared, self.function))
+            .filter(|callers| self.audience != Audience::Nobody && callers.exist())
     }
 
     /// The last step of every call, on its caller's thread: says what the result rests on.
@@ -234,28 +212,26 @@ impl Call {
         if let Some(watcher) = self.notes.as_ref().and_then(|notes| notes.watcher.as_ref()) {
             watcher.tell(source);
         }
-        if self.has_callers() {
-            let callers = Callers::of(&self.shared, self.function);
+        if let Some(callers) = self.callers() {
             callers.note_call(Some(&self.key));
             callers.note_result(self.key.files(), record, matches!(source, Source::Stale(_)));
         }
+    }
+
+    /// Gives up the claim of a call that panicked or was cancelled.
+    pub(super) fn interrupt(&mut self) {
+        self.give_up(match std::thread::panicking() {
+            true => Ending::Panicked,
+            false => Ending::Left,
+        });
     }
 }
 
 impl Drop for Call {
     #[inline]
     fn drop(&mut self) {
-        if self.claim.is_some() || matches!(self.next, Next::Wait(_)) {
-            self.give_up(interruption());
-            self.leave_queue();
+        if self.is_claimed() {
+            self.interrupt();
         }
-    }
-}
-
-/// How a call ends that is dropped.
-pub(super) fn interruption() -> Ending {
-    match std::thread::panicking() {
-        true => Ending::Panicked,
-        false => Ending::Left,
     }
 }

@@ -1,47 +1,34 @@
 //! A key's right to be stored: the lead of its flight, and its lease in the stores.
 
-use std::mem;
-use std::ops::ControlFlow::{self, Break, Continue};
 use std::time::Duration;
 
-use super::call::{Call, Next};
+use super::call::Call;
 use crate::cache::Token;
 use crate::context::{self, Cycles};
-use crate::flight::{Caller, Ending, Leader, Overlap, Patience, Role, Runner};
+use crate::flight::{Ending, Leader, Overlap, Patience, Runner, Ticket};
+use crate::memory::Claimed;
 use crate::offload::drop_elsewhere;
 use crate::record::Invalidating;
 use crate::terms::Access;
 
-pub(super) struct Claim {
+pub(crate) struct Claim {
     pub(super) leader: Leader,
-    pub(super) access: Access,
+    pub(crate) access: Access,
     /// Present once the stores have missed.
-    pub(super) lease: Option<Token>,
+    pub(crate) lease: Option<Token>,
     /// Held by a refresh from before it replaces the result until after.
     pub(super) invalidating: Option<Box<Invalidating>>,
 }
 
-impl Claim {
-    #[inline]
-    fn new(leader: Leader, access: Access) -> Self {
-        Self {
-            leader,
-            access,
-            lease: None,
-            invalidating: None,
-        }
-    }
-}
-
 /// What came of asking for a key.
-pub(super) enum Joined {
+pub(crate) enum Joined {
     /// It is claimed, and memory has nothing.
     Vacant,
-    /// It is claimed, and memory must be asked: an earlier run may just have ended.
+    /// Memory must be asked, claimed or not: an earlier run may just have ended.
     Occupied,
-    /// Another caller leads, and this one is in the queue.
-    Queued,
-    /// Another caller leads, and this one would sooner have its stale value than wait.
+    /// Another caller leads.
+    Behind(Ticket),
+    /// The same, and this one would sooner have its stale value than wait.
     Declined,
     /// The call is inside a run of its own key. Only that run's result is the function's.
     Cycle,
@@ -64,77 +51,85 @@ impl Call {
         (self.claim.as_ref()).is_some_and(|claim| self.shared.memory.is_current(&claim.leader))
     }
 
-    /// What a search usually comes to on a thread: nobody has the key that memory has just lacked.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(crate) fn claim_if_vacant(&mut self) -> bool {
-        let (Next::Join, None, None) = (&self.next, &self.notes, &self.claim) else {
-            return false;
-        };
-        let slot = self.function.slot(self.key.bytes());
-        let Some(leader) = self.shared.memory.lead_if_vacant(slot) else {
-            return false;
-        };
-        // Neither owns anything, but their destructors would be calls.
-        mem::forget(mem::replace(&mut self.next, Next::AskMemory));
-        mem::forget(self.claim.replace(Claim::new(leader, Access::Share)));
-        true
+    #[inline]
+    pub(super) fn runner(&self) -> Runner {
+        (self.progress.clone()).map_or_else(Runner::this_thread, Runner::Future)
     }
 
     /// One that `overtakes` leads beside any other caller.
-    pub(super) fn join(&mut self, overtakes: bool) -> Joined {
-        let slot = self.function.slot(self.key.bytes());
-        match self.shared.memory.join(slot, self.caller(overtakes)) {
-            Role::Lead(leader) => match (leader.may_have_result, self.lead(leader, overtakes)) {
-                (false, Continue(())) => Joined::Vacant,
-                (true, Continue(())) => Joined::Occupied,
-                (_, Break(())) => Joined::Cycle,
-            },
-            Role::Wait(waiter) => {
-                self.next = Next::Wait(Box::new(waiter));
-                Joined::Queued
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(crate) fn join(&mut self, overtakes: bool) -> Joined {
+        let refresh = (self.refresh().filter(|_| self.is_refreshing())).map(|it| it.id);
+        match self
+            .shared
+            .memory
+            .claim(self.slot(), self.runner(), refresh)
+        {
+            Claimed::Led { leader, has_result } => {
+                self.lead(leader, overtakes);
+                if has_result {
+                    Joined::Occupied
+                } else {
+                    Joined::Vacant
+                }
             }
-            Role::Declined => Joined::Declined,
+            Claimed::Taken(ticket) => self.join_run(ticket, refresh, overtakes),
         }
     }
 
-    #[inline]
-    fn caller(&self, overtakes: bool) -> Caller {
-        let refresh = self.refresh().filter(|_| self.is_refreshing());
-        Caller {
-            runner: (self.progress.clone()).map_or_else(Runner::this_thread, Runner::Future),
-            refresh: refresh.map(|refresh| refresh.id),
-            patience: match overtakes {
-                true => Some(Patience::Exactly(Duration::ZERO)),
-                false => (!self.prefers_stale()).then(|| self.shared.patience(self.function)),
-            },
+    #[cold]
+    fn join_run(&mut self, ticket: Ticket, refresh: Option<u64>, overtakes: bool) -> Joined {
+        let patience = match overtakes {
+            true => Some(Patience::Exactly(Duration::ZERO)),
+            false => (!self.prefers_stale()).then(|| self.shared.patience(self.function)),
+        };
+        let (memory, runner) = (&self.shared.memory, self.runner());
+        let Some(leader) =
+            memory.with_flight(ticket, |it| it.admit(ticket, &runner, refresh, patience))
+        else {
+            return Joined::Occupied;
+        };
+        match leader {
+            Some(leader) => self.lead_beside(leader, overtakes),
+            None if patience.is_none() => Joined::Declined,
+            None => Joined::Behind(ticket),
         }
     }
 
-    /// Takes up the lead. One that `overtakes` does not wait for another process either.
-    #[inline]
-    pub(super) fn lead(&mut self, leader: Leader, overtakes: bool) -> ControlFlow<()> {
-        let access = match leader.overlap {
-            // A batch may ask for other items of the run that it is in.
-            Overlap::Itself if !self.is_item && !self.note_cycle() => {
+    /// Takes up the lead of a run that another caller began.
+    pub(super) fn lead_beside(&mut self, leader: Leader, overtakes: bool) -> Joined {
+        // A batch may ask for other items of the run that it is in.
+        if matches!(leader.overlap, Overlap::Itself) && !self.is_item {
+            // The bodies out to this key's own hear that it was called again.
+            context::note_cycles(Cycles([self.in_cycles()].into()));
+            if !self.may_be_stolen() {
                 self.shared.memory.give_up(&leader, Ending::Left);
-                return Break(());
+                return Joined::Cycle;
             }
+        }
+        self.lead(leader, overtakes);
+        Joined::Occupied
+    }
+
+    /// One that `overtakes` does not wait for another process either.
+    #[inline]
+    fn lead(&mut self, leader: Leader, overtakes: bool) {
+        let access = match leader.overlap {
             _ if self.is_refreshing() => Access::Overwrite,
             Overlap::Nobody if !overtakes => Access::Share,
             Overlap::Refresher => Access::Beside,
             _ => Access::Alone,
         };
-        self.next = Next::AskMemory;
-        self.claim = Some(Claim::new(leader, access));
-        Continue(())
+        self.claim.get_or_insert(Claim {
+            leader,
+            access,
+            lease: None,
+            invalidating: None,
+        });
     }
 
-    /// Tells the bodies out to this key's own that it was called again. Says whether to lead anyway.
-    #[cold]
-    fn note_cycle(&self) -> bool {
-        let call = (self.shared.callee(self.function), self.key.bytes().into());
-        context::note_cycles(Cycles([call].into()));
-        self.may_be_stolen()
+    pub(super) fn in_cycles(&self) -> (u64, Box<[u8]>) {
+        (self.shared.callee(self.function), self.key.bytes().into())
     }
 
     /// A pool's worker takes up other jobs while a body of its waits, and one may call the same key.
@@ -148,15 +143,10 @@ impl Call {
     /// Leaves the key to a waiter.
     #[inline(never)]
     pub(crate) fn give_up(&mut self, ending: Ending) {
-        if let Some(leader) = self.release() {
+        self.release_lease();
+        if let Some(Claim { leader, .. }) = self.claim.take() {
             self.shared.memory.give_up(&leader, ending);
         }
-    }
-
-    /// Ends all of the claim but its lead.
-    pub(super) fn release(&mut self) -> Option<Leader> {
-        self.release_lease();
-        Some(self.claim.take()?.leader)
     }
 
     /// It goes before the lead, so that a successor finds it free.
@@ -171,9 +161,12 @@ impl Call {
 
     /// The run goes on as `runner`.
     pub(crate) fn hand_over(&mut self, runner: Runner) {
-        if let Some(mut claim) = self.claim.take() {
-            self.shared.memory.hand_over(&mut claim.leader, runner);
-            self.claim = Some(claim);
+        if let Some(Claim { leader, .. }) = &mut self.claim {
+            let earlier = std::mem::replace(&mut leader.runner, runner);
+            self.shared.memory.with_flight(leader.ticket, |flight| {
+                let own = flight.runners.iter_mut().find(|it| **it == earlier);
+                own.into_iter().for_each(|it| *it = leader.runner.clone());
+            });
         }
     }
 }

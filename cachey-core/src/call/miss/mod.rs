@@ -6,15 +6,16 @@
 
 mod call;
 mod claim;
-mod many;
 mod run;
 mod search;
 mod stale;
 mod store;
+mod stores;
 mod wait;
+mod waiter;
 
 pub(crate) use call::{Answer, Audience, Call};
-pub(crate) use many::{Reach, Sought, seal_all, search_all};
 pub(crate) use run::{Ran, Run};
-pub(crate) use search::{Body, Found, Obstacle, Search};
-pub(crate) use store::{Sealed, publish};
+pub(crate) use search::{Body, Obstacle, Outcome, Search};
+pub(crate) use store::Sealed;
+pub(crate) use stores::publish;

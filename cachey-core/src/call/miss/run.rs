@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::call::{Call, interruption};
+use super::call::Call;
 use crate::cache::Adopted;
 use crate::clock::Stopwatch;
 use crate::context::{self, Context, Cycles, Frame, InnerTime, Outer, Subscription, Topic};
@@ -98,7 +98,7 @@ impl Run {
             close_cycles(*cycles, calls);
         }
         for call in calls {
-            if frame.changed_a_cell || call.unguarded_cells() > 0 {
+            if frame.changed_a_cell || call.has_unguarded_cells() {
                 call.refuse_for_cells(frame.changed_a_cell);
             } else if !call.shared.is_enabled() {
                 call.give_up(Ending::Left);
@@ -115,7 +115,7 @@ impl Run {
     /// waiting, has still learnt from what it read.
     #[cold]
     pub(crate) fn abandon(&mut self, calls: &mut [Call]) {
-        (calls.iter_mut()).for_each(|call| call.give_up(interruption()));
+        calls.iter_mut().for_each(Call::interrupt);
         let ran = self.stop(calls);
         calls.iter_mut().for_each(|call| call.end_unstored(&ran));
     }
@@ -168,10 +168,10 @@ fn subscribe(calls: &[Call], frame: &mut Frame) -> Option<Box<Subscription>> {
 #[cold]
 fn close_cycles(Cycles(mut open): Cycles, calls: &mut [Call]) {
     for call in calls.iter() {
-        let own = (call.shared.callee(call.function), call.key.bytes().into());
         // An inner call that may have been a stolen job has stored its result, and ended this run.
-        if open.remove(&own) && call.is_claimed() && call.may_be_stolen() && !call.is_current() {
-            call.table().remove();
+        let is_closed = open.remove(&call.in_cycles());
+        if is_closed && call.is_claimed() && call.may_be_stolen() && !call.is_current() {
+            drop(call.shared.memory.remove(call.slot(), false));
         }
     }
     if !open.is_empty() {

@@ -6,16 +6,15 @@ use std::time::{Duration, SystemTime};
 
 use super::call::{Answer, Audience, Call};
 use super::run::Ran;
-use super::search::{Body, Search};
+use super::search::{Body, Copier, Search};
 use crate::Tier;
 use crate::cache::{Count, Loaded, STALL};
+use crate::call::errors::SharedError;
 use crate::call::options::Failure;
-use crate::call::shape::AnyValue;
-use crate::call::table::{Terms, ValueType};
 use crate::clock::nanos;
 use crate::context::Source;
 use crate::flight::Ending;
-use crate::memory::Weight;
+use crate::memory::{Kept, Weight};
 use crate::record::Record;
 
 /// After a failed revalidation, the next waits this long, or a tenth of the stale time if less.
@@ -25,9 +24,9 @@ const SAME_DATE: Duration = Duration::from_millis(100);
 
 /// A value past its `ttl` that can still be of use.
 pub(super) struct Stale {
-    value: AnyValue,
+    kept: Kept,
+    copy: Copier,
     record: Arc<Record>,
-    cost: Duration,
     tier: Tier,
     /// An earlier process began to revalidate it in the background, and did not get to the end.
     was_left: bool,
@@ -67,34 +66,27 @@ impl Call {
         due.is_ok_and(|due| due != 0)
     }
 
-    /// Takes a copy of the value that has this record. Serves it if a retry would come too soon.
-    pub(super) fn recall_stale(
-        &mut self,
-        record: Arc<Record>,
-        values: &ValueType,
-    ) -> Option<Answer> {
+    /// Holds on to memory's value. Serves it if a retry would come too soon.
+    pub(super) fn recall_stale(&mut self, kept: Kept, how: Search) -> Option<Answer> {
+        let record = Arc::clone(kept.record().filter(|_| !kept.is::<SharedError>())?);
+        let retry_at = record.retry_at();
         if (self.stale()).is_none_or(|stale| !Arc::ptr_eq(&stale.record, &record)) {
-            let is_same = &mut |found: &Arc<Record>| Arc::ptr_eq(found, &record);
-            let (value, cost) = (values.peek)(self.table(), is_same)?;
             self.notes().stale = Some(Stale {
-                value,
+                kept,
+                copy: how.copy,
                 record,
-                cost,
                 tier: Tier::Memory,
                 was_left: false,
             });
         }
-        let retry_at = self.stale()?.record.retry_at()?;
-        (self.shared.clock.is_before(retry_at)).then(|| self.serve_stale())?
+        (self.shared.clock.is_before(retry_at?)).then(|| self.serve_stale())?
     }
 
     /// A value without an edge to its own call does not show its invalidation, so only what memory
     /// still holds is trusted.
     pub(super) fn drop_unusable_stale(&mut self) {
-        let is_held = |stale: &Stale| {
-            let held = self.table().record();
-            stale.tier != Tier::Memory || held.is_some_and(|held| Arc::ptr_eq(&held, &stale.record))
-        };
+        let is_held =
+            |it: &Stale| it.tier != Tier::Memory || self.shared.memory.has(self.slot(), &it.record);
         if self.stale().is_some()
             && !self
                 .stale_within(self.options().stale())
@@ -104,29 +96,22 @@ impl Call {
         }
     }
 
-    /// Ends this flight with a store's stale value in memory, so that its waiters get that too.
+    /// Ends this flight with a store's stale value in memory, where its waiters then find it.
     pub(super) fn keep_stale(&mut self, loaded: Loaded, how: Search) {
         self.notes().has_loaded_stale = true;
         let Some(record) = loaded.record else { return };
-        let terms = Terms {
-            weight: Weight {
-                // `size` runs only once, and that is for the fresh value.
-                bytes: loaded.stored_bytes.saturating_mul(2).max(1),
-                nanos: nanos(loaded.cost),
-            },
-            record: Some(&record),
-            max_entries: self.options().max_entries,
+        let weight = Weight {
+            // `size` runs only once, and that is for the fresh value.
+            bytes: loaded.stored_bytes.saturating_mul(2),
+            nanos: nanos(loaded.cost),
         };
-        if let Some(copy) = (how.values.copy)(&*loaded.value)
-            && let Some(leader) = self.release()
-        {
-            (how.values.seed)(self.table(), &leader, copy, terms);
-        }
+        let kept = Kept::new(self.key.bytes(), loaded.value, weight, Some(&record));
+        self.offer(Some(kept.clone()), false);
         self.notes().stale = Some(Stale {
             was_left: how.body == Body::Background && self.mark_revalidation(&record),
-            value: loaded.value,
+            kept,
+            copy: how.copy,
             record,
-            cost: loaded.cost,
             tier: loaded.tier,
         });
     }
@@ -154,41 +139,27 @@ impl Call {
 
     /// A copy of the stale value, if the caller need not wait for the revalidation that it has claimed.
     /// A program that is too short to see one through would otherwise never get a new value.
-    pub(super) fn answer_meanwhile(&self, values: &ValueType) -> Option<Answer> {
+    pub(super) fn answer_meanwhile(&self) -> Option<Answer> {
         let stale = self.stale_within(self.options().stale_while_revalidate);
-        let stale = stale.filter(|stale| self.is_claimed() && !stale.was_left)?;
-        let value = (values.copy)(&*stale.value)?;
-        self.count_stale(stale, true);
-        Some(Answer {
-            value,
-            record: Some(Arc::clone(&stale.record)),
-            source: Source::Stale(stale.tier),
-        })
+        self.copy_stale(stale.filter(|it| self.is_claimed() && !it.was_left)?, true)
     }
 
     pub(super) fn serve_stale(&mut self) -> Option<Answer> {
-        self.take_stale(true)
-    }
-
-    fn take_stale(&mut self, is_hit: bool) -> Option<Answer> {
         let stale = self.notes.as_mut()?.stale.take()?;
-        self.give_up(Ending::Left);
-        self.count_stale(&stale, is_hit);
-        Some(Answer {
-            value: stale.value,
-            record: Some(stale.record),
-            source: Source::Stale(stale.tier),
-        })
+        (self.copy_stale(&stale, true)).inspect(|_| self.give_up(Ending::Left))
     }
 
-    fn count_stale(&self, stale: &Stale, is_hit: bool) {
+    fn copy_stale(&self, stale: &Stale, is_hit: bool) -> Option<Answer> {
+        let Stale { kept, tier, .. } = stale;
+        let value = (stale.copy)(kept)?;
         if self.audience != Audience::Nobody {
             stale.record.note_use(&self.shared.clock);
             self.shared.count(self.function, Count::StaleHit);
             if is_hit {
-                self.shared.note_hit(self.function, stale.tier, stale.cost);
+                self.shared.note_hit(self.function, *tier, kept.nanos);
             }
         }
+        Some(Answer::of(value, kept, Source::Stale(*tier)))
     }
 
     /// Gives up the claim of a value that is not to be stored. That value is still newer than the
@@ -199,7 +170,7 @@ impl Call {
             match self.function.is_persisted() {
                 // A store that fails is not read for this key again.
                 true => drop(self.shared.invalidate(self.function, &self.key)),
-                false => _ = self.shared.forget(self.function.slot(self.key.bytes())),
+                false => _ = self.shared.forget(self.slot()),
             }
         }
         self.give_up(Ending::Failed);
@@ -217,10 +188,7 @@ impl Call {
         let window = options.stale_while_revalidate.max(failure.stale_if_error);
         let stale = (self.stale_within(window))
             .filter(|stale| self.is_current() && stale.record.changed_file(None).is_none());
-        let Some(Stale {
-            record, was_left, ..
-        }) = stale
-        else {
+        let Some(stale @ Stale { record, .. }) = stale else {
             match failure.shared.filter(|_| !self.replaces()) {
                 Some(error) => self.keep_error(ran, error),
                 None => self.end_unstored(ran),
@@ -231,14 +199,16 @@ impl Call {
         record.retry_after((clock.now().after(spacing)).min(record.fresh_until.after(window)));
         record.overdue_at.store(0, Relaxed);
         // The error of a run that should have been in the background is not for its caller.
-        if !was_left && self.stale_within(failure.stale_if_error).is_none() {
+        let stands_in = stale.was_left || self.stale_within(failure.stale_if_error).is_some();
+        // A call whose body ran is a miss already.
+        let Some(answer) = stands_in.then(|| self.copy_stale(stale, false)).flatten() else {
             self.end_unstored(ran);
             return None;
-        }
+        };
+        self.release_lease();
         // The waiters will now find the old value, so none need take over from this run.
-        let leader = self.release()?;
-        self.table().dismiss(&leader);
-        // A call whose body ran is a miss already.
-        self.take_stale(false)
+        let leader = self.claim.take()?.leader;
+        drop((self.shared.memory).with_flight(leader.ticket, |it| it.dismiss(&leader)));
+        Some(answer)
     }
 }

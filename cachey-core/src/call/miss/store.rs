@@ -1,24 +1,18 @@
 //! What becomes of a body's value: it is sealed, published to the stores, and kept in memory.
 
-use std::any::Any;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::call::Call;
-use super::claim::Claim;
+use super::call::{Answer, Call};
 use super::run::Ran;
-use super::search::unobserved;
-use crate::Error;
-use crate::cache::{Loaded, Publication};
+use super::stores::{Erased, publish, unobserved};
 use crate::call::options::Verdict;
-use crate::call::shape::Value;
-use crate::call::table::Terms;
-use crate::clock::nanos;
+use crate::call::shape::{AnyValue, Value, unboxed};
 use crate::context::Source;
 use crate::flight::Ending;
-use crate::memory::Weight;
+use crate::guarded::{guarded, has_room_for};
+use crate::memory::{Finished, Kept, Offer, Weight};
 use crate::record::{Lifetimes, Reads, Record, Uncacheable};
-use crate::terms::Fate;
 
 /// All that is known of a result but its value and size.
 #[derive(Clone)]
@@ -27,8 +21,6 @@ pub(crate) struct Sealed {
     pub(crate) cost: u64,
     pub(crate) record: Option<Arc<Record>>,
 }
-
-type Erased<'a> = &'a (dyn Any + Send + Sync);
 
 impl Call {
     /// Whether [`settle`](Self::settle) may read a file or reach a store.
@@ -54,8 +46,8 @@ impl Call {
     }
 
     #[inline]
-    pub(crate) fn lifetimes(&self, ttl: Option<Duration>) -> Option<Lifetimes> {
-        self.options.as_ref().map(|options| Lifetimes {
+    pub(crate) fn lifetimes(&self, ttl: Option<Duration>) -> Lifetimes {
+        (self.options.as_ref()).map_or(Lifetimes::NONE, |options| Lifetimes {
             ttl,
             idle: options.idle,
             stale: options.stale(),
@@ -64,9 +56,9 @@ impl Call {
 
     /// Makes the result's record, and gives up the claim if that forbids storing. It may read files.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(crate) fn seal(&mut self, ran: &Ran, lifetimes: Option<Lifetimes>) -> Sealed {
+    pub(crate) fn seal(&mut self, ran: &Ran, lifetimes: Lifetimes) -> Sealed {
         let needs_record = ran.reads.is_some()
-            || lifetimes.is_some_and(|it| it.ttl.or(it.idle).is_some())
+            || lifetimes.ttl.or(lifetimes.idle).is_some()
             || self.key.reads_files()
             || self.shared.tracks_calls_of(self.function);
         let record = needs_record.then(|| self.record_of(ran.reads.as_deref(), lifetimes));
@@ -77,18 +69,11 @@ impl Call {
     }
 
     #[inline(never)]
-    fn record_of(&mut self, reads: Option<&Reads>, own: Option<Lifetimes>) -> Option<Arc<Record>> {
-        let lifetimes = own.unwrap_or(Lifetimes {
-            ttl: None,
-            idle: None,
-            stale: Duration::ZERO,
-        });
+    fn record_of(&mut self, reads: Option<&Reads>, lifetimes: Lifetimes) -> Option<Arc<Record>> {
         let has_files = !self.is_bypassed() && reads.is_some_and(Reads::has_files);
         let digests = has_files.then(|| self.shared.digests(self.function));
         let (origin, keyed) = (self.origin(), self.key.files());
-        let record = Reads::seal(reads, origin, lifetimes, keyed, digests.flatten())?;
-        self.heed(&record);
-        Some(record)
+        Reads::seal(reads, origin, lifetimes, keyed, digests.flatten()).inspect(|it| self.heed(it))
     }
 
     /// Gives up the claim if `record` forbids storing.
@@ -96,14 +81,10 @@ impl Call {
         if let Some(reason) = record.uncacheable.as_ref().filter(|_| self.is_claimed()) {
             self.shared.note_unstored(self.function, reason);
             // Its caller has a newer value, so the old one must not come back.
-            if self.replaces()
-                && self.is_unrivalled()
-                && !matches!(**reason, Uncacheable::FailedStage)
-            {
+            let is_newer = self.replaces() && !matches!(**reason, Uncacheable::FailedStage);
+            if is_newer && self.is_unrivalled() {
                 // A store that fails is owed it.
-                drop(unobserved(|| {
-                    self.shared.invalidate(self.function, &self.key)
-                }));
+                _ = unobserved(|| self.shared.invalidate(self.function, &self.key));
             }
             self.give_up(Ending::Failed);
         }
@@ -113,34 +94,53 @@ impl Call {
     /// and false if there was no claim or it had been called off.
     #[inline]
     pub(crate) fn keep<V: Value>(&mut self, value: V, bytes: u64, sealed: &Sealed) -> (V, bool) {
-        let replaces = self.replaces();
-        self.release_lease();
-        let Some(Claim { leader, .. }) = &self.claim else {
+        let (Some(claim), nanos) = (&self.claim, sealed.cost) else {
             return (value, false);
         };
-        let refresh = self.refresh().filter(|_| replaces);
+        // Nothing too large is ever cloned for the cache.
+        let has_room = || usize::try_from(bytes).is_ok_and(has_room_for);
+        let is_wanted = self.shared.might_keep(Weight { bytes, nanos })
+            && (!std::mem::needs_drop::<V>() || has_room());
+        let is_needed = is_wanted || self.shared.memory.is_awaited(&claim.leader);
+        let Some(clone) = guarded(|| is_needed.then(|| value.clone())).flatten() else {
+            return (value, self.offer(None, false));
+        };
+        // Memory keeps the one that was measured.
+        let bytes = if is_wanted { bytes } else { u64::MAX };
+        let kept = Kept::new(
+            self.key.bytes(),
+            value,
+            Weight { bytes, nanos },
+            sealed.record.as_ref(),
+        );
+        (clone, self.offer(Some(kept), true))
+    }
+
+    /// The part of [`keep`](Self::keep) that is the same for every type.
+    #[inline(never)]
+    pub(super) fn offer(&mut self, kept: Option<Kept>, is_shared: bool) -> bool {
+        self.release_lease();
+        let (shared, function, slot) = (&self.shared, self.function, self.slot());
+        let refresh = self.refresh().filter(|_| self.replaces());
         if let Some(refresh) = refresh
-            && self.function.recurses()
-            && refresh.is_first(self.shared.callee(self.function))
+            && function.recurses()
+            && refresh.is_first(shared.callee(function))
         {
             // Its other results may rest on this one, and keep no edges that would say so.
-            drop(
-                self.shared
-                    .memory
-                    .remove_results(self.function.id, refresh.id),
-            );
+            drop((shared.memory).remove_functions(&|id| id == function.id, Some(refresh.id)));
         }
-        let terms = Terms {
-            weight: Weight {
-                bytes,
-                nanos: sealed.cost,
-            },
-            record: sealed.record.as_ref(),
-            max_entries: self.options().max_entries,
+        let mark_done = refresh.map(|refresh| move || refresh.mark_done(shared.id, slot));
+        let offer = Offer {
+            kept,
+            leader: self.claim.as_ref().map(|claim| &claim.leader),
+            is_shared,
+            most_entries: self.options().max_entries,
+            on_storing: mark_done.as_ref().map(|it| it as _),
         };
-        let kept = self.table().finish(leader, value, terms, refresh);
+        let (finished, released) = shared.memory.store(slot, offer);
+        shared.announce(function, finished, released);
         self.claim = None;
-        kept
+        finished != Finished::Late
     }
 
     /// [`keep`](Self::keep) for the body's value, and the end of the call.
@@ -161,99 +161,31 @@ impl Call {
         value
     }
 
-    /// Counts a store's hit, and gives what [`keep`](Self::keep) needs to know of it.
-    pub(crate) fn note_loaded(&self, loaded: &Loaded) -> Sealed {
-        (self.shared).note_hit(self.function, loaded.tier, loaded.cost);
-        Sealed {
-            cost: nanos(loaded.cost),
-            record: loaded.record.clone(),
+    /// Ends the call with an answer, which memory keeps if it is from a store.
+    pub(crate) fn deliver<V: Value>(
+        &mut self,
+        mut answer: Answer,
+        measure: impl FnOnce(&V) -> u64,
+    ) -> AnyValue {
+        if answer.is_loaded() {
+            let value = unboxed(answer.value);
+            let bytes = measure(&value);
+            answer.value = Box::new(self.keep(value, bytes, &answer.sealed).0);
         }
+        self.pass_on(answer)
+    }
+
+    /// The same for one that is not.
+    pub(crate) fn pass_on(&self, answer: Answer) -> AnyValue {
+        self.tell(answer.sealed.record.as_deref(), answer.source);
+        answer.value
     }
 
     /// Ends a run that has nothing to store. It may read files.
     pub(crate) fn end_unstored(&mut self, ran: &Ran) {
         self.give_up(Ending::Failed);
         let lifetimes = self.lifetimes(self.options().ttl_without_value());
-        let sealed = self.has_callers().then(|| self.seal(ran, lifetimes));
+        let sealed = self.callers().is_some().then(|| self.seal(ran, lifetimes));
         self.tell(sealed.and_then(|it| it.record).as_deref(), Source::Body);
     }
-
-    /// Whether nobody has invalidated or replaced this very call since its run began.
-    fn is_unrivalled(&self) -> bool {
-        // The stores are invalidated before memory, so a recursive run that began in between has a
-        // valid lease and has read stale entries.
-        let (origin, own) = (self.origin(), self.function.subject(&self.key));
-        self.is_current() && !origin.cache.has_changed(own, origin.since, origin.cause)
-    }
-
-    /// The lease, if the stores should have this result.
-    fn publication<'a>(
-        &'a mut self,
-        sealed: &'a Sealed,
-        value: Erased<'a>,
-    ) -> Option<Publication<'a>> {
-        let lease = self.claim.as_mut()?.lease.take()?;
-        if let Some(note) = sealed.record.as_deref().and_then(Record::untracked) {
-            self.shared.report_untracked(self.function, note);
-            return None;
-        }
-        let reason = self.notes.as_mut().and_then(|notes| notes.reason.take());
-        let origin = self.origin();
-        (self.replaces() || self.is_unrivalled()).then(|| Publication {
-            key: &self.key,
-            lease,
-            value,
-            record: sealed.record.as_deref(),
-            origin,
-            cost: Duration::from_nanos(sealed.cost),
-            reason,
-        })
-    }
-}
-
-/// Gives the stores the results of one function, all at once, and announces those that replace older
-/// ones. A call whose key was invalidated meanwhile loses its claim. Gives the first fault. It blocks.
-#[inline(never)]
-pub(crate) fn publish(results: &mut [(&mut Call, &Sealed, Erased<'_>)]) -> Option<Error> {
-    let first = &results.first()?.0;
-    let (shared, function, codec) = (first.shared.clone(), first.function, first.options().codec);
-    let cause = first.refresh().map_or(0, |refresh| refresh.id);
-    for (call, ..) in results.iter_mut().filter(|(call, ..)| call.replaces()) {
-        let invalidating = (shared.invalidations).begin(function.subject(&call.key), cause);
-        call.claim.as_mut()?.invalidating = Some(Box::new(invalidating));
-    }
-    let (places, publications): (Vec<usize>, Vec<_>) = (results.iter_mut().enumerate())
-        .filter_map(|(at, (call, sealed, value))| Some((at, call.publication(sealed, *value)?)))
-        .unzip();
-    let published = match codec.filter(|_| !places.is_empty()) {
-        Some(codec) => unobserved(|| shared.publish_all(function, codec, publications)),
-        None => publications.into_iter().filter_map(|_| None).collect(),
-    };
-    let (mut fault, mut replaced) = (None, Vec::new());
-    for (at, published) in places.into_iter().zip(published) {
-        let call = &mut results[at].0;
-        if published.fate == Fate::Current {
-            fault = fault.or(published.fault);
-            continue;
-        }
-        if call.replaces() {
-            // A later refresh may have taken the lease over. Until it ends, callers wait for it.
-            call.table().remove();
-            replaced
-                .extend((published.fate == Fate::Outdated).then(|| function.subject(&call.key)));
-        }
-        call.give_up(Ending::Left);
-    }
-    let kept = results.iter().filter(|(call, ..)| call.replaces());
-    replaced.extend(kept.map(|(call, ..)| function.subject(&call.key)));
-    for subject in replaced {
-        if let Err(error) = shared.announce_call(function, subject, cause) {
-            // Unlike `set`, a refresh cannot return it.
-            if cause != 0 {
-                shared.report_undelivered(function, &error);
-            }
-            fault.get_or_insert(error);
-        }
-    }
-    fault
 }

@@ -1,4 +1,4 @@
-//! One allocation for a result that does not fit the table: a header, the key, then the value.
+//! One allocation for a value that does not fit a cell: a header, the key, then the value.
 
 #![allow(unsafe_code)]
 
@@ -10,6 +10,8 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::{iter, mem, slice};
 
+use super::sync::atomic::AtomicU32;
+use super::sync::atomic::Ordering::{AcqRel, Relaxed};
 use crate::guarded::guarded;
 use crate::record::Record;
 
@@ -18,10 +20,12 @@ pub(in crate::memory) struct Header {
     /// When it is listed to expire.
     pub(in crate::memory) deadline: AtomicU64,
     value_type: fn() -> ValueType,
-    key_len: usize,
+    key_len: u32,
+    /// Its cell, and the calls that are using it.
+    owners: AtomicU32,
 }
 
-pub(in crate::memory) struct ValueType {
+struct ValueType {
     id: TypeId,
     layout: Layout,
     drop: unsafe fn(NonNull<u8>),
@@ -38,18 +42,17 @@ fn value_type<V: 'static>() -> ValueType {
     }
 }
 
-#[inline]
-fn value_offset(key_len: usize, align: usize) -> usize {
-    (size_of::<Header>() + key_len + align - 1) & !(align - 1)
+impl Header {
+    /// The whole allocation's, and the value's offset in it.
+    fn layout(&self) -> (Layout, usize) {
+        let size = size_of::<Self>() + self.key_len as usize;
+        (Layout::from_size_align(size, align_of::<Self>()))
+            .and_then(|start| start.extend((self.value_type)().layout))
+            .expect("a key is short, and a value fits on the stack")
+    }
 }
 
-fn layout(key_len: usize, value: Layout) -> Layout {
-    let size = value_offset(key_len, value.align()) + value.size();
-    Layout::from_size_align(size, align_of::<Header>().max(value.align()))
-        .expect("a key is short, and a value fits on the stack")
-}
-
-/// A box that no reader can reach. Dropping it drops the value, and contains a panic there.
+/// The last one to be dropped drops the value, and contains a panic there.
 pub(in crate::memory) struct Boxed(NonNull<Header>);
 
 // SAFETY: `new` takes only values that are `Send + Sync`, and the header is both.
@@ -63,54 +66,27 @@ impl Boxed {
     where
         V: Send + Sync + 'static,
     {
-        let (header, place) = Self::allocate(key, value_type::<V>, record);
-        // SAFETY: the place was laid out for a `V`.
-        unsafe { place.cast().write(value) };
-        Self(header)
-    }
-
-    /// All but the value, and the place for that.
-    fn allocate(
-        key: &[u8],
-        value_type: fn() -> ValueType,
-        record: Option<Arc<Record>>,
-    ) -> (NonNull<Header>, NonNull<u8>) {
-        let (key_len, value) = (key.len(), value_type().layout);
-        let layout = layout(key_len, value);
         let header = Header {
             record,
             deadline: AtomicU64::new(u64::MAX),
-            value_type,
-            key_len,
+            value_type: value_type::<V>,
+            key_len: key.len().try_into().expect("a key is short"),
+            owners: AtomicU32::new(1),
         };
+        let (layout, offset) = header.layout();
         // SAFETY: the layout is not empty, and the three parts lie apart in it, each aligned.
         unsafe {
-            let start = NonNull::new(alloc::alloc(layout))
+            let start = NonNull::new(alloc::alloc(layout).cast::<Header>())
                 .unwrap_or_else(|| alloc::handle_alloc_error(layout));
-            start.cast().write(header);
-            ptr::copy_nonoverlapping(
-                key.as_ptr(),
-                start.add(size_of::<Header>()).as_ptr(),
-                key_len,
-            );
-            (
-                start.cast(),
-                start.add(value_offset(key_len, value.align())),
-            )
+            start.write(header);
+            ptr::copy_nonoverlapping(key.as_ptr(), start.add(1).cast().as_ptr(), key.len());
+            start.byte_add(offset).cast().write(value);
+            Self(start)
         }
-    }
-
-    /// What a box takes besides its value, with the word and the rounding that allocators add.
-    pub(in crate::memory) fn overhead(key_len: usize) -> usize {
-        size_of::<Header>() + key_len + 12
     }
 
     pub(in crate::memory) fn view(&self) -> View<'_> {
         View(self.0, PhantomData)
-    }
-
-    pub(super) fn address(&self) -> usize {
-        self.0.addr().get()
     }
 
     pub(super) fn into_word(self) -> u64 {
@@ -118,24 +94,32 @@ impl Boxed {
     }
 
     /// # Safety
-    /// `word` came from `into_word`, and nothing else owns or views the box.
+    /// `word` came from `into_word`, and the caller takes over that owner's share.
     pub(super) unsafe fn from_word(word: u64) -> Self {
         // SAFETY: as the caller promises.
         Self(unsafe { View::new(word) }.0)
     }
 }
 
+impl Clone for Boxed {
+    fn clone(&self) -> Self {
+        self.view().to_boxed()
+    }
+}
+
 impl Drop for Boxed {
     fn drop(&mut self) {
-        // SAFETY: the header was written, and is not used again.
-        let header = unsafe { self.0.read() };
-        let (start, value) = (self.0.cast::<u8>(), (header.value_type)());
-        let offset = value_offset(header.key_len, value.layout.align());
-        // The panic hook has reported a panic, and the call that displaced the value is not at fault.
-        // SAFETY: `new` wrote a value of this type at this offset.
-        guarded(|| unsafe { (value.drop)(start.add(offset)) });
-        // SAFETY: `allocate` used this layout.
-        unsafe { alloc::dealloc(start.as_ptr(), layout(header.key_len, value.layout)) };
+        if self.view().header().owners.fetch_sub(1, AcqRel) != 1 {
+            return;
+        }
+        // SAFETY: this was the last owner, and `new` wrote the header and value by this layout.
+        unsafe {
+            let (start, header) = (self.0.cast::<u8>(), self.0.read());
+            let (layout, offset) = header.layout();
+            // The panic hook has reported a panic, and the call that displaced the value is not at fault.
+            guarded(|| ((header.value_type)().drop)(start.add(offset)));
+            alloc::dealloc(start.as_ptr(), layout);
+        }
     }
 }
 
@@ -145,7 +129,7 @@ pub(in crate::memory) struct View<'a>(NonNull<Header>, PhantomData<&'a Header>);
 
 impl<'a> View<'a> {
     /// # Safety
-    /// `word` came from `Boxed::into_word`, and the box is not freed during `'a`.
+    /// `word` came from `Boxed::into_word`, and the box has an owner throughout `'a`.
     #[inline]
     pub(super) unsafe fn new(word: u64) -> Self {
         let header = ptr::with_exposed_provenance_mut(word as usize);
@@ -153,18 +137,23 @@ impl<'a> View<'a> {
         Self(unsafe { NonNull::new_unchecked(header) }, PhantomData)
     }
 
+    pub(in crate::memory) fn to_boxed(self) -> Boxed {
+        self.header().owners.fetch_add(1, Relaxed);
+        Boxed(self.0)
+    }
+
     #[inline]
     pub(in crate::memory) fn header(self) -> &'a Header {
-        // SAFETY: the box lives for `'a`, and only its atomic is ever written.
+        // SAFETY: the box lives for `'a`, and only its atomics are ever written.
         unsafe { self.0.as_ref() }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(in crate::memory) fn has_key(self, key: &[u8]) -> bool {
-        if self.header().key_len != key.len() {
+        if self.header().key_len as usize != key.len() {
             return false;
         }
-        // SAFETY: `allocate` wrote as many bytes after the header.
+        // SAFETY: `new` wrote as many bytes after the header.
         let own: &[u8] = unsafe { slice::from_raw_parts(self.0.add(1).cast().as_ptr(), key.len()) };
         match key.as_chunks::<8>() {
             // By words, as the key was just written: a wider load would wait for those stores.
@@ -179,13 +168,11 @@ impl<'a> View<'a> {
     pub(in crate::memory) fn value<V: 'static>(self) -> Option<&'a V> {
         let header = self.header();
         // Functions at one address return one type id. One type may still have several addresses.
-        if !ptr::fn_addr_eq(header.value_type, value_type::<V> as fn() -> ValueType)
-            && (header.value_type)().id != TypeId::of::<V>()
-        {
-            return None;
-        }
-        let offset = value_offset(header.key_len, align_of::<V>());
+        let is_own = ptr::fn_addr_eq(header.value_type, value_type::<V> as fn() -> ValueType)
+            || (header.value_type)().id == TypeId::of::<V>();
+        let end_of_key = size_of::<Header>() + header.key_len as usize;
+        let offset = end_of_key.next_multiple_of(align_of::<V>());
         // SAFETY: the value is a `V`, so `Boxed::new` wrote it at this offset, and it is `Sync`.
-        Some(unsafe { self.0.byte_add(offset).cast().as_ref() })
+        is_own.then(|| unsafe { self.0.byte_add(offset).cast().as_ref() })
     }
 }

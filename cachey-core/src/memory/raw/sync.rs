@@ -6,9 +6,9 @@ pub(super) use loom::sync::atomic;
 #[cfg(not(cachey_loom))]
 pub(super) use crate::sync::{Mutex, atomic};
 
-/// A word that `loom` does not see. It tries every stale value of every load, so its models would
+/// Atomics that `loom` does not see. It tries every stale value of every load, so its models would
 /// never finish if they had all six words of a cell. Four are enough to show a torn copy.
-pub(super) type UnmodelledU64 = crate::sync::atomic::AtomicU64;
+pub(super) use crate::sync::atomic as unmodelled;
 
 #[cfg(cachey_loom)]
 #[derive(Default)]
@@ -34,7 +34,7 @@ pub(super) fn ordered<R>(order: atomic::Ordering, write: impl FnOnce(atomic::Ord
 
 /// One turn of a wait that lasts nanoseconds, unless the other thread has lost the processor.
 #[cold]
-pub(in crate::memory) fn pause(turns: &mut u32) {
+pub(super) fn pause(turns: &mut u32) {
     *turns += 1;
     if *turns < 200 && !crate::sync::IS_MODEL {
         return std::hint::spin_loop();
@@ -61,8 +61,8 @@ impl Watched {
         self.0.with(|_| ());
     }
 
-    #[cfg(cachey_loom)]
     pub(super) fn write(&self) {
+        #[cfg(cachey_loom)]
         self.0.with_mut(|_| ());
     }
 }

@@ -5,13 +5,14 @@
 use std::ptr::NonNull;
 
 use super::hazards::Hazards;
-use super::page::{CELLS, Found, Locked, Page, Span, Unfound};
+use super::locked::Locked;
+use super::page::{CELLS, Found, Page, Unfound};
 use super::sync::atomic::AtomicPtr;
 use super::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use super::sync::{Mutex, pause};
-use super::visits::{Published, Retired, Visit, Visitor, Visitors};
+use super::visits::{Published, Visit, Visitor, Visitors};
 use crate::key::FunctionId;
-use crate::memory::entry::{Entry, Handle, Identity, Seeds};
+use crate::memory::entry::{Handle, Identity, Seeds};
 use crate::memory::growing::{GrowingArray, inline};
 
 /// Two halves become one page again when they hold no more than this together.
@@ -20,19 +21,13 @@ const MOST_TO_JOIN: usize = CELLS * 8 / 9;
 /// need. Random hashes never come near, so chosen keys cannot use up memory.
 const MOST_SLOTS_PER_PAGE: usize = 64;
 
-/// Its length is a power of two. A page has every slot of its span.
+/// Its length is a power of two. A page has every slot whose handles it covers.
 struct Directory(Box<[AtomicPtr<Page>]>);
 
 impl Directory {
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn index(&self, hash: u64) -> usize {
-        (((hash >> 32) * self.0.len() as u64) >> 32) as usize
-    }
-
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn page(&self, hash: u64) -> NonNull<Page> {
-        // SAFETY: the index is a fraction of the length, and no slot is null.
-        unsafe { NonNull::new_unchecked(self.0.get_unchecked(self.index(hash)).load(Acquire)) }
+    #[inline]
+    fn index(&self, place: Handle) -> usize {
+        (((place.0 >> 32) * self.0.len() as u64) >> 32) as usize
     }
 
     /// The same pages in `len` slots.
@@ -43,20 +38,12 @@ impl Directory {
     }
 
     fn assign(&self, page: &Locked<'_>) {
-        let span = page.page().span();
-        let first = self.index(u64::from(span.first) << 32);
-        for slot in &self.0[first..][..self.0.len() >> span.depth] {
+        for slot in &self.0[self.index(page.first)..][..self.0.len() >> page.depth()] {
             slot.store(page.address().as_ptr(), Release);
         }
     }
-
-    fn can_halve(&self) -> bool {
-        let (pairs, _) = self.0.as_chunks();
-        (pairs.iter()).all(|[one, other]| one.load(Relaxed) == other.load(Relaxed))
-    }
 }
 
-/// Empty them before they are dropped.
 pub(in crate::memory) struct Tables<L> {
     directories: GrowingArray<Published<Directory>, { inline(128) }>,
     pub(in crate::memory) seeds: Seeds,
@@ -78,27 +65,26 @@ impl<L: Default> Tables<L> {
     }
 
     /// For a seat that has no visitor yet.
-    #[cold]
     pub(in crate::memory) fn admit(&self, seat: usize) -> &Visitor<L> {
         self.hazards.admit(seat);
         self.visitors.add(seat)
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn address(&self, visit: &Visit<'_>, function: FunctionId, hash: u64) -> Option<NonNull<Page>> {
-        let directory = self.directories.get(function.0 as usize)?.get(visit)?;
-        Some(directory.page(hash))
+    fn address(&self, visit: &Visit<'_>, place: Handle) -> Option<NonNull<Page>> {
+        let directory = self.directories.get(place.function().0 as usize)?;
+        let directory = directory.get(visit)?;
+        // SAFETY: the index is a fraction of the length, and no slot is null.
+        unsafe {
+            let slot = directory.0.get_unchecked(directory.index(place));
+            Some(NonNull::new_unchecked(slot.load(Acquire)))
+        }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn page<'a>(
-        &'a self,
-        visit: &'a Visit<'_>,
-        function: FunctionId,
-        hash: u64,
-    ) -> Option<&'a Page> {
+    pub(in crate::memory) fn page<'a>(&'a self, visit: &'a Visit, at: Handle) -> Option<&'a Page> {
         // SAFETY: a page that was linked during a visit outlasts it.
-        Some(unsafe { self.address(visit, function, hash)?.as_ref() })
+        Some(unsafe { self.address(visit, at)?.as_ref() })
     }
 
     /// Takes no lock.
@@ -106,74 +92,62 @@ impl<L: Default> Tables<L> {
     pub(in crate::memory) fn find<'a>(
         &'a self,
         visit: &'a Visit<'_>,
-        function: FunctionId,
-        hash: u64,
-        is_wanted: impl FnMut(Identity) -> bool,
+        place: Handle,
+        is_wanted: impl Fn(Identity) -> bool,
     ) -> Result<Found<'a>, Unfound> {
-        let page = self.page(visit, function, hash).ok_or(Unfound::Absent)?;
-        page.find(hash, is_wanted)
+        (self.page(visit, place).ok_or(Unfound::Absent)?).find(place, is_wanted)
     }
 
-    /// Shows up to `count` cells from about this place. They may be torn.
-    #[inline]
-    pub(in crate::memory) fn sample(
-        &self,
-        visitor: &Visitor<L>,
-        place: Handle,
-        count: usize,
-        mut see: impl FnMut(Entry),
-    ) {
-        let visit = visitor.visit(place.0);
-        if let Some(page) = self.page(&visit, place.function(), place.0) {
-            (page.sample(place.0, count)).for_each(|(_, entry)| see(entry));
-        }
-    }
-
-    /// `None` if the function has no page.
+    /// Makes a function's first page, if need be.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(in crate::memory) fn lock(
-        &self,
-        visitor: &Visitor<L>,
-        place: Handle,
-    ) -> Option<Locked<'_>> {
+    pub(in crate::memory) fn lock(&self, visitor: &Visitor<L>, place: Handle) -> Locked<'_> {
         let mut turns = 0;
         loop {
-            let visit = visitor.visit(place.0);
-            let page = self.address(&visit, place.function(), place.0)?;
+            let visit = visitor.visit(place);
+            let page = self.address(&visit, place);
             // SAFETY: it outlasts the visit, and is retired only once it is abandoned.
-            let locked = unsafe { Page::try_lock(page) };
-            if let Some(locked) = locked.filter(|it| it.page().span().covers(place.0)) {
-                return Some(locked);
+            let locked = page.and_then(|page| unsafe { Locked::try_lock(page, &self.hazards) });
+            if let Some(locked) = locked.filter(|it| it.covers(place)) {
+                return locked;
             }
             drop(visit);
-            pause(&mut turns);
+            match page {
+                Some(_) => pause(&mut turns),
+                None => self.start(place.function()),
+            }
         }
     }
 
-    /// [`lock`](Self::lock), making a first page if need be.
+    /// [`lock`](Self::lock), with a vacant cell unless the page may not split.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(in crate::memory) fn open(&self, visitor: &Visitor<L>, place: Handle) -> Locked<'_> {
+        let mut may_split = true;
         loop {
-            match self.lock(visitor, place) {
-                Some(locked) => return locked,
-                None => self.start(place.function()),
+            let page = self.lock(visitor, place);
+            if !page.is_full() || !may_split {
+                return page;
             }
+            drop(page);
+            may_split = self.split(visitor, place);
         }
     }
 
     #[cold]
     fn start(&self, function: FunctionId) {
         let (mut pages, index) = (self.reshaping.lock(), function.0 as usize);
-        let directory = self.directories.reach(index);
         if pages.len() <= index {
             pages.resize(index + 1, 0);
         }
         if pages[index] == 0 {
             pages[index] = 1;
-            let page = AtomicPtr::new(Page::allocate(Span::ALL).address().as_ptr());
-            // SAFETY: with no pages there is no directory, so nothing is displaced.
-            unsafe { directory.swap(Some(Directory(Box::new([page])))) };
+            let page = Locked::allocate(Handle::new(function, 0), 0, &self.hazards).address();
+            self.publish(index, Directory(Box::new([AtomicPtr::new(page.as_ptr())])));
         }
+    }
+
+    fn publish(&self, function: usize, directory: Directory) {
+        let bytes = size_of_val(&*directory.0);
+        (self.directories.reach(function)).replace(Some(directory), &self.visitors, bytes);
     }
 
     /// Shows each of a function's pages, locked. Cells that others move meanwhile may be shown twice.
@@ -181,172 +155,114 @@ impl<L: Default> Tables<L> {
         &'a self,
         visitor: &Visitor<L>,
         function: FunctionId,
-        mut see: impl FnMut(Locked<'a>, Handle),
+        mut see: impl FnMut(Locked<'a>),
     ) {
-        let mut next = 0;
-        while next < 1 << 32 {
-            let place = Handle::new(function, next << 32);
-            let Some(page) = self.lock(visitor, place) else {
-                return;
-            };
-            let span = page.page().span();
-            next = u64::from(span.first) + span.width();
-            see(page, place);
+        let mut next = Some(0);
+        while let Some(hash) = next {
+            let page = self.lock(visitor, Handle::new(function, hash));
+            next = (hash | u64::MAX >> page.depth()).checked_add(1);
+            see(page);
         }
     }
 
-    /// Locks all of a function's pages before `thin` removes cells from any.
+    /// Locks all the pages of the chosen functions before `thin` removes cells from any.
     pub(in crate::memory) fn sweep(
         &self,
         visitor: &Visitor<L>,
-        function: FunctionId,
-        mut thin: impl FnMut(&mut Locked<'_>),
+        is_chosen: &dyn Fn(FunctionId) -> bool,
+        thin: &mut dyn FnMut(&mut Locked<'_>),
     ) {
-        let (reshaping, mut pages) = (self.reshaping.lock(), Vec::new());
-        self.for_each_page(visitor, function, |page, place| pages.push((page, place)));
-        let thinned = pages.into_iter().map(|(mut page, place)| {
-            thin(&mut page);
-            place
-        });
-        let places: Vec<_> = thinned.collect();
-        drop(reshaping);
-        for place in places {
-            if let Some(page) = self.lock(visitor, place) {
-                self.shrink(visitor, page, place);
-            }
+        let counts = self.reshaping.lock();
+        let functions = (0..).map(FunctionId).zip(counts.iter().copied());
+        let chosen = Vec::from_iter(functions.filter(|it| it.1 > 0 && is_chosen(it.0)));
+        let mut pages = Vec::with_capacity(chosen.iter().map(|it| it.1).sum());
+        for &(function, _) in &chosen {
+            self.for_each_page(visitor, function, |page| pages.push(page));
+        }
+        pages.into_iter().for_each(|mut page| thin(&mut page));
+        drop(counts);
+        for (function, _) in chosen {
+            self.for_each_page(visitor, function, |page| self.shrink(visitor, page));
         }
     }
 
     /// Moves half of a full page to a new one. False if it may not.
     #[cold]
-    pub(in crate::memory) fn split(&self, visitor: &Visitor<L>, place: Handle) -> bool {
-        let (mut pages, function) = (self.reshaping.lock(), place.function());
-        let Some(mut low) = self.lock(visitor, place).filter(Locked::is_full) else {
-            return true;
-        };
-        let (index, Span { first, depth }) = (function.0 as usize, low.page().span());
-        let (published, depth) = (self.directories.reach(index), depth + 1);
-        if depth > 31 || 1 << depth > MOST_SLOTS_PER_PAGE * pages[index] {
-            return false;
+    fn split(&self, visitor: &Visitor<L>, place: Handle) -> bool {
+        let (mut pages, index) = (self.reshaping.lock(), place.function().0 as usize);
+        let mut low = self.lock(visitor, place);
+        let depth = low.depth() + 1;
+        if !low.is_full() || depth > 31 || 1 << depth > MOST_SLOTS_PER_PAGE * pages[index] {
+            return !low.is_full();
         }
-        let lower = Span { first, depth };
-        let first = first + lower.width() as u32;
-        let mut high = Page::allocate(Span { first, depth });
-        let stays = |identity| lower.covers(self.seeds.handle_of(function, identity).0);
-        low.divide(lower, &mut high, stays);
+        let bit = 1 << (64 - depth);
+        let mut high = Locked::allocate(Handle(low.first.0 | bit), depth, &self.hazards);
+        let handle_of = |identity| self.seeds.handle_of(place.function(), identity);
+        low.divide(&mut high, |entry| handle_of(entry.identity).0 & bit != 0);
+        low.depth.store(depth as u8, Relaxed);
         pages[index] += 1;
-
         // SAFETY: only the holder of `reshaping` replaces it.
-        let directory = unsafe { published.peek() }.expect("it has a page");
-        let len = directory.0.len();
-        if len >= 1 << depth {
-            directory.assign(&high);
-            return true;
-        }
-        let doubled = directory.resized(2 * len);
-        doubled.assign(&high);
-        // SAFETY: it is retired below.
-        let retired = unsafe { published.swap(Some(doubled)) };
-        drop((low, high, pages));
-        self.visitors.retire(retired, len * size_of::<usize>());
+        let directory = unsafe { self.directories.reach(index).peek() }.expect("it has a page");
+        let doubled = (directory.0.len() < 1 << depth).then(|| directory.resized(1 << depth));
+        doubled.as_ref().unwrap_or(directory).assign(&high);
+        doubled.into_iter().for_each(|it| self.publish(index, it));
         true
     }
 
     /// Unlocks a page that has lost cells, and joins it with its other half if both are sparse.
     #[inline]
-    pub(in crate::memory) fn shrink(&self, visitor: &Visitor<L>, page: Locked<'_>, place: Handle) {
-        let is_sparse = page.len() <= MOST_TO_JOIN / 2 && page.page().span().depth > 0;
+    pub(in crate::memory) fn shrink(&self, visitor: &Visitor<L>, page: Locked<'_>) {
+        let (place, is_sparse) = (page.first, page.len() <= MOST_TO_JOIN / 2);
         drop(page);
         while is_sparse && self.halves(visitor, place).is_some() && self.join(visitor, place) {}
     }
 
-    /// A place in each of two pages that seem fit to be joined.
+    /// Two pages that seem fit to be joined, the lower first.
     fn halves(&self, visitor: &Visitor<L>, place: Handle) -> Option<[Handle; 2]> {
-        let visit = visitor.visit(place.0);
-        let own = self.page(&visit, place.function(), place.0)?;
-        let depth = own.span().depth;
-        let bit = 1_u64.checked_shl(64 - depth)?;
-        let other = self.page(&visit, place.function(), place.0 ^ bit)?;
-        (other.span().depth == depth && own.len() + other.len() <= MOST_TO_JOIN)
+        let visit = visitor.visit(place);
+        let own = self.page(&visit, place)?;
+        let bit = 1_u64.checked_shl(64 - own.depth())?;
+        let other = self.page(&visit, Handle(place.0 ^ bit))?;
+        (other.depth() == own.depth() && own.len() + other.len() <= MOST_TO_JOIN)
             .then_some([place.0 & !bit, place.0 | bit].map(Handle))
     }
 
     #[cold]
     fn join(&self, visitor: &Visitor<L>, place: Handle) -> bool {
         let (mut pages, index) = (self.reshaping.lock(), place.function().0 as usize);
-        // Spans stand still now, and nobody else holds two pages.
-        let halves = self.halves(visitor, place);
-        let Some([Some(mut low), Some(mut high)]) =
-            halves.map(|halves| halves.map(|half| self.lock(visitor, half)))
+        // Depths stand still now, and nobody else holds two pages.
+        let halves = (self.halves(visitor, place)).map(|it| it.map(|at| self.lock(visitor, at)));
+        let Some([mut low, mut high]) = halves.filter(|it| it[0].len() + it[1].len() <= CELLS)
         else {
             return false;
         };
-        if low.len() + high.len() > CELLS {
-            return false;
-        }
-        let Span { first, depth } = low.page().span();
-        high.divide(high.page().span(), &mut low, |_| false);
-        let depth = depth - 1;
-        low.set_span(Span { first, depth });
+        high.divide(&mut low, |_| true);
+        low.depth.fetch_sub(1, Relaxed);
         pages[index] -= 1;
-
-        let published = self.directories.reach(index);
         // SAFETY: only the holder of `reshaping` replaces it.
-        let directory = unsafe { published.peek() }.expect("it has pages");
+        let directory = unsafe { self.directories.reach(index).peek() }.expect("it has pages");
         directory.assign(&low);
         drop(low);
-        let len = directory.0.len();
-        let halved = (len >= 4 * pages[index] && directory.can_halve())
-            .then(|| directory.resized(len / 2))
-            // SAFETY: it is retired below.
-            .and_then(|halved| unsafe { published.swap(Some(halved)) });
+        let is_pair = |pair: &[AtomicPtr<Page>]| pair[0].load(Relaxed) == pair[1].load(Relaxed);
+        if directory.0.len() >= 4 * pages[index] && directory.0.chunks(2).all(is_pair) {
+            self.publish(index, directory.resized(directory.0.len() / 2));
+        }
         drop(pages);
-        // SAFETY: the directory no longer has it, and it is retired at once.
-        let page = unsafe { Retired::new(high.abandon()) };
-        (self.visitors).retire(halved.into_iter().chain([page]), size_of::<Page>());
+        // SAFETY: it was a box, and the directory no longer has it.
+        unsafe { self.visitors.retire(high.abandon(), size_of::<Page>()) };
         true
     }
+}
 
-    /// Takes the chosen functions' pages away, all before any gets a new one. Then has `empty`
-    /// remove the cells of each.
-    pub(in crate::memory) fn detach(
-        &self,
-        _visitor: &Visitor<L>,
-        is_chosen: impl Fn(FunctionId) -> bool,
-        mut empty: impl FnMut(FunctionId, &mut Locked<'_>),
-    ) {
-        let (mut detached, mut retired) = (Vec::new(), Vec::new());
-        for (index, pages) in self.reshaping.lock().iter_mut().enumerate() {
-            let (function, published) = (FunctionId(index as u32), self.directories.reach(index));
-            if *pages > 0 && is_chosen(function) {
-                retired.reserve(std::mem::take(pages) + 1);
-                // SAFETY: it is retired below, after its last use.
-                unsafe {
-                    detached.extend(published.peek().map(|directory| (function, directory)));
-                    retired.extend(published.swap(None));
-                }
+impl<L> Drop for Tables<L> {
+    fn drop(&mut self) {
+        // SAFETY: nobody else can use the tables now, and each page was a box.
+        for directory in (self.directories.iter()).filter_map(|(_, it)| unsafe { it.peek() }) {
+            for slots in (directory.0).chunk_by(|one, next| one.load(Relaxed) == next.load(Relaxed))
+            {
+                // SAFETY: as above. A page's slots lie side by side, so it comes up once.
+                drop(unsafe { Box::from_raw(slots[0].load(Relaxed)) });
             }
         }
-        // If `empty` panicked, they would be freed under their visitors.
-        let mut retired = std::mem::ManuallyDrop::new(retired);
-        for (function, directory) in detached {
-            let mut next = 0;
-            while next < 1 << 32 {
-                let mut turns = 0;
-                let mut page = loop {
-                    // SAFETY: only this call retires the pages of this directory.
-                    match unsafe { Page::try_lock(directory.page(next << 32)) } {
-                        Some(page) => break page,
-                        None => pause(&mut turns),
-                    }
-                };
-                next += page.page().span().width();
-                empty(function, &mut page);
-                // SAFETY: its directory is unlinked, and it is retired below.
-                retired.push(unsafe { Retired::new(page.abandon()) });
-            }
-        }
-        let bytes = retired.len() * size_of::<Page>();
-        (self.visitors).retire(std::mem::take(&mut *retired), bytes);
     }
 }

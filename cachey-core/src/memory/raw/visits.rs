@@ -7,7 +7,7 @@
 #![allow(unsafe_code)]
 
 use std::marker::PhantomData;
-use std::ptr;
+use std::ptr::{self, NonNull};
 use std::sync::OnceLock;
 use std::sync::atomic::compiler_fence;
 
@@ -15,6 +15,7 @@ use super::barrier;
 use super::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 use super::sync::atomic::{AtomicPtr, AtomicUsize, fence};
 use super::sync::{Mutex, pause};
+use crate::memory::entry::Handle;
 use crate::memory::growing::{GrowingArray, inline};
 use crate::sync::IS_MODEL;
 
@@ -38,9 +39,9 @@ pub(in crate::memory) struct Visit<'a>(&'a AtomicUsize);
 
 impl<L> Visitor<L> {
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(in crate::memory) fn visit(&self, hash: u64) -> Visit<'_> {
+    pub(in crate::memory) fn visit(&self, place: Handle) -> Visit<'_> {
         debug_assert!(IS_MODEL || self.mark.load(Relaxed) == AWAY);
-        self.mark.store(hash as usize | 1, Release);
+        self.mark.store((place.0 >> 32) as usize | 1, Release);
         if self.fences_itself {
             fence(SeqCst);
         }
@@ -57,18 +58,10 @@ impl Drop for Visit<'_> {
 }
 
 /// An allocation that is unlinked, and that a visit may still be reading.
-pub(super) struct Retired(ptr::NonNull<dyn Send>);
+struct Retired(NonNull<dyn Send>);
 
 // SAFETY: it owns a value that is `Send`.
 unsafe impl Send for Retired {}
-
-impl Retired {
-    /// # Safety
-    /// It came from `Box::into_raw`, no later visit can reach it, and it goes to [`Visitors::retire`].
-    pub(super) unsafe fn new<T: Send + 'static>(allocation: ptr::NonNull<T>) -> Self {
-        Self(allocation)
-    }
-}
 
 impl Drop for Retired {
     fn drop(&mut self) {
@@ -123,19 +116,16 @@ impl<L: Default> Visitors<L> {
     }
 
     /// For a visitor between its visits.
-    pub(super) fn retire(&self, retired: impl IntoIterator<Item = Retired>, bytes: usize) {
+    ///
+    /// # Safety
+    /// `allocation` came from `Box::into_raw`, and no later visit can reach it.
+    pub(super) unsafe fn retire(&self, allocation: NonNull<dyn Send>, bytes: usize) {
         let mut waiting = self.waiting.lock();
-        waiting.retired.extend(retired);
+        waiting.retired.push(Retired(allocation));
         waiting.bytes += bytes;
-        let is_alone = waiting.visitors <= 1;
-        if !is_alone && waiting.bytes <= BATCH_BYTES {
-            return;
-        }
-        waiting.bytes = 0;
-        let batch = std::mem::take(&mut waiting.retired);
-        drop(waiting);
-        if !is_alone && !self.outlast_visits() {
-            self.waiting.lock().retired.extend(batch);
+        if waiting.visitors <= 1 || (waiting.bytes > BATCH_BYTES && self.outlast_visits()) {
+            waiting.bytes = 0;
+            waiting.retired.clear();
         }
     }
 
@@ -168,7 +158,7 @@ impl<T> Default for Published<T> {
 impl<T: Send + Sync + 'static> Published<T> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(in crate::memory) fn get<'a>(&'a self, _visit: &'a Visit<'_>) -> Option<&'a T> {
-        // SAFETY: what `swap` displaces outlasts the visit.
+        // SAFETY: what `replace` displaces outlasts the visit.
         unsafe { self.peek() }
     }
 
@@ -180,15 +170,6 @@ impl<T: Send + Sync + 'static> Published<T> {
         unsafe { self.0.load(Acquire).as_ref() }
     }
 
-    /// # Safety
-    /// The result goes to [`Visitors::retire`] of the visitors that read this.
-    pub(super) unsafe fn swap(&self, new: Option<T>) -> Option<Retired> {
-        let new = new.map_or(ptr::null_mut(), |new| Box::into_raw(Box::new(new)));
-        let old = ptr::NonNull::new(self.0.swap(new, AcqRel))?;
-        // SAFETY: it was a box, and is now unlinked.
-        Some(unsafe { Retired::new(old) })
-    }
-
     /// `visitors` are those that read it, and `bytes` is about what the old value held.
     pub(in crate::memory) fn replace<L: Default>(
         &self,
@@ -196,14 +177,17 @@ impl<T: Send + Sync + 'static> Published<T> {
         visitors: &Visitors<L>,
         bytes: usize,
     ) {
-        // SAFETY: it is retired at once.
-        visitors.retire(unsafe { self.swap(new) }, bytes);
+        let new = new.map_or(ptr::null_mut(), |new| Box::into_raw(Box::new(new)));
+        if let Some(old) = NonNull::new(self.0.swap(new, AcqRel)) {
+            // SAFETY: it was a box, and is now unlinked.
+            unsafe { visitors.retire(old, bytes) };
+        }
     }
 }
 
 impl<T> Drop for Published<T> {
     fn drop(&mut self) {
-        if let Some(last) = ptr::NonNull::new(self.0.load(Relaxed)) {
+        if let Some(last) = NonNull::new(self.0.load(Relaxed)) {
             // SAFETY: it is a box, and a visit's reference would borrow `self`.
             drop(unsafe { Box::from_raw(last.as_ptr()) });
         }

@@ -34,7 +34,7 @@ impl Model {
     fn get(&mut self, name: &Name) {
         let expected = self.entries.get(name).cloned();
         let expected = expected.map(|(value, cost, _)| (value, cost));
-        let found = self.memory.get(slot_of(name), |_| true);
+        let found = self.memory.hit(slot_of(name));
         assert_eq!(found, expected);
         if let Some((_, cost)) = expected {
             self.tally(name.0).hits += 1;
@@ -55,7 +55,7 @@ impl Model {
         let (admitted, released) =
             (self.memory).insert(slot_of(&name), value.clone(), weight, record);
         assert!(admitted || !had_room, "rejected with room to spare");
-        let reported = Vec::from_iter({ released }.evicted());
+        let reported = Vec::from_iter({ released }.departed(Departure::Evicted));
         let evicted = self.follow(reported);
         assert!(
             evicted == 0 || (admitted && !had_room),
@@ -64,15 +64,14 @@ impl Model {
         if admitted {
             self.entries.insert(name, (value, weight.nanos, charge));
         } else {
-            assert!(!self.memory.contains(slot_of(&name), |_| true));
+            assert!(self.memory.find(slot_of(&name)).is_none());
             self.tally(name.0).rejections += 1;
         }
     }
 
     /// Forgets what was evicted, and returns how many entries that was.
     fn follow(&mut self, mut reported: Vec<(FunctionId, u64)>) -> usize {
-        let gone =
-            (self.entries).extract_if(|name, _| !self.memory.contains(slot_of(name), |_| true));
+        let gone = (self.entries).extract_if(|name, _| self.memory.find(slot_of(name)).is_none());
         let mut gone: Vec<_> = gone.map(|(name, (.., charge))| (name.0, charge)).collect();
         gone.sort_unstable();
         reported.sort_unstable();
@@ -102,10 +101,10 @@ impl Model {
             }
             900..970 => {
                 let was_there = self.entries.remove(&name).is_some();
-                assert_eq!(self.memory.remove(slot_of(&name)).0, was_there);
+                assert_eq!(self.memory.remove(slot_of(&name), true).0, was_there);
             }
             970..990 => {
-                drop(self.memory.put(slot_of(&name), Offer::NOTHING));
+                drop(self.memory.store(slot_of(&name), Offer::default()));
                 self.entries.remove(&name);
                 self.tally(function).rejections += 1;
             }
@@ -113,7 +112,7 @@ impl Model {
                 let reported = self
                     .memory
                     .resize(random.u64(..=2 * budget))
-                    .evicted()
+                    .departed(Departure::Evicted)
                     .collect();
                 self.follow(reported);
             }
@@ -122,7 +121,10 @@ impl Model {
                     .entries
                     .extract_if(|name, _| name.0 == function)
                     .count();
-                assert_eq!(self.memory.remove_functions(&[function]).0, removed as u64);
+                assert_eq!(
+                    self.memory.remove_functions(&|it| it == function, None).0,
+                    removed as u64
+                );
             }
             _ => {
                 drop(self.memory.clear());
@@ -179,27 +181,27 @@ fn every_key_is_found_as_the_table_grows_and_shrinks() {
     }
     for stride in [1, 2, 16, 1024] {
         for key in (0..KEYS).filter(|key| key % stride != 0) {
-            drop(memory.remove(slot(&key.to_le_bytes())));
+            drop(memory.remove(slot(&key.to_le_bytes()), true));
         }
         assert!((0..KEYS).all(|key| get(&memory, key) == (key % stride == 0).then_some(key)));
-        // A page holds 79, and two become one once they hold 70.
-        assert!(pages(&memory) <= 1 + KEYS / stride / 30, "{stride}");
+        // A page holds 64, and two become one once they hold 56.
+        assert!(pages(&memory) <= 1 + KEYS / stride / 24, "{stride}");
     }
 }
 
 fn pages(memory: &Memory) -> u64 {
     let mut pages = 0;
-    (memory.tables).for_each_page(&memory.visitor(), FUNCTION, |_, _| pages += 1);
+    (memory.tables).for_each_page(&memory.visitor(), FUNCTION, |_| pages += 1);
     pages
 }
 
 #[test]
 fn keys_chosen_to_collide_cannot_make_the_table_grow() {
     let memory = learned(u64::MAX);
-    let hash = |key: &u64| memory.tables.seeds.hash(slot(&key.to_le_bytes())).hash;
+    let hash = |key: &u64| memory.tables.seeds.hash(slot(&key.to_le_bytes())).place.0;
     let keys = Vec::from_iter((0..).filter(|key| hash(key) >> 52 == 0).take(100));
     let admitted = (keys.iter()).filter(|&&key| put(&memory, key, key, weight(8, 1)));
-    assert_eq!(admitted.count(), 79);
+    assert_eq!(admitted.count(), 64);
     assert!(pages(&memory) <= 10);
-    assert!((keys.iter().take(79)).all(|&key| get(&memory, key) == Some(key)));
+    assert!((keys.iter().take(64)).all(|&key| get(&memory, key) == Some(key)));
 }

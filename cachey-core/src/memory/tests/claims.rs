@@ -1,35 +1,31 @@
 //! Placeholders.
 
 use super::*;
-use crate::flight::{Caller, Ending, Leader, Role, Runner};
+use crate::flight::{Ending, Flight, Leader, Patience, Runner};
 
-fn lead(memory: &Memory, key: &[u8]) -> Option<Leader> {
-    let caller = Caller {
-        runner: Runner::this_thread(),
-        refresh: None,
-        patience: None,
-    };
-    match memory.join(slot(key), caller) {
-        Role::Lead(leader) => Some(leader),
-        Role::Wait(_) | Role::Declined => None,
+/// Also says whether the key had a result.
+fn claim(memory: &Memory, key: &[u8], refresh: Option<u64>) -> Option<(Leader, bool)> {
+    match memory.claim(slot(key), Runner::this_thread(), refresh) {
+        Claimed::Led { leader, has_result } => Some((leader, has_result)),
+        Claimed::Taken(_) => None,
     }
 }
 
+fn lead(memory: &Memory, key: &[u8]) -> Option<Leader> {
+    Some(claim(memory, key, None)?.0)
+}
+
 fn finish(memory: &Memory, leader: Leader, key: &[u8], value: u64) -> Finished {
-    let offer = Ended::Offering(Offer::new(slot(key), value, weight(8, 1), None));
-    let released = &mut Released::new(memory);
-    memory.finish(
-        &leader,
-        slot(key),
-        offer,
-        &mut || None,
-        &mut || (),
-        released,
-    )
+    let offer = Offer {
+        kept: Some(Kept::new(key, value, weight(8, 1), None)),
+        leader: Some(&leader),
+        ..Offer::default()
+    };
+    memory.store(slot(key), offer).0
 }
 
 fn value(memory: &Memory, key: &[u8]) -> Option<u64> {
-    Some(memory.peek(slot(key), |_| true)?.0)
+    memory.find(slot(key))?.cloned()
 }
 
 const KEYS: [&[u8]; 2] = [&[1; 8], &[1; 40]];
@@ -37,8 +33,8 @@ const KEYS: [&[u8]; 2] = [&[1; 8], &[1; 40]];
 #[test]
 fn a_run_that_was_called_off_cannot_fill_its_successors_cell() {
     let call_offs: [fn(&Memory, &[u8]); 3] = [
-        |memory, key| drop(memory.remove(slot(key))),
-        |memory, _| drop(memory.remove_functions(&[FUNCTION])),
+        |memory, key| drop(memory.remove(slot(key), true)),
+        |memory, _| drop(memory.remove_functions(&|it| it == FUNCTION, None)),
         |memory, _| drop(memory.clear()),
     ];
     for (key, call_off) in KEYS
@@ -63,8 +59,8 @@ fn an_old_result_is_served_until_its_keys_run_replaces_it() {
     for key in KEYS {
         let memory = learned(1 << 20);
         drop(memory.insert(slot(key), 1_u64, weight(8, 1), None));
-        let failing = lead(&memory, key).unwrap();
-        assert!(failing.may_have_result && memory.is_running(slot(key)));
+        let (failing, has_result) = claim(&memory, key, None).unwrap();
+        assert!(has_result && memory.is_running(slot(key)));
         memory.give_up(&failing, Ending::Failed);
         let leader = lead(&memory, key).unwrap();
         assert_eq!(value(&memory, key), Some(1));
@@ -77,9 +73,9 @@ fn an_old_result_is_served_until_its_keys_run_replaces_it() {
 fn runs_outlast_splits_and_evictions() {
     let memory = learned(2000 * ENTRY_BYTES);
     let keys = Vec::from_iter((0..10_000_u64).map(u64::to_le_bytes));
-    let leaders = Vec::from_iter(keys.iter().map(|key| lead(&memory, key).unwrap()));
-    for (at, (key, leader)) in keys.iter().zip(leaders).enumerate() {
-        assert!(!leader.may_have_result);
+    let leaders = Vec::from_iter(keys.iter().map(|key| claim(&memory, key, None).unwrap()));
+    for (at, (key, (leader, has_result))) in keys.iter().zip(leaders).enumerate() {
+        assert!(!has_result);
         let is_admitted = finish(&memory, leader, key, at as u64) == Finished::Admitted;
         assert_eq!(value(&memory, key), is_admitted.then_some(at as u64));
     }
@@ -95,16 +91,21 @@ fn a_sweep_leaves_only_the_runs_of_its_refresh() {
     for (leader, key) in leaders.drain(2..) {
         finish(&memory, leader, key, 0);
     }
-    let caller = Caller {
-        runner: Runner::this_thread(),
-        refresh: Some(7),
-        patience: None,
-    };
-    let Role::Lead(refresher) = memory.join(slot(&keys[0]), caller) else {
-        panic!("a refresh leads");
-    };
-    drop(memory.remove_results(FUNCTION, 7));
+    let (refresher, _) = claim(&memory, &keys[0], Some(7)).unwrap();
+    drop(memory.remove_functions(&|it| it == FUNCTION, Some(7)));
     assert_eq!(memory.bytes(), 0);
     assert!(!memory.is_current(&leaders[1].0));
     assert_eq!(finish(&memory, refresher, &keys[0], 1), Finished::Admitted);
+}
+
+#[test]
+fn a_caller_that_falls_back_on_a_stale_value_does_not_end_a_refresh() {
+    let (memory, key) = (learned(1 << 20), KEYS[0]);
+    let (refresher, _) = claim(&memory, key, Some(7)).unwrap();
+    let (ticket, patience) = (refresher.ticket, Some(Patience::Exactly(Duration::ZERO)));
+    let future = Runner::Future(Arc::default());
+    let admit = |it: &mut Flight| it.admit(ticket, &future, None, patience);
+    let overtaker = memory.with_flight(ticket, admit).flatten().unwrap();
+    memory.with_flight(ticket, |it| it.dismiss(&overtaker));
+    assert_eq!(finish(&memory, refresher, key, 1), Finished::Admitted);
 }

@@ -10,11 +10,11 @@ use std::time::Duration;
 
 use super::counts::Tally;
 use super::entry::ENTRY_BYTES;
-use super::offer::charge;
+use super::kept::charge;
 use super::*;
 use crate::clock::Clock;
 use crate::key::{FunctionId, Slot};
-use crate::policy::Ranking;
+use crate::policy::{Departure, Ranking};
 use crate::record::Record;
 
 const FUNCTION: FunctionId = FunctionId(0);
@@ -41,7 +41,7 @@ fn put<V: Send + Sync + 'static>(memory: &Memory, key: u64, value: V, weight: We
 }
 
 fn get<V: Clone + 'static>(memory: &Memory, key: u64) -> Option<V> {
-    Some(memory.get(slot(&key.to_le_bytes()), |_| true)?.0)
+    Some(memory.hit(slot(&key.to_le_bytes()))?.0)
 }
 
 fn tally(memory: &Memory) -> Tally {
@@ -113,8 +113,7 @@ fn values_of_any_alignment_follow_keys_of_any_length() {
             assert!(memory.insert(slot(&key), make(len), weight(0, 1), None).0);
         }
         assert!(keys().all(
-            |(len, key)| memory.peek(slot(&key), |_| true).map(|(value, _)| value)
-                == Some(make(len))
+            |(len, key)| memory.find(slot(&key)).and_then(|it| it.cloned()) == Some(make(len))
         ));
         assert!(memory.bytes() > 256 * size_of::<V>() as u64);
     }
@@ -161,10 +160,7 @@ fn keys_that_differ_in_one_byte_or_in_length_are_apart() {
         assert!(memory.insert(slot(key), *value, weight(8, 1), None).0);
     }
     for (value, key) in &keys {
-        assert_eq!(
-            memory.get(slot(key), |_| true).map(|found| found.0),
-            Some(*value)
-        );
+        assert_eq!(memory.hit(slot(key)).map(|found| found.0), Some(*value));
     }
 }
 
@@ -199,9 +195,10 @@ fn entries_that_leave_after_their_expiry_are_counted() {
             )
             .1
     };
-    assert_eq!(expired(b"one").expired().count(), 0);
-    assert_eq!(Vec::from_iter(expired(b"two").expired()), [FUNCTION]);
-    assert!(!memory.remove(slot(b"two")).0);
+    assert_eq!(expired(b"one").departed(Departure::Expired).count(), 0);
+    let gone = Vec::from_iter(expired(b"two").departed(Departure::Expired));
+    assert!(matches!(gone[..], [(FUNCTION, _)]));
+    assert!(!memory.remove(slot(b"two"), true).0);
     let tally = tally(&memory);
     assert_eq!(
         (tally.expirations, tally.evictions, tally.entries),
@@ -240,11 +237,11 @@ fn an_absence_is_explained() {
             .insert(slot(&1_u64.to_le_bytes()), (), weight(0, 1), expired)
             .0
     );
-    assert_eq!([why(1), why(2)], [Absence::Expired, Absence::New]);
+    assert_eq!([why(1), why(2)], [Some(Departure::Expired), None]);
     put(&memory, 2, (), weight(bytes, 1_000));
     put(&memory, 3, (), weight(bytes, 1_000_000));
     put(&memory, 4, (), weight(bytes, 1));
-    let expected = [Absence::Expired, Absence::Evicted, Absence::Rejected];
+    let expected = [Departure::Expired, Departure::Evicted, Departure::Rejected].map(Some);
     assert_eq!([why(1), why(2), why(4)], expected);
 }
 
@@ -256,7 +253,10 @@ fn values_are_dropped_by_whoever_drops_released() {
     let charge = memory.bytes();
     let (admitted, released) = memory.insert(slot(b"other"), (), weight(100, 1_000_000), None);
     assert!(admitted);
-    assert_eq!(released.evicted().collect::<Vec<_>>(), [(FUNCTION, charge)]);
+    assert_eq!(
+        released.departed(Departure::Evicted).collect::<Vec<_>>(),
+        [(FUNCTION, charge)]
+    );
     assert_eq!(drops.load(SeqCst), 0);
     drop(released);
     assert_eq!(drops.load(SeqCst), 1);
@@ -308,6 +308,39 @@ fn a_value_that_removes_itself_while_cloned_lasts_until_the_clone_ends() {
     put(&memory, 2, 2_u8, weight(0, 1));
     assert!(get::<Hooked>(&memory, 1).is_some());
     assert_eq!((drops.load(SeqCst), tally(&memory).hits), (1, 2));
+}
+
+#[test]
+fn a_result_that_was_found_outlasts_its_entry() {
+    let (drops, count_drop) = counter();
+    let memory = learned(1 << 20);
+    put(&memory, 1, Hooked::new(|| (), count_drop), weight(0, 1));
+    let kept = memory.find(slot(&1_u64.to_le_bytes())).unwrap();
+    drop(memory);
+    assert!(kept.cloned::<Hooked>().is_some() && kept.cloned::<u64>().is_none());
+    assert_eq!(drops.load(SeqCst), 0);
+    drop(kept);
+    assert_eq!(drops.load(SeqCst), 1);
+}
+
+#[test]
+fn keys_with_one_handle_are_apart() {
+    let memory = learned(1 << 20);
+    let mut seen = std::collections::HashMap::new();
+    let mut keys = (0_u64..).map(|key| {
+        (
+            key,
+            memory.tables.seeds.hash(slot(&key.to_le_bytes())).place,
+        )
+    });
+    let pair = keys
+        .find_map(|(key, place)| Some([seen.insert(place.0, key)?, key]))
+        .unwrap();
+    (pair.iter()).for_each(|&key| _ = put(&memory, key, key.to_string(), weight(0, 1)));
+    assert_eq!(
+        pair.map(|key| get(&memory, key)),
+        pair.map(|key| Some(key.to_string()))
+    );
 }
 
 #[test]

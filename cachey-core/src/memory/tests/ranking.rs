@@ -1,7 +1,8 @@
 //! What the policy keeps.
 
 use super::*;
-use crate::policy::{Departure, Ghosts, Usage};
+use crate::memory::entry::Handle;
+use crate::policy::{Ghosts, Usage};
 
 const RANKINGS: [Ranking; 2] = [Ranking::Learned, Ranking::HalfLife(1000)];
 const MILLISECOND: u64 = 1_000_000;
@@ -30,8 +31,8 @@ impl Simulation {
     fn usage(&self, key: u64) -> Option<Usage> {
         let (key, tables) = (key.to_le_bytes(), &self.0.tables);
         let key = tables.seeds.hash(slot(&key));
-        let page = tables.lock(&self.0.visitor(), key.handle())?;
-        Some(page.entry(writer::result_of(&page, &key)?).usage())
+        let page = tables.lock(&self.0.visitor(), key.place);
+        Some(page.entry(key.cells(&page).0?).usage())
     }
 
     fn resident(&self, keys: impl IntoIterator<Item = u64>) -> usize {
@@ -43,7 +44,8 @@ impl Simulation {
     }
 
     fn ghost_capacity(&self) -> usize {
-        let bytes = |hash| (self.0).with_ghosts(&self.0.visitor(), hash, |it| Some(it.bytes()));
+        let bytes =
+            |hash| (self.0).with_ghosts(&self.0.visitor(), Handle(hash), |it| Some(it.bytes()));
         Ghosts::every_part().filter_map(bytes).sum::<usize>() / 8
     }
 }
@@ -142,7 +144,7 @@ fn the_policy_knows_the_number_of_entries_to_a_few_in_a_hundred() {
         assert!(known().abs_diff(key) <= key / 32);
     }
     for left in (0..20_000).rev() {
-        drop(memory.remove(slot(&u64::to_le_bytes(left + 1))));
+        drop(memory.remove(slot(&u64::to_le_bytes(left + 1)), true));
         assert!(known().abs_diff(left) <= left / 32);
     }
     (0..5000).for_each(|key| _ = put(&memory, key, key, weight(8, 1)));
@@ -267,7 +269,7 @@ fn remembered_keys_grow_and_shrink_with_the_residents() {
     let mut cache = Simulation::new(Ranking::Learned, 5000);
     (0..15_000).for_each(|key| _ = cache.request(key, 1, MILLISECOND));
     assert!((7500..=12_800).contains(&cache.ghost_capacity()));
-    drop(cache.0.remove_functions(&[FUNCTION]));
+    drop(cache.0.remove_functions(&|it| it == FUNCTION, None));
     assert_eq!(cache.ghost_capacity(), 512);
 }
 
@@ -302,8 +304,8 @@ fn a_function_at_its_limit_admits_each_newcomer_in_place_of_its_own_lowest() {
         let memory = learned(1 << 20);
         let put = |key: u64, nanos| {
             let key = key.to_le_bytes();
-            let offer = Offer::new(slot(&key), (), weight(0, nanos), None);
-            memory.put(slot(&key), offer.among_at_most(Some(most))).0
+            let kept = Kept::new(&key, (), weight(0, nanos), None);
+            memory.insert_among(slot(&key), kept, Some(most)).0
         };
         assert!(put(0, 1000 * MILLISECOND));
         for key in 1..2000 {

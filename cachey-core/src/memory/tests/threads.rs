@@ -19,7 +19,7 @@ fn readers_and_writers_see_right_values_and_lose_no_count() {
             match random.u32(..5000) {
                 0 => drop(memory.clear()),
                 1..5 => drop(memory.resize(random.u64(..400_000))),
-                5..300 => drop(memory.remove(slot(&key.to_le_bytes()))),
+                5..300 => drop(memory.remove(slot(&key.to_le_bytes()), true)),
                 300..2000 => {
                     let value = (vec![key; 20], Arc::clone(&alive));
                     put(&memory, key, value, weight(200, random.u64(..10_000)));
@@ -143,7 +143,7 @@ fn race_numbers(entries: u64, nanos_of: fn(u64) -> u64) {
         let mut random = fastrand::Rng::with_seed(seed);
         for _ in 0..10_000 {
             let (key, version) = (random.u64(..2 * entries), random.u64(..1000));
-            match memory.get::<u64>(slot(&key.to_le_bytes()), |_| true) {
+            match memory.hit::<u64>(slot(&key.to_le_bytes())) {
                 Some((value, cost)) if version > 100 => {
                     assert_eq!((value / 1000, nanos_of(value)), (key, cost));
                 }
@@ -167,7 +167,7 @@ fn resident_keys_are_found_while_pages_split_join_and_are_freed() {
         for _ in 0..5 {
             (first..first + 3000).for_each(|key| _ = put(&memory, key, key, weight(8, 1)));
             (first..first + 3000)
-                .for_each(|key| assert!(memory.remove(slot(&key.to_le_bytes())).0));
+                .for_each(|key| assert!(memory.remove(slot(&key.to_le_bytes()), true).0));
         }
     };
     thread::scope(|scope| {

@@ -4,7 +4,7 @@ use std::mem;
 
 use super::Writer;
 use crate::key::FunctionId;
-use crate::memory::entry::{ENTRY_BYTES, Handle};
+use crate::memory::entry::{ENTRY_BYTES, Entry, Handle};
 use crate::memory::raw::{At, Content, Locked, View};
 use crate::policy::{Departure, SizeClasses};
 use crate::sync::atomic::Ordering::Relaxed;
@@ -16,7 +16,7 @@ fn rounded(entries: u64) -> isize {
     (entries >> dropped << dropped) as isize
 }
 
-impl<'a> Writer<'a, '_> {
+impl Writer<'_> {
     /// Raises the credit to `bytes` from the budget's free room, or says how much more must leave.
     #[inline]
     pub(super) fn reserve(&mut self, bytes: u64) -> Result<(), u64> {
@@ -32,30 +32,27 @@ impl<'a> Writer<'a, '_> {
         Ok(())
     }
 
+    /// Takes a place among a function's entries, unless it has `most`.
     #[inline]
-    pub(super) fn has_vacancy(&self, function: FunctionId, most: u64) -> bool {
-        let own = u64::from(self.vacancy == Some(function));
-        most == u64::MAX || self.memory.holding(function).entries.load(Relaxed) - own < most
-    }
-
-    /// Counts a newcomer, unless its function has `most` entries.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn count_in(&mut self, function: FunctionId, most: u64) -> bool {
-        if self.vacancy.take_if(|own| *own == function).is_some() {
-            return true;
-        }
-        let entries = &self.memory.holding(function).entries;
-        let before = entries.fetch_update(Relaxed, Relaxed, |it| (it < most).then_some(it + 1));
-        before.is_ok_and(|before| {
+    pub(super) fn reserve_vacancy(&mut self, function: FunctionId, most: u64) -> bool {
+        if self.vacancy != Some(function) {
+            let entries = &self.memory.holding(function).entries;
+            let grow = |entries| (entries < most).then_some(entries + 1);
+            let Ok(before) = entries.fetch_update(Relaxed, Relaxed, grow) else {
+                return false;
+            };
             self.note_residents(before, before + 1);
-            true
-        })
+            self.replace_vacancy(Some(function));
+        }
+        true
     }
 
     #[inline]
-    pub(super) fn count_out(&self, function: FunctionId, entries: u64) {
-        let before = (self.memory.holding(function).entries).fetch_sub(entries, Relaxed);
-        self.note_residents(before, before - entries);
+    fn replace_vacancy(&mut self, vacancy: Option<FunctionId>) {
+        if let Some(function) = mem::replace(&mut self.vacancy, vacancy) {
+            let before = self.memory.holding(function).entries.fetch_sub(1, Relaxed);
+            self.note_residents(before, before - 1);
+        }
     }
 
     #[inline]
@@ -66,62 +63,63 @@ impl<'a> Writer<'a, '_> {
         }
     }
 
-    /// The credit covers `bytes`.
+    /// Spends the vacancy, and `bytes` of the credit.
     #[inline]
-    pub(super) fn charge(&mut self, handle: Handle, bytes: u64, content: &Content) {
-        self.credit -= bytes;
+    pub(super) fn charge(&mut self, place: Handle, bytes: u64, content: &Content) {
+        (self.credit, self.vacancy) = (self.credit - bytes, None);
         if let Content::Boxed(boxed) = content {
-            let boxed_bytes = &self.memory.holding(handle.function()).boxed_bytes;
+            let boxed_bytes = &self.memory.holding(place.function()).boxed_bytes;
             boxed_bytes.fetch_add(bytes - ENTRY_BYTES, Relaxed);
-            self.list_deadline(handle, boxed.view());
+            self.list_deadline(place, boxed.view());
             if bytes >= SizeClasses::LEAST_BYTES {
-                self.memory.indexes.lock().sizes.add(handle.0, bytes);
+                self.memory.indexes.lock().sizes.add(place.0, bytes);
             }
         }
     }
 
-    /// Takes a result out of all but its function's count of entries. Says whether it was live.
+    /// Removes a result or a placeholder. Says whether it was a live result.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn discharge(&mut self, page: &Locked<'_>, at: At, handle: Handle) -> bool {
-        let bytes = page.entry(at).bytes();
-        self.credit += bytes;
-        (page.view(at)).is_none_or(|view| self.discharge_box(view, handle, bytes))
+    pub(super) fn remove_at(&mut self, page: &mut Locked<'_>, at: At) -> bool {
+        let entry = page.entry(at);
+        let mut is_live = entry.identity.is_result();
+        if is_live {
+            self.credit += entry.usage().bytes;
+            self.replace_vacancy(Some(page.function()));
+            is_live = page.view(at).is_none_or(|it| self.discharge(it, &entry));
+        }
+        (self.released).add(page.remove(at), entry.identity.is_result());
+        is_live
     }
 
-    fn discharge_box(&mut self, view: View<'_>, handle: Handle, bytes: u64) -> bool {
-        let function = handle.function();
-        (self.memory.holding(function).boxed_bytes).fetch_sub(bytes - ENTRY_BYTES, Relaxed);
+    /// Says whether it was live.
+    fn discharge(&mut self, view: View<'_>, entry: &Entry) -> bool {
+        let (place, bytes) = (Handle(entry.identity.0[0]), entry.usage().bytes);
+        let boxed_bytes = &self.memory.holding(place.function()).boxed_bytes;
+        boxed_bytes.fetch_sub(bytes - ENTRY_BYTES, Relaxed);
         if bytes >= SizeClasses::LEAST_BYTES {
-            self.memory.indexes.lock().sizes.remove(handle.0, bytes);
+            self.memory.indexes.lock().sizes.remove(place.0, bytes);
         }
-        self.unlist_deadline(handle, view);
+        self.unlist_deadline(place, view);
         let has_expired = self.has_expired(view);
         if has_expired {
-            self.visitor.local.counts.of(function).expirations.add(1);
-            self.released
-                .note_departure(function, Departure::Expired, bytes);
+            self.count_departure(place.function(), Departure::Expired, bytes);
         }
         !has_expired
     }
 
-    /// Says whether it was live.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn remove_at(&mut self, page: &mut Locked<'_>, at: At, handle: Handle) -> bool {
-        let was_live = self.discharge(page, at, handle);
-        self.released.add(page.remove(at));
-        if let Some(earlier) = self.vacancy.replace(handle.function()) {
-            self.count_out(earlier, 1);
+    #[inline]
+    pub(super) fn count_departure(&mut self, function: FunctionId, why: Departure, bytes: u64) {
+        self.visitor.local.counts.of(function).departures[why as usize - 1].add(1);
+        if self.memory.is_observed {
+            self.released.note_departure(function, why, bytes);
         }
-        was_live
     }
 
     #[inline]
-    pub(in crate::memory) fn return_credit(&mut self) {
+    pub(super) fn return_credit(&mut self) {
         if self.credit != 0 {
             (self.memory.totals.free).fetch_add(mem::take(&mut self.credit), Relaxed);
         }
-        if let Some(function) = self.vacancy.take() {
-            self.count_out(function, 1);
-        }
+        self.replace_vacancy(None);
     }
 }

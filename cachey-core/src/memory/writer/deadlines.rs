@@ -4,7 +4,6 @@ use super::Writer;
 use crate::clock::Time;
 use crate::memory::entry::Handle;
 use crate::memory::raw::View;
-use crate::policy::Departure;
 use crate::sync::atomic::Ordering::Relaxed;
 
 /// When a box's record lets memory free it.
@@ -16,7 +15,7 @@ fn listed_for(view: View<'_>) -> Time {
     Time(view.header().deadline.load(Relaxed))
 }
 
-impl Writer<'_, '_> {
+impl Writer<'_> {
     #[inline]
     pub(super) fn is_any_due(&self) -> bool {
         let next = Time(self.memory.totals.next_deadline.load(Relaxed));
@@ -38,27 +37,26 @@ impl Writer<'_, '_> {
     #[cold]
     fn remove_first_due(&mut self) -> u64 {
         let memory = self.memory;
-        let Some(listing @ (due, handle)) = memory.indexes.lock().deadlines.first().copied() else {
+        let Some(listing @ (due, place)) = memory.indexes.lock().deadlines.first().copied() else {
             return 0;
         };
-        let page = self.lock(handle);
+        let mut page = memory.tables.lock(self.visitor, place);
         memory.change_indexes(|indexes| _ = indexes.deadlines.remove(&listing));
-        let Some(mut page) = page else { return 0 };
-        let listed = page.chain(handle.0).find_map(|(at, found)| {
-            let view = page.view(at).filter(|view| listed_for(*view) == due)?;
-            (memory.tables.seeds.is_result_of(handle, found)).then_some((at, view))
-        });
-        let Some((at, view)) = listed else { return 0 };
+        let boxes = page
+            .chain(place)
+            .filter(|it| it.1.identity.is_box_at(place));
+        let views = boxes.filter_map(|(at, it)| Some((at, it.usage().bytes, page.view(at)?)));
+        let Some((at, bytes, view)) = { views }.find(|it| listed_for(it.2) == due) else {
+            return 0;
+        };
         if !self.has_expired(view) {
             // A use has moved its expiry.
-            self.list_deadline(handle, view);
+            self.list_deadline(place, view);
             return 0;
         }
-        let entry = page.entry(at);
-        self.remove_at(&mut page, at, handle);
-        memory.tables.shrink(self.visitor, page, handle);
-        self.remember(handle.0, entry.stamp, Departure::Expired);
-        entry.bytes()
+        self.evict_at(&mut page, at);
+        memory.tables.shrink(self.visitor, page);
+        bytes
     }
 
     #[inline]
@@ -66,17 +64,17 @@ impl Writer<'_, '_> {
         expiry(view).is_some_and(|expiry| !self.memory.clock.is_before(expiry))
     }
 
-    pub(super) fn list_deadline(&self, handle: Handle, view: View<'_>) {
+    pub(super) fn list_deadline(&self, place: Handle, view: View<'_>) {
         if let Some(deadline) = expiry(view) {
             view.header().deadline.store(deadline.0, Relaxed);
-            (self.memory).change_indexes(|it| _ = it.deadlines.insert((deadline, handle)));
+            (self.memory).change_indexes(|it| _ = it.deadlines.insert((deadline, place)));
         }
     }
 
-    pub(super) fn unlist_deadline(&self, handle: Handle, view: View<'_>) {
+    pub(super) fn unlist_deadline(&self, place: Handle, view: View<'_>) {
         let deadline = listed_for(view);
         if deadline != Time::NEVER {
-            (self.memory).change_indexes(|it| _ = it.deadlines.remove(&(deadline, handle)));
+            (self.memory).change_indexes(|it| _ = it.deadlines.remove(&(deadline, place)));
         }
     }
 }

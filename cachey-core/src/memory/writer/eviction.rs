@@ -3,40 +3,40 @@
 use super::Writer;
 use crate::key::FunctionId;
 use crate::memory::entry::Handle;
+use crate::memory::pace::{COSTLY_NANOS, NEIGHBOURS};
 use crate::memory::raw::{At, Locked};
-use crate::memory::victims::{Chooser, Victim, Victims, lowest_neighbour};
-use crate::policy::{Departure, Ghosts, Stamp};
+use crate::memory::victims::{Chooser, Victim};
+use crate::policy::{Candidate, Departure, Ghosts, Stamp, Usage};
 
 /// After so many victims, the ghosts may be too many for the entries that are left.
 const VICTIMS_BEFORE_TRIMMING: usize = 64;
+/// In a smaller cache, a newcomer has too few neighbours to choose from.
+const FEWEST_FOR_NEIGHBOURS: usize = 1024;
+/// However hurried, one newcomer in so many surveys the whole cache, where a far better victim may be.
+const NEWCOMERS_PER_SURVEY: u8 = 32;
 
-impl<'a> Writer<'a, '_> {
+impl<'a> Writer<'a> {
     /// No page may be locked.
-    #[inline(never)]
-    pub(super) fn with_chooser<R>(&mut self, choose: impl FnOnce(&mut Chooser<'_>) -> R) -> R {
-        choose(&mut Chooser {
-            memory: self.memory,
-            visitor: self.visitor,
-            sampler: &mut self.visitor.local.sampler.lock(),
-            residents: self.memory.residents(),
-        })
+    pub(super) fn chooser(&self) -> Chooser<'a> {
+        Chooser::new(self.memory, self.visitor)
     }
 
-    /// Removes expired entries, then those that score at most `limit`, until `bytes` have left. If
-    /// too few do, it evicts nothing and returns false.
-    pub(super) fn make_room(&mut self, bytes: u64, limit: f64, spared: Handle) -> bool {
+    /// Removes expired entries, then those that score no more than the newcomer, until `bytes` have
+    /// left. If too few do, it evicts nothing and returns false.
+    #[inline(never)]
+    pub(super) fn make_room(&mut self, bytes: u64, place: Handle, usage: &Usage) -> bool {
+        let newcomer = Candidate::new(self.memory.policy.score(usage, self.now()), place.0);
         let bytes = self.remove_expired(0, bytes);
-        let mut victims = Victims::new();
-        let has_room = self.with_chooser(|it| it.choose(bytes, limit, Some(spared), &mut victims));
-        self.evict(&victims);
-        has_room
+        let victims = self.chooser().choose_for(newcomer, bytes);
+        victims.inspect(|victims| self.evict(victims)).is_some()
     }
 
     /// For a function that has as many results as it may. Whatever the newcomer scores, it enters.
+    #[inline(never)]
     pub(super) fn evict_one_of(&mut self, function: FunctionId) -> bool {
         // Its own vacancy may be one of several too many.
         self.return_credit();
-        let victim = self.with_chooser(|chooser| chooser.lowest_of(function));
+        let victim = self.chooser().lowest_of(function);
         if victim.is_none() {
             // Other writers are about to fill the places that are counted.
             crate::sync::thread::yield_now();
@@ -45,34 +45,41 @@ impl<'a> Writer<'a, '_> {
         true
     }
 
-    /// The quick way to a victim, for a newcomer with this hash that scores `limit`.
+    /// The quick way to a victim of `bytes`: the lowest of a few results in a hurried newcomer's page,
+    /// unless it is too costly to choose in a hurry.
     #[inline]
     pub(super) fn neighbour(
         &self,
         page: &Locked<'_>,
-        hash: u64,
+        place: Handle,
         bytes: u64,
-        limit: f64,
+        newcomer: &Usage,
     ) -> Option<At> {
-        if !self.visitor.local.pace.is_hurried() || self.is_any_due() {
-            return None;
-        }
-        let (at, score) = lowest_neighbour(self.memory, page, hash, self.now())?;
-        (score <= limit && page.entry(at).bytes() >= bytes).then_some(at)
+        let is_hurried = self.visitor.local.pace.is_hurried()
+            && self.memory.residents() >= FEWEST_FOR_NEIGHBOURS
+            && !(place.lowest_hash_byte()).is_multiple_of(NEWCOMERS_PER_SURVEY);
+        (is_hurried && !self.is_any_due()).then_some(())?;
+        // No score is negative, so its bits sort as it does.
+        let now = self.now();
+        let score = |usage: &Usage| self.memory.policy.score(usage, now).to_bits();
+        let neighbours = page.sample(place).take(NEIGHBOURS as usize);
+        let (at, lowest) =
+            (neighbours.map(|(at, it)| (at, score(&it.usage())))).min_by_key(|it| it.1)?;
+        let usage = page.entry(at).usage();
+        (lowest <= score(newcomer) && usage.bytes >= bytes && usage.nanos < COSTLY_NANOS)
+            .then_some(at)
     }
 
     pub(super) fn evict(&mut self, victims: &[Victim]) {
         let tables = &self.memory.tables;
-        for (victim, _) in victims {
-            let handle = Handle(victim.hash());
-            let Some(mut page) = self.lock(handle) else {
-                continue;
-            };
+        for place in victims.iter().map(|(victim, _)| Handle(victim.hash())) {
+            let mut page = tables.lock(self.visitor, place);
             // Another thread may have chosen it too.
-            let found = (page.chain(handle.0)).find(|it| tables.seeds.is_result_of(handle, it.1));
+            let found =
+                (page.chain(place)).find(|it| tables.seeds.is_result_at(place, it.1.identity));
             if let Some((at, _)) = found {
-                self.evict_at(&mut page, at, handle.function());
-                tables.shrink(self.visitor, page, handle);
+                self.evict_at(&mut page, at);
+                tables.shrink(self.visitor, page);
             }
         }
         if victims.len() >= VICTIMS_BEFORE_TRIMMING {
@@ -81,50 +88,46 @@ impl<'a> Writer<'a, '_> {
     }
 
     #[inline]
-    pub(super) fn evict_at(&mut self, page: &mut Locked<'_>, at: At, function: FunctionId) {
-        let entry = page.entry(at);
-        let handle = self.memory.tables.seeds.handle_of(function, entry.identity);
-        let why = match self.remove_at(page, at, handle) {
-            true => Departure::Evicted,
-            false => Departure::Expired,
-        };
-        if why == Departure::Evicted {
-            self.visitor.local.counts.of(function).evictions.add(1);
-            self.released.note_departure(function, why, entry.bytes());
+    pub(super) fn evict_at(&mut self, page: &mut Locked<'_>, at: At) {
+        let (entry, function) = (page.entry(at), page.function());
+        let mut why = Departure::Expired;
+        if self.remove_at(page, at) {
+            why = Departure::Evicted;
+            self.count_departure(function, why, entry.usage().bytes);
         }
-        self.remember(handle.0, entry.stamp, why);
+        let place = self.memory.tables.seeds.handle_of(function, entry.identity);
+        self.remember(place, entry.stamp, why);
     }
 
     #[inline]
-    pub(super) fn remember(&self, hash: u64, stamp: Stamp, why: Departure) {
+    pub(super) fn remember(&self, place: Handle, stamp: Stamp, why: Departure) {
         let (history, residents) = (self.memory.policy.shorten(stamp), self.memory.residents());
-        let remember = |ghosts: &Ghosts| {
-            (ghosts.suits(residents)).then(|| ghosts.remember(hash, history, why))
-        };
-        if (self.memory.with_ghosts(self.visitor, hash, remember)).is_none() {
-            self.resize_ghosts(hash, |ghosts| ghosts.remember(hash, history, why));
+        let remember = |ghosts: &Ghosts| ghosts.remember(place.0, history, why);
+        let if_suited = |ghosts: &Ghosts| ghosts.suits(residents).then(|| remember(ghosts));
+        if (self.memory.with_ghosts(self.visitor, place, if_suited)).is_none() {
+            self.resize_ghosts(place, &remember);
         }
     }
 
     #[cold]
-    fn resize_ghosts(&self, hash: u64, change: impl FnOnce(&Ghosts)) {
+    fn resize_ghosts(&self, place: Handle, change: &dyn Fn(&Ghosts)) {
         let (memory, residents) = (self.memory, self.memory.residents());
         let copy = |old: &Ghosts| Some((Ghosts::new(residents, Some(old)), old.bytes()));
-        let (new, bytes) = (memory.with_ghosts(self.visitor, hash, copy))
+        let (new, bytes) = (memory.with_ghosts(self.visitor, place, copy))
             .unwrap_or_else(|| (Ghosts::new(residents, None), 0));
         change(&new);
-        memory.ghosts[Ghosts::part_of(hash)].replace(Some(new), &memory.tables.visitors, bytes);
+        memory.ghosts[Ghosts::part_of(place.0)].replace(Some(new), &memory.tables.visitors, bytes);
     }
 
     /// Gives back the memory that the remaining entries do not pay for.
-    pub(super) fn trim_ghosts(&self, hash: u64) {
+    pub(super) fn trim_ghosts(&self, place: Handle) {
         let is_too_large = |it: &Ghosts| Some(it.is_too_large_for(self.memory.residents()));
-        if self.memory.with_ghosts(self.visitor, hash, is_too_large) == Some(true) {
-            self.resize_ghosts(hash, |_| ());
+        if self.memory.with_ghosts(self.visitor, place, is_too_large) == Some(true) {
+            self.resize_ghosts(place, &|_| ());
         }
     }
 
     pub(super) fn trim_all_ghosts(&self) {
-        Ghosts::every_part().for_each(|hash| self.trim_ghosts(hash));
+        Ghosts::every_part().for_each(|hash| self.trim_ghosts(Handle(hash)));
     }
 }

@@ -1,62 +1,29 @@
 //! Everything that changes which results are resident. It drops no value.
 
 mod accounts;
-mod change;
 mod deadlines;
 mod eviction;
+mod store;
 mod sweeps;
 
-pub(super) use self::change::{Change, placeholder_of, result_of};
-use super::entry::Handle;
-use super::raw::Locked;
+pub(crate) use self::store::{Finished, Offer};
 use super::released::Released;
 use super::state::{Memory, Visitor};
 use crate::key::FunctionId;
 use crate::policy::Now;
 
-/// One change to the cache. It locks one page at a time.
-pub(super) struct Writer<'a, 'b> {
+/// One change to the cache.
+struct Writer<'a> {
     memory: &'a Memory,
-    visitor: &'b Visitor,
-    released: &'b mut Released<'a>,
+    visitor: &'a Visitor,
+    released: Released,
     /// Room that this writer has made, and that no other can take.
     credit: u64,
-    /// The function of an entry that has left and is still counted, since a newcomer may take its place.
+    /// The same for a place among a function's entries. It is counted as one of them.
     vacancy: Option<FunctionId>,
 }
 
-impl Drop for Writer<'_, '_> {
-    #[inline]
-    fn drop(&mut self) {
-        self.return_credit();
-    }
-}
-
-impl<'a, 'b> Writer<'a, 'b> {
-    #[inline]
-    pub(super) fn new(
-        memory: &'a Memory,
-        visitor: &'b Visitor,
-        released: &'b mut Released<'a>,
-    ) -> Self {
-        Self {
-            memory,
-            visitor,
-            released,
-            credit: 0,
-            vacancy: None,
-        }
-    }
-
-    pub(super) fn visitor(&self) -> &'b Visitor {
-        self.visitor
-    }
-
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn lock(&self, place: Handle) -> Option<Locked<'a>> {
-        self.memory.tables.lock(self.visitor, place)
-    }
-
+impl Writer<'_> {
     #[inline]
     fn now(&self) -> Now {
         self.visitor.local.pace.now(&self.memory.policy)
@@ -64,12 +31,18 @@ impl<'a, 'b> Writer<'a, 'b> {
 }
 
 impl Memory {
-    pub(super) fn write<'a, R>(
-        &'a self,
-        change: impl FnOnce(&mut Writer<'a, '_>) -> R,
-    ) -> (R, Released<'a>) {
-        let mut released = Released::new(self);
-        let result = change(&mut Writer::new(self, &self.visitor(), &mut released));
-        (result, released)
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn write<R>(&self, change: impl FnOnce(&mut Writer<'_>) -> R) -> (R, Released) {
+        let visitor = self.visitor();
+        let mut writer = Writer {
+            memory: self,
+            visitor: &visitor,
+            released: Released::default(),
+            credit: 0,
+            vacancy: None,
+        };
+        let outcome = change(&mut writer);
+        writer.return_credit();
+        (outcome, writer.released)
     }
 }

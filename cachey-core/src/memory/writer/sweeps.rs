@@ -1,59 +1,53 @@
-//! Changes to many entries. Other threads' calls go on meanwhile.
+//! Changes to many entries.
 
 use std::mem;
 
 use super::Writer;
 use crate::key::FunctionId;
+use crate::memory::claims::flight_at;
+use crate::memory::entry::Handle;
+use crate::memory::raw::Locked;
 use crate::memory::released::Released;
 use crate::memory::state::Memory;
-use crate::memory::victims::Victims;
 use crate::policy::Ghosts;
 use crate::sync::atomic::Ordering::Relaxed;
 
 impl Memory {
-    /// Calls off those functions' runs, and returns how many live results they had. A run that
-    /// begins meanwhile sees none of them.
-    pub(crate) fn remove_functions(&self, functions: &[FunctionId]) -> (u64, Released<'_>) {
+    /// Removes the chosen functions' results, and calls off their runs but for those of the refresh
+    /// that is `spared`. A run that begins meanwhile sees none of them. Says how many were live.
+    pub(crate) fn remove_functions(
+        &self,
+        is_chosen: &dyn Fn(FunctionId) -> bool,
+        spared: Option<u64>,
+    ) -> (u64, Released) {
         self.write(|writer| {
-            let live = writer.detach(|function| functions.contains(&function));
+            let (mut live, visitor) = (0, writer.visitor);
+            let thin = &mut |page: &mut Locked<'_>| {
+                for at in page.places(0) {
+                    if spared.is_none() || flight_at(page, at).is_none_or(|it| it.refresh != spared)
+                    {
+                        live += u64::from(writer.remove_at(page, at));
+                    }
+                }
+                writer.return_credit();
+            };
+            self.tables.sweep(visitor, is_chosen, thin);
             writer.trim_all_ghosts();
             live
         })
     }
 
-    /// The same for every function.
-    pub(crate) fn clear(&self) -> Released<'_> {
-        let clear = |writer: &mut Writer<'_, '_>| {
-            writer.detach(|_| true);
-            for (hash, ghosts) in Ghosts::every_part().zip(&self.ghosts) {
-                if let Some(bytes) = self.with_ghosts(writer.visitor, hash, |it| Some(it.bytes())) {
-                    ghosts.replace(None, &self.tables.visitors, bytes);
-                }
-            }
-        };
-        self.write(clear).1
+    pub(crate) fn clear(&self) -> Released {
+        let (visitor, (_, released)) = (self.visitor(), self.remove_functions(&|_| true, None));
+        for (hash, ghosts) in Ghosts::every_part().zip(&self.ghosts) {
+            let bytes = self.with_ghosts(&visitor, Handle(hash), |it| Some(it.bytes()));
+            ghosts.replace(None, &self.tables.visitors, bytes.unwrap_or(0));
+        }
+        released
     }
 
-    /// Removes a function's results at one stroke, and calls off its runs but for those of `refresh`.
-    pub(crate) fn remove_results(&self, function: FunctionId, refresh: u64) -> Released<'_> {
-        let sweep = |writer: &mut Writer<'_, '_>| {
-            self.tables.sweep(writer.visitor, function, |page| {
-                for at in page.places() {
-                    let entry = page.entry(at);
-                    if entry.is_result() {
-                        let handle = self.tables.seeds.handle_of(function, entry.identity);
-                        writer.remove_at(page, at, handle);
-                    } else if !page.flight(at).is_some_and(|it| it.is_of_refresh(refresh)) {
-                        writer.released.add(page.remove(at));
-                    }
-                }
-            });
-        };
-        self.write(sweep).1
-    }
-
-    pub(crate) fn remove_expired(&self) -> Released<'_> {
-        let sweep = |writer: &mut Writer<'_, '_>| {
+    pub(crate) fn remove_expired(&self) -> Released {
+        let sweep = |writer: &mut Writer<'_>| {
             // Those that expire meanwhile could keep it going for ever.
             let listed = self.indexes.lock().deadlines.len();
             writer.remove_expired(listed, 0);
@@ -62,32 +56,13 @@ impl Memory {
         self.write(sweep).1
     }
 
-    pub(crate) fn resize(&self, budget: u64) -> Released<'_> {
+    pub(crate) fn resize(&self, budget: u64) -> Released {
         let _resizing = self.resizing.lock();
         self.write(|writer| writer.resize(budget)).1
     }
 }
 
-impl Writer<'_, '_> {
-    fn detach(&mut self, is_chosen: impl Fn(FunctionId) -> bool) -> u64 {
-        let (tables, mut live) = (&self.memory.tables, 0);
-        tables.detach(self.visitor, is_chosen, |function, page| {
-            let mut results = 0;
-            for at in page.places() {
-                let entry = page.entry(at);
-                if entry.is_result() {
-                    let handle = tables.seeds.handle_of(function, entry.identity);
-                    live += u64::from(self.discharge(page, at, handle));
-                    results += 1;
-                }
-                self.released.add(page.remove(at));
-            }
-            self.count_out(function, results);
-            self.return_credit();
-        });
-        live
-    }
-
+impl Writer<'_> {
     /// A smaller budget is paid for as an entry would be, so no entry is ever over it.
     fn resize(&mut self, budget: u64) {
         let totals = &self.memory.totals;
@@ -107,21 +82,9 @@ impl Writer<'_, '_> {
             if left == 0 {
                 return self.trim_all_ghosts();
             }
-            let (left, mut victims) = (self.remove_expired(0, left), Victims::new());
-            self.with_chooser(|chooser| {
-                if !chooser.choose(left, f64::INFINITY, None, &mut victims) {
-                    // The rest is room that another writer is about to use or give back.
-                    chooser.choose_among_all(left, f64::INFINITY, None, &mut victims);
-                    crate::sync::thread::yield_now();
-                }
-            });
+            let left = self.remove_expired(0, left);
+            let victims = self.chooser().choose_any(left);
             self.evict(&victims);
         }
-    }
-}
-
-impl Drop for Memory {
-    fn drop(&mut self) {
-        drop(self.clear());
     }
 }

@@ -14,6 +14,7 @@ mod driver;
 mod hooks;
 mod lookup;
 mod results;
+mod search;
 
 pub use arguments::{Common, again, key_item};
 pub use driver::{Batch, no_progress};

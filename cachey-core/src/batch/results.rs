@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::hash::{BuildHasher, Hash};
 use std::marker::PhantomData;
 
-use crate::call::shape::{Returns, Whole};
+use crate::call::{Returns, Whole};
 
 /// The return type of a batch function.
 #[diagnostic::on_unimplemented(

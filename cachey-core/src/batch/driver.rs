@@ -12,10 +12,8 @@ use super::chunk::{Chunk, Computed, Kept};
 use super::hooks::{OfItem, once};
 use super::lookup::Incomplete;
 use super::results::{Answers, Results, Scattered};
-use crate::call::miss::{Call, Reach, Run, Sought};
-use crate::call::options::{Hooks, Options};
-use crate::call::shape::Value;
-use crate::call::table::ValueType;
+use super::search::{Reach, Sought};
+use crate::call::{Body, Call, Hooks, Options, Run, Search, Value};
 use crate::context::{Source, Watcher};
 use crate::flight::Ending;
 use crate::guarded::guarded;
@@ -189,19 +187,19 @@ where
     }
 
     async fn take_stored(&self, caller: Caller) {
-        let (mut firsts, values) = (Firsts::default(), ValueType::of::<V>());
+        let (mut firsts, how) = (Firsts::default(), Search::of::<V>(Body::Here));
         let mut left = self.lock().board.queue.len();
         while left > 0 {
             let mut window = self.lock().board.take(left.min(WINDOW));
             left -= window.len();
-            window = caller.search(window, values, Reach::Memory).await;
+            window = caller.search(window, how, Reach::Memory).await;
             self.lock().deliver(&mut window);
             window.retain(|it| self.lock().board.is_first(it, &mut firsts));
             if window
                 .first()
                 .is_some_and(|it| it.call.options().codec.is_some())
             {
-                window = caller.search(window, values, Reach::Stores).await;
+                window = caller.search(window, how, Reach::Stores).await;
                 self.lock().deliver(&mut window);
             }
             let missing = window.into_iter().map(|it| (it.call, it.place));
@@ -212,15 +210,15 @@ where
     }
 
     async fn claim(&self, caller: Caller) -> Option<(Chunk, Vec<T>)> {
-        let (mut held, mut reach, values) = (Vec::new(), Reach::Claim, ValueType::of::<V>());
+        let (mut held, mut reach, how) = (Vec::new(), Reach::Claim, Search::of::<V>(Body::Here));
         loop {
             let mut sought = self.lock().board.take(self.max - held.len());
             if !sought.is_empty() {
-                sought = caller.search(sought, values, reach).await;
+                sought = caller.search(sought, how, reach).await;
             } else if held.is_empty() {
                 // The last to be claimed is likely the last to end.
                 let (call, place) = self.lock().board.deferred.pop()?;
-                let awaited = caller.wait(call, place, values).await;
+                let awaited = caller.wait(call, place, how).await;
                 // A leader that has stalled on one item has stalled on its whole chunk.
                 if awaited.call.has_overtaken() {
                     reach = Reach::Overtake;

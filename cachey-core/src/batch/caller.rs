@@ -6,9 +6,8 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::task::{Context as Task, Poll, Waker};
 
-use crate::call::miss::{Body, Call, Reach, Search, Sought, search_all};
-use crate::call::pending::Miss;
-use crate::call::table::ValueType;
+use super::search::{Reach, Sought, search_all};
+use crate::call::{Call, Miss, Search};
 use crate::flight::Progress;
 
 /// Who will run what is claimed: this thread, or a future that others can watch.
@@ -31,16 +30,14 @@ impl Caller {
     pub(super) async fn search(
         &self,
         mut all: Vec<Sought>,
-        values: &'static ValueType,
+        how: Search,
         reach: Reach,
     ) -> Vec<Sought> {
         for sought in &mut all {
             sought.reopen();
             self.adopt(&mut sought.call);
         }
-        let how = Search::new(values);
-        let may_block = self.0.is_none();
-        search_all(&mut all, Search { may_block, ..how }, reach);
+        search_all(&mut all, how.blocking(self.0.is_none()), reach);
         let Some(offloader) = all
             .iter()
             .find(|it| it.is_open())
@@ -52,25 +49,18 @@ impl Caller {
             search_all(&mut all, how, reach);
             all
         };
-        offloader.run(rest).await
+        offloader(rest).await
     }
 
     /// Waits for the one who is computing it, as a plain call does.
-    pub(super) async fn wait(
-        &self,
-        mut call: Call,
-        place: usize,
-        values: &'static ValueType,
-    ) -> Sought {
+    pub(super) async fn wait(&self, mut call: Call, place: usize, how: Search) -> Sought {
         self.adopt(&mut call);
         let found = if self.0.is_some() {
-            let (miss, found) = Box::new(Miss::of(call))
-                .find_async(values, Body::Here)
-                .await;
+            let (miss, found) = Miss::of(|| call).find_async(how).await;
             call = miss.into_call();
             found
         } else {
-            call.find(Search::new(values))
+            call.find(how)
         };
         Sought {
             call,

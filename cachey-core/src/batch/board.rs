@@ -3,14 +3,12 @@
 use std::collections::{HashMap, VecDeque};
 use std::hash::{Hash, Hasher};
 
+use super::hooks::{OfItem, once};
+use super::search::Sought;
 use crate::Tier;
-use crate::call::miss::{Call, Found, Sought};
-use crate::call::shape::{Value, unboxed};
+use crate::call::{Call, Hooks, Value, unboxed};
 use crate::context::Source;
 use crate::key::Key;
-
-use super::hooks::{OfItem, once};
-use crate::call::options::Hooks;
 
 /// A `place` is an index into `gaps`.
 pub(super) struct Board<V> {
@@ -118,30 +116,15 @@ impl<V: Value> Board<V> {
 
     /// Ends each call that has found its value, and leaves the others in `all`.
     pub(super) fn deliver(&mut self, all: &mut Vec<Sought>, hooks: &impl OfItem<V>) {
-        all.retain_mut(
-            |Sought {
-                 call,
-                 place,
-                 outcome,
-             }| {
-                match std::mem::replace(outcome, Ok(Found::Nothing)) {
-                    Ok(Found::Answer(answer) | Found::Meanwhile(answer)) => {
-                        let source = answer.source;
-                        self.fill(*place, unboxed(call.deliver(answer)), source);
-                    }
-                    Ok(Found::Loaded(loaded)) => {
-                        let source = Source::Fresh(loaded.tier);
-                        let value = call.deliver_loaded(loaded, |it| once(hooks).measure(it));
-                        self.fill(*place, value, source);
-                    }
-                    unanswered => {
-                        *outcome = unanswered;
-                        return true;
-                    }
-                }
-                false
-            },
-        );
+        all.retain_mut(|sought| {
+            let Some(answer) = sought.outcome.as_mut().ok().and_then(Option::take) else {
+                return true;
+            };
+            let source = answer.source;
+            let value = sought.call.deliver(answer, |it| once(hooks).measure(it));
+            self.fill(sought.place, unboxed(value), source);
+            false
+        });
     }
 
     pub(super) fn fill(&mut self, place: usize, value: V, source: Source) {

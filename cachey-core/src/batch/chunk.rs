@@ -4,11 +4,9 @@ use std::future::poll_fn;
 use std::mem;
 use std::pin::Pin;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
 
-use crate::call::miss::{Call, Ran, Run, Sealed, Sought, publish, seal_all};
-use crate::call::options::{Failure, Verdict};
-use crate::call::shape::Value;
+use super::search::{Sought, seal_all};
+use crate::call::{Call, Failure, Ran, Run, Sealed, Value, Verdict, publish};
 
 /// At least one call, whose body runs next. Dropping it leaves their keys to any waiters.
 pub struct Chunk {
@@ -49,11 +47,7 @@ impl Chunk {
     /// Ends a run that returned an error.
     pub(super) fn fail(&mut self, ran: &Ran) {
         for call in &mut self.calls {
-            let failure = Failure {
-                shared: None,
-                stale_if_error: Duration::ZERO,
-            };
-            call.fail(ran, failure);
+            call.fail(ran, Failure::default());
         }
     }
 }
@@ -127,7 +121,7 @@ impl<V: Value> Computed<V> {
         let offloader = calls[0].offloader();
         let storing = Storing(Arc::new(Mutex::new(Stage::Due(self))));
         let helper = Storing(Arc::clone(&storing.0));
-        offloader.run(move || drop(helper)).await;
+        offloader(move || drop(helper)).await;
         match mem::replace(&mut *storing.finish(), Stage::Taken) {
             Stage::Done(kept) => kept,
             _ => unreachable!("a panic while storing has passed through the await"),

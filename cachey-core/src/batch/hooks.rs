@@ -5,9 +5,7 @@ use std::time::Duration;
 
 use super::results::{Collection, Results, ValueOf};
 use crate::Error;
-use crate::call::entry::{Entry, Keyed, Setter};
-use crate::call::options::{Hooks, OfValue, Options};
-use crate::call::shape::{Shape, Value, Whole};
+use crate::call::{Entry, Hooks, Keyed, OfValue, Options, Setter, Shape, Value, Whole};
 
 /// `size`, `cache_if` and `ttl`, for the items of a `C`. None of them is asked about an item that
 /// a map left out.

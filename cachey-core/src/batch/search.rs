@@ -2,26 +2,23 @@
 
 use std::time::Duration;
 
-use crate::terms::Access;
-
-use super::call::{Answer, Call, Next};
-use super::run::Ran;
-use super::search::{Found, Obstacle, Search};
-use super::store::Sealed;
+use crate::cache::Purpose;
+use crate::call::{Call, Obstacle, Outcome, Ran, Sealed, Search};
 use crate::flight::Ending;
 use crate::record::{BatchReads, Reads};
+use crate::terms::Access;
 
 /// One call of many, and how far its search has got.
-pub(crate) struct Sought {
-    pub(crate) call: Call,
+pub(super) struct Sought {
+    pub(super) call: Call,
     /// Tells it from the others, in their order.
-    pub(crate) place: usize,
-    pub(crate) outcome: Result<Found, Obstacle>,
+    pub(super) place: usize,
+    pub(super) outcome: Outcome,
 }
 
 /// How far a search goes.
 #[derive(Clone, Copy, Eq, PartialEq)]
-pub(crate) enum Reach {
+pub(super) enum Reach {
     /// It finishes each key, and asks memory.
     Memory,
     /// It asks the stores too, and keeps no claim on what they lack.
@@ -33,7 +30,7 @@ pub(crate) enum Reach {
 }
 
 impl Sought {
-    pub(crate) fn new(mut call: Call, place: usize) -> Self {
+    pub(super) fn new(mut call: Call, place: usize) -> Self {
         call.is_item = true;
         Self {
             call,
@@ -43,22 +40,21 @@ impl Sought {
     }
 
     /// Has the next [`search_all`] look for it again.
-    pub(crate) fn reopen(&mut self) {
+    pub(super) fn reopen(&mut self) {
         self.outcome = Err(Obstacle::Io);
     }
 
     /// Whether the next [`search_all`] that may block has anything to do for it.
-    pub(crate) fn is_open(&self) -> bool {
+    pub(super) fn is_open(&self) -> bool {
         matches!(self.outcome, Err(Obstacle::Io))
     }
 
     /// It holds nothing afterwards, unless it has a use for the claim at once.
-    fn end(&mut self, outcome: Result<Found, Obstacle>, reach: Reach) {
+    fn end(&mut self, outcome: Outcome, reach: Reach) {
         let call = &mut self.call;
         match outcome {
-            Err(Obstacle::Flight) => call.leave_queue(),
             Err(Obstacle::Process(_)) => call.give_up(Ending::Left),
-            Ok(Found::Nothing) if reach == Reach::Stores => {
+            Ok(None) if reach == Reach::Stores => {
                 // In place of a lease, the stores have given what they want back with the next request.
                 if let Some(token) = call.claim.as_mut().and_then(|it| it.lease.take()) {
                     call.notes().waiting = Some(token);
@@ -72,7 +68,7 @@ impl Sought {
 }
 
 /// Goes on with each search that is [open](Sought::is_open). It never waits for another's run.
-pub(crate) fn search_all(all: &mut [Sought], how: Search, reach: Reach) {
+pub(super) fn search_all(all: &mut [Sought], how: Search, reach: Reach) {
     if reach == Reach::Memory {
         return recall_all(all, how);
     }
@@ -82,58 +78,48 @@ pub(crate) fn search_all(all: &mut [Sought], how: Search, reach: Reach) {
         for sought in all.iter_mut().filter(|it| it.is_open()) {
             match sought.call.answer_or_claim_by(how, reach) {
                 Ok(None) if codec.is_some() && sought.call.is_claimed() => claimed.push(sought),
-                local => sought.end(local.map(found), reach),
+                local => sought.end(local, reach),
             }
         }
         let Some(codec) = codec.filter(|_| how.may_block && !claimed.is_empty()) else {
             return;
         };
         let mut calls: Vec<_> = claimed.iter_mut().map(|it| &mut it.call).collect();
-        let outcomes = match reach {
-            Reach::Stores => Call::look_up(&mut calls, how, |first, requests| {
-                first.shared.survey_stores(first.function, codec, requests)
-            }),
-            _ => Call::ask_stores(&mut calls, codec, how),
+        let purpose = match reach {
+            Reach::Stores => Purpose::Survey,
+            _ => Purpose::Compute,
         };
+        let outcomes = Call::ask_stores(&mut calls, codec, how, purpose);
         for (sought, outcome) in claimed.into_iter().zip(outcomes) {
-            outcome.into_iter().for_each(|it| sought.end(it, reach));
+            sought.end(outcome, reach);
         }
     }
-}
-
-fn found(answer: Option<Answer>) -> Found {
-    answer.map_or(Found::Nothing, Found::Answer)
 }
 
 fn recall_all(all: &mut [Sought], how: Search) {
     // The results of one run mostly share a record, whose files are then checked once.
     let mut checked = None;
     for Sought { call, outcome, .. } in all.iter_mut().filter(|it| it.is_open()) {
-        if matches!(call.next, Next::Join) {
-            *outcome = Ok(Found::Nothing);
+        if call.is_absent {
+            *outcome = Ok(None);
             continue;
         }
         if checked.is_some() {
             call.notes().checked = checked.take();
         }
-        *outcome = call.recall(how).map(found);
+        *outcome = call.recall(how);
         checked = call.notes.as_mut().and_then(|it| it.checked.take());
     }
 }
 
 impl Call {
-    fn answer_or_claim_by(
-        &mut self,
-        how: Search,
-        reach: Reach,
-    ) -> Result<Option<Answer>, Obstacle> {
+    fn answer_or_claim_by(&mut self, how: Search, reach: Reach) -> Outcome {
         // A refresh's claim would call other runs off, and it wants nothing that is stored.
         if reach == Reach::Stores && self.is_refreshing() {
             return Ok(None);
         }
         match self.answer_or_claim(how) {
-            Err(Obstacle::Flight) if reach == Reach::Overtake => {
-                self.leave_queue();
+            Err(Obstacle::Flight(_)) if reach == Reach::Overtake => {
                 self.join(true);
                 self.answer_or_claim(how)
             }
@@ -142,7 +128,7 @@ impl Call {
     }
 
     /// Whether it leads beside another caller, for whom it would wait no longer.
-    pub(crate) fn has_overtaken(&self) -> bool {
+    pub(super) fn has_overtaken(&self) -> bool {
         (self.claim.as_ref()).is_some_and(|it| matches!(it.access, Access::Alone | Access::Beside))
     }
 
@@ -155,7 +141,7 @@ impl Call {
 }
 
 /// [`Call::seal`] for all the calls of one run, each with its `ttl`. They divide its cost.
-pub(crate) fn seal_all(
+pub(super) fn seal_all(
     calls: &mut [Call],
     ran: &Ran,
     ttls: impl Iterator<Item = Option<Duration>>,

@@ -8,12 +8,8 @@ use super::board::Board;
 use super::results::{Answers, Results};
 use crate::Tier;
 use crate::cache::Cache;
-use crate::call::hit::{self, Begun};
-use crate::call::miss::Call;
-use crate::call::pending::{Miss, Pending};
-use crate::call::shape::{Value, Whole};
-use crate::call::site::Instance;
-use crate::context::{self, Source, Watcher};
+use crate::call::{self, Begun, Call, Instance, Miss, Pending, Value, Whole};
+use crate::context::{Source, Watcher};
 use crate::guarded::guarded;
 use crate::key::KeyWriter;
 
@@ -79,7 +75,7 @@ impl<T, V: Value> Keyer<'_, T, V> {
     pub fn each(&mut self, write_key: impl Fn(&mut KeyWriter, &T)) {
         let (cache, instance) = (self.cache, self.instance);
         for item in self.items {
-            let begun = hit::begin(
+            let begun = call::begin(
                 Whole::<V>::SHAPE,
                 cache,
                 instance,
@@ -106,8 +102,8 @@ impl<T, V: Value> Keyer<'_, T, V> {
         if guarded(|| write_key(&mut writer)).is_none() {
             writer.uncacheable();
         }
-        let (shared, function) = (self.cache.active(), self.instance.function);
-        (self.board).push_gap(Call::unkeyed(&shared, function, writer, context::scope()));
+        let (shared, function) = (self.cache.shared(), self.instance.function);
+        (self.board).push_gap(Call::unkeyed(shared, function, writer));
     }
 }
 
