@@ -121,8 +121,8 @@ impl<V: Value> Board<V> {
                 return true;
             };
             let source = answer.source;
-            let value = sought.call.deliver(answer, |it| once(hooks).measure(it));
-            self.fill(sought.place, unboxed(value), source);
+            let answer = sought.call.take_in(answer, |it| once(hooks).measure(it));
+            self.fill(sought.place, unboxed(sought.call.pass_on(answer)), source);
             false
         });
     }

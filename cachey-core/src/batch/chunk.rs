@@ -26,9 +26,9 @@ impl Chunk {
         }
     }
 
-    pub(super) fn start(&mut self, start: fn(&mut [Call]) -> Run) {
+    pub(super) fn start(&mut self, is_apart: bool) {
         self.calls.iter_mut().for_each(Call::note_miss);
-        self.run = Some(start(&mut self.calls));
+        self.run = Some(Run::start(&mut self.calls, is_apart));
     }
 
     /// Polls the body inside the run.
@@ -41,7 +41,7 @@ impl Chunk {
     }
 
     pub(super) fn stop(&mut self) -> Ran {
-        (self.run.take()).map_or_else(Ran::default, |mut run| run.stop(&mut self.calls))
+        (self.run.take()).map_or_else(Ran::default, |run| run.stop(&mut self.calls))
     }
 
     /// Ends a run that returned an error.
@@ -54,7 +54,7 @@ impl Chunk {
 
 impl Drop for Chunk {
     fn drop(&mut self) {
-        if let Some(mut run) = self.run.take() {
+        if let Some(run) = self.run.take() {
             run.abandon(&mut self.calls);
         }
     }

@@ -13,7 +13,7 @@ use super::hooks::{OfItem, once};
 use super::lookup::Incomplete;
 use super::results::{Answers, Results, Scattered};
 use super::search::{Reach, Sought};
-use crate::call::{Body, Call, Hooks, Options, Run, Search, Value};
+use crate::call::{Body, Call, Hooks, Options, Search, Value};
 use crate::context::{Source, Watcher};
 use crate::flight::Ending;
 use crate::guarded::guarded;
@@ -103,7 +103,7 @@ where
     /// Claims the next items, and starts their run. `None` once there is no more to claim.
     pub fn next(&self) -> Option<(Chunk, Vec<T>)> {
         let (mut chunk, items) = now(self.claim(Caller::THREAD))?;
-        chunk.start(Run::start);
+        chunk.start(false);
         Some((chunk, items))
     }
 
@@ -127,7 +127,7 @@ where
         mut chunk: Chunk,
         body: impl FnOnce() -> F,
     ) -> Option<R> {
-        chunk.start(Run::start_apart);
+        chunk.start(true);
         let computed = {
             let returned = chunk.poll(pin!(body())).await;
             match self.judge(chunk, returned) {

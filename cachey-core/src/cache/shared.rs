@@ -212,7 +212,7 @@ impl Shared {
         }
     }
 
-    #[inline(never)]
+    #[cold]
     fn deliver_hit(&self, function: &'static Function, tier: Tier, nanos_saved: u64) {
         self.emit(|| Event::Hit {
             function: function.name(),

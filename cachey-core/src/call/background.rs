@@ -10,7 +10,7 @@ use std::task::{Context as Task, Poll, Waker};
 use std::thread;
 
 use super::miss::{Answer, Audience, Body, Search};
-use super::pending::{Miss, Pending, Phase};
+use super::pending::{Miss, Pending};
 use super::shape::{AnyValue, Shape, Value};
 use crate::context::{CallContext, Context, Frame};
 use crate::flight::Runner;
@@ -30,10 +30,9 @@ impl Miss {
     /// search found, for the rest of the call.
     fn detach(&mut self, mut answer: Option<Answer>) -> Option<AnyValue> {
         let stale = answer.take_if(|it| self.call.is_claimed() && !it.is_loaded());
-        self.phase = Phase::Searched(answer.map(Box::new));
+        self.answer = answer.map(Box::new);
         let value = self.call.pass_on(stale?);
-        // Its search goes on, since a store may have a fresh value.
-        (self.call.audience, self.phase) = (Audience::Nobody, Phase::Searching);
+        self.call.audience = Audience::Nobody;
         Some(value)
     }
 }

@@ -6,7 +6,7 @@ use std::task::{Context as Task, Poll};
 
 use super::miss::{Answer, Audience, Body, Call, Obstacle, Run, Search};
 use super::options::Hooks;
-use super::pending::{Miss, Pending, Phase};
+use super::pending::{Miss, Pending};
 use super::shape::{Shape, Value};
 
 impl<S: Shape> Pending<S> {
@@ -25,10 +25,11 @@ impl<S: Shape> Pending<S> {
             None => None,
             Some(miss) => match miss.find_async(Search::of::<S::Value>(Body::Here)).await {
                 (mut miss, Some(answer)) => {
-                    return S::join_any(miss.call.deliver(answer, |it| hooks.measure(it)));
+                    let answer = miss.call.take_in(answer, |it| hooks.measure(it));
+                    return S::join_any(miss.call.pass_on(answer));
                 }
                 (mut miss, None) => {
-                    miss.start(Run::start_apart);
+                    miss.start(true);
                     Some(miss)
                 }
             },
@@ -38,7 +39,8 @@ impl<S: Shape> Pending<S> {
             let returned = poll_fn(|task| match miss.as_deref_mut() {
                 Some(Miss {
                     call,
-                    phase: Phase::Running(run),
+                    run: Some(run),
+                    ..
                 }) => run.poll(call, body.as_mut(), task),
                 _ => body.as_mut().poll(task),
             })
@@ -73,9 +75,9 @@ impl Miss {
         how: Search,
     ) -> (Box<Self>, Option<Answer>) {
         self.call.begin_async();
-        let mut outcome = match &mut self.phase {
-            Phase::Searched(answer) => Ok(answer.take().map(|it| *it)),
-            _ => self.call.search(how.blocking(false)),
+        let mut outcome = match self.answer.take() {
+            Some(answer) => Ok(Some(*answer)),
+            None => self.call.search(how.blocking(false)),
         };
         loop {
             match outcome {

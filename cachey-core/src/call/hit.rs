@@ -54,9 +54,11 @@ pub(super) fn look<S: Shape<Value: Value>>(
     function: &'static Function,
     mut write_key: impl FnMut(&mut KeyWriter),
 ) -> Begun<S::Return, Pending<S>> {
+    // Read once, since every atomic operation would have it read again.
+    let (handle, shared) = (shared, &**shared);
     let is_direct = (shared.is_enabled() && context::has_noted(shared.callee(function)))
         || note_call(shared, function);
-    if !is_direct && !is_miss_needed(shared, function) {
+    if !is_direct && !is_miss_needed(handle, function) {
         return Begun::Miss(Pending(None, PhantomData));
     }
     let outcome = guarded(|| {
@@ -64,15 +66,17 @@ pub(super) fn look<S: Shape<Value: Value>>(
         write_key(&mut writer);
         // For a few numbers this is settled at compile time, and the writer never reaches the stack.
         let outcome = match writer.tiny() {
-            Some(key) => try_get(shared, function, is_direct.then(|| key.padded()))
-                .map_err(|why| miss_tiny(shared, function, key.moved(), why)),
-            None => get_or_miss(shared, function, &mut writer, is_direct),
+            Some(key) => match try_get(shared, function, is_direct.then_some(key.padded())) {
+                Ok(value) => Ok(value),
+                Err(why) => Err(miss_tiny(handle, function, key.moved(), why)),
+            },
+            None => get_or_miss(handle, function, &mut writer, is_direct),
         };
         // It owns nothing now, but its destructor would be a call.
         std::mem::forget(writer);
         outcome
     });
-    match outcome.unwrap_or_else(|| Err(miss(shared, function, None))) {
+    match outcome.unwrap_or_else(|| Err(miss(handle, function, None))) {
         Ok(value) => Begun::Hit(S::join(value)),
         Err(miss) => Begun::Miss(Pending(Some(miss), PhantomData)),
     }
@@ -128,7 +132,7 @@ fn take_record(shared: &Shared, function: &'static Function, record: &Record) ->
 }
 
 /// Whether the call may take the hit path, once its callers know of it.
-#[inline(never)]
+#[cold]
 fn note_call(shared: &Shared, function: &'static Function) -> bool {
     shared.is_enabled() && Callers::of(shared, function).note_function()
 }
@@ -142,7 +146,7 @@ fn is_miss_needed(shared: &Arc<Shared>, function: &'static Function) -> bool {
         || Context::with(|context| context.watcher.as_ref().is_some_and(|it| it.is_waiting()))
 }
 
-#[inline(never)]
+#[cold]
 fn miss_tiny(
     shared: &Arc<Shared>,
     function: &'static Function,

@@ -71,7 +71,7 @@ impl Cache {
                 Some(weight) => offer.kept = Some(Kept::new(key.bytes(), value, weight, None)),
                 None => discard(value),
             }
-            let (finished, released) = shared.memory.store(slot, offer);
+            let (finished, released) = shared.memory.store(slot, &mut offer);
             shared.announce(Function::manual(), finished, released);
             finished == Finished::Admitted
         } else {

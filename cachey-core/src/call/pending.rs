@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use super::miss::{Answer, Body, Call, Ran, Run, Search};
 use super::options::{Failure, Hooks, OfValue, Options, Verdict};
-use super::shape::{AnyValue, Shape, Value};
+use super::shape::{Shape, Value};
 use crate::cache::Cache;
 use crate::guarded::guarded;
 
@@ -23,61 +23,51 @@ pub struct Pending<S>(
 /// Boxed, to keep recursive frames and futures small.
 pub(crate) struct Miss {
     pub(crate) call: Call,
-    pub(super) phase: Phase,
-}
-
-#[repr(u8)]
-pub(super) enum Phase {
-    Searching,
-    /// The search has ended, for a later step to act on.
-    Searched(Option<Box<Answer>>),
-    Running(Run),
-    /// The result, for [`Pending::answer`].
-    Answered(AnyValue),
+    pub(super) run: Option<Run>,
+    /// What an earlier step found, for a later one to act on.
+    pub(super) answer: Option<Box<Answer>>,
 }
 
 impl Miss {
     /// Written in place: `Box::new` would copy it from the stack.
     #[inline]
     pub(crate) fn of(call: impl FnOnce() -> Call) -> Box<Self> {
-        let (place, call, phase) = (Box::new_uninit(), call(), Phase::Searching);
-        Box::write(place, Self { call, phase })
+        let (place, call, run, answer) = (Box::new_uninit(), call(), None, None);
+        Box::write(place, Self { call, run, answer })
     }
 
-    /// Gives the answer, or else starts the run.
+    /// Finds the answer, or else starts the run.
     #[inline(never)]
-    fn find_or_start(&mut self, how: Search) -> Option<Answer> {
-        let answer = match &mut self.phase {
-            Phase::Searched(answer) => answer.take().map(|it| *it),
-            _ => self.call.find(how),
-        };
-        if answer.is_none() {
-            self.start(Run::start);
+    fn find_or_start(&mut self, how: Search) {
+        match self
+            .answer
+            .take()
+            .or_else(|| self.call.find(how).map(Box::new))
+        {
+            Some(answer) => self.answer = Some(answer),
+            None => self.start(false),
         }
-        answer
     }
 
-    #[inline]
-    pub(super) fn start(&mut self, start: impl FnOnce(&mut [Call]) -> Run) {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn start(&mut self, is_apart: bool) {
         self.call.note_miss();
-        self.phase = Phase::Running(start(slice::from_mut(&mut self.call)));
+        self.run
+            .get_or_insert_with(|| Run::start(slice::from_mut(&mut self.call), is_apart));
     }
 
     #[inline(never)]
     pub(super) fn stop(&mut self) -> Ran {
-        let Phase::Running(run) = &mut self.phase else {
-            return Ran::default();
-        };
-        let ran = run.stop(slice::from_mut(&mut self.call));
-        self.phase = Phase::Searching;
-        ran
+        (self.run.take()).map_or_else(Ran::default, |run| {
+            run.stop(slice::from_mut(&mut self.call))
+        })
     }
 }
 
 impl Drop for Miss {
     #[inline]
     fn drop(&mut self) {
-        if let Phase::Running(run) = &mut self.phase {
+        if let Some(run) = self.run.take() {
             run.abandon(slice::from_mut(&mut self.call));
         }
     }
@@ -151,10 +141,11 @@ impl<S: Shape> Pending<S> {
         let Some(miss) = &mut self.0 else {
             return Some(hooks);
         };
-        let Some(answer) = miss.find_or_start(Search::of::<S::Value>(Body::Here)) else {
+        miss.find_or_start(Search::of::<S::Value>(Body::Here));
+        let Some(answer) = miss.answer.take() else {
             return Some(hooks);
         };
-        miss.phase = Phase::Answered(miss.call.deliver(answer, |it| hooks.measure(it)));
+        miss.answer = Some(Box::new(miss.call.take_in(*answer, |it| hooks.measure(it))));
         None
     }
 
@@ -164,10 +155,8 @@ impl<S: Shape> Pending<S> {
     where
         S::Value: Value,
     {
-        match (self.0.take()).map(|mut miss| std::mem::replace(&mut miss.phase, Phase::Searching)) {
-            Some(Phase::Answered(value)) => S::join_any(value),
-            _ => unreachable!("only a call that has found its result asks for it"),
-        }
+        let found = (self.0.take()).and_then(|mut it| Some(it.call.pass_on(*it.answer.take()?)));
+        S::join_any(found.expect("only a call that has found its result asks for it"))
     }
 
     /// Ends the run with what its body returned, and stores that.

@@ -130,7 +130,7 @@ impl Site {
     }
 
     /// Given the type's id itself, every call would write that to the stack.
-    #[inline(never)]
+    #[cold]
     fn find_later(
         &'static self,
         closure: fn() -> TypeId,

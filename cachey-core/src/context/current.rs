@@ -86,38 +86,35 @@ impl InnerTime {
     }
 }
 
-/// A sync body's frame, or while it runs, what that has displaced from its thread's context.
+/// What a sync body's frame has displaced from its thread's context.
 pub(crate) struct Outer {
     frame: Option<Frame>,
     noted: Noted,
 }
 
 impl Outer {
-    #[inline]
-    pub(crate) fn new(frame: Frame) -> Self {
-        Self {
-            noted: (frame.callee, 0),
-            frame: Some(frame),
-        }
-    }
-
     /// A call of a function that is known to recurse is no news to its own body.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(crate) fn enter(&mut self, recurses: bool) {
+    pub(crate) fn enter(frame: Frame, recurses: bool) -> Self {
         Context::with(|current| {
             let is_noted = recurses && !current.is_scoped();
-            let noted = if is_noted { self.noted } else { NOTHING_YET };
-            self.noted = NOTED.with(|current| current.replace(noted));
-            mem::swap(&mut current.run, &mut self.frame);
-        });
+            let noted = if is_noted {
+                (frame.callee, 0)
+            } else {
+                NOTHING_YET
+            };
+            Self {
+                noted: NOTED.with(|current| current.replace(noted)),
+                frame: current.run.replace(frame),
+            }
+        })
     }
 
     /// Gives back the body's frame.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(crate) fn leave(&mut self) -> &mut Option<Frame> {
+    pub(crate) fn leave(self) -> Option<Frame> {
         NOTED.with(|current| current.set(self.noted));
-        Context::with(|current| mem::swap(&mut current.run, &mut self.frame));
-        &mut self.frame
+        Context::with(|current| mem::replace(&mut current.run, self.frame))
     }
 }
 

@@ -104,6 +104,7 @@ impl Key {
         self.cacheable
     }
 
+    #[inline]
     pub(crate) fn reads_files(&self) -> bool {
         !self.files().is_empty()
     }
@@ -171,6 +172,7 @@ impl Key {
     }
 
     /// Those that are absent or unreadable too, though they make the key uncacheable.
+    #[inline]
     pub(crate) fn files(&self) -> &[Arc<Snapshot>] {
         self.inputs.as_ref().map_or(&[], |inputs| &inputs.files)
     }

@@ -6,7 +6,7 @@
 use std::any::TypeId;
 use std::task::Waker;
 
-use super::entry::{Entry, Handle, Identity};
+use super::entry::{Entry, Handle};
 use super::raw::{At, Boxed, Content, Locked};
 use super::state::Memory;
 use super::word::Kind;
@@ -49,14 +49,13 @@ impl Memory {
         }
         // With no placeholder it runs as one that was called off.
         if !page.is_full() {
-            let identity = key.short.unwrap_or(Identity::hashed(key.place, 0));
-            let content = match (key.short, &runner, refresh) {
-                (Some(_), Runner::Thread(it), None) => {
+            let content = match (key.identity.is_short(), &runner, refresh) {
+                (true, Runner::Thread(it), None) => {
                     Content::Number(Kind::of(TypeId::of::<u64>()), it.0)
                 }
                 _ => boxed_flight(slot.arguments, runner.clone(), refresh),
             };
-            let entry = Entry::new(identity.running(), serial, Stamp(0));
+            let entry = Entry::new(key.identity.running(), serial, Stamp(0));
             page.push(key.place, entry, content);
         }
         Claimed::Led {

@@ -5,7 +5,6 @@ use std::time::Duration;
 use super::entry::ENTRY_BYTES;
 use super::growing::{GrowingArray, inline};
 use crate::key::FunctionId;
-use crate::sync::Mutex;
 use crate::sync::atomic::AtomicU64;
 use crate::sync::atomic::Ordering::Relaxed;
 
@@ -68,56 +67,37 @@ impl Counter {
 pub(super) struct FunctionCounts {
     hits: Counter,
     nanos_saved: Counter,
-    /// Whole seconds moved out of `nanos_saved` before it overflowed.
-    seconds_saved: Counter,
+    /// How often that has overflowed.
+    carries: Counter,
     pub(super) misses: Counter,
     /// In the order of `Departure`.
     pub(super) departures: [Counter; 3],
 }
 
-impl FunctionCounts {
-    fn saved(&self) -> Duration {
-        let seconds = Duration::from_secs(self.seconds_saved.get());
-        seconds.saturating_add(Duration::from_nanos(self.nanos_saved.get()))
-    }
-}
-
 /// What one thread has done. They are added up on request.
 #[derive(Default)]
-pub(super) struct Counts {
-    functions: GrowingArray<FunctionCounts, { inline(64) }>,
-    /// Keeps a sum from seeing time in neither field, or in both.
-    carrying: Mutex<()>,
-}
+pub(super) struct Counts(GrowingArray<FunctionCounts, { inline(64) }>);
 
 impl Counts {
     #[inline]
     pub(super) fn of(&self, function: FunctionId) -> &FunctionCounts {
-        self.functions.reach(function.0 as usize)
+        self.0.reach(function.0 as usize)
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn count_hit(&self, function: FunctionId, nanos_saved: u64) {
         let counts = self.of(function);
         counts.hits.add(1);
-        match counts.nanos_saved.get().checked_add(nanos_saved) {
-            Some(sum) => counts.nanos_saved.set(sum),
-            None => self.carry(counts, nanos_saved),
+        let (sum, has_overflowed) = counts.nanos_saved.get().overflowing_add(nanos_saved);
+        counts.nanos_saved.set(sum);
+        if has_overflowed {
+            counts.carries.add(1);
         }
-    }
-
-    #[cold]
-    fn carry(&self, counts: &FunctionCounts, nanos_saved: u64) {
-        let _carrying = self.carrying.lock();
-        let sum = (counts.saved()).saturating_add(Duration::from_nanos(nanos_saved));
-        counts.seconds_saved.set(sum.as_secs());
-        counts.nanos_saved.set(sum.subsec_nanos().into());
     }
 
     /// Adds these counts to `tallies`, which is indexed by function.
     pub(super) fn add_to(&self, tallies: &mut Vec<Tally>) {
-        let _carrying = self.carrying.lock();
-        for (function, counts) in self.functions.iter() {
+        for (function, counts) in self.0.iter() {
             if function >= tallies.len() {
                 tallies.resize(function + 1, Tally::default());
             }
@@ -127,7 +107,10 @@ impl Counts {
             tally.expirations += counts.departures[0].get();
             tally.evictions += counts.departures[1].get();
             tally.rejections += counts.departures[2].get();
-            tally.time_saved = tally.time_saved.saturating_add(counts.saved());
+            let carries = counts.carries.get().try_into().unwrap_or(u32::MAX);
+            let carried = (Duration::from_nanos(1 << 63) * 2).saturating_mul(carries);
+            let saved = carried.saturating_add(Duration::from_nanos(counts.nanos_saved.get()));
+            tally.time_saved = tally.time_saved.saturating_add(saved);
         }
     }
 }

@@ -76,6 +76,11 @@ impl Identity {
         (self.0[0] ^ first) | (self.0[1] ^ second) | (self.0[2] ^ last) == 0
     }
 
+    #[inline]
+    pub(super) fn is_short(self) -> bool {
+        self.0[2] & HASHED != HASHED
+    }
+
     /// Whether it is a boxed result with this handle. The key itself must be compared too.
     #[inline]
     pub(super) fn is_box_at(self, place: Handle) -> bool {
@@ -86,9 +91,20 @@ impl Identity {
 /// A slot, ready to be looked for.
 pub(super) struct HashedSlot<'a> {
     pub(super) arguments: &'a [u8],
-    /// If the key fits a cell.
-    pub(super) short: Option<Identity>,
+    /// The key itself if that fits a cell, and otherwise its handle.
+    pub(super) identity: Identity,
     pub(super) place: Handle,
+}
+
+impl<'a> HashedSlot<'a> {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn new(arguments: &'a [u8], place: Handle) -> Self {
+        Self {
+            arguments,
+            identity: Identity::short(arguments).unwrap_or(Identity::hashed(place, 0)),
+            place,
+        }
+    }
 }
 
 /// Finds an entry without its key: 40 bits of its hash, and its function. Two entries seldom share
@@ -129,25 +145,18 @@ impl Seeds {
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn hash<'a>(&self, slot: Slot<'a>) -> HashedSlot<'a> {
-        let short = Identity::short(slot.arguments);
-        HashedSlot {
-            arguments: slot.arguments,
-            short,
-            place: match short {
-                Some(short) => self.handle_of(slot.function, short),
-                None => {
-                    let mut hasher = FoldHasher::with_seed(self.0, &self.1);
-                    slot.hash(&mut hasher);
-                    Handle::new(slot.function, hasher.finish())
-                }
-            },
-        }
+        let Some(short) = Identity::short(slot.arguments) else {
+            let mut hasher = FoldHasher::with_seed(self.0, &self.1);
+            slot.hash(&mut hasher);
+            return HashedSlot::new(slot.arguments, Handle::new(slot.function, hasher.finish()));
+        };
+        HashedSlot::new(slot.arguments, self.handle_of(slot.function, short))
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn handle_of(&self, function: FunctionId, identity: Identity) -> Handle {
         let Identity([first, second, last]) = identity.key();
-        if last == HASHED {
+        if !identity.is_short() {
             return Handle(first);
         }
         let mut hasher = FoldHasher::with_seed(self.0, &self.1);

@@ -33,23 +33,20 @@ impl<T: Default, const N: usize> GrowingArray<T, N> {
         self.first.get(index).or_else(|| self.get_later(index))
     }
 
-    #[inline(never)]
+    #[cold]
     fn get_later(&self, index: usize) -> Option<&T> {
         let section = self.sections.get((index / N).ilog2() as usize)?.get()?;
         section.get(index - section.len())
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn reach(&self, index: usize) -> &T {
-        self.get(index).unwrap_or_else(|| self.grow(index))
+        self.first.get(index).unwrap_or_else(|| self.grow(index))
     }
 
     #[cold]
     fn grow(&self, index: usize) -> &T {
-        assert!(
-            index < 1 << 24,
-            "a program has under 2^24 memoized functions"
-        );
+        assert!(index < 1 << 24, "a program has under 2^24 functions");
         let section = (index / N).ilog2() as usize;
         let len = N << section;
         let items = || iter::repeat_with(T::default).take(len).collect();

@@ -1,16 +1,19 @@
-//! The lookup. It takes no lock, unless it meets a writer.
+//! Looking for a key's result.
 
 use std::any::TypeId;
 use std::sync::Arc;
 
 use super::entry::{Entry, Handle, HashedSlot, Identity};
 use super::kept::Kept;
-use super::raw::{At, Locked, Unfound, View};
+use super::raw::Unfound::{self, Unsure};
+use super::raw::{At, Found, Locked, pause};
 use super::state::{Memory, Visitor};
 use super::word::Kind;
 use crate::key::Slot;
 use crate::policy::Departure;
 use crate::record::Record;
+
+const TRIES: u32 = if crate::sync::IS_MODEL { 1 } else { 16 };
 
 impl HashedSlot<'_> {
     /// The cells of its result and of its placeholder.
@@ -18,15 +21,14 @@ impl HashedSlot<'_> {
     pub(super) fn cells(&self, page: &Locked<'_>) -> (Option<At>, Option<At>) {
         let (mut result, mut run) = (None, None);
         for (at, Entry { identity, .. }) in page.chain(self.place) {
-            if self.short.is_some_and(|short| short.is(identity.key()))
-                || (identity.key().is_box_at(self.place)
-                    && page.view(at).is_some_and(|it| it.has_key(self.arguments)))
-            {
-                *if identity.is_result() {
-                    &mut result
-                } else {
-                    &mut run
-                } = Some(at);
+            let is_own = match identity.key().is_box_at(self.place) {
+                true => page.view(at).is_some_and(|it| it.has_key(self.arguments)),
+                false => identity.key().is(self.identity),
+            };
+            match identity.is_result() {
+                true if is_own => result = Some(at),
+                false if is_own => run = Some(at),
+                _ => {}
             }
         }
         (result, run)
@@ -34,7 +36,8 @@ impl HashedSlot<'_> {
 }
 
 impl Memory {
-    /// The whole of a hit: the value, and its cost in nanoseconds. It neither waits nor allocates.
+    /// The whole of a hit: the value, and its cost in nanoseconds. It takes no lock, and is unsure of
+    /// a result that it could not take.
     ///
     /// `accept` runs only for an entry with a record, before the clone. Like that, it may block.
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -43,49 +46,67 @@ impl Memory {
         slot: Slot<'_>,
         accept: impl FnOnce(&Record) -> bool,
     ) -> Result<(V, u64), Unfound> {
-        let visitor = self.known_visitor().ok_or(Unfound::Unsure)?;
+        let visitor = self.known_visitor().ok_or(Unsure)?;
         let (key, kind) = (self.tables.seeds.hash(slot), Kind::of(TypeId::of::<V>()));
-        let number = key.short.filter(|_| kind != Kind::BOXED);
-        let is_number = |found: Identity| number.is_some_and(|it| it.with_kind(kind).is(found));
-        self.sight(visitor, &key, true, is_number, |entry, view| {
-            let mut value = None;
-            if let Some(view) = view {
-                let own: &V = view.value()?;
-                if let Some(record) = &view.header().record {
-                    accept(record).then_some(())?;
-                    if self.policy.is_raised_by_hit(entry.stamp) {
-                        self.note_use(visitor, key.place);
-                    }
-                }
-                value = Some(own.clone());
-            } else {
-                kind.unpack(entry.word, &mut value);
+        let (number, place) = (key.identity.with_kind(kind), key.place);
+        let is_number = move |found: Identity| kind != Kind::BOXED && number.is(found);
+        let found =
+            (self.tables).find(visitor, place, |it| is_number(it) || it.is_box_at(place))?;
+        let (entry, mut value) = (found.entry, None);
+        if is_number(entry.identity) {
+            self.raise(visitor, &found);
+            drop(found);
+            kind.unpack(entry.word, &mut value);
+        } else {
+            let held = (self.tables.hazards.hold(visitor.seat, &found)).ok_or(Unsure)?;
+            // So that the visit ends before the hazard, which may drop the value.
+            let found = found;
+            let view = held.view(&found, slot.arguments).ok_or(Unsure)?;
+            let (own, record) = (view.value::<V>().ok_or(Unsure)?, &view.header().record);
+            if record.is_none() {
+                self.raise(visitor, &found);
             }
-            visitor.local.counts.count_hit(slot.function, entry.nanos);
-            Some((value?, entry.nanos))
-        })
+            drop(found);
+            if let Some(record) = record {
+                accept(record).then_some(()).ok_or(Unsure)?;
+                if self.policy.is_raised_by_hit(entry.stamp) {
+                    self.note_use(visitor, place);
+                }
+            }
+            value = Some(own.clone());
+        }
+        visitor.local.counts.count_hit(slot.function, entry.nanos);
+        Ok((value.ok_or(Unsure)?, entry.nanos))
     }
 
     /// The key's result, whatever its record says. Not a use, and not counted.
     pub(crate) fn find(&self, slot: Slot<'_>) -> Option<Kept> {
-        let (visitor, key) = (self.visitor(), self.tables.seeds.hash(slot));
-        let is_number = |it: Identity| it.is_result() && key.short.is_some_and(|k| k.is(it.key()));
-        let take = |entry: &Entry, view: Option<View<'_>>| Some(Kept::of(entry, view));
-        match self.sight(&visitor, &key, false, is_number, take) {
-            Ok(kept) => Some(kept),
-            Err(Unfound::Absent) => None,
-            Err(Unfound::Unsure) => {
-                let page = self.tables.lock(&visitor, key.place);
-                let at = key.cells(&page).0?;
-                take(&page.entry(at), page.view(at))
+        let (tables, visitor, key) = (&self.tables, self.visitor(), self.tables.seeds.hash(slot));
+        let is_number = |it: Identity| it.is_result() && it.is_short() && it.key().is(key.identity);
+        let look = || {
+            let held;
+            let found = tables.find(&visitor, key.place, |it| {
+                is_number(it) || it.is_box_at(key.place)
+            })?;
+            held = tables.hazards.hold(visitor.seat, &found);
+            let view = held.as_ref().and_then(|it| it.view(&found, key.arguments));
+            let is_whole = view.is_some() || is_number(found.entry.identity);
+            is_whole.then(|| Kept::of(&found.entry, view)).ok_or(Unsure)
+        };
+        // Readers that took the lock at once would make one another unsure.
+        for turn in 0..TRIES {
+            match look() {
+                Err(Unsure) => _ = pause(turn),
+                outcome => return outcome.ok(),
             }
         }
+        let page = tables.lock(&visitor, key.place);
+        (key.cells(&page).0).map(|at| Kept::of(&page.entry(at), page.view(at)))
     }
 
     /// Whether the key's result is the one with this record.
-    pub(crate) fn has(&self, slot: Slot<'_>, record: &Record) -> bool {
-        (self.find(slot))
-            .is_some_and(|it| it.record().is_some_and(|own| std::ptr::eq(&**own, record)))
+    pub(crate) fn has(&self, slot: Slot<'_>, record: &Arc<Record>) -> bool {
+        (self.find(slot)).is_some_and(|it| it.record().is_some_and(|own| Arc::ptr_eq(own, record)))
     }
 
     /// Makes a hit of what [`find`](Self::find) gave.
@@ -114,45 +135,17 @@ impl Memory {
         self.with_ghosts(&self.visitor(), place, |ghosts| ghosts.departure(place.0))
     }
 
-    /// Shows `take` the key's result, with its box if it has one. An entry with a record is not used
-    /// until that is accepted.
+    /// Notes a use in its cell.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn sight<R>(
-        &self,
-        visitor: &Visitor,
-        key: &HashedSlot<'_>,
-        is_use: bool,
-        is_number: impl Fn(Identity) -> bool,
-        take: impl FnOnce(&Entry, Option<View<'_>>) -> Option<R>,
-    ) -> Result<R, Unfound> {
-        // Declared before the visit, so that it outlasts it.
-        let held;
-        let visit = visitor.visit(key.place);
-        let is_wanted = |found: Identity| is_number(found) || found.is_box_at(key.place);
-        let found = self.tables.find(&visit, key.place, is_wanted)?;
-        let (entry, mut view) = (*found.entry(), None);
-        if !is_number(entry.identity) {
-            held = (self.tables.hazards.hold(visitor.seat, &found)).ok_or(Unfound::Unsure)?;
-            let own = held.view(&found).filter(|it| it.has_key(key.arguments));
-            view = Some(own.ok_or(Unfound::Unsure)?);
+    fn raise(&self, visitor: &Visitor, found: &Found<'_>) {
+        if self.policy.is_raised_by_hit(found.entry.stamp) {
+            found.set_stamp((self.policy).after_hit(found.entry.stamp, &visitor.local.uses));
         }
-        if is_use
-            && self.policy.is_raised_by_hit(entry.stamp)
-            && view.is_none_or(|view| view.header().record.is_none())
-        {
-            found.set_stamp(self.policy.after_hit(entry.stamp, &visitor.local.uses));
-        }
-        drop(visit);
-        take(&entry, view).ok_or(Unfound::Unsure)
     }
 
     #[cold]
     fn note_use(&self, visitor: &Visitor, place: Handle) {
         let is_wanted = |found| self.tables.seeds.is_result_at(place, found);
-        if let Ok(found) = self.tables.find(&visitor.visit(place), place, is_wanted)
-            && self.policy.is_raised_by_hit(found.entry().stamp)
-        {
-            found.set_stamp((self.policy).after_hit(found.entry().stamp, &visitor.local.uses));
-        }
+        _ = (self.tables.find(visitor, place, is_wanted)).map(|it| self.raise(visitor, &it));
     }
 }

@@ -103,9 +103,10 @@ impl<'a> Chooser<'a> {
     #[inline]
     fn look(&self, hash: u64) -> Option<Victim> {
         let (tables, place) = (&self.memory.tables, Handle(hash));
-        let visit = self.visitor.visit(place);
-        let found = tables.find(&visit, place, |it| tables.seeds.is_result_at(place, it));
-        Some(self.victim(place.function(), found.ok()?.entry()))
+        let found = tables.find(self.visitor, place, |it| {
+            tables.seeds.is_result_at(place, it)
+        });
+        Some(self.victim(place.function(), &found.ok()?.entry))
     }
 
     /// Tells the learned ranking what states keys are in, and lets it catch up when that is due.

@@ -189,7 +189,7 @@ impl Stage {
             call.give_up(Ending::Left);
         }
         let stored_cost = equal.as_ref().map(|loaded| loaded.cost);
-        let mut run = Run::start_apart(slice::from_mut(&mut call));
+        let mut run = Run::start(slice::from_mut(&mut call), true);
         let (product, has_succeeded, is_reusable) = run.within(|| {
             let running = RunningStage::new(evaluation);
             let outer = Context::with(|context| context.stage.replace(running.clone()));

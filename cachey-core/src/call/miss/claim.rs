@@ -14,7 +14,8 @@ use crate::terms::Access;
 pub(crate) struct Claim {
     pub(super) leader: Leader,
     pub(crate) access: Access,
-    /// Present once the stores have missed.
+    /// Whether the stores have missed, and the lease that they gave.
+    pub(super) has_asked: bool,
     pub(crate) lease: Option<Token>,
     /// Held by a refresh from before it replaces the result until after.
     pub(super) invalidating: Option<Box<Invalidating>>,
@@ -112,7 +113,7 @@ impl Call {
     }
 
     /// One that `overtakes` does not wait for another process either.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn lead(&mut self, leader: Leader, overtakes: bool) {
         let access = match leader.overlap {
             _ if self.is_refreshing() => Access::Overwrite,
@@ -120,9 +121,10 @@ impl Call {
             Overlap::Refresher => Access::Beside,
             _ => Access::Alone,
         };
-        self.claim.get_or_insert(Claim {
+        self.claim.get_or_insert_with(|| Claim {
             leader,
             access,
+            has_asked: false,
             lease: None,
             invalidating: None,
         });

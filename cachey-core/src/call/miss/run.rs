@@ -9,14 +9,13 @@ use crate::context::{self, Context, Cycles, Frame, InnerTime, Outer, Subscriptio
 use crate::flight::Ending;
 use crate::record::{Reads, Uncacheable, revision};
 
-/// One that was [started](Self::start) in its thread's context must be stopped or abandoned.
+/// It must be stopped or abandoned.
 pub(crate) struct Run {
     place: Place,
     stopwatch: Stopwatch,
     subscription: Option<Box<Subscription>>,
 }
 
-#[repr(u8)]
 enum Place {
     /// In this thread's context until it stops.
     Thread(Outer),
@@ -35,36 +34,30 @@ pub(crate) struct Ran {
 }
 
 impl Run {
-    /// For a body that is called next, on this thread. `calls` are of one function.
-    pub(crate) fn start(calls: &mut [Call]) -> Self {
-        let mut run = Self::new(calls);
-        run.enter(&calls[0]);
-        run
-    }
-
-    /// The first half of [`start`](Self::start). The second then works where the run will stay.
+    /// For calls of one function. Its body is called next on this thread, or if it is `apart`, runs
+    /// [`within`](Self::within) it, in the scopes that it has now.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(crate) fn new(calls: &mut [Call]) -> Self {
-        let (frame, subscription) = prepare(calls);
-        Self {
-            place: Place::Thread(Outer::new(frame)),
-            subscription,
-            stopwatch: Stopwatch::start(),
+    pub(crate) fn start(calls: &mut [Call], is_apart: bool) -> Self {
+        let (first, function) = (&calls[0], calls[0].function);
+        let mut frame = Frame {
+            callee: first.shared.callee(function),
+            may_spawn: first.progress.is_none() && function.may_spawn(),
+            ..Frame::default()
+        };
+        let subscribes = !matches!(function.adopts(), Adopted::Named([]))
+            || function.declares_elsewhere()
+            || calls.iter().any(|it| it.key.names_inputs());
+        let mut subscription = None;
+        if subscribes {
+            subscription = subscribe(calls, frame.callee, frame.reads.get_or_insert_default());
         }
-    }
-
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(crate) fn enter(&mut self, call: &Call) {
-        if let Place::Thread(outer) = &mut self.place {
-            outer.enter(call.function.recurses());
-        }
-    }
-
-    /// For a body that runs [`within`](Self::within) it, in the scopes that it has now.
-    pub(crate) fn start_apart(calls: &mut [Call]) -> Self {
-        let (frame, subscription) = prepare(calls);
+        let since = revision();
+        calls.iter_mut().for_each(|call| call.since = since);
         Self {
-            place: Place::Apart(Box::new(Context::for_run(Some(frame)))),
+            place: match is_apart {
+                true => Place::Apart(Box::new(Context::for_run(Some(frame)))),
+                false => Place::Thread(Outer::enter(frame, function.recurses())),
+            },
             subscription,
             stopwatch: Stopwatch::start(),
         }
@@ -79,22 +72,19 @@ impl Run {
 
     /// Stops the clock, and gives up the claims of calls whose result must not be stored.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(crate) fn stop(&mut self, calls: &mut [Call]) -> Ran {
+    pub(crate) fn stop(self, calls: &mut [Call]) -> Ran {
         let took = self.stopwatch.nanos();
-        let frame = match &mut self.place {
+        let frame = match self.place {
             Place::Thread(outer) => outer.leave(),
-            Place::Apart(context) => &mut context.run,
+            Place::Apart(context) => context.run,
         };
-        let frame = frame.get_or_insert_default();
-        if let Some(subscription) = self.subscription.take() {
-            drop(subscription);
-        }
+        let (frame, _) = (frame.unwrap_or_default(), self.subscription.map(drop));
         let cost = frame.inner.cost(took);
         context::note_time(InnerTime {
             waited: took.saturating_sub(cost),
             longest: cost,
         });
-        if let Some(cycles) = frame.cycles.take() {
+        if let Some(cycles) = frame.cycles {
             close_cycles(*cycles, calls);
         }
         for call in calls {
@@ -107,60 +97,37 @@ impl Run {
         Ran {
             cost,
             is_typical: frame.inner.waited == 0,
-            reads: frame.reads.take(),
+            reads: frame.reads,
         }
     }
 
     /// For a body that panicked or was cancelled. A caller that catches the panic, or gives up
     /// waiting, has still learnt from what it read.
     #[cold]
-    pub(crate) fn abandon(&mut self, calls: &mut [Call]) {
+    pub(crate) fn abandon(self, calls: &mut [Call]) {
         calls.iter_mut().for_each(Call::interrupt);
         let ran = self.stop(calls);
         calls.iter_mut().for_each(|call| call.end_unstored(&ran));
     }
 }
 
-#[cfg_attr(not(debug_assertions), inline(always))]
-fn prepare(calls: &mut [Call]) -> (Frame, Option<Box<Subscription>>) {
-    let first = &calls[0];
-    let mut frame = Frame {
-        callee: first.shared.callee(first.function),
-        may_spawn: first.progress.is_none() && first.function.may_spawn(),
-        ..Frame::default()
-    };
-    let subscribes = !matches!(first.function.adopts(), Adopted::Named([]))
-        || first.function.declares_elsewhere()
-        || calls.iter().any(|it| it.key.names_inputs());
-    let subscription = subscribes.then(|| subscribe(calls, &mut frame)).flatten();
-    let since = revision();
-    calls.iter_mut().for_each(|call| call.since = since);
-    (frame, subscription)
-}
-
 /// Has the run watch the paths in its keys, and hear of what its body reads on other threads.
 #[inline(never)]
-fn subscribe(calls: &[Call], frame: &mut Frame) -> Option<Box<Subscription>> {
-    for call in calls
-        .iter()
-        .filter(|it| it.function.follows_paths() && it.key.names_paths())
-    {
-        frame.reads.get_or_insert_default().add_key(&call.key);
-    }
-    let mut tasks = Vec::new();
-    for task in calls.iter().flat_map(|call| call.key.tasks()) {
-        task.add_readable(&mut tasks);
+fn subscribe(calls: &[Call], callee: u64, reads: &Arc<Reads>) -> Option<Box<Subscription>> {
+    let (function, mut tasks) = (calls[0].function, Vec::new());
+    for Call { key, .. } in calls {
+        if function.follows_paths() && key.names_paths() {
+            reads.add_key(key);
+        }
+        (key.tasks().iter()).for_each(|task| task.add_readable(&mut tasks));
     }
     let mut topics: Vec<Topic> = tasks.into_iter().map(Topic::Task).collect();
-    match calls[0].function.adopts() {
+    match function.adopts() {
         Adopted::Named(names) => topics.extend(names.iter().copied().map(Topic::Function)),
         Adopted::Any => topics.push(Topic::Cache(calls[0].shared.id)),
     }
-    topics.extend((calls[0].function.declares_elsewhere()).then_some(Topic::Declarations));
-    (!topics.is_empty()).then(|| {
-        let reads = Arc::clone(frame.reads.get_or_insert_default());
-        Box::new(Subscription::new(topics, frame.callee, reads))
-    })
+    topics.extend(function.declares_elsewhere().then_some(Topic::Declarations));
+    (!topics.is_empty()).then(|| Box::new(Subscription::new(topics, callee, Arc::clone(reads))))
 }
 
 /// A call inside a run of its own key may answer otherwise than that run will, as a cycle guard does.

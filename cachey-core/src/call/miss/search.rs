@@ -107,7 +107,8 @@ impl Call {
             {
                 return Ok(Some(answer));
             }
-            let Some(codec) = self.options().codec.filter(|_| self.is_claimed()) else {
+            let is_due = |_: &_| self.claim.iter().any(|claim| !claim.has_asked);
+            let Some(codec) = self.options().codec.filter(is_due) else {
                 return Ok(None);
             };
             how.io()?;

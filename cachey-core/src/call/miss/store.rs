@@ -130,7 +130,7 @@ impl Call {
             drop((shared.memory).remove_functions(&|id| id == function.id, Some(refresh.id)));
         }
         let mark_done = refresh.map(|refresh| move || refresh.mark_done(shared.id, slot));
-        let offer = Offer {
+        let offer = &mut Offer {
             kept,
             leader: self.claim.as_ref().map(|claim| &claim.leader),
             is_shared,
@@ -139,6 +139,7 @@ impl Call {
         };
         let (finished, released) = shared.memory.store(slot, offer);
         shared.announce(function, finished, released);
+        offer.kept = None;
         self.claim = None;
         finished != Finished::Late
     }
@@ -161,21 +162,21 @@ impl Call {
         value
     }
 
-    /// Ends the call with an answer, which memory keeps if it is from a store.
-    pub(crate) fn deliver<V: Value>(
+    /// Has memory keep an answer that is from a store.
+    pub(crate) fn take_in<V: Value>(
         &mut self,
         mut answer: Answer,
         measure: impl FnOnce(&V) -> u64,
-    ) -> AnyValue {
+    ) -> Answer {
         if answer.is_loaded() {
             let value = unboxed(answer.value);
             let bytes = measure(&value);
             answer.value = Box::new(self.keep(value, bytes, &answer.sealed).0);
         }
-        self.pass_on(answer)
+        answer
     }
 
-    /// The same for one that is not.
+    /// Ends the call with an answer.
     pub(crate) fn pass_on(&self, answer: Answer) -> AnyValue {
         self.tell(answer.sealed.record.as_deref(), answer.source);
         answer.value

@@ -121,7 +121,8 @@ impl Call {
                 Err(Obstacle::Process(pause))
             }
             Lookup::Absent { lease, reason } => {
-                self.claim.as_mut().ok_or(Obstacle::Io)?.lease = lease;
+                let claim = self.claim.as_mut().ok_or(Obstacle::Io)?;
+                (claim.has_asked, claim.lease) = (true, lease);
                 if reason.is_some() {
                     self.notes().reason = reason;
                 }

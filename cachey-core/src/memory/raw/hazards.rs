@@ -48,9 +48,9 @@ impl Hazards {
     /// after the visit, since it may drop the value.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(in crate::memory) fn hold(&self, seat: usize, found: &Found<'_>) -> Option<Held<'_>> {
-        let (word, hazard) = (found.entry().word, &self.all[seat % HAZARDS]);
+        let (word, hazard) = (found.entry.word, &self.all[seat % HAZARDS]);
         let take = |order| hazard.0.compare_exchange(VACANT, word, order, Relaxed);
-        (found.entry().is_boxed() && ordered(SeqCst, take).is_ok()).then(|| Held(hazard, word))
+        (found.entry.is_boxed() && ordered(SeqCst, take).is_ok()).then(|| Held(hazard, word))
     }
 
     /// Makes owners of the readers of a box, whose page is locked.
@@ -67,12 +67,13 @@ impl Hazards {
 }
 
 impl Held<'_> {
-    /// `None` if the page has changed since the box was `found`.
+    /// `None` if the page has changed since the box was `found`, or the box has another key.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(in crate::memory) fn view(&self, found: &Found<'_>) -> Option<View<'_>> {
-        let is_held = found.entry().is_boxed() && found.entry().word == self.1;
+    pub(in crate::memory) fn view(&self, found: &Found<'_>, key: &[u8]) -> Option<View<'_>> {
+        let is_held = found.entry.is_boxed() && found.entry.word == self.1 && found.is_unchanged();
         // SAFETY: the page still had the box after its address was published.
-        (is_held && found.is_unchanged()).then(|| unsafe { View::new(self.1) })
+        let view = is_held.then(|| unsafe { View::new(self.1) })?;
+        view.has_key(key).then_some(view)
     }
 }
 

@@ -24,7 +24,8 @@ mod visits;
 
 pub(super) use boxed::{Boxed, View};
 pub(super) use locked::{Content, Locked};
-pub(super) use page::At;
 pub(crate) use page::Unfound;
+pub(super) use page::{At, Found};
+pub(super) use sync::pause;
 pub(super) use table::Tables;
 pub(super) use visits::{Published, Visitor};

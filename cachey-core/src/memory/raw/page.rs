@@ -9,6 +9,7 @@ use std::{array, iter};
 use super::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 use super::sync::atomic::{AtomicU8, AtomicU64, fence};
 use super::sync::{Watched, unmodelled};
+use super::visits::Visit;
 use crate::key::FunctionId;
 use crate::memory::entry::{Entry, Handle, Identity};
 use crate::policy::Stamp;
@@ -85,23 +86,24 @@ pub(crate) enum Unfound {
     Unsure,
 }
 
-/// A whole copy of a cell, with the version at which its page had that.
-pub(in crate::memory) struct Found<'a>(Entry, &'a Cell, &'a Page, u64);
+/// A whole copy of a cell, during the visit that found it.
+pub(in crate::memory) struct Found<'a> {
+    pub(in crate::memory) entry: Entry,
+    cell: &'a Cell,
+    /// Its page's, and what that was.
+    version: (&'a AtomicU64, u64),
+    _visit: Visit<'a>,
+}
 
 impl Found<'_> {
     #[inline]
-    pub(in crate::memory) fn entry(&self) -> &Entry {
-        &self.0
-    }
-
-    #[inline]
     pub(in crate::memory) fn set_stamp(&self, stamp: Stamp) {
-        self.1.stamp.store(stamp.0, Relaxed);
+        self.cell.stamp.store(stamp.0, Relaxed);
     }
 
     #[inline]
     pub(super) fn is_unchanged(&self) -> bool {
-        self.2.version.load(SeqCst) == self.3
+        self.version.0.load(SeqCst) == self.version.1
     }
 }
 
@@ -185,11 +187,12 @@ impl Page {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn find(
-        &self,
+    pub(super) fn find<'a>(
+        &'a self,
+        _visit: Visit<'a>,
         place: Handle,
         is_wanted: impl Fn(Identity) -> bool,
-    ) -> Result<Found<'_>, Unfound> {
+    ) -> Result<Found<'a>, Unfound> {
         let version = self.version.load(Acquire) & !LOCKED;
         let check = || {
             self.life.read();
@@ -201,7 +204,13 @@ impl Page {
             // Even for another key, since a chain that is being changed can be a loop.
             check()?;
             if is_wanted(entry.identity) {
-                return Ok(Found(entry, &self.cells[at.0], self, version));
+                let (cell, version) = (&self.cells[at.0], (&self.version, version));
+                return Ok(Found {
+                    entry,
+                    cell,
+                    version,
+                    _visit,
+                });
             }
         }
         // The page may have split since the directory was read.

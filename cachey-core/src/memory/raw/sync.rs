@@ -1,10 +1,10 @@
 //! The table's atomics and locks: the crate's, or `loom`'s under `--cfg cachey_loom`.
 
 #[cfg(cachey_loom)]
-pub(super) use loom::sync::atomic;
+pub(super) use loom::{sync::atomic, thread};
 
 #[cfg(not(cachey_loom))]
-pub(super) use crate::sync::{Mutex, atomic};
+pub(super) use crate::sync::{Mutex, atomic, thread};
 
 /// Atomics that `loom` does not see. It tries every stale value of every load, so its models would
 /// never finish if they had all six words of a cell. Four are enough to show a torn copy.
@@ -34,15 +34,12 @@ pub(super) fn ordered<R>(order: atomic::Ordering, write: impl FnOnce(atomic::Ord
 
 /// One turn of a wait that lasts nanoseconds, unless the other thread has lost the processor.
 #[cold]
-pub(super) fn pause(turns: &mut u32) {
-    *turns += 1;
-    if *turns < 200 && !crate::sync::IS_MODEL {
-        return std::hint::spin_loop();
+pub(in crate::memory) fn pause(turns: u32) -> u32 {
+    match turns < 200 && !crate::sync::IS_MODEL {
+        true => std::hint::spin_loop(),
+        false => thread::yield_now(),
     }
-    #[cfg(cachey_loom)]
-    loom::thread::yield_now();
-    #[cfg(not(cachey_loom))]
-    crate::sync::thread::yield_now();
+    turns.saturating_add(1)
 }
 
 /// Memory that `loom` watches: it fails a model in which two uses, one a write, are not ordered.

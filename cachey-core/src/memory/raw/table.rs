@@ -37,6 +37,11 @@ impl Directory {
         Self((0..len).map(slot).collect())
     }
 
+    /// Each page's slots.
+    fn pages(&self) -> impl Iterator<Item = &[AtomicPtr<Page>]> {
+        (self.0).chunk_by(|one, next| one.load(Relaxed) == next.load(Relaxed))
+    }
+
     fn assign(&self, page: &Locked<'_>) {
         for slot in &self.0[self.index(page.first)..][..self.0.len() >> page.depth()] {
             slot.store(page.address().as_ptr(), Release);
@@ -91,48 +96,55 @@ impl<L: Default> Tables<L> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(in crate::memory) fn find<'a>(
         &'a self,
-        visit: &'a Visit<'_>,
+        visitor: &'a Visitor<L>,
         place: Handle,
         is_wanted: impl Fn(Identity) -> bool,
     ) -> Result<Found<'a>, Unfound> {
-        (self.page(visit, place).ok_or(Unfound::Absent)?).find(place, is_wanted)
+        let visit = visitor.visit(place);
+        let page = self.address(&visit, place).ok_or(Unfound::Absent)?;
+        // SAFETY: it outlasts the visit, which the outcome keeps.
+        unsafe { page.as_ref() }.find(visit, place, is_wanted)
     }
 
     /// Makes a function's first page, if need be.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(in crate::memory) fn lock(&self, visitor: &Visitor<L>, place: Handle) -> Locked<'_> {
-        let mut turns = 0;
-        loop {
-            let visit = visitor.visit(place);
-            let page = self.address(&visit, place);
-            // SAFETY: it outlasts the visit, and is retired only once it is abandoned.
-            let locked = page.and_then(|page| unsafe { Locked::try_lock(page, &self.hazards) });
-            if let Some(locked) = locked.filter(|it| it.covers(place)) {
-                return locked;
-            }
-            drop(visit);
-            match page {
-                Some(_) => pause(&mut turns),
-                None => self.start(place.function()),
-            }
-        }
+        (self.try_lock(visitor, place)).unwrap_or_else(|| self.wait_for(visitor, place, false))
     }
 
     /// [`lock`](Self::lock), with a vacant cell unless the page may not split.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(in crate::memory) fn open(&self, visitor: &Visitor<L>, place: Handle) -> Locked<'_> {
-        let mut may_split = true;
-        loop {
-            let page = self.lock(visitor, place);
-            if !page.is_full() || !may_split {
-                return page;
-            }
-            drop(page);
-            may_split = self.split(visitor, place);
-        }
+        let page = self.try_lock(visitor, place).filter(|it| !it.is_full());
+        page.unwrap_or_else(|| self.wait_for(visitor, place, true))
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn try_lock(&self, visitor: &Visitor<L>, place: Handle) -> Option<Locked<'_>> {
+        let visit = visitor.visit(place);
+        // SAFETY: it outlasts the visit, and is retired only once it is abandoned.
+        let page = unsafe { Locked::try_lock(self.address(&visit, place)?, &self.hazards) };
+        page.filter(|it| it.covers(place))
     }
 
     #[cold]
+    fn wait_for(&self, visitor: &Visitor<L>, place: Handle, mut may_split: bool) -> Locked<'_> {
+        if self.page(&visitor.visit(place), place).is_none() {
+            self.start(place.function());
+        }
+        let mut turns = 0;
+        loop {
+            match self.try_lock(visitor, place) {
+                Some(page) if may_split && page.is_full() => {
+                    drop(page);
+                    may_split = self.split(visitor, place);
+                }
+                Some(page) => return page,
+                None => turns = pause(turns),
+            }
+        }
+    }
+
     fn start(&self, function: FunctionId) {
         let (mut pages, index) = (self.reshaping.lock(), function.0 as usize);
         if pages.len() <= index {
@@ -187,7 +199,6 @@ impl<L: Default> Tables<L> {
     }
 
     /// Moves half of a full page to a new one. False if it may not.
-    #[cold]
     fn split(&self, visitor: &Visitor<L>, place: Handle) -> bool {
         let (mut pages, index) = (self.reshaping.lock(), place.function().0 as usize);
         let mut low = self.lock(visitor, place);
@@ -243,9 +254,11 @@ impl<L: Default> Tables<L> {
         let directory = unsafe { self.directories.reach(index).peek() }.expect("it has pages");
         directory.assign(&low);
         drop(low);
-        let is_pair = |pair: &[AtomicPtr<Page>]| pair[0].load(Relaxed) == pair[1].load(Relaxed);
-        if directory.0.len() >= 4 * pages[index] && directory.0.chunks(2).all(is_pair) {
-            self.publish(index, directory.resized(directory.0.len() / 2));
+        // Seldom, since this looks at every slot.
+        let len = directory.0.len();
+        if pages[index].is_power_of_two() && len >= 4 * pages[index] {
+            let fewest_slots = directory.pages().map(<[_]>::len).min().unwrap_or(1);
+            self.publish(index, directory.resized(len / fewest_slots));
         }
         drop(pages);
         // SAFETY: it was a box, and the directory no longer has it.
@@ -256,13 +269,11 @@ impl<L: Default> Tables<L> {
 
 impl<L> Drop for Tables<L> {
     fn drop(&mut self) {
-        // SAFETY: nobody else can use the tables now, and each page was a box.
-        for directory in (self.directories.iter()).filter_map(|(_, it)| unsafe { it.peek() }) {
-            for slots in (directory.0).chunk_by(|one, next| one.load(Relaxed) == next.load(Relaxed))
-            {
-                // SAFETY: as above. A page's slots lie side by side, so it comes up once.
-                drop(unsafe { Box::from_raw(slots[0].load(Relaxed)) });
-            }
+        // SAFETY: nobody else can use the tables now.
+        let directories = (self.directories.iter()).filter_map(|(_, it)| unsafe { it.peek() });
+        for slots in directories.flat_map(Directory::pages) {
+            // SAFETY: it was a box, and comes up once.
+            drop(unsafe { Box::from_raw(slots[0].load(Relaxed)) });
         }
     }
 }

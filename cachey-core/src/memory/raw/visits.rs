@@ -139,7 +139,7 @@ impl<L: Default> Visitors<L> {
             let look = || visitor.mark.load(Acquire);
             let (first, mut turns) = (look(), 0);
             while first != AWAY && look() == first {
-                pause(&mut turns);
+                turns = pause(turns);
             }
         }
         true

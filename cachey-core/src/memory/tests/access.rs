@@ -30,7 +30,7 @@ impl Memory {
         kept: Kept,
         most_entries: Option<u64>,
     ) -> (bool, Released) {
-        let offer = Offer {
+        let offer = &mut Offer {
             kept: Some(kept),
             most_entries,
             ..Offer::default()

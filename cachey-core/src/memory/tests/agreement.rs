@@ -104,7 +104,7 @@ impl Model {
                 assert_eq!(self.memory.remove(slot_of(&name), true).0, was_there);
             }
             970..990 => {
-                drop(self.memory.store(slot_of(&name), Offer::default()));
+                drop(self.memory.store(slot_of(&name), &mut Offer::default()));
                 self.entries.remove(&name);
                 self.tally(function).rejections += 1;
             }

@@ -16,7 +16,7 @@ fn lead(memory: &Memory, key: &[u8]) -> Option<Leader> {
 }
 
 fn finish(memory: &Memory, leader: Leader, key: &[u8], value: u64) -> Finished {
-    let offer = Offer {
+    let offer = &mut Offer {
         kept: Some(Kept::new(key, value, weight(8, 1), None)),
         leader: Some(&leader),
         ..Offer::default()

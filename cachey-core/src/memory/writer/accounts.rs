@@ -33,11 +33,14 @@ impl Writer<'_> {
     }
 
     /// Takes a place among a function's entries, unless it has `most`.
-    #[inline]
-    pub(super) fn reserve_vacancy(&mut self, function: FunctionId, most: u64) -> bool {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn reserve_vacancy(&mut self, function: FunctionId, most: Option<u64>) -> bool {
         if self.vacancy != Some(function) {
             let entries = &self.memory.holding(function).entries;
-            let grow = |entries| (entries < most).then_some(entries + 1);
+            let grow = |entries| {
+                most.is_none_or(|most| entries < most)
+                    .then_some(entries + 1)
+            };
             let Ok(before) = entries.fetch_update(Relaxed, Relaxed, grow) else {
                 return false;
             };

@@ -45,29 +45,35 @@ impl<'a> Writer<'a> {
         true
     }
 
-    /// The quick way to a victim of `bytes`: the lowest of a few results in a hurried newcomer's page,
+    /// The quick way to `bytes` of room: the lowest of a few results in a hurried newcomer's page,
     /// unless it is too costly to choose in a hurry.
-    #[inline]
-    pub(super) fn neighbour(
-        &self,
-        page: &Locked<'_>,
+    #[inline(never)]
+    pub(super) fn evict_neighbour(
+        &mut self,
+        page: &mut Locked<'_>,
         place: Handle,
         bytes: u64,
         newcomer: &Usage,
-    ) -> Option<At> {
+    ) -> bool {
         let is_hurried = self.visitor.local.pace.is_hurried()
             && self.memory.residents() >= FEWEST_FOR_NEIGHBOURS
             && !(place.lowest_hash_byte()).is_multiple_of(NEWCOMERS_PER_SURVEY);
-        (is_hurried && !self.is_any_due()).then_some(())?;
-        // No score is negative, so its bits sort as it does.
-        let now = self.now();
-        let score = |usage: &Usage| self.memory.policy.score(usage, now).to_bits();
-        let neighbours = page.sample(place).take(NEIGHBOURS as usize);
-        let (at, lowest) =
-            (neighbours.map(|(at, it)| (at, score(&it.usage())))).min_by_key(|it| it.1)?;
-        let usage = page.entry(at).usage();
-        (lowest <= score(newcomer) && usage.bytes >= bytes && usage.nanos < COSTLY_NANOS)
-            .then_some(at)
+        if !is_hurried || self.is_any_due() {
+            return false;
+        }
+        let (policy, now) = (&self.memory.policy, self.now());
+        let (mut lowest, mut victim) = (policy.score(newcomer, now), None);
+        for (at, entry) in page.sample(place).take(NEIGHBOURS as usize) {
+            let score = policy.score(&entry.usage(), now);
+            (lowest, victim) = if score <= lowest {
+                (score, Some(at))
+            } else {
+                (lowest, victim)
+            };
+        }
+        let is_fit = |it: Usage| it.bytes >= bytes && it.nanos < COSTLY_NANOS;
+        let victim = victim.filter(|at| is_fit(page.entry(*at).usage()));
+        victim.map(|at| self.evict_at(page, at)).is_some()
     }
 
     pub(super) fn evict(&mut self, victims: &[Victim]) {

@@ -5,10 +5,8 @@ use crate::flight::{Ending, Leader, Standing};
 use crate::key::Slot;
 use crate::memory::claims::flight_at;
 use crate::memory::entry::{Entry, Handle, HashedSlot, Identity};
-use crate::memory::kept::Kept;
-use crate::memory::raw::{At, Content, Locked};
-use crate::memory::released::Released;
-use crate::memory::state::Memory;
+use crate::memory::raw::{Content, Locked};
+use crate::memory::{Kept, Memory, Released};
 use crate::policy::{Departure, Ghosts, Stamp, Usage};
 
 /// Each new entry clears away more than one expired one, so that they do not pile up.
@@ -40,17 +38,36 @@ pub(crate) enum Finished {
 
 /// What cannot be had under a page's lock.
 enum Need {
-    Bytes(u64),
+    Bytes(u64, Usage),
     /// Its function has as many results as it may.
     Vacancy,
 }
 
 impl Memory {
+    /// Drop the offer afterwards, with no lock held.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(crate) fn store(&self, slot: Slot<'_>, offer: Offer<'_>) -> (Finished, Released) {
-        let (key, leader) = (self.tables.seeds.hash(slot), offer.leader);
-        let ((finished, standing), released) = self.write(|writer| writer.store(&key, offer));
-        if let Some(leader) = leader.filter(|_| standing != Standing::Final) {
+    pub(crate) fn store(&self, slot: Slot<'_>, offer: &mut Offer<'_>) -> (Finished, Released) {
+        let known = |it: &Leader| HashedSlot::new(slot.arguments, Handle(it.ticket.place));
+        let key = (offer.leader).map_or_else(|| self.tables.seeds.hash(slot), known);
+        let (bytes, nanos) =
+            (offer.kept.as_ref()).map_or((u64::MAX, u64::MAX), |it| (it.bytes, it.nanos));
+        let ((finished, standing), released) = self.write(|writer| {
+            if (writer.visitor.local.pace).note_miss(&self.policy, nanos, self.residents()) {
+                writer.chooser().tick();
+            }
+            writer.remove_expired(EXPIRED_PER_INSERT, 0);
+            let (mut is_wanted, mut history) = (bytes <= self.budget() && bytes < u64::MAX, None);
+            loop {
+                is_wanted = match writer.try_store(&key, offer, is_wanted, &mut history) {
+                    Ok(outcome) => return outcome,
+                    Err(Need::Bytes(bytes, usage)) => writer.make_room(bytes, key.place, &usage),
+                    Err(Need::Vacancy) => {
+                        offer.most_entries > Some(0) && writer.evict_one_of(slot.function)
+                    }
+                };
+            }
+        });
+        if let Some(leader) = offer.leader.filter(|_| standing != Standing::Final) {
             self.give_up(leader, Ending::Left);
         }
         (finished, released)
@@ -71,79 +88,69 @@ impl Memory {
     }
 }
 
-#[inline]
-fn standing_of(leader: &Leader, page: &Locked<'_>, run: Option<At>) -> Standing {
-    match run.filter(|at| page.entry(*at).nanos == leader.ticket.serial) {
-        Some(at) => flight_at(page, at).map_or(Standing::Final, |it| it.standing(leader)),
-        None => Standing::Outdated,
-    }
-}
-
 impl Writer<'_> {
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn store(&mut self, key: &HashedSlot<'_>, offer: Offer<'_>) -> (Finished, Standing) {
-        let (memory, place, kept, leader) = (self.memory, key.place, offer.kept, offer.leader);
-        let (bytes, nanos) =
-            (kept.as_ref()).map_or((u64::MAX, u64::MAX), |it| (it.bytes, it.nanos));
-        if (self.visitor.local.pace).note_miss(&memory.policy, nanos, memory.residents()) {
-            self.chooser().tick();
+    /// All that happens under the key's lock. `history` is the key's, once that has been looked up.
+    #[inline(never)]
+    fn try_store(
+        &mut self,
+        key: &HashedSlot<'_>,
+        offer: &mut Offer<'_>,
+        is_wanted: bool,
+        history: &mut Option<Stamp>,
+    ) -> Result<(Finished, Standing), Need> {
+        let (tables, place) = (&self.memory.tables, key.place);
+        let mut page = tables.open(self.visitor, place);
+        let (result, run) = key.cells(&page);
+        let mut led = None;
+        if let Some(leader) = offer.leader {
+            let Some(at) = run.filter(|at| page.entry(*at).nanos == leader.ticket.serial) else {
+                return Ok((Finished::Late, Standing::Final));
+            };
+            led = flight_at(&page, at).map(|flight| (at, leader, flight.standing(leader)));
         }
-        self.remove_expired(EXPIRED_PER_INSERT, 0);
-        let most = offer.most_entries.unwrap_or(u64::MAX);
-        let (mut is_wanted, mut history) = (bytes <= memory.budget() && bytes < u64::MAX, None);
-        let (mut page, (result, run), standing, stamp) = loop {
-            let mut page = memory.tables.open(self.visitor, place);
-            let (result, run) = key.cells(&page);
-            let standing = leader.map_or(Standing::Final, |it| standing_of(it, &page, run));
-            if standing == Standing::Outdated {
-                (kept.into_iter()).for_each(|it| self.released.add(it.content, true));
-                return (Finished::Late, standing);
-            }
-            let old = result.map(|at| page.entry(at).usage());
-            let stamp = *history.get_or_insert_with(|| self.stamp_after_miss(place, old));
+        let standing = led.map_or(Standing::Final, |(.., standing)| standing);
+        if standing == Standing::Outdated {
+            return Ok((Finished::Late, standing));
+        }
+        let (old, ended) = (
+            result.map(|at| page.entry(at).usage()),
+            run.filter(|_| standing == Standing::Final),
+        );
+        let stamp = *history.get_or_insert_with(|| self.stamp_after_miss(place, old));
+        let is_wanted = is_wanted && (result.or(ended).is_some() || !page.is_full());
+        if let Some(&Kept { bytes, nanos, .. }) = offer.kept.as_ref().filter(|_| is_wanted) {
             let usage = Usage {
                 bytes,
                 nanos,
                 stamp,
             };
-            let own_cell = result.or(run.filter(|_| standing == Standing::Final));
-            is_wanted &= own_cell.is_some() || !page.is_full();
-            match is_wanted.then(|| self.make_way(&mut page, place, &usage, old, most)) {
-                Some(Err(need)) => {
-                    drop(page);
-                    is_wanted = match need {
-                        Need::Vacancy => most > 0 && self.evict_one_of(place.function()),
-                        Need::Bytes(bytes) => self.make_room(bytes, place, &usage),
-                    };
-                }
-                _ => break (page, (result, run), standing, stamp),
-            }
-        };
+            self.make_way(&mut page, place, usage, old, offer.most_entries)?;
+        }
         offer.on_storing.inspect(|on_storing| on_storing());
-        if let (Some(leader), Some(mut flight)) = (leader, run.and_then(|at| flight_at(&page, at)))
-        {
-            flight.conclude(leader, kept.as_ref().filter(|_| offer.is_shared));
+        if let Some((at, leader, _)) = led {
+            let shared = offer.kept.as_ref().filter(|_| offer.is_shared);
+            flight_at(&page, at).map(|mut flight| flight.conclude(leader, shared));
         }
-        if let Some(at) = run.filter(|_| standing == Standing::Final) {
-            self.released.add(page.remove(at), false);
-        }
+        ended.inspect(|at| self.released.add(page.remove(*at), false));
         result.inspect(|at| _ = self.remove_at(&mut page, *at));
-        match kept {
-            Some(Kept { content, .. }) if is_wanted => {
-                let short = key.short.filter(|_| matches!(content, Content::Number(..)));
-                let identity = short.unwrap_or(Identity::hashed(place, bytes));
-                self.charge(place, bytes, &content);
-                page.push(place, Entry::new(identity, nanos, stamp), content);
-                (Finished::Admitted, standing)
-            }
-            refused => {
-                (refused.into_iter()).for_each(|it| self.released.add(it.content, true));
-                memory.tables.shrink(self.visitor, page);
-                self.count_departure(place.function(), Departure::Rejected, bytes);
-                self.remember(place, stamp, Departure::Rejected);
-                (Finished::Rejected, standing)
-            }
-        }
+        let Some(Kept {
+            content,
+            bytes,
+            nanos,
+        }) = offer.kept.take_if(|_| is_wanted)
+        else {
+            tables.shrink(self.visitor, page);
+            self.count_departure(place.function(), Departure::Rejected, 0);
+            self.remember(place, stamp, Departure::Rejected);
+            return Ok((Finished::Rejected, standing));
+        };
+        let identity = match content {
+            Content::Number(..) => key.identity,
+            Content::Boxed(_) => Identity::hashed(place, bytes),
+        };
+        self.charge(place, bytes, &content);
+        page.push(place, Entry::new(identity, nanos, stamp), content);
+        Ok((Finished::Admitted, standing))
     }
 
     /// Reserves what a newcomer needs beyond the room of the `old` result, which readers find until
@@ -153,21 +160,23 @@ impl Writer<'_> {
         &mut self,
         page: &mut Locked<'_>,
         place: Handle,
-        usage: &Usage,
+        usage: Usage,
         old: Option<Usage>,
-        most: u64,
+        most: Option<u64>,
     ) -> Result<(), Need> {
-        let has_place = |it: &mut Self| old.is_some() || it.reserve_vacancy(place.function(), most);
         // A function at its limit gives up one of its own before any other's, and that makes room too.
-        if most < u64::MAX && !has_place(self) {
+        if old.is_none() && most.is_some() && !self.reserve_vacancy(place.function(), most) {
             return Err(Need::Vacancy);
         }
         let needed = usage.bytes.saturating_sub(old.map_or(0, |old| old.bytes));
         while let Err(shortfall) = self.reserve(needed) {
-            let victim = (self.neighbour(page, place, shortfall, usage)).filter(|_| old.is_none());
-            self.evict_at(page, victim.ok_or(Need::Bytes(shortfall))?);
+            if old.is_some() || !self.evict_neighbour(page, place, shortfall, &usage) {
+                return Err(Need::Bytes(shortfall, usage));
+            }
         }
-        has_place(self).then_some(()).ok_or(Need::Vacancy)
+        (old.is_some() || self.reserve_vacancy(place.function(), most))
+            .then_some(())
+            .ok_or(Need::Vacancy)
     }
 
     /// The key's history, this use included.
