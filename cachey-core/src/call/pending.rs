@@ -38,11 +38,11 @@ impl Miss {
 
     /// Finds the answer, or else starts the run.
     #[inline(never)]
-    fn find_or_start(&mut self, how: Search) {
+    fn find_or_start(&mut self, how: &Search) {
         match self
             .answer
             .take()
-            .or_else(|| self.call.find(how).map(Box::new))
+            .or_else(|| self.call.find(*how).map(Box::new))
         {
             Some(answer) => self.answer = Some(answer),
             None => self.start(false),
@@ -141,7 +141,7 @@ impl<S: Shape> Pending<S> {
         let Some(miss) = &mut self.0 else {
             return Some(hooks);
         };
-        miss.find_or_start(Search::of::<S::Value>(Body::Here));
+        miss.find_or_start(const { &Search::of::<S::Value>(Body::Here) });
         let Some(answer) = miss.answer.take() else {
             return Some(hooks);
         };

@@ -36,6 +36,8 @@ impl Memory {
         visitor.local.claims.add(1);
         let place = key.place.0;
         let serial = visitor.local.claims.get() << SEAT_BITS | visitor.seat as u64;
+        // Storing will want its history, which can be on its way meanwhile.
+        self.with_ghosts(&visitor, key.place, |it| it.touch(place));
         // Declared before the page, so that its waiters are woken with no lock held.
         let _called_off;
         let mut page = self.tables.open(&visitor, key.place);

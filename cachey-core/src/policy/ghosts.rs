@@ -157,6 +157,13 @@ impl Ghosts {
         Some(ghost.history())
     }
 
+    /// Has the processor fetch a key's set.
+    #[inline]
+    pub(crate) fn touch(&self, hash: u64) -> Option<()> {
+        self.set(name_of(hash)).0[0].load(Relaxed);
+        None
+    }
+
     /// Why a key left.
     pub(crate) fn departure(&self, hash: u64) -> Option<Departure> {
         self.set(name_of(hash)).find(name_of(hash))?.1.departure()

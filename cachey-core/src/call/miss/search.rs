@@ -56,7 +56,7 @@ pub(crate) enum Obstacle {
 pub(crate) type Outcome = Result<Option<Answer>, Obstacle>;
 
 impl Search {
-    pub(crate) fn of<V: Value>(body: Body) -> Self {
+    pub(crate) const fn of<V: Value>(body: Body) -> Self {
         Self {
             copy: |kept| Some(Box::new(guarded(|| kept.cloned::<V>())??)),
             may_block: true,

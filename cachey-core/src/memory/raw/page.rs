@@ -181,8 +181,8 @@ impl Page {
     /// Its results, from as far into the page as `place` is.
     #[inline]
     pub(in crate::memory) fn sample(&self, place: Handle) -> impl Iterator<Item = (At, Entry)> {
-        let extent = u64::from(64 - self.used.load(Relaxed).leading_zeros());
-        let places = self.places(((((place.0 << self.depth()) >> 32) * extent) >> 32) as u32);
+        let extent = 64 - self.used.load(Relaxed).leading_zeros();
+        let places = self.places(u32::from(place.lowest_hash_byte()) * extent / 256);
         (places.map(|at| (at, self.entry(at)))).filter(|(_, entry)| entry.identity.is_result())
     }
 
