@@ -7,7 +7,7 @@ use std::any::TypeId;
 use std::task::Waker;
 
 use super::entry::{Entry, Handle};
-use super::raw::{At, Boxed, Content, Locked};
+use super::raw::{At, Boxed, Content, Locked, prefetch};
 use super::state::Memory;
 use super::word::Kind;
 use crate::flight::{Ending, Flight, Leader, Runner, Thread, Ticket};
@@ -36,11 +36,15 @@ impl Memory {
         visitor.local.claims.add(1);
         let place = key.place.0;
         let serial = visitor.local.claims.get() << SEAT_BITS | visitor.seat as u64;
-        // Storing will want its history, which can be on its way meanwhile.
-        self.with_ghosts(&visitor, key.place, |it| it.touch(place));
         // Declared before the page, so that its waiters are woken with no lock held.
         let _called_off;
         let mut page = self.tables.open(&visitor, key.place);
+        // Storing into a full cache will want these, which can be on their way meanwhile.
+        self.with_ghosts(&visitor, key.place, |ghosts| {
+            prefetch(ghosts.set_of(place));
+            page.prefetch_sample(key.place);
+            Some(())
+        });
         let (result, run) = key.cells(&page);
         if let Some(at) = run {
             if refresh.is_none() || flight_at(&page, at).is_some_and(|it| it.refresh.is_some()) {

@@ -157,11 +157,10 @@ impl Ghosts {
         Some(ghost.history())
     }
 
-    /// Has the processor fetch a key's set.
+    /// Where a key would be.
     #[inline]
-    pub(crate) fn touch(&self, hash: u64) -> Option<()> {
-        self.set(name_of(hash)).0[0].load(Relaxed);
-        None
+    pub(crate) fn set_of(&self, hash: u64) -> &impl Sized {
+        self.set(name_of(hash))
     }
 
     /// Why a key left.

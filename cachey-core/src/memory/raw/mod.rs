@@ -26,6 +26,6 @@ pub(super) use boxed::{Boxed, View};
 pub(super) use locked::{Content, Locked};
 pub(crate) use page::Unfound;
 pub(super) use page::{At, Found};
-pub(super) use sync::pause;
+pub(super) use sync::{pause, prefetch};
 pub(super) use table::Tables;
 pub(super) use visits::{Published, Visitor};

@@ -8,7 +8,7 @@ use std::{array, iter};
 
 use super::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 use super::sync::atomic::{AtomicU8, AtomicU64, fence};
-use super::sync::{Watched, unmodelled};
+use super::sync::{Watched, prefetch, unmodelled};
 use super::visits::Visit;
 use crate::key::FunctionId;
 use crate::memory::entry::{Entry, Handle, Identity};
@@ -178,11 +178,20 @@ impl Page {
         })
     }
 
+    #[inline]
+    fn first_sample(&self, place: Handle) -> u32 {
+        u32::from(place.lowest_hash_byte()) * (64 - self.used.load(Relaxed).leading_zeros()) / 256
+    }
+
+    pub(in crate::memory) fn prefetch_sample(&self, place: Handle) {
+        let cells = self.cells.iter().skip(self.first_sample(place) as usize);
+        cells.take(5).for_each(prefetch);
+    }
+
     /// Its results, from as far into the page as `place` is.
     #[inline]
     pub(in crate::memory) fn sample(&self, place: Handle) -> impl Iterator<Item = (At, Entry)> {
-        let extent = 64 - self.used.load(Relaxed).leading_zeros();
-        let places = self.places(u32::from(place.lowest_hash_byte()) * extent / 256);
+        let places = self.places(self.first_sample(place));
         (places.map(|at| (at, self.entry(at)))).filter(|(_, entry)| entry.identity.is_result())
     }
 

@@ -32,6 +32,16 @@ pub(super) fn ordered<R>(order: atomic::Ordering, write: impl FnOnce(atomic::Ord
     result
 }
 
+/// Has the processor fetch it, and does not wait.
+#[allow(unsafe_code)]
+pub(in crate::memory) fn prefetch<T>(_item: &T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every such processor has the instruction, which changes nothing.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch(std::ptr::from_ref(_item).cast(), 3);
+    }
+}
+
 /// One turn of a wait that lasts nanoseconds, unless the other thread has lost the processor.
 #[cold]
 pub(in crate::memory) fn pause(turns: u32) -> u32 {
