@@ -97,7 +97,6 @@ impl Shared {
         let used = self
             .memory
             .tallies()
-            .into_iter()
             .map(|(id, _)| Function::by_id(id).name().to_owned());
         let known: Vec<String> = Function::all(|_| true)
             .iter()

@@ -6,7 +6,7 @@ use std::future::poll_fn;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context as Task, Poll, Waker};
+use std::task::{Poll, Waker, ready};
 use std::thread;
 
 use super::miss::{Answer, Audience, Body, Search};
@@ -104,58 +104,38 @@ enum Left<T> {
 
 type Mailbox<T> = Arc<Mutex<(Option<Left<T>>, Option<Waker>)>>;
 
-struct Spawned<T> {
-    run: Option<Boxed<T>>,
-    mailbox: Mailbox<T>,
-}
-
-impl<T> Spawned<T> {
-    fn leave(&self, left: Left<T>) {
-        let (_, waker) = std::mem::replace(&mut *self.mailbox.lock(), (Some(left), None));
-        waker.into_iter().for_each(Waker::wake);
-    }
-}
-
-impl<T> Future for Spawned<T> {
-    type Output = ();
-
-    fn poll(mut self: Pin<&mut Self>, task: &mut Task<'_>) -> Poll<()> {
-        let Some(run) = &mut self.run else {
-            return Poll::Ready(());
-        };
-        let outcome = match catch_unwind(AssertUnwindSafe(|| run.as_mut().poll(task))) {
-            Ok(Poll::Pending) => return Poll::Pending,
-            Ok(Poll::Ready(returned)) => Ok(returned),
-            Err(panic) => Err(panic),
-        };
-        self.run = None;
-        self.leave(Left::Outcome(outcome));
-        Poll::Ready(())
-    }
-}
+/// A spawned run, until it has left its outcome.
+struct Spawned<T>(Option<Left<T>>, Mailbox<T>);
 
 impl<T> Drop for Spawned<T> {
     fn drop(&mut self) {
-        if let Some(run) = self.run.take() {
-            self.leave(Left::Unfinished(run));
-        }
+        let (_, waker) = std::mem::replace(&mut *self.1.lock(), (self.0.take(), None));
+        waker.into_iter().for_each(Waker::wake);
     }
 }
 
 /// A future to spawn, and one that gives its result or its panic. Dropping the second leaves the
 /// first running.
-fn detachable<T>(run: Boxed<T>) -> (Spawned<T>, impl Future<Output = T>) {
+fn detachable<T>(run: Boxed<T>) -> (impl Future<Output = ()>, impl Future<Output = T>) {
     let mailbox = Mailbox::default();
-    let spawned = Spawned {
-        run: Some(run),
-        mailbox: Arc::clone(&mailbox),
-    };
+    let mut spawned = Some(Spawned(Some(Left::Unfinished(run)), Arc::clone(&mailbox)));
+    let running = poll_fn(move |task| {
+        if let Some(Spawned(left, _)) = &mut spawned
+            && let Some(Left::Unfinished(run)) = left
+        {
+            let polled = catch_unwind(AssertUnwindSafe(|| run.as_mut().poll(task)));
+            let outcome = ready!(polled.map_or_else(|it| Poll::Ready(Err(it)), |it| it.map(Ok)));
+            *left = Some(Left::Outcome(outcome));
+        }
+        spawned = None;
+        Poll::Ready(())
+    });
     let left = poll_fn(move |task| {
         let waiting = (None, Some(task.waker().clone()));
         let (left, _) = std::mem::replace(&mut *mailbox.lock(), waiting);
         left.map_or(Poll::Pending, Poll::Ready)
     });
-    (spawned, async {
+    (running, async {
         match left.await {
             Left::Outcome(outcome) => outcome.unwrap_or_else(|panic| resume_unwind(panic)),
             Left::Unfinished(run) => run.await,

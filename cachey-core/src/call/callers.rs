@@ -2,13 +2,12 @@
 
 use std::sync::Arc;
 
-use crate::terms::Subject;
-
 use crate::cache::{Function, Shared};
 use crate::context::{self, Context, Topic, subscribers_of};
 use crate::key::{Key, Snapshot};
 use crate::pool;
 use crate::record::{Edge, Label, Reads, Record};
+use crate::terms::Subject;
 
 /// Whoever depends on a call that this thread makes now.
 pub(crate) struct Callers<'a> {
@@ -33,10 +32,7 @@ impl<'a> Callers<'a> {
             // A pool's worker takes on others' jobs while its own body waits for the pool.
             may_be_adopted: adopters != 0
                 && context.sandbox.is_none()
-                && context
-                    .run
-                    .as_ref()
-                    .is_none_or(|run| run.may_spawn && pool::may_be_worker()),
+                && (context.run.iter()).all(|run| run.may_spawn && pool::may_be_worker()),
             is_scoped: context.is_scoped(),
             adopters,
         })
@@ -47,22 +43,8 @@ impl<'a> Callers<'a> {
         self.may_be_adopted || self.running.is_some_and(|callee| callee != 0)
     }
 
-    pub(crate) fn tell(&self, add: &dyn Fn(&Reads)) {
-        context::reads().inspect(|reads| add(reads));
-        self.tell_adopters(add);
-    }
-
-    fn tell_adopters(&self, add: &dyn Fn(&Reads)) {
-        self.for_adopters(&mut |reads| add(reads));
-    }
-
-    /// The runs on other threads that may have handed this call over.
-    pub(crate) fn for_adopters(&self, visit: &mut dyn FnMut(&Arc<Reads>)) {
-        self.for_adopters_but(None, visit);
-    }
-
-    /// Leaves out the runs of the callee `except`.
-    fn for_adopters_but(&self, except: Option<u64>, visit: &mut dyn FnMut(&Arc<Reads>)) {
+    /// Shows the runs on other threads that may have handed this call over, but for those of `except`.
+    pub(crate) fn for_adopters(&self, except: Option<u64>, visit: &mut dyn FnMut(&Arc<Reads>)) {
         if !self.may_be_adopted {
             return;
         }
@@ -89,32 +71,22 @@ impl<'a> Callers<'a> {
             return false;
         }
         self.note_call(None);
-        context::set_noted(
-            self.shared.callee(self.function),
-            self.adopters,
-            self.running.is_some(),
-        );
+        let callee = self.shared.callee(self.function);
+        context::set_noted(callee, self.adopters, self.running.is_some());
         true
     }
 
     /// Only a function with an `entry` can be invalidated call by call.
     pub(crate) fn note_call(&self, key: Option<&Key>) {
         let (shared, function) = (self.shared, self.function);
-        let add = |reads: &Reads| {
-            reads.add_call(&edge(
-                shared,
-                function,
-                key.filter(|_| function.has_entry()),
-            ))
-        };
-        if self.running != Some(shared.callee(function)) || function.keeps_own_edges() {
-            return if self.exist() {
-                self.tell(&add)
-            };
+        let key = key.filter(|_| function.has_entry());
+        let mut add = |reads: &Arc<Reads>| reads.add_call(&edge(shared, function, key));
+        match self.running == Some(shared.callee(function)) && !function.keeps_own_edges() {
+            // A recursion keeps no edges: invalidating its function removes all of its results.
+            true => function.note_recursion(),
+            false => context::reads().iter().for_each(&mut add),
         }
-        // A recursion keeps no edges: invalidating its function removes all of its results.
-        function.note_recursion();
-        self.tell_adopters(&add);
+        self.for_adopters(None, &mut add);
     }
 
     pub(crate) fn note_result(
@@ -126,26 +98,23 @@ impl<'a> Callers<'a> {
         if !self.exist() || (record.is_none() && files.is_empty()) {
             return;
         }
-        let add = |reads: &Reads| {
+        let mut add = |reads: &Arc<Reads>| {
             reads.add_files(files);
             record.inspect(|record| reads.add_result(record, is_stale));
         };
-        context::reads().inspect(|reads| add(reads));
+        context::reads().iter().for_each(&mut add);
         // A revalidation that adopted the stale hits made while it runs would never be fresh.
         let except = is_stale.then(|| self.shared.callee(self.function));
-        self.for_adopters_but(except, &mut |reads| add(reads));
+        self.for_adopters(except, &mut add);
     }
 }
 
 /// To one call, or with no key, to all.
 pub(crate) fn edge(shared: &Shared, function: &'static Function, key: Option<&Key>) -> Edge {
+    let subject = (key.filter(|key| key.is_cacheable())).map(|key| function.subject(key));
     Edge {
         cache: Arc::clone(&shared.invalidations),
-        subject: key
-            .filter(|key| key.is_cacheable())
-            .map_or(Subject::AnyCall(function.name_hash), |key| {
-                function.subject(key)
-            }),
+        subject: subject.unwrap_or(Subject::AnyCall(function.name_hash)),
         label: Label::Function(function.name()),
     }
 }

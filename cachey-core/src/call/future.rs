@@ -113,10 +113,7 @@ impl Run {
         body: Pin<&mut F>,
         task: &Task<'_>,
     ) -> Poll<F::Output> {
-        let polling = call
-            .progress
-            .get_or_insert_default()
-            .begin_poll(task.waker());
+        let polling = (call.progress.get_or_insert_default()).begin_poll(task.waker());
         self.within(|| body.poll(&mut Task::from_waker(&polling.waker)))
     }
 }

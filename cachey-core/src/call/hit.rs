@@ -1,6 +1,7 @@
 //! How a call starts: keying it and looking in memory.
 
 use std::marker::PhantomData;
+use std::mem;
 use std::sync::Arc;
 
 use super::callers::Callers;
@@ -13,7 +14,7 @@ use crate::cache::{Cache, Function, Shared};
 use crate::context::{self, Context, Scope, Watcher};
 use crate::guarded::guarded;
 use crate::key::{KeyWriter, Tiny};
-use crate::memory::Unfound;
+use crate::memory::Unfound::{self, Absent, Unsure};
 use crate::record::Record;
 
 /// How a call starts.
@@ -41,11 +42,7 @@ pub fn begin<S: Shape<Value: Value>>(
 /// Lets `begin` take a key whose expressions consume something.
 pub fn once(write_key: impl FnOnce(&mut KeyWriter)) -> impl FnMut(&mut KeyWriter) {
     let mut write_key = Some(write_key);
-    move |writer| {
-        if let Some(write_key) = write_key.take() {
-            write_key(writer);
-        }
-    }
+    move |writer| write_key.take().map_or((), |write_key| write_key(writer))
 }
 
 #[cfg_attr(not(debug_assertions), inline(always))]
@@ -73,10 +70,11 @@ pub(super) fn look<S: Shape<Value: Value>>(
             None => get_or_miss(handle, function, &mut writer, is_direct),
         };
         // It owns nothing now, but its destructor would be a call.
-        std::mem::forget(writer);
+        mem::forget(writer);
         outcome
     });
-    match outcome.unwrap_or_else(|| Err(miss(handle, function, None))) {
+    // The key or the value's `Clone` may have panicked.
+    match outcome.unwrap_or_else(|| Err(miss(handle, function, &mut KeyWriter::failed(), Unsure))) {
         Ok(value) => Begun::Hit(S::join(value)),
         Err(miss) => Begun::Miss(Pending(Some(miss), PhantomData)),
     }
@@ -95,16 +93,7 @@ fn get_or_miss<V: Value>(
             writer.recycle();
             Ok(value)
         }
-        Err(Unfound::Absent) if writer.is_short() && !function.is_explained() => {
-            Err(Miss::of(|| {
-                Call::absent(shared, function, writer.short_key())
-            }))
-        }
-        Err(_) => Err(miss(
-            shared,
-            function,
-            Some(std::mem::replace(writer, KeyWriter::new())),
-        )),
+        Err(why) => Err(miss(shared, function, writer, why)),
     }
 }
 
@@ -116,7 +105,7 @@ fn try_get<V: Value>(
     key: Option<&[u8]>,
 ) -> Result<V, Unfound> {
     let accept = |record: &Record| take_record(shared, function, record);
-    let slot = function.slot(key.ok_or(Unfound::Unsure)?);
+    let slot = function.slot(key.ok_or(Unsure)?);
     let (value, cost) = shared.memory.try_get(slot, accept)?;
     shared.emit_hit(function, Tier::Memory, cost);
     Ok(value)
@@ -148,21 +137,29 @@ fn is_miss_needed(shared: &Arc<Shared>, function: &'static Function) -> bool {
 
 #[cold]
 fn miss_tiny(
-    shared: &Arc<Shared>,
+    cache: &Arc<Shared>,
     function: &'static Function,
     key: Tiny,
     why: Unfound,
 ) -> Box<Miss> {
-    match why == Unfound::Absent && !function.is_explained() {
-        true => Miss::of(|| Call::absent(shared, function, key.into_key())),
-        false => miss(shared, function, Some(KeyWriter::from_tiny(key))),
+    match why == Absent && !function.is_explained() {
+        true => Miss::of(|| Call::absent(cache, function, key.into_key())),
+        false => miss(cache, function, &mut KeyWriter::from_tiny(key), why),
     }
 }
 
-/// With no writer, the key or the value's `Clone` has panicked.
+/// It leaves `writer` owning nothing.
 #[inline(never)]
-fn miss(shared: &Arc<Shared>, function: &'static Function, writer: Option<KeyWriter>) -> Box<Miss> {
-    let mut call = Call::unkeyed(shared, function, writer.unwrap_or_else(KeyWriter::failed));
+fn miss(
+    shared: &Arc<Shared>,
+    function: &'static Function,
+    writer: &mut KeyWriter,
+    why: Unfound,
+) -> Box<Miss> {
+    if why == Absent && writer.is_short() && !function.is_explained() {
+        return Miss::of(|| Call::absent(shared, function, writer.short_key()));
+    }
+    let mut call = Call::unkeyed(shared, function, mem::replace(writer, KeyWriter::new()));
     if let Some(watcher) = Watcher::take() {
         call.notes().watcher = Some(watcher);
     }

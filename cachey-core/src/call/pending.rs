@@ -39,28 +39,25 @@ impl Miss {
     /// Finds the answer, or else starts the run.
     #[inline(never)]
     fn find_or_start(&mut self, how: &Search) {
-        match self
-            .answer
-            .take()
-            .or_else(|| self.call.find(*how).map(Box::new))
-        {
-            Some(answer) => self.answer = Some(answer),
-            None => self.start(false),
+        if self.answer.is_none() {
+            match self.call.find(*how) {
+                Some(answer) => self.answer = Some(Box::new(answer)),
+                None => self.start(false),
+            }
         }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn start(&mut self, is_apart: bool) {
         self.call.note_miss();
-        self.run
-            .get_or_insert_with(|| Run::start(slice::from_mut(&mut self.call), is_apart));
+        let calls = slice::from_mut(&mut self.call);
+        self.run.get_or_insert_with(|| Run::start(calls, is_apart));
     }
 
     #[inline(never)]
     pub(super) fn stop(&mut self) -> Ran {
-        (self.run.take()).map_or_else(Ran::default, |run| {
-            run.stop(slice::from_mut(&mut self.call))
-        })
+        let calls = slice::from_mut(&mut self.call);
+        (self.run.take()).map_or_else(Ran::default, |run| run.stop(calls))
     }
 }
 

@@ -114,23 +114,29 @@ impl<R> Shape for Whole<R> {
     }
 }
 
+macro_rules! store_the_ok_side {
+    () => {
+        type Return = Result<T, E>;
+        type Value = T;
+
+        #[inline]
+        fn split(returned: Result<T, E>) -> Result<T, Result<T, E>> {
+            returned.map_err(Err)
+        }
+
+        fn stored(returned: &Result<T, E>) -> Option<&T> {
+            returned.as_ref().ok()
+        }
+
+        #[inline]
+        fn join(value: T) -> Result<T, E> {
+            Ok(value)
+        }
+    };
+}
+
 impl<T, E> Shape for OkSide<Result<T, E>> {
-    type Return = Result<T, E>;
-    type Value = T;
-
-    #[inline]
-    fn split(returned: Result<T, E>) -> Result<T, Result<T, E>> {
-        returned.map_err(Err)
-    }
-
-    fn stored(returned: &Result<T, E>) -> Option<&T> {
-        returned.as_ref().ok()
-    }
-
-    #[inline]
-    fn join(value: T) -> Result<T, E> {
-        Ok(value)
-    }
+    store_the_ok_side!();
 }
 
 /// `Ok` is stored, and an `Err` is kept for `error_ttl`.
@@ -144,21 +150,7 @@ pub fn with_errors<T, E: Clone + Send + Sync + 'static>(
 }
 
 impl<T, E: Clone + Send + Sync + 'static> Shape for BothSides<Result<T, E>> {
-    type Return = Result<T, E>;
-    type Value = T;
-
-    fn split(returned: Result<T, E>) -> Result<T, Result<T, E>> {
-        returned.map_err(Err)
-    }
-
-    fn stored(returned: &Result<T, E>) -> Option<&T> {
-        returned.as_ref().ok()
-    }
-
-    #[inline]
-    fn join(value: T) -> Result<T, E> {
-        Ok(value)
-    }
+    store_the_ok_side!();
 
     fn share_error(returned: &Result<T, E>, size: Option<ErrorSize>) -> Option<SharedError> {
         Some(SharedError::new(returned.as_ref().err()?, size))

@@ -142,7 +142,6 @@ fn boxed_flight(key: &[u8], runner: Runner, refresh: Option<u64>) -> Content {
 }
 
 /// A placeholder's flight, if it has grown one. Only the page's holder asks for its lock.
-#[inline]
 pub(super) fn flight_at<'a>(page: &'a Locked<'_>, at: At) -> Option<MutexGuard<'a, Flight>> {
     page.view(at)?.value().map(Mutex::lock)
 }

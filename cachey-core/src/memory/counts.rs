@@ -3,12 +3,10 @@
 use std::time::Duration;
 
 use super::entry::ENTRY_BYTES;
-use super::growing::{GrowingArray, inline};
-use crate::key::FunctionId;
 use crate::sync::atomic::AtomicU64;
 use crate::sync::atomic::Ordering::Relaxed;
 
-/// One function's counts.
+/// A part of one function's counts.
 #[derive(Clone, Debug, Default, Eq, PartialEq)]
 pub(crate) struct Tally {
     pub(crate) hits: u64,
@@ -63,6 +61,7 @@ impl Counter {
     }
 }
 
+/// What one thread has done with one function.
 #[derive(Default)]
 pub(super) struct FunctionCounts {
     hits: Counter,
@@ -74,43 +73,28 @@ pub(super) struct FunctionCounts {
     pub(super) departures: [Counter; 3],
 }
 
-/// What one thread has done. They are added up on request.
-#[derive(Default)]
-pub(super) struct Counts(GrowingArray<FunctionCounts, { inline(64) }>);
-
-impl Counts {
-    #[inline]
-    pub(super) fn of(&self, function: FunctionId) -> &FunctionCounts {
-        self.0.reach(function.0 as usize)
-    }
-
+impl FunctionCounts {
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn count_hit(&self, function: FunctionId, nanos_saved: u64) {
-        let counts = self.of(function);
-        counts.hits.add(1);
-        let (sum, has_overflowed) = counts.nanos_saved.get().overflowing_add(nanos_saved);
-        counts.nanos_saved.set(sum);
+    pub(super) fn count_hit(&self, nanos_saved: u64) {
+        let (sum, has_overflowed) = self.nanos_saved.get().overflowing_add(nanos_saved);
+        self.hits.add(1);
+        self.nanos_saved.set(sum);
         if has_overflowed {
-            counts.carries.add(1);
+            self.carries.add(1);
         }
     }
 
-    /// Adds these counts to `tallies`, which is indexed by function.
-    pub(super) fn add_to(&self, tallies: &mut Vec<Tally>) {
-        for (function, counts) in self.0.iter() {
-            if function >= tallies.len() {
-                tallies.resize(function + 1, Tally::default());
-            }
-            let tally = &mut tallies[function];
-            tally.hits += counts.hits.get();
-            tally.misses += counts.misses.get();
-            tally.expirations += counts.departures[0].get();
-            tally.evictions += counts.departures[1].get();
-            tally.rejections += counts.departures[2].get();
-            let carries = counts.carries.get().try_into().unwrap_or(u32::MAX);
-            let carried = (Duration::from_nanos(1 << 63) * 2).saturating_mul(carries);
-            let saved = carried.saturating_add(Duration::from_nanos(counts.nanos_saved.get()));
-            tally.time_saved = tally.time_saved.saturating_add(saved);
+    pub(super) fn tally(&self) -> Tally {
+        let carries = self.carries.get().try_into().unwrap_or(u32::MAX);
+        let carried = (Duration::from_nanos(1 << 63) * 2).saturating_mul(carries);
+        Tally {
+            hits: self.hits.get(),
+            misses: self.misses.get(),
+            expirations: self.departures[0].get(),
+            evictions: self.departures[1].get(),
+            rejections: self.departures[2].get(),
+            time_saved: carried.saturating_add(Duration::from_nanos(self.nanos_saved.get())),
+            ..Tally::default()
         }
     }
 }

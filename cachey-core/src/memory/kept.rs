@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::entry::{ENTRY_BYTES, Entry, Identity};
 use super::raw::{Boxed, Content, View};
 use super::word::Kind;
+use crate::policy::{Stamp, Usage};
 use crate::record::Record;
 
 /// A box's header, with the word and the rounding that allocators add.
@@ -73,7 +74,16 @@ impl Kept {
         }
     }
 
-    fn view(&self) -> Option<View<'_>> {
+    pub(super) fn usage(&self, stamp: Stamp) -> Usage {
+        let Self { bytes, nanos, .. } = *self;
+        Usage {
+            bytes,
+            nanos,
+            stamp,
+        }
+    }
+
+    pub(super) fn view(&self) -> Option<View<'_>> {
         match &self.content {
             Content::Boxed(boxed) => Some(boxed.view()),
             Content::Number(..) => None,

@@ -22,25 +22,21 @@ pub(super) struct Pace {
 }
 
 impl Pace {
-    #[inline]
     pub(super) fn now(&self, policy: &Policy) -> Now {
         policy.now(self.misses_since_tick.get() as u32)
     }
 
-    #[inline]
     pub(super) fn samples_per_victim(&self) -> u64 {
         let typical_nanos = AMPLE_NANOS - self.cheapness.get();
         (typical_nanos / NANOS_PER_SAMPLE).clamp(FEWEST_SAMPLES, MOST_SAMPLES)
     }
 
     /// Whether a newcomer's neighbours are samples enough.
-    #[inline]
     pub(super) fn is_hurried(&self) -> bool {
         self.samples_per_victim() <= NEIGHBOURS
     }
 
     /// Moves time on for a newcomer that cost so much. Returns whether a tick is due.
-    #[inline]
     pub(super) fn note_miss(&self, policy: &Policy, nanos: u64, residents: usize) -> bool {
         let cheapness = self.cheapness.get() * 63 + AMPLE_NANOS.saturating_sub(nanos);
         self.cheapness.set(cheapness / 64);

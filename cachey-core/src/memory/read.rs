@@ -13,6 +13,7 @@ use crate::key::Slot;
 use crate::policy::Departure;
 use crate::record::Record;
 
+/// How often a lookup goes without the lock before it takes that.
 const TRIES: u32 = if crate::sync::IS_MODEL { 1 } else { 16 };
 
 impl HashedSlot<'_> {
@@ -50,8 +51,7 @@ impl Memory {
         let (key, kind) = (self.tables.seeds.hash(slot), Kind::of(TypeId::of::<V>()));
         let (number, place) = (key.identity.with_kind(kind), key.place);
         let is_number = move |found: Identity| kind != Kind::BOXED && number.is(found);
-        let found =
-            (self.tables).find(visitor, place, |it| is_number(it) || it.is_box_at(place))?;
+        let found = self.tables.find(visitor, place, is_number)?;
         let (entry, mut value) = (found.entry, None);
         if is_number(entry.identity) {
             self.raise(visitor, &found);
@@ -75,7 +75,7 @@ impl Memory {
             }
             value = Some(own.clone());
         }
-        visitor.local.counts.count_hit(slot.function, entry.nanos);
+        visitor.local.counts(slot.function).count_hit(entry.nanos);
         Ok((value.ok_or(Unsure)?, entry.nanos))
     }
 
@@ -85,9 +85,7 @@ impl Memory {
         let is_number = |it: Identity| it.is_result() && it.is_short() && it.key().is(key.identity);
         let look = || {
             let held;
-            let found = tables.find(&visitor, key.place, |it| {
-                is_number(it) || it.is_box_at(key.place)
-            })?;
+            let found = tables.find(&visitor, key.place, is_number)?;
             held = tables.hazards.hold(visitor.seat, &found);
             let view = held.as_ref().and_then(|it| it.view(&found, key.arguments));
             let is_whole = view.is_some() || is_number(found.entry.identity);

@@ -21,7 +21,6 @@ struct Left {
 }
 
 impl Released {
-    #[inline]
     pub(super) fn add(&mut self, content: Content, is_result: bool) {
         match (content, is_result) {
             (Content::Boxed(it), true) => self.0.get_or_insert_default().values.push(it),

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::Deref;
 use std::sync::Arc;
 
-use super::counts::{Counter, Counts, Holding, Tally};
+use super::counts::{Counter, FunctionCounts, Holding, Tally};
 use super::entry::Handle;
 use super::growing::{GrowingArray, inline};
 use super::pace::Pace;
@@ -61,10 +61,17 @@ pub(super) struct Indexes {
 pub(super) struct Local {
     pub(super) pace: Pace,
     pub(super) claims: Counter,
-    pub(super) counts: Counts,
+    counts: GrowingArray<FunctionCounts, { inline(64) }>,
     pub(super) uses: Uses,
     /// Nobody else asks for this lock.
     pub(super) sampler: Mutex<Sampler>,
+}
+
+impl Local {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn counts(&self, function: FunctionId) -> &FunctionCounts {
+        self.counts.reach(function.0 as usize)
+    }
 }
 
 /// What a thread carries from one choice of victims to the next.
@@ -142,9 +149,9 @@ impl Memory {
 
     /// Each function that has entries, with their number.
     pub(super) fn holders(&self) -> impl Iterator<Item = (FunctionId, u64)> {
-        let entries =
-            |(id, it): (usize, &Holding)| (FunctionId(id as u32), it.entries.load(Relaxed));
-        (self.holdings.iter().map(entries)).filter(|(_, entries)| *entries > 0)
+        let all =
+            (self.holdings.iter()).map(|(id, it)| (FunctionId(id as u32), it.tally().entries));
+        all.filter(|(_, entries)| *entries > 0)
     }
 
     /// `None` before this thread's first use of the cache, and while it exits.
@@ -187,23 +194,19 @@ impl Memory {
 
     #[inline]
     pub(crate) fn count_miss(&self, function: FunctionId) {
-        self.visitor().local.counts.of(function).misses.add(1);
+        self.visitor().local.counts(function).misses.add(1);
     }
 
     /// For a call that was answered from elsewhere.
     pub(crate) fn count_hit(&self, function: FunctionId, nanos_saved: u64) {
-        self.visitor().local.counts.count_hit(function, nanos_saved);
+        self.visitor().local.counts(function).count_hit(nanos_saved);
     }
 
-    /// The counts of each function that has any.
-    pub(crate) fn tallies(&self) -> Vec<(FunctionId, Tally)> {
-        let mut tallies = Vec::new();
-        for (function, holding) in self.holdings.iter() {
-            tallies.resize(function, Tally::default());
-            tallies.push(holding.tally());
-        }
-        (self.tables.visitors.iter()).for_each(|it| it.local.counts.add_to(&mut tallies));
-        let tallies = (0..).map(FunctionId).zip(tallies);
-        (tallies.filter(|(_, tally)| *tally != Tally::default())).collect()
+    /// Each function's counts, in parts that add up to them.
+    pub(crate) fn tallies(&self) -> impl Iterator<Item = (FunctionId, Tally)> {
+        let done = (self.tables.visitors.iter()).flat_map(|it| it.local.counts.iter());
+        let held = self.holdings.iter().map(|(id, it)| (id, it.tally()));
+        let parts = held.chain(done.map(|(id, it)| (id, it.tally())));
+        parts.filter_map(|(id, it)| (it != Tally::default()).then_some((FunctionId(id as u32), it)))
     }
 }

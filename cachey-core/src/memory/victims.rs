@@ -50,13 +50,11 @@ impl<'a> Chooser<'a> {
         }
     }
 
-    #[inline]
     fn random(&mut self) -> u64 {
         self.sampler.draws += 1;
         FixedState::default().hash_one((self.sampler.draws, self.visitor.seat))
     }
 
-    #[inline]
     fn move_hand(&mut self) -> u64 {
         if self.sampler.hand == 0 {
             // Threads that sampled in step would find the same victims.
@@ -85,14 +83,12 @@ impl<'a> Chooser<'a> {
     }
 
     /// Shows a few results from about this place. They may be torn.
-    #[inline]
     fn sample(&self, place: Handle, mut see: impl FnMut(&Entry)) {
         if let Some(page) = self.memory.tables.page(&self.visitor.visit(place), place) {
             page.sample(place).take(RUN).for_each(|(_, it)| see(&it));
         }
     }
 
-    #[inline]
     fn victim(&self, function: FunctionId, entry: &Entry) -> Victim {
         let (Memory { policy, tables, .. }, usage) = (self.memory, entry.usage());
         let place = tables.seeds.handle_of(function, entry.identity);
@@ -100,7 +96,6 @@ impl<'a> Chooser<'a> {
         (Candidate::new(score, place.0), usage.bytes)
     }
 
-    #[inline]
     fn look(&self, hash: u64) -> Option<Victim> {
         let (tables, place) = (&self.memory.tables, Handle(hash));
         let found = tables.find(self.visitor, place, |it| {

@@ -79,7 +79,7 @@ impl Scene {
 
     /// With every thread finished, nothing that left the cache is still alive.
     fn check_books(&self, hits: u64) {
-        let (_, tally) = self.memory.tallies().remove(0);
+        let (_, tally) = self.memory.sums().remove(0);
         assert_eq!(tally.hits, hits);
         assert_eq!(tally.entries + 1, Arc::strong_count(&self.stored) as u64);
         assert_eq!(tally.bytes, self.memory.bytes());
@@ -218,7 +218,7 @@ fn writers_keep_a_function_to_its_most_entries() {
             for key in first..first + 3 {
                 let kept = Kept::new(&[key], key, Weight { bytes: 1, nanos: 1 }, None);
                 assert!(scene.memory.insert_among(slot(&key), kept, Some(2)).0);
-                assert!(scene.memory.tallies()[0].1.entries <= 2);
+                assert!(scene.memory.sums()[0].1.entries <= 2);
             }
         };
         together([&|| write(0), &|| write(10), &|| write(20)]);

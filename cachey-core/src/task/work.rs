@@ -127,7 +127,7 @@ impl KeyedStage {
     fn into_node(self, body: Box<dyn Body>, codec: Option<ValueCodec>) -> Node {
         let mut adopters = Vec::new();
         Callers::of(&self.shared, self.function)
-            .for_adopters(&mut |reads| adopters.push(Arc::downgrade(reads)));
+            .for_adopters(None, &mut |reads| adopters.push(Arc::downgrade(reads)));
         let earlier_fingerprint = self.function.earlier_version().and_then(|version| {
             Some((self.function).fingerprint_under(version, self.key.earlier_fingerprint()?))
         });

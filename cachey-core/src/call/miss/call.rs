@@ -59,6 +59,8 @@ pub(crate) struct Notes {
     pub(super) stale: Option<Stale>,
     /// One stale value from a store is enough: the call then looks for a fresh one.
     pub(super) has_loaded_stale: bool,
+    /// Whether its wait for another process has been counted.
+    pub(super) has_waited: bool,
     /// The record whose files were last checked, and whether they held.
     pub(crate) checked: Option<(Arc<Record>, bool)>,
     /// Why an earlier result of this call was of no use.

@@ -164,11 +164,9 @@ impl Call {
             }
         }
         let is_refreshing = self.replaces() || (!self.is_claimed() && self.is_refreshing());
-        let kept =
-            (self.uses_cache() && !is_refreshing).then(|| self.shared.memory.find(self.slot()));
-        let answer = kept
-            .flatten()
-            .map_or(Ok(None), |kept| self.weigh(kept, how))?;
+        let asks = self.uses_cache() && !is_refreshing;
+        let kept = asks.then(|| self.shared.memory.find(self.slot())).flatten();
+        let answer = kept.map_or(Ok(None), |kept| self.weigh(kept, how))?;
         self.drop_unusable_stale();
         Ok(answer)
     }
@@ -199,9 +197,8 @@ impl Call {
         let Some(record) = record.filter(|it| it.has_files() && it.is_valid()) else {
             return Ok(record.is_none_or(|record| record.is_valid()));
         };
-        if let Some((_, holds)) =
-            (self.notes().checked.as_ref()).filter(|it| Arc::ptr_eq(&it.0, record))
-        {
+        let checked = self.notes().checked.as_ref();
+        if let Some((_, holds)) = checked.filter(|it| Arc::ptr_eq(&it.0, record)) {
             return Ok(*holds);
         }
         how.io()?;

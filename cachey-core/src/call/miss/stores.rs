@@ -34,31 +34,26 @@ impl Call {
         let (heard, since) = (shared.heard(), revision());
         calls.iter_mut().for_each(|call| call.since = since);
         let waits = Vec::from_iter(calls.iter_mut().map(|it| it.notes.as_mut()?.waiting.take()));
-        let had_waited = Vec::from_iter(waits.iter().map(Option::is_some));
         let requests = calls.iter().zip(waits).map(|(call, waiting)| {
-            let has_stale = (call.notes.iter()).any(|it| it.has_loaded_stale || it.stale.is_some());
-            Request {
-                stale: (!has_stale)
-                    .then(|| call.options().stale())
-                    .unwrap_or_default(),
-                may_run: how.body != Body::Nowhere,
-                waiting,
-                ..call.request()
+            let mut request = call.request();
+            (request.may_run, request.waiting) = (how.body != Body::Nowhere, waiting);
+            if (call.notes.iter()).all(|it| !it.has_loaded_stale && it.stale.is_none()) {
+                request.stale = call.options().stale();
             }
+            request
         });
         let lookups =
             unobserved(|| shared.ask_stores(function, codec, requests.collect(), purpose));
         let has_news = heard != shared.heard();
-        let take = |((call, lookup), had_waited): ((&mut &mut Self, Lookup), bool)| {
+        let take = |(call, lookup): (&mut &mut Self, Lookup)| {
             if has_news && call.was_overlapped(&lookup) {
                 drop(lookup);
                 call.give_up(Ending::Left);
                 return Err(Obstacle::Io);
             }
-            call.take_lookup(lookup, had_waited, how)
+            call.take_lookup(lookup, how)
         };
-        let answers = calls.iter_mut().zip(lookups).zip(had_waited);
-        answers.map(take).collect()
+        calls.iter_mut().zip(lookups).map(take).collect()
     }
 
     /// The fresh result that a store has under the key with this fingerprint. It needs no claim, and
@@ -92,7 +87,7 @@ impl Call {
         is_lost && *retries <= MOST_RETRIES
     }
 
-    fn take_lookup(&mut self, lookup: Lookup, had_waited: bool, how: Search) -> Outcome {
+    fn take_lookup(&mut self, lookup: Lookup, how: Search) -> Outcome {
         match lookup {
             Lookup::Found(it) if it.record.iter().any(|it| !it.is_fresh(&self.shared.clock)) => {
                 self.keep_stale(it, how);
@@ -111,7 +106,7 @@ impl Call {
                 if let Some(stale) = self.prefers_stale().then(|| self.serve_stale()).flatten() {
                     return Ok(Some(stale));
                 }
-                if !had_waited {
+                if !std::mem::replace(&mut self.notes().has_waited, true) {
                     self.shared.count(self.function, Count::Wait);
                 }
                 self.notes().waiting = Some(waiting);

@@ -24,7 +24,6 @@ pub(in crate::memory) enum Content {
 impl Content {
     /// # Safety
     /// `entry` is that of a cell which was in use, and which nobody reads or empties again.
-    #[inline]
     unsafe fn of(entry: &Entry) -> Self {
         match entry.is_boxed() {
             // SAFETY: the cell's share passes to the caller.
@@ -48,7 +47,6 @@ pub(in crate::memory) struct Locked<'a>(NonNull<Page>, &'a Hazards);
 impl Deref for Locked<'_> {
     type Target = Page;
 
-    #[inline]
     fn deref(&self) -> &Page {
         // SAFETY: a page is freed only after it has been locked for good.
         unsafe { self.0.as_ref() }
@@ -62,7 +60,6 @@ impl<'a> Locked<'a> {
 
     /// # Safety
     /// `page` is alive now, and whoever frees it locks it first.
-    #[inline]
     pub(super) unsafe fn try_lock(page: NonNull<Page>, hazards: &'a Hazards) -> Option<Self> {
         // SAFETY: as the caller promises.
         let Page { version, life, .. } = unsafe { page.as_ref() };
@@ -79,13 +76,11 @@ impl<'a> Locked<'a> {
         self.0
     }
 
-    #[inline]
     fn used_entry(&self, at: At) -> Entry {
         assert!(self.used.load(Relaxed) >> at.0 & 1 == 1);
         self.entry(at)
     }
 
-    #[inline]
     pub(in crate::memory) fn view(&self, at: At) -> Option<View<'_>> {
         let entry = self.used_entry(at);
         // SAFETY: the cell owns the box, and keeps it while `self` is borrowed.
@@ -105,7 +100,6 @@ impl<'a> Locked<'a> {
         self.link(bucket_of(place), &entry);
     }
 
-    #[inline]
     fn link(&mut self, bucket: u8, entry: &Entry) {
         let (used, head) = (self.used.load(Relaxed), &self.heads[usize::from(bucket)]);
         let at = used.trailing_ones() as usize;
@@ -153,7 +147,6 @@ impl<'a> Locked<'a> {
 }
 
 impl Drop for Locked<'_> {
-    #[inline]
     fn drop(&mut self) {
         self.version.store(self.version.load(Relaxed) + 1, Release);
     }

@@ -92,7 +92,7 @@ impl<L: Default> Tables<L> {
         Some(unsafe { self.address(visit, at)?.as_ref() })
     }
 
-    /// Takes no lock.
+    /// A boxed result with this handle, or a number that `is_wanted`. It takes no lock.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(in crate::memory) fn find<'a>(
         &'a self,
@@ -103,7 +103,7 @@ impl<L: Default> Tables<L> {
         let visit = visitor.visit(place);
         let page = self.address(&visit, place).ok_or(Unfound::Absent)?;
         // SAFETY: it outlasts the visit, which the outcome keeps.
-        unsafe { page.as_ref() }.find(visit, place, is_wanted)
+        unsafe { page.as_ref() }.find(visit, place, |it| is_wanted(it) || it.is_box_at(place))
     }
 
     /// Makes a function's first page, if need be.

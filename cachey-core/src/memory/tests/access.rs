@@ -1,10 +1,12 @@
 //! What the tests and the models ask of memory.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::counts::Tally;
 use super::{Finished, Kept, Memory, Offer, Released, Unfound, Weight};
 use crate::clock::Clock;
-use crate::key::Slot;
+use crate::key::{FunctionId, Slot};
 use crate::policy::Ranking;
 use crate::record::Record;
 
@@ -45,6 +47,23 @@ impl Memory {
             Err(Unfound::Unsure) => self.get(slot, |_| true),
             outcome => outcome.ok(),
         }
+    }
+
+    /// Each function's whole counts.
+    pub(crate) fn sums(&self) -> Vec<(FunctionId, Tally)> {
+        let mut sums = BTreeMap::<FunctionId, Tally>::new();
+        for (function, part) in self.tallies() {
+            let sum = sums.entry(function).or_default();
+            sum.hits += part.hits;
+            sum.misses += part.misses;
+            sum.evictions += part.evictions;
+            sum.expirations += part.expirations;
+            sum.rejections += part.rejections;
+            sum.entries += part.entries;
+            sum.bytes += part.bytes;
+            sum.time_saved += part.time_saved;
+        }
+        sums.into_iter().collect()
     }
 
     pub(crate) fn has_placeholders(&self) -> bool {

@@ -142,7 +142,7 @@ impl Model {
             tally.entries += 1;
             tally.bytes += charge;
         }
-        assert_eq!(self.memory.tallies(), Vec::from_iter(expected));
+        assert_eq!(self.memory.sums(), Vec::from_iter(expected));
         let alive = self.values.iter().filter(|value| value.strong_count() > 0);
         assert_eq!(alive.count(), self.entries.len());
     }

@@ -45,7 +45,7 @@ fn get<V: Clone + 'static>(memory: &Memory, key: u64) -> Option<V> {
 }
 
 fn tally(memory: &Memory) -> Tally {
-    let tally = memory.tallies().pop().map(|(_, tally)| tally);
+    let tally = memory.sums().pop().map(|(_, tally)| tally);
     tally.unwrap_or_default()
 }
 

@@ -293,7 +293,7 @@ fn a_victim_is_found_among_many_functions() {
         .for_each(|function| (0..50).for_each(|key| _ = put(function, key, 100 * MILLISECOND)));
     (0..200).for_each(|key| _ = put(300, key, 10_000));
     (0..5000).for_each(|key| _ = put(0, key, MILLISECOND));
-    let tallies = memory.tallies();
+    let tallies = memory.sums();
     assert!(tallies[1..=200].iter().all(|(_, it)| it.entries == 50));
     assert!(tallies[201].1.entries < 20, "{:?}", tallies[201]);
 }

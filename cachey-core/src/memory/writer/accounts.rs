@@ -4,13 +4,13 @@ use std::mem;
 
 use super::Writer;
 use crate::key::FunctionId;
+use crate::memory::Kept;
 use crate::memory::entry::{ENTRY_BYTES, Entry, Handle};
-use crate::memory::raw::{At, Content, Locked, View};
+use crate::memory::raw::{At, Locked, View};
 use crate::policy::{Departure, SizeClasses};
 use crate::sync::atomic::Ordering::Relaxed;
 
 /// A count's leading six bits. The total changes only when those do, since that takes a locked instruction.
-#[inline]
 fn rounded(entries: u64) -> isize {
     let dropped = (entries >> 5 | 1).ilog2();
     (entries >> dropped << dropped) as isize
@@ -18,7 +18,6 @@ fn rounded(entries: u64) -> isize {
 
 impl Writer<'_> {
     /// Raises the credit to `bytes` from the budget's free room, or says how much more must leave.
-    #[inline]
     pub(super) fn reserve(&mut self, bytes: u64) -> Result<(), u64> {
         let kept_free = self.memory.uncharged.load(Relaxed);
         let wanted = bytes.saturating_add(kept_free).saturating_sub(self.credit);
@@ -50,7 +49,6 @@ impl Writer<'_> {
         true
     }
 
-    #[inline]
     fn replace_vacancy(&mut self, vacancy: Option<FunctionId>) {
         if let Some(function) = mem::replace(&mut self.vacancy, vacancy) {
             let before = self.memory.holding(function).entries.fetch_sub(1, Relaxed);
@@ -58,7 +56,6 @@ impl Writer<'_> {
         }
     }
 
-    #[inline]
     fn note_residents(&self, before: u64, after: u64) {
         let change = rounded(after) - rounded(before);
         if change != 0 {
@@ -66,14 +63,13 @@ impl Writer<'_> {
         }
     }
 
-    /// Spends the vacancy, and `bytes` of the credit.
-    #[inline]
-    pub(super) fn charge(&mut self, place: Handle, bytes: u64, content: &Content) {
+    /// Spends the vacancy, and its share of the credit.
+    pub(super) fn charge(&mut self, place: Handle, kept @ &Kept { bytes, .. }: &Kept) {
         (self.credit, self.vacancy) = (self.credit - bytes, None);
-        if let Content::Boxed(boxed) = content {
+        if let Some(view) = kept.view() {
             let boxed_bytes = &self.memory.holding(place.function()).boxed_bytes;
             boxed_bytes.fetch_add(bytes - ENTRY_BYTES, Relaxed);
-            self.list_deadline(place, boxed.view());
+            self.list_deadline(place, view);
             if bytes >= SizeClasses::LEAST_BYTES {
                 self.memory.indexes.lock().sizes.add(place.0, bytes);
             }
@@ -110,15 +106,13 @@ impl Writer<'_> {
         !has_expired
     }
 
-    #[inline]
     pub(super) fn count_departure(&mut self, function: FunctionId, why: Departure, bytes: u64) {
-        self.visitor.local.counts.of(function).departures[why as usize - 1].add(1);
+        self.visitor.local.counts(function).departures[why as usize - 1].add(1);
         if self.memory.is_observed {
             self.released.note_departure(function, why, bytes);
         }
     }
 
-    #[inline]
     pub(super) fn return_credit(&mut self) {
         if self.credit != 0 {
             (self.memory.totals.free).fetch_add(mem::take(&mut self.credit), Relaxed);

@@ -16,7 +16,6 @@ fn listed_for(view: View<'_>) -> Time {
 }
 
 impl Writer<'_> {
-    #[inline]
     pub(super) fn is_any_due(&self) -> bool {
         let next = Time(self.memory.totals.next_deadline.load(Relaxed));
         !self.memory.clock.is_before(next)
@@ -24,7 +23,6 @@ impl Writer<'_> {
 
     /// Looks at `fewest` entries that are due, and at more until `bytes` have left. Returns how many
     /// of those bytes have not.
-    #[inline]
     pub(super) fn remove_expired(&mut self, mut fewest: usize, mut bytes: u64) -> u64 {
         while (fewest > 0 || bytes > 0) && self.is_any_due() {
             fewest = fewest.saturating_sub(1);
@@ -59,7 +57,6 @@ impl Writer<'_> {
         bytes
     }
 
-    #[inline]
     pub(super) fn has_expired(&self, view: View<'_>) -> bool {
         expiry(view).is_some_and(|expiry| !self.memory.clock.is_before(expiry))
     }

@@ -93,7 +93,6 @@ impl<'a> Writer<'a> {
         }
     }
 
-    #[inline]
     pub(super) fn evict_at(&mut self, page: &mut Locked<'_>, at: At) {
         let (entry, function) = (page.entry(at), page.function());
         let mut why = Departure::Expired;
@@ -105,7 +104,6 @@ impl<'a> Writer<'a> {
         self.remember(place, entry.stamp, why);
     }
 
-    #[inline]
     pub(super) fn remember(&self, place: Handle, stamp: Stamp, why: Departure) {
         let (history, residents) = (self.memory.policy.shorten(stamp), self.memory.residents());
         let remember = |ghosts: &Ghosts| ghosts.remember(place.0, history, why);

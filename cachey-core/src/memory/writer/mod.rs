@@ -24,7 +24,6 @@ struct Writer<'a> {
 }
 
 impl Writer<'_> {
-    #[inline]
     fn now(&self) -> Now {
         self.visitor.local.pace.now(&self.memory.policy)
     }

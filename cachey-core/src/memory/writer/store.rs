@@ -12,6 +12,9 @@ use crate::policy::{Departure, Ghosts, Stamp, Usage};
 /// Each new entry clears away more than one expired one, so that they do not pile up.
 const EXPIRED_PER_INSERT: usize = 2;
 
+/// The bytes and the cost of an offer that has no value.
+const NOTHING: (u64, u64) = (u64::MAX, u64::MAX);
+
 /// A key's new result. Its old one goes, whether or not this is admitted.
 #[derive(Default)]
 pub(crate) struct Offer<'a> {
@@ -49,8 +52,7 @@ impl Memory {
     pub(crate) fn store(&self, slot: Slot<'_>, offer: &mut Offer<'_>) -> (Finished, Released) {
         let known = |it: &Leader| HashedSlot::new(slot.arguments, Handle(it.ticket.place));
         let key = (offer.leader).map_or_else(|| self.tables.seeds.hash(slot), known);
-        let (bytes, nanos) =
-            (offer.kept.as_ref()).map_or((u64::MAX, u64::MAX), |it| (it.bytes, it.nanos));
+        let (bytes, nanos) = (offer.kept.as_ref()).map_or(NOTHING, |it| (it.bytes, it.nanos));
         let ((finished, standing), released) = self.write(|writer| {
             if (writer.visitor.local.pace).note_miss(&self.policy, nanos, self.residents()) {
                 writer.chooser().tick();
@@ -112,44 +114,32 @@ impl Writer<'_> {
         if standing == Standing::Outdated {
             return Ok((Finished::Late, standing));
         }
-        let (old, ended) = (
-            result.map(|at| page.entry(at).usage()),
-            run.filter(|_| standing == Standing::Final),
-        );
+        let old = result.map(|at| page.entry(at).usage());
+        let ended = run.filter(|_| standing == Standing::Final);
         let stamp = *history.get_or_insert_with(|| self.stamp_after_miss(place, old));
         let is_wanted = is_wanted && (result.or(ended).is_some() || !page.is_full());
-        if let Some(&Kept { bytes, nanos, .. }) = offer.kept.as_ref().filter(|_| is_wanted) {
-            let usage = Usage {
-                bytes,
-                nanos,
-                stamp,
-            };
-            self.make_way(&mut page, place, usage, old, offer.most_entries)?;
+        if let Some(kept) = offer.kept.as_ref().filter(|_| is_wanted) {
+            self.make_way(&mut page, place, kept.usage(stamp), old, offer.most_entries)?;
         }
         offer.on_storing.inspect(|on_storing| on_storing());
-        if let Some((at, leader, _)) = led {
-            let shared = offer.kept.as_ref().filter(|_| offer.is_shared);
-            flight_at(&page, at).map(|mut flight| flight.conclude(leader, shared));
+        if let Some((mut flight, leader)) = led.and_then(|it| Some((flight_at(&page, it.0)?, it.1)))
+        {
+            flight.conclude(leader, offer.kept.as_ref().filter(|_| offer.is_shared));
         }
         ended.inspect(|at| self.released.add(page.remove(*at), false));
         result.inspect(|at| _ = self.remove_at(&mut page, *at));
-        let Some(Kept {
-            content,
-            bytes,
-            nanos,
-        }) = offer.kept.take_if(|_| is_wanted)
-        else {
+        let Some(kept) = offer.kept.take_if(|_| is_wanted) else {
             tables.shrink(self.visitor, page);
             self.count_departure(place.function(), Departure::Rejected, 0);
             self.remember(place, stamp, Departure::Rejected);
             return Ok((Finished::Rejected, standing));
         };
-        let identity = match content {
+        let identity = match kept.content {
             Content::Number(..) => key.identity,
-            Content::Boxed(_) => Identity::hashed(place, bytes),
+            Content::Boxed(_) => Identity::hashed(place, kept.bytes),
         };
-        self.charge(place, bytes, &content);
-        page.push(place, Entry::new(identity, nanos, stamp), content);
+        self.charge(place, &kept);
+        page.push(place, Entry::new(identity, kept.nanos, stamp), kept.content);
         Ok((Finished::Admitted, standing))
     }
 
@@ -174,9 +164,8 @@ impl Writer<'_> {
                 return Err(Need::Bytes(shortfall, usage));
             }
         }
-        (old.is_some() || self.reserve_vacancy(place.function(), most))
-            .then_some(())
-            .ok_or(Need::Vacancy)
+        let has_place = old.is_some() || self.reserve_vacancy(place.function(), most);
+        has_place.then_some(()).ok_or(Need::Vacancy)
     }
 
     /// The key's history, this use included.
