@@ -25,6 +25,7 @@ mod in_a_pool {
     use tempfile::TempDir;
 
     use crate::lab::BUDGET;
+    use crate::rerun::stderr_of_child;
 
     #[memoize(persist, cache = cache, skip(cache))]
     fn number(cache: &Cache, file: &InputFile) -> u32 {
@@ -72,15 +73,21 @@ mod in_a_pool {
         [cold, warm, run(101)]
     }
 
-    /// One after the other, since a running `total` adopts every call of `number` in the process.
+    /// Each in a process of its own, since a running body hears what any other thread declares.
     #[test]
     fn one_changed_file_in_a_par_iter_reruns_its_load_and_the_body_around_it() {
+        if stderr_of_child().is_some() {
+            return;
+        }
         assert_eq!(misses(|cache, paths| add_up(cache, paths)), [100, 0, 1]);
         assert_eq!(misses(|cache, paths| total(cache, paths)), [101, 0, 2]);
     }
 
     #[test]
     fn so_it_is_with_tasks_that_are_built_in_the_pool() {
+        if stderr_of_child().is_some() {
+            return;
+        }
         assert_eq!(misses(total_of_stages), [101, 0, 2]);
     }
 }

@@ -201,21 +201,22 @@ fn what_is_registered_at_link_time_counts_from_any_block_or_crate() {
 #[test]
 fn a_dependency_that_is_also_a_dynamic_library_is_followed_like_any_other() {
     let both = "[lib]\ncrate-type = ['cdylib', 'rlib']\n";
-    let manifest = format!("bound = {SHELF}\nboth = {{ path = 'both' }}");
+    // Their files have no suffix, so a common word would be found in other libraries' metadata.
+    let manifest = format!("dyn_bound = {SHELF}\ndyn_both = {{ path = 'dyn_both' }}");
     let project = Project::package("dynamic", &manifest);
-    publish(&project, "bound", "1.0.0", both, "pub const N: u8 = 1;");
+    publish(&project, "dyn_bound", "1.0.0", both, "pub const N: u8 = 1;");
     add_path_package(&project, "under", "", "pub const N: u8 = 2;");
     let manifest = format!("{both}[dependencies]\nunder = {{ path = '../under' }}");
     add_path_package(
         &project,
-        "both",
+        "dyn_both",
         &manifest,
         "pub fn get() -> u8 { under::N }",
     );
     project.write(
         "src/main.rs",
-        r#"#[cachey::memoize(persist)] fn published() -> u8 { bound::N }
-        #[cachey::memoize(persist)] fn by_path() -> u8 { both::get() }
+        r#"#[cachey::memoize(persist)] fn published() -> u8 { dyn_bound::N }
+        #[cachey::memoize(persist)] fn by_path() -> u8 { dyn_both::get() }
         fn main() { print!("{} {}", published(), by_path()); }"#,
     );
     project.run();
