@@ -1,6 +1,8 @@
 //! `background`: runs that go on apart from their callers.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::pin::Pin;
+use std::sync::Arc;
 use std::thread;
 
 use cachey::{Cache, Sandbox, memoize};
@@ -122,6 +124,25 @@ fn the_caller_finishes_a_run_that_its_executor_dropped() {
         upstream.release();
         assert_eq!(call.finish(), Ok(1));
     }
+}
+
+#[test]
+fn a_spawned_run_inside_its_own_keys_is_neither_waited_for_nor_kept() {
+    #[memoize(cache = cache, skip(cache, depth), background)]
+    async fn deepest(cache: &Arc<Cache>, depth: u8) -> u8 {
+        match depth {
+            0 => deeper(cache).await + 1,
+            _ => 0,
+        }
+    }
+    fn deeper(cache: &Arc<Cache>) -> Pin<Box<dyn Future<Output = u8> + Send + '_>> {
+        Box::pin(deepest(cache, 1))
+    }
+    let (executor, cache, _) = start();
+    let cache = Arc::new(cache);
+    let call = Call::start(deepest(&cache, 0));
+    assert!((0..5).any(|_| executor.run() == 0));
+    assert_eq!((call.finish(), at_once(deepest(&cache, 0))), (1, 1));
 }
 
 #[test]

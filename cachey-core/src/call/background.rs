@@ -10,7 +10,7 @@ use std::task::{Poll, Waker, ready};
 use std::thread;
 
 use super::miss::{Answer, Audience, Body, Search};
-use super::pending::{Miss, Pending};
+use super::pending::{Miss, Pending, Step};
 use super::shape::{AnyValue, Shape, Value};
 use crate::context::{CallContext, Context, Frame};
 use crate::flight::Runner;
@@ -29,9 +29,11 @@ impl Miss {
     /// Gives a stale value, if the caller is to have no part in the run. Or else it holds what the
     /// search found, for the rest of the call.
     fn detach(&mut self, mut answer: Option<Answer>) -> Option<AnyValue> {
-        let stale = answer.take_if(|it| self.call.is_claimed() && !it.is_loaded());
-        self.answer = answer.map(Box::new);
-        let value = self.call.pass_on(stale?);
+        let Some(stale) = answer.take_if(|it| self.call.is_claimed() && !it.is_loaded()) else {
+            self.step = Step::Searched(answer.map(Box::new));
+            return None;
+        };
+        let value = self.call.pass_on(stale);
         self.call.audience = Audience::Nobody;
         Some(value)
     }

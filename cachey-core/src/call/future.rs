@@ -6,7 +6,7 @@ use std::task::{Context as Task, Poll};
 
 use super::miss::{Answer, Audience, Body, Call, Obstacle, Run, Search};
 use super::options::Hooks;
-use super::pending::{Miss, Pending};
+use super::pending::{Miss, Pending, Step};
 use super::shape::{Shape, Value};
 
 impl<S: Shape> Pending<S> {
@@ -39,8 +39,7 @@ impl<S: Shape> Pending<S> {
             let returned = poll_fn(|task| match miss.as_deref_mut() {
                 Some(Miss {
                     call,
-                    run: Some(run),
-                    ..
+                    step: Step::Running(run),
                 }) => run.poll(call, body.as_mut(), task),
                 _ => body.as_mut().poll(task),
             })
@@ -75,9 +74,9 @@ impl Miss {
         how: Search,
     ) -> (Box<Self>, Option<Answer>) {
         self.call.begin_async();
-        let mut outcome = match self.answer.take() {
-            Some(answer) => Ok(Some(*answer)),
-            None => self.call.search(how.blocking(false)),
+        let mut outcome = match &mut self.step {
+            Step::Searched(answer) => Ok(answer.take().map(|it| *it)),
+            _ => self.call.search(how.blocking(false)),
         };
         loop {
             match outcome {

@@ -4,13 +4,13 @@
 //! lies between the levels of a recursion.
 
 use std::marker::PhantomData;
-use std::slice;
 use std::sync::Arc;
 use std::time::Duration;
+use std::{mem, slice};
 
 use super::miss::{Answer, Body, Call, Ran, Run, Search};
 use super::options::{Failure, Hooks, OfValue, Options, Verdict};
-use super::shape::{Shape, Value};
+use super::shape::{AnyValue, Shape, Value};
 use crate::cache::Cache;
 use crate::guarded::guarded;
 
@@ -23,48 +23,68 @@ pub struct Pending<S>(
 /// Boxed, to keep recursive frames and futures small.
 pub(crate) struct Miss {
     pub(crate) call: Call,
-    pub(super) run: Option<Run>,
-    /// What an earlier step found, for a later one to act on.
-    pub(super) answer: Option<Box<Answer>>,
+    pub(super) step: Step,
+}
+
+/// How far a miss has got. It searches once: a second search could take its own run for another's.
+#[derive(Default)]
+pub(super) enum Step {
+    #[default]
+    Searching,
+    /// With no answer, the body must run.
+    Searched(Option<Box<Answer>>),
+    Running(Run),
 }
 
 impl Miss {
     /// Written in place: `Box::new` would copy it from the stack.
     #[inline]
     pub(crate) fn of(call: impl FnOnce() -> Call) -> Box<Self> {
-        let (place, call, run, answer) = (Box::new_uninit(), call(), None, None);
-        Box::write(place, Self { call, run, answer })
+        let (place, call, step) = (Box::new_uninit(), call(), Step::Searching);
+        Box::write(place, Self { call, step })
     }
 
     /// Finds the answer, or else starts the run.
     #[inline(never)]
-    fn find_or_start(&mut self, how: &Search) {
-        if self.answer.is_none() {
-            match self.call.find(*how) {
-                Some(answer) => self.answer = Some(Box::new(answer)),
-                None => self.start(false),
-            }
+    fn find_or_start(&mut self, how: &Search) -> Option<Box<Answer>> {
+        let answer = match &mut self.step {
+            Step::Searched(answer) => answer.take(),
+            _ => self.call.find(*how).map(Box::new),
+        };
+        if answer.is_none() {
+            self.start(false);
         }
+        answer
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn start(&mut self, is_apart: bool) {
         self.call.note_miss();
-        let calls = slice::from_mut(&mut self.call);
-        self.run.get_or_insert_with(|| Run::start(calls, is_apart));
+        self.step = Step::Running(Run::start(slice::from_mut(&mut self.call), is_apart));
     }
 
     #[inline(never)]
     pub(super) fn stop(&mut self) -> Ran {
-        let calls = slice::from_mut(&mut self.call);
-        (self.run.take()).map_or_else(Ran::default, |run| run.stop(calls))
+        match mem::take(&mut self.step) {
+            Step::Running(run) => run.stop(slice::from_mut(&mut self.call)),
+            _ => Ran::default(),
+        }
+    }
+
+    fn pass_on(&mut self) -> Option<AnyValue> {
+        match &mut self.step {
+            Step::Searched(answer) => Some(self.call.pass_on(*answer.take()?)),
+            _ => None,
+        }
     }
 }
 
 impl Drop for Miss {
     #[inline]
     fn drop(&mut self) {
-        if let Some(run) = self.run.take() {
+        if matches!(self.step, Step::Running(_))
+            && let Step::Running(run) = mem::take(&mut self.step)
+        {
             run.abandon(slice::from_mut(&mut self.call));
         }
     }
@@ -138,11 +158,11 @@ impl<S: Shape> Pending<S> {
         let Some(miss) = &mut self.0 else {
             return Some(hooks);
         };
-        miss.find_or_start(const { &Search::of::<S::Value>(Body::Here) });
-        let Some(answer) = miss.answer.take() else {
+        let Some(answer) = miss.find_or_start(const { &Search::of::<S::Value>(Body::Here) }) else {
             return Some(hooks);
         };
-        miss.answer = Some(Box::new(miss.call.take_in(*answer, |it| hooks.measure(it))));
+        let answer = miss.call.take_in(*answer, |it| hooks.measure(it));
+        miss.step = Step::Searched(Some(Box::new(answer)));
         None
     }
 
@@ -152,7 +172,7 @@ impl<S: Shape> Pending<S> {
     where
         S::Value: Value,
     {
-        let found = (self.0.take()).and_then(|mut it| Some(it.call.pass_on(*it.answer.take()?)));
+        let found = self.0.take().and_then(|mut miss| miss.pass_on());
         S::join_any(found.expect("only a call that has found its result asks for it"))
     }
 

@@ -14,8 +14,7 @@ use crate::terms::Access;
 pub(crate) struct Claim {
     pub(super) leader: Leader,
     pub(crate) access: Access,
-    /// Whether the stores have missed, and the lease that they gave.
-    pub(super) has_asked: bool,
+    /// What the stores gave when they missed.
     pub(crate) lease: Option<Token>,
     /// Held by a refresh from before it replaces the result until after.
     pub(super) invalidating: Option<Box<Invalidating>>,
@@ -124,7 +123,6 @@ impl Call {
         self.claim.get_or_insert_with(|| Claim {
             leader,
             access,
-            has_asked: false,
             lease: None,
             invalidating: None,
         });

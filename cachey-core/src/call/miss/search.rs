@@ -107,8 +107,7 @@ impl Call {
             {
                 return Ok(Some(answer));
             }
-            let is_due = |_: &_| self.claim.iter().any(|claim| !claim.has_asked);
-            let Some(codec) = self.options().codec.filter(is_due) else {
+            let Some(codec) = self.options().codec.filter(|_| self.is_claimed()) else {
                 return Ok(None);
             };
             how.io()?;

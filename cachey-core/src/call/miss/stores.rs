@@ -116,8 +116,7 @@ impl Call {
                 Err(Obstacle::Process(pause))
             }
             Lookup::Absent { lease, reason } => {
-                let claim = self.claim.as_mut().ok_or(Obstacle::Io)?;
-                (claim.has_asked, claim.lease) = (true, lease);
+                self.claim.as_mut().ok_or(Obstacle::Io)?.lease = lease;
                 if reason.is_some() {
                     self.notes().reason = reason;
                 }
