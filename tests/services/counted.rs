@@ -113,6 +113,17 @@ fn each_instance_of_a_generic_function_has_a_count_which_may_be_zero() {
 }
 
 #[test]
+fn a_lower_count_holds_from_the_next_result_on() {
+    #[memoize(cache = cache, skip(cache, most), max_entries = most)]
+    fn same(cache: &Cache, n: u64, most: usize) -> u64 {
+        n
+    }
+    let cache = patient().build();
+    (0..10).for_each(|n| _ = same(&cache, n, 10));
+    assert_eq!((same(&cache, 10, 3), cache.stats().entries), (10, 3));
+}
+
+#[test]
 fn kept_errors_count_too() {
     #[memoize(cache = cache, skip(cache), max_entries = 2, error_ttl = MINUTE)]
     fn even(cache: &Cache, n: u64) -> Result<u64, u64> {

@@ -34,18 +34,17 @@ impl Writer<'_> {
     /// Takes a place among a function's entries, unless it has `most`.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn reserve_vacancy(&mut self, function: FunctionId, most: Option<u64>) -> bool {
-        if self.vacancy != Some(function) {
-            let entries = &self.memory.holding(function).entries;
-            let grow = |entries| {
-                most.is_none_or(|most| entries < most)
-                    .then_some(entries + 1)
-            };
-            let Ok(before) = entries.fetch_update(Relaxed, Relaxed, grow) else {
-                return false;
-            };
-            self.note_residents(before, before + 1);
-            self.replace_vacancy(Some(function));
+        let entries = &self.memory.holding(function).entries;
+        if self.vacancy == Some(function) {
+            // The limit may have been lowered.
+            return most.is_none_or(|most| entries.load(Relaxed) <= most);
         }
+        let grow = |entries| (entries < most.unwrap_or(u64::MAX)).then_some(entries + 1);
+        let Ok(before) = entries.fetch_update(Relaxed, Relaxed, grow) else {
+            return false;
+        };
+        self.note_residents(before, before + 1);
+        self.replace_vacancy(Some(function));
         true
     }
 
