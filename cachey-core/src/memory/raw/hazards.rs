@@ -8,8 +8,8 @@
 
 use super::boxed::{Boxed, View};
 use super::page::Found;
-use super::sync::atomic::Ordering::{AcqRel, Relaxed, Release, SeqCst};
-use super::sync::atomic::{AtomicU64, AtomicUsize};
+use super::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
+use super::sync::atomic::{AtomicU64, AtomicUsize, fence};
 use super::sync::ordered;
 
 /// More threads than this share them, so a writer's look is bounded.
@@ -55,8 +55,9 @@ impl Hazards {
 
     /// Makes owners of the readers of a box, whose page is locked.
     pub(super) fn share(&self, word: u64, view: View<'_>) {
-        for Hazard(hazard) in &self.all[..self.used.load(SeqCst)] {
-            while hazard.load(SeqCst) == word {
+        fence(SeqCst);
+        for Hazard(hazard) in &self.all[..self.used.load(Relaxed)] {
+            while hazard.load(Acquire) == word {
                 let share = view.to_boxed();
                 if (hazard.compare_exchange(word, word | OWNS, Release, Relaxed)).is_ok() {
                     share.into_word();

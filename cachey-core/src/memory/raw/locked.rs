@@ -8,9 +8,8 @@ use std::ptr::NonNull;
 use super::boxed::{Boxed, View};
 use super::hazards::Hazards;
 use super::page::{At, END, LOCKED, Page, bucket_of};
-use super::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
+use super::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use super::sync::atomic::fence;
-use super::sync::ordered;
 use crate::memory::entry::{Entry, Handle};
 use crate::memory::word::Kind;
 
@@ -65,8 +64,7 @@ impl<'a> Locked<'a> {
         let Page { version, life, .. } = unsafe { page.as_ref() };
         life.read();
         let seen = version.load(Relaxed) & !LOCKED;
-        let lock = |order| version.compare_exchange(seen, seen | LOCKED, order, Relaxed);
-        ordered(SeqCst, lock).ok()?;
+        (version.compare_exchange(seen, seen | LOCKED, Acquire, Relaxed)).ok()?;
         // A reader that sees any change must see the lock too.
         fence(Release);
         Some(Self(page, hazards))

@@ -152,7 +152,7 @@ fn model(prepare: Job, jobs: &'static [Job]) {
         assert_eq!(scene.1.1.load(Relaxed), 0, "a box was never freed");
     };
     let mut builder = loom::model::Builder::new();
-    builder.preemption_bound = Some(2);
+    (builder.preemption_bound, builder.max_branches) = (Some(2), 4000);
     builder.check(move || spawn(whole).join().unwrap());
 }
 

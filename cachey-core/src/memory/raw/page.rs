@@ -86,6 +86,9 @@ pub(crate) enum Unfound {
     Unsure,
 }
 
+/// A cell, a whole copy of it, and the page's version then.
+type Copied = (At, Entry, u64);
+
 /// A whole copy of a cell, during the visit that found it.
 pub(in crate::memory) struct Found<'a> {
     pub(in crate::memory) entry: Entry,
@@ -95,7 +98,17 @@ pub(in crate::memory) struct Found<'a> {
     _visit: Visit<'a>,
 }
 
-impl Found<'_> {
+impl<'a> Found<'a> {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn new(page: &'a Page, (at, entry, version): Copied, _visit: Visit<'a>) -> Self {
+        Self {
+            entry,
+            cell: &page.cells[at.0],
+            version: (&page.version, version),
+            _visit,
+        }
+    }
+
     #[inline]
     pub(in crate::memory) fn set_stamp(&self, stamp: Stamp) {
         self.cell.stamp.store(stamp.0, Relaxed);
@@ -196,12 +209,11 @@ impl Page {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn find<'a>(
-        &'a self,
-        _visit: Visit<'a>,
+    pub(super) fn find(
+        &self,
         place: Handle,
         is_wanted: impl Fn(Identity) -> bool,
-    ) -> Result<Found<'a>, Unfound> {
+    ) -> Result<Copied, Unfound> {
         let version = self.version.load(Acquire) & !LOCKED;
         let check = || {
             self.life.read();
@@ -213,13 +225,7 @@ impl Page {
             // Even for another key, since a chain that is being changed can be a loop.
             check()?;
             if is_wanted(entry.identity) {
-                let (cell, version) = (&self.cells[at.0], (&self.version, version));
-                return Ok(Found {
-                    entry,
-                    cell,
-                    version,
-                    _visit,
-                });
+                return Ok((at, entry, version));
             }
         }
         // The page may have split since the directory was read.

@@ -103,7 +103,9 @@ impl<L: Default> Tables<L> {
         let visit = visitor.visit(place);
         let page = self.address(&visit, place).ok_or(Unfound::Absent)?;
         // SAFETY: it outlasts the visit, which the outcome keeps.
-        unsafe { page.as_ref() }.find(visit, place, |it| is_wanted(it) || it.is_box_at(place))
+        let page = unsafe { page.as_ref() };
+        let copied = page.find(place, |it| is_wanted(it) || it.is_box_at(place))?;
+        Ok(Found::new(page, copied, visit))
     }
 
     /// Makes a function's first page, if need be.
@@ -191,8 +193,8 @@ impl<L: Default> Tables<L> {
         for &(function, _) in &chosen {
             self.for_each_page(visitor, function, |page| pages.push(page));
         }
-        pages.into_iter().for_each(|mut page| thin(&mut page));
         drop(counts);
+        pages.into_iter().for_each(|mut page| thin(&mut page));
         for (function, _) in chosen {
             self.for_each_page(visitor, function, |page| self.shrink(visitor, page));
         }
