@@ -54,24 +54,39 @@ fn the_bucket_takes_what_is_too_large_and_an_invalidation_reaches_both() {
 }
 
 #[test]
-fn a_late_invalidation_reaches_what_was_copied_from_the_bucket_meanwhile() {
+fn an_invalidation_that_only_the_bucket_refused_holds_for_every_machine() {
     let (place, server, proxy) = (Place::new(), Server::start(), Proxy::new());
-    let ask = |answer: &str| {
-        lookup(&server.machine(place.bucket()).cache, 1, &|| {
+    // Too long for Redis, so it comes from the bucket.
+    let ask = |machine: &Machine, word: &str| {
+        let answer = lookup(&machine.cache, 1, &|| {
             cachey::tag("prices");
-            answer.to_owned()
-        })
+            word.repeat(20_000)
+        });
+        answer[..word.len()].to_owned()
     };
-    ask("old");
+    let writer = || server.machine(place.bucket());
+    let reader = || server.machine(place.bucket().read_only(true));
+    let early_reader = reader();
+    ask(&writer(), "old");
+    assert_eq!(ask(&early_reader, "own"), "old");
+
     let debtor = server.machine(place.bucket_in(s3(&proxy.endpoint, "writer")));
     proxy.set(|line| match line.starts_with("PUT") {
         true => Conduct::Refuse("403 Forbidden", "AccessDenied"),
         false => Conduct::Pass,
     });
     assert!(debtor.cache.invalidate_tag("prices").is_err());
-    assert_eq!(ask("missed"), "old");
+    drop(debtor);
+    assert_eq!(ask(&reader(), "own"), "own");
+    eventually(|| ask(&early_reader, "own") == "own");
 
-    proxy.set(|_| Conduct::Pass);
-    debtor.cache.invalidate_tag("another").unwrap();
-    assert_eq!(ask("new"), "new");
+    // One that may write delivers it, and the bucket is then of use again.
+    assert_eq!(ask(&writer(), "new"), "new");
+    assert_ne!(
+        ask(&Machine::new(place.bucket().read_only(true)), "own"),
+        "old"
+    );
+    ask(&writer(), "new");
+    assert_eq!(ask(&reader(), "own"), "new");
+    eventually(|| ask(&early_reader, "own") == "new");
 }

@@ -39,14 +39,31 @@ impl Debts {
         self.owed.is_empty()
     }
 
-    /// Gives it as it is now owed.
-    pub(super) fn add(&mut self, mut item: Announcement, was_lost: bool) -> Announcement {
+    fn as_owed(&self, mut item: Announcement) -> Announcement {
         // Its entry is still in that store.
         item.replaced = 0;
         if self.owed.len() >= MAX_EXACT && !self.owed.contains_key(&item.heard) {
             item.heard = Slot::of(item.heard).cover().unwrap_or(item.heard);
             item.cause = 0;
         }
+        item
+    }
+
+    /// Adds another process's, and gives it as that process owes it. Either it or a debt for the same
+    /// thing may have been paid before the other arose, so those two become one with a new id.
+    pub(super) fn share(&mut self, item: Announcement, id: impl FnOnce() -> u64) -> Announcement {
+        let item = self.as_owed(item);
+        let mut owed = item;
+        if (self.owed.get(&item.heard)).is_some_and(|it| it.item.id != item.id) {
+            (owed.id, owed.cause) = (id(), 0);
+        }
+        self.add(owed, false);
+        item
+    }
+
+    /// Gives it as it is now owed.
+    pub(super) fn add(&mut self, item: Announcement, was_lost: bool) -> Announcement {
+        let item = self.as_owed(item);
         let was_lost = was_lost && self.owed.get(&item.heard).is_none_or(|it| it.was_lost);
         let debt = Debt { item, was_lost };
         if self.owed.insert(item.heard, debt).is_none() {
@@ -120,6 +137,19 @@ impl Debts {
 mod tests {
     use super::*;
     use crate::{Code, NameHash};
+
+    #[test]
+    fn paying_another_processs_debt_does_not_pay_ones_own() {
+        let mut debts = Debts::default();
+        let item = |id| Announcement {
+            id,
+            ..Announcement::anonymous(Heard::Subject(Subject::Tag([1; 16])))
+        };
+        debts.add(item(1), false);
+        debts.share(item(2), || 3);
+        assert!(debts.pay(&item(2)).or(debts.pay(&item(1))).is_none());
+        assert!(debts.pay(&item(3)).is_some() && debts.is_empty());
+    }
 
     #[test]
     fn endless_failures_take_bounded_memory_and_none_is_forgotten() {

@@ -1,6 +1,6 @@
 //! Keeping up with one store's log, and with what it is owed.
 
-use std::{sync::Arc, time::Instant};
+use std::{collections::HashSet, sync::Arc, time::Instant};
 
 use super::{
     Announcement, Base, Batch, Cursor, Heard, Log, Mark, Marks, Memo, Memos, Slot,
@@ -124,6 +124,7 @@ impl Logs {
         };
         self.tell(level, items.iter().map(|it| it.1));
         self.take_memos(&batch.memos);
+        self.take_over_debts(level, items.iter());
         let mut index = follower.index.lock();
         let Some(items) = unread(&index) else {
             return false;
@@ -155,15 +156,14 @@ impl Logs {
             index = Index::starting(batch.head.log, base);
             index.extend(batch.head, &batch.items, log.capacity());
         }
-        let (news, losses) = match whole.filter(|_| asked.is_none()) {
-            Some((_, base)) => (first_news(&index, base), self.first_losses(level, &index)),
-            None => (index.news(&known), index.losses(&known)),
+        let first = whole.filter(|_| asked.is_none());
+        let news = first.map_or_else(|| index.news(&known), |it| first_news(&index, it.1));
+        let losses = match first {
+            _ if !log.may_go_back() => Vec::new(),
+            Some(_) => self.first_losses(level, &index),
+            None => index.losses(&known),
         };
-        let losses = if log.may_go_back() {
-            losses
-        } else {
-            Vec::new()
-        };
+        self.take_over_debts(level, index.items.iter());
         self.tell(level, news.into_iter());
         let was_restored = follower.is_folder() && !losses.is_empty();
         self.owe(level, &self.identify(losses), true);
@@ -178,7 +178,36 @@ impl Logs {
         if is_unmoved {
             *current = index;
         }
+        drop(current);
+        let mut owed = follower.debts.lock().all();
+        owed.retain(|item| follower.index.lock().has(item.id));
+        self.note_paid(level, owed.into_iter());
         is_unmoved
+    }
+
+    /// Owes the farther stores what a shared log says that they refused, so that none of their entries
+    /// is served or copied past it. A later announcement of the same thing stands for an earlier one.
+    fn take_over_debts<'a>(
+        &self,
+        level: usize,
+        items: impl DoubleEndedIterator<Item = &'a (Mark, Announcement)>,
+    ) {
+        if level + 1 == self.followers.len() || self.followers[level].is_folder() {
+            return;
+        }
+        let mut later = HashSet::new();
+        let latest = (items.rev().map(|it| it.1)).filter(|item| later.insert(item.heard));
+        let refused = Vec::from_iter(latest.filter(|it| it.replaced == Announcement::OWED_FARTHER));
+        for (level, follower) in self.followers.iter().enumerate().skip(level + 1) {
+            let is_delivered = |item: &Announcement| follower.index.lock().has(item.id);
+            let share = |item| follower.debts.lock().share(item, || self.next_id());
+            let owed = refused.iter().copied().filter(|item| !is_delivered(item));
+            let owed = Vec::from_iter(owed.map(share));
+            self.memorize(level, &owed, Memo::Owed);
+            // Another thread may have read it there meanwhile.
+            let paid = Vec::from_iter(owed.into_iter().filter(is_delivered));
+            self.note_paid(level, paid.into_iter());
+        }
     }
 
     /// What the folder knew of a store, and its first reading lacks.
@@ -225,7 +254,7 @@ impl Logs {
             for memo in memos {
                 match *memo {
                     Memo::Owed(to, item) if to == source && !self.is_own(item.id) => {
-                        follower.debts.lock().add(item, false);
+                        follower.debts.lock().share(item, || self.next_id());
                     }
                     // The bar stays until the index has the mark that takes its place.
                     Memo::Paid(to, item) if to == source => {
@@ -262,7 +291,7 @@ impl Logs {
                 (copied.tried, copied.folder) = (None, Mark::NONE);
             }
             let owed = follower.debts.lock().all();
-            self.memorize(level, owed, Memo::Owed);
+            self.memorize_own(level, &owed);
         }
     }
 
@@ -270,28 +299,29 @@ impl Logs {
     pub(super) fn owe(&self, level: usize, items: &[Announcement], were_lost: bool) {
         let mut debts = self.followers[level].debts.lock();
         let owed = items.iter().map(|&item| debts.add(item, were_lost));
-        let owed = owed.collect();
+        let owed = Vec::from_iter(owed);
         drop(debts);
-        self.memorize(level, owed, Memo::Owed);
+        self.memorize_own(level, &owed);
+    }
+
+    /// What a machine invalidates in a store that it only reads is not for another process to deliver.
+    fn memorize_own(&self, level: usize, owed: &[Announcement]) {
+        if self.log(level).is_some_and(|log| !log.is_read_only()) {
+            self.memorize(level, owed, Memo::Owed);
+        }
     }
 
     fn note_paid(&self, level: usize, items: impl Iterator<Item = Announcement>) {
         let mut debts = self.followers[level].debts.lock();
-        let paid = items.filter_map(|item| debts.pay(&item)).collect();
+        let paid = Vec::from_iter(items.filter_map(|item| debts.pay(&item)));
         drop(debts);
-        self.memorize(level, paid, Memo::Paid);
+        self.memorize(level, &paid, Memo::Paid);
     }
 
-    fn memorize(
-        &self,
-        level: usize,
-        items: Vec<Announcement>,
-        memo: fn(u64, Announcement) -> Memo,
-    ) {
+    fn memorize(&self, level: usize, items: &[Announcement], memo: fn(u64, Announcement) -> Memo) {
         if let Some((log, folder)) = self.log(level).zip(self.folder())
             && level > 0
             && !items.is_empty()
-            && !log.is_read_only()
         {
             let memos: Vec<_> = items.iter().map(|&it| memo(log.source(), it)).collect();
             // Without the memo a debt lasts as long as this process, or is paid twice.
@@ -341,10 +371,11 @@ impl Logs {
             cause: item.cause,
             ..Announcement::anonymous(item.heard)
         };
-        let items: Vec<_> = late.iter().map(repeat).collect();
+        let mut items: Vec<_> = late.iter().map(repeat).collect();
         for (level, log) in shared.into_iter().rev() {
-            if !log.is_read_only() && log.append(&items).is_err() {
+            if log.append(&items).is_err() {
                 self.owe(level, &items, false);
+                (items.iter_mut()).for_each(|it| it.replaced = Announcement::OWED_FARTHER);
             }
         }
     }

@@ -23,7 +23,8 @@ pub(crate) struct Announcement {
     /// The refresh that made it, whose own results it spares, or zero.
     pub(crate) cause: u64,
     /// For a call, the [code version](Self::version) whose entry was first removed from this store or
-    /// replaced there, or zero. The other entries of that version owe nothing to the log.
+    /// replaced there, or zero. The other entries of that version owe nothing to the log. Or else it
+    /// is [`OWED_FARTHER`](Self::OWED_FARTHER).
     pub(crate) replaced: u64,
 }
 
@@ -31,6 +32,8 @@ impl Announcement {
     pub(crate) const LEN: usize = Subject::LEN + 22;
     /// Release 0.1.1 did not say what it had replaced.
     const SHORT_LEN: usize = Subject::LEN + 16;
+    /// In place of a version: a farther store refused it, and whoever reads this owes it there.
+    pub(crate) const OWED_FARTHER: u64 = 1;
     /// Stands for an item that cannot be read.
     pub(crate) const LOST: Self = Self {
         heard: Heard::Gap,

@@ -194,7 +194,7 @@ impl Logs {
         (version, levels): (u64, usize),
     ) -> Result<(), Error> {
         let id = self.next_id();
-        let in_store = |level: usize| {
+        let in_store = |level: usize, is_owed_farther: bool| {
             let Some(log) = self.log(level) else {
                 return Ok(());
             };
@@ -202,7 +202,11 @@ impl Logs {
                 heard: Heard::Subject(subject),
                 id,
                 cause,
-                replaced: if level < levels { version } else { 0 },
+                replaced: match is_owed_farther && !self.followers[level].is_folder() {
+                    true => Announcement::OWED_FARTHER,
+                    false if level < levels => version,
+                    false => 0,
+                },
             }];
             if let Err(error) = log.append(&item) {
                 self.owe(level, &item, false);
@@ -218,8 +222,10 @@ impl Logs {
             Ok(())
         };
         // Farthest first, so that no store is refilled from one that is yet to hear.
-        let outcomes = (0..self.followers.len()).rev().map(in_store);
-        let errors: Vec<_> = outcomes.filter_map(Result::err).collect();
+        let mut errors = Vec::new();
+        for level in (0..self.followers.len()).rev() {
+            errors.extend(in_store(level, !errors.is_empty()).err());
+        }
         // A store that is only read must not hide another's failure.
         let worst = errors.into_iter().min_by_key(Error::is_read_only);
         worst.map_or(Ok(()), Err)

@@ -255,7 +255,10 @@ impl Log for Listener {
         let count = self.stream.client.on_primary(if_down, |has_moved| {
             // What was removed from an old primary may still be in the new.
             let repeat = |&item: &Announcement| Announcement {
-                replaced: if has_moved { 0 } else { item.replaced },
+                replaced: match has_moved && item.replaced != Announcement::OWED_FARTHER {
+                    true => 0,
+                    false => item.replaced,
+                },
                 ..item
             };
             (self.stream).append(&items.iter().map(repeat).collect::<Vec<_>>(), if_down)
