@@ -1,6 +1,6 @@
 //! Checks that formatting published crates changes no function's version.
 //!
-//! `cargo run -p cachey-source --example reformat -- [CRATE@VERSION[/FEATURE,..]]...`
+//! `cargo run --release -p cachey-source --example reformat -- [CRATE@VERSION[/FEATURE,..]]...`
 //!
 //! The crates are fetched and checked with this program as `RUSTC_WRAPPER`, so that the analysis gets
 //! the compiler's real arguments. Each function is analysed as if it were memoized: as published, and

@@ -326,6 +326,7 @@ fn a_file_or_a_tag_that_is_declared_on_another_thread_is_foreseen() {
         ("() { k().par_iter().map(g) }", true),
         ("() { scope(|s| s.spawn(|| cachey::tag(&1))) }", true),
         ("(c: Closure<F>) { k().par_iter().map(&*c) }", true),
+        ("() { r() } fn r() { g(); spawn(|| r()) }", true),
         ("() { k().par_iter().map(h); g() }", false),
         ("(file: &InputFile) { spawn(|| fs::read(file)) }", false),
         (

@@ -117,7 +117,8 @@ impl<'a> Follower<'a> {
         enters_kept: bool,
     ) -> (Vec<Visit>, Option<Declaration>) {
         let (graph, program) = (self.graph, &self.graph.program);
-        let mut seen: HashSet<_> = pending.iter().map(|&(id, ..)| (id, false)).collect();
+        let whole = pending.iter().filter(|it| it.1 == graph.code(it.0));
+        let mut seen: HashSet<_> = whole.map(|&(id, ..)| (id, false)).collect();
         let (mut visits, mut declared) = (Vec::new(), None);
         while let Some((item, tokens, outer)) = pending.pop() {
             let body = graph.body(item);
@@ -194,8 +195,8 @@ impl<'a> Follower<'a> {
                     .any(|visit| self.calls(visit).into_iter().any(uses_library)))
     }
 
-    /// Whether code that an item hands to another thread may make an `InputFile` or set a tag.
-    pub(super) fn declares_elsewhere(&self, id: ItemId) -> bool {
+    /// Whether code that these items hand to another thread may make an `InputFile` or set a tag.
+    pub(super) fn declares_elsewhere(&self, items: impl Iterator<Item = ItemId>) -> bool {
         let graph = self.graph;
         let declares = |visit: &Visit| {
             matches!(
@@ -203,10 +204,12 @@ impl<'a> Follower<'a> {
                 Action::Declares
             )
         };
-        graph.body(id).handed_over.iter().any(|code| {
-            let (visits, _) = self.walk_from(vec![(id, code.clone(), None)], false);
-            graph.runtime_use(id).hides_calls || visits.iter().any(declares)
-        })
+        let mut handed = Vec::new();
+        for id in items {
+            handed.extend((graph.body(id).handed_over.iter()).map(|code| (id, code.clone(), None)));
+        }
+        handed.iter().any(|it| graph.runtime_use(it.0).hides_calls)
+            || self.walk_from(handed, false).0.iter().any(declares)
     }
 
     pub(super) fn calls(&self, visit: &Visit) -> Vec<ItemId> {
@@ -364,6 +367,11 @@ impl Graph {
     }
 
     fn keeper(&self, id: ItemId) -> Keeper {
+        let mut known = self.bodies.keepers.borrow_mut();
+        *known.entry(id).or_insert_with(|| self.find_keeper(id))
+    }
+
+    fn find_keeper(&self, id: ItemId) -> Keeper {
         let item = &self.program.items[id];
         let source = self.program.source(item);
         let has = |name| self.option(id, name).is_some();

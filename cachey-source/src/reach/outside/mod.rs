@@ -23,6 +23,7 @@ use crate::syntax::Sym;
 #[derive(Default)]
 pub(super) struct Bodies {
     by_item: RefCell<HashMap<ItemId, Arc<body::Body>>>,
+    keepers: RefCell<HashMap<ItemId, follow::Keeper>>,
     /// The functions and constants of impls and traits, by name.
     members: OnceCell<HashMap<Sym, Vec<ItemId>>>,
 }

@@ -81,9 +81,8 @@ impl Traversal<'_> {
                 .flat_map(|visit| planner.follower.calls(visit))
                 .collect();
             visits.iter().for_each(|visit| planner.visit(visit));
-            let mut all = planner.called.iter().chain([&root]);
-            planner.plan.declares_elsewhere =
-                all.any(|&id| planner.follower.declares_elsewhere(id));
+            let all = planner.called.iter().copied().chain([root]);
+            planner.plan.declares_elsewhere = planner.follower.declares_elsewhere(all);
         }
         let Planner {
             mut plan,
