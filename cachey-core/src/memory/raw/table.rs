@@ -258,8 +258,10 @@ impl<L: Default> Tables<L> {
         drop(low);
         // Seldom, since this looks at every slot.
         let len = directory.0.len();
-        if pages[index].is_power_of_two() && len >= 4 * pages[index] {
-            let fewest_slots = directory.pages().map(<[_]>::len).min().unwrap_or(1);
+        if pages[index].is_power_of_two()
+            && len >= 4 * pages[index]
+            && let Some(fewest_slots @ 2..) = directory.pages().map(<[_]>::len).min()
+        {
             self.publish(index, directory.resized(len / fewest_slots));
         }
         drop(pages);
