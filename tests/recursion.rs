@@ -1,4 +1,4 @@
-//! The wrapper's stack frame stays small. `.ci/run` runs this in a release build as well.
+//! The wrapper's stack frame stays small. `.ci/full builds` runs this in a release build as well.
 
 use cachey::{Cache, memoize};
 

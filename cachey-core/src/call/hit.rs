@@ -74,7 +74,7 @@ pub(super) fn look<S: Shape<Value: Value>>(
         outcome
     });
     // The key or the value's `Clone` may have panicked.
-    match outcome.unwrap_or_else(|| Err(miss(handle, function, &mut KeyWriter::failed(), Unsure))) {
+    match outcome.unwrap_or_else(|| Err(miss_unkeyed(handle, function))) {
         Ok(value) => Begun::Hit(S::join(value)),
         Err(miss) => Begun::Miss(Pending(Some(miss), PhantomData)),
     }
@@ -136,6 +136,7 @@ fn is_miss_needed(shared: &Arc<Shared>, function: &'static Function) -> bool {
 }
 
 #[cold]
+#[inline(never)]
 fn miss_tiny(
     cache: &Arc<Shared>,
     function: &'static Function,
@@ -146,6 +147,13 @@ fn miss_tiny(
         true => Miss::of(|| Call::absent(cache, function, key.into_key())),
         false => miss(cache, function, &mut KeyWriter::from_tiny(key), why),
     }
+}
+
+/// Inlined, its writer would take room at each level of a recursion.
+#[cold]
+#[inline(never)]
+fn miss_unkeyed(shared: &Arc<Shared>, function: &'static Function) -> Box<Miss> {
+    miss(shared, function, &mut KeyWriter::failed(), Unsure)
 }
 
 /// It leaves `writer` owning nothing.
