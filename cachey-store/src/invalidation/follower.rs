@@ -179,9 +179,8 @@ impl Logs {
             *current = index;
         }
         drop(current);
-        let mut owed = follower.debts.lock().all();
-        owed.retain(|item| follower.index.lock().has(item.id));
-        self.note_paid(level, owed.into_iter());
+        let owed = follower.debts.lock().all();
+        self.note_paid_if_read(level, owed);
         is_unmoved
     }
 
@@ -205,8 +204,7 @@ impl Logs {
             let owed = Vec::from_iter(owed.map(share));
             self.memorize(level, &owed, Memo::Owed);
             // Another thread may have read it there meanwhile.
-            let paid = Vec::from_iter(owed.into_iter().filter(is_delivered));
-            self.note_paid(level, paid.into_iter());
+            self.note_paid_if_read(level, owed);
         }
     }
 
@@ -309,6 +307,11 @@ impl Logs {
         if self.log(level).is_some_and(|log| !log.is_read_only()) {
             self.memorize(level, owed, Memo::Owed);
         }
+    }
+
+    fn note_paid_if_read(&self, level: usize, mut owed: Vec<Announcement>) {
+        owed.retain(|item| self.followers[level].index.lock().has(item.id));
+        self.note_paid(level, owed.into_iter());
     }
 
     fn note_paid(&self, level: usize, items: impl Iterator<Item = Announcement>) {
